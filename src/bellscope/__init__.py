@@ -1,0 +1,1 @@
+"""Learn quantum states, channels and Hamiltonians from measurements."""

@@ -1,0 +1,1 @@
+"""What puts a subject into a plan's slot and runs it."""

@@ -1,0 +1,1 @@
+"""A small immutable gate list, with a slot for the subject."""

@@ -1,0 +1,54 @@
+"""Gates, circuits, and the fixed pieces that measurement circuits are made of."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bellscope.paulis.lists import X, Y
+
+SLOT = "subject"
+"""The gate that stands for the subject. A Hamiltonian's has one parameter, the time."""
+
+
+class Gate(NamedTuple):
+    """An operation, named as in Qiskit's standard library where it has a name there."""
+
+    name: str
+    qubits: tuple[int, ...]
+    params: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Gates on `qubits` wires. It holds no measurement: a plan's circuit reads wire k to bit k."""
+
+    qubits: int
+    gates: tuple[Gate, ...]
+
+
+def inverse(gates: Sequence[Gate]) -> list[Gate]:
+    """Undo a measurement circuit, which holds only h, s, sdg, Paulis, cx and cz."""
+    swapped = {"s": "sdg", "sdg": "s"}
+    return [Gate(swapped.get(gate.name, gate.name), gate.qubits) for gate in reversed(gates)]
+
+
+def pauli_gates(codes: Iterable[int], first: int = 0) -> list[Gate]:
+    """Apply a Pauli string to the wires from `first` on."""
+    return [Gate("ixyz"[code], (wire,)) for wire, code in enumerate(codes, first) if code]
+
+
+def basis_change(codes: Iterable[int], first: int = 0) -> list[Gate]:
+    """Turn each wire's X or Y into Z, so that bit 0 means eigenvalue +1."""
+    gates = []
+    for wire, code in enumerate(codes, first):
+        if code == Y:
+            gates.append(Gate("sdg", (wire,)))
+        if code in (X, Y):
+            gates.append(Gate("h", (wire,)))
+    return gates
+
+
+def bell_measurement(pairs: int, first: int = 0) -> list[Gate]:
+    """Rotate the Bell basis of each pair (k, pairs + k) into the computational basis."""
+    wires = range(first, first + pairs)
+    return [Gate("cx", (k, pairs + k)) for k in wires] + [Gate("h", (k,)) for k in wires]

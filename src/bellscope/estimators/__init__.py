@@ -1,0 +1,1 @@
+"""Shots in, estimates out: pure functions."""

@@ -1,0 +1,1 @@
+"""Compiled loops over flat arrays. No physics lives here."""

@@ -1,0 +1,1 @@
+"""Lists and sums of Pauli strings. Position k of a string is qubit k."""

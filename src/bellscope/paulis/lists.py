@@ -1,0 +1,110 @@
+"""Lists of Pauli strings, and real sums of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
+from bellscope.errors import InputError
+
+LETTERS = "IXYZ"
+I, X, Y, Z = range(4)  # noqa: E741
+
+MAX_QUBITS = 2000
+MAX_PAULIS = 1 << 22
+MAX_LETTERS = 1 << 28
+MAX_QUBITS_FOR_ALL = 10
+
+_ASCII = np.frombuffer(LETTERS.encode(), np.uint8)
+_CODE_OF_ASCII = np.full(256, 255, np.uint8)
+_CODE_OF_ASCII[_ASCII] = range(4)
+
+
+def check_size(count: int, qubits: int) -> None:
+    """Refuse a list that is too large, before it is built."""
+    if qubits > MAX_QUBITS:
+        raise InputError(f"{qubits:,} qubits is more than the limit of {MAX_QUBITS:,}")
+    if count > MAX_PAULIS or count * qubits > MAX_LETTERS:
+        raise InputError(
+            f"{count:,} Paulis on {qubits} qubits is more than the limit of {MAX_PAULIS:,} "
+            f"Paulis or {MAX_LETTERS:,} letters. Ask for them in parts"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PauliList:
+    """Pauli strings as codes I, X, Y, Z = 0, 1, 2, 3: one row each, column k for qubit k.
+
+    An entry of an n-qubit channel is a string on 2n qubits: its input, then its output.
+    """
+
+    codes: Bytes
+
+    @classmethod
+    def from_labels(cls, labels: Iterable[str]) -> PauliList:
+        """Build from clean dense labels. `formats` reads what people write."""
+        rows = list(labels)
+        codes = _CODE_OF_ASCII[np.frombuffer("".join(rows).encode(), np.uint8)]
+        if len(set(map(len, rows))) != 1 or (codes > Z).any():
+            raise InputError("Pauli labels must be of one length, in the letters I, X, Y and Z")
+        return cls(codes.reshape(len(rows), -1))
+
+    @classmethod
+    def from_bits(cls, x: Array, z: Array) -> PauliList:
+        """Build from the symplectic form, in which Y has both bits set."""
+        return cls(x.astype(np.uint8) ^ (z.astype(np.uint8) * np.uint8(3)))
+
+    @classmethod
+    def all(cls, qubits: int) -> PauliList:
+        """All 4^n strings in alphabetical order: the last qubit changes fastest."""
+        return cls(np.indices((4,) * qubits, np.uint8).reshape(qubits, -1).T.copy())
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> PauliList:
+        return PauliList(self.codes[rows])
+
+    @property
+    def qubits(self) -> int:
+        return int(self.codes.shape[1])
+
+    @property
+    def x(self) -> Bools:
+        return np.asarray((self.codes == X) | (self.codes == Y))
+
+    @property
+    def z(self) -> Bools:
+        return self.codes >= Y
+
+    @cached_property
+    def weights(self) -> Ints:
+        return np.asarray(np.count_nonzero(self.codes, axis=1), np.int64)
+
+    def labels(self) -> list[str]:
+        text = _ASCII[self.codes].tobytes().decode()
+        return [text[start : start + self.qubits] for start in range(0, len(text), self.qubits)]
+
+    def unique(self) -> tuple[PauliList, Ints]:
+        """The distinct strings in order of first appearance, and each row's place among them."""
+        keys = np.ascontiguousarray(self.codes).view(f"V{self.qubits}").ravel()
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        return self[first[order]], np.argsort(order)[inverse]
+
+
+@dataclass(frozen=True, eq=False)
+class PauliSum:
+    """A Hermitian operator: real coefficients on Pauli strings."""
+
+    paulis: PauliList
+    coefficients: Floats
+
+    def merged(self) -> PauliSum:
+        """The same operator with each string once. No term is dropped for being small."""
+        distinct, places = self.paulis.unique()
+        return PauliSum(distinct, np.bincount(places, self.coefficients).astype(np.float64))

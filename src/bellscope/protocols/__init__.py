@@ -1,0 +1,1 @@
+"""A question and the shots so far in, the next round out."""

@@ -1,0 +1,1 @@
+"""Questions, plans, shots and the run folder."""

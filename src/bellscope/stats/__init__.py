@@ -1,0 +1,1 @@
+"""Intervals that hold at any sample size, and the shots that they need."""
