@@ -1,0 +1,128 @@
+"""Shots from other tools' files and objects, with bit k of each shot put in place k."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from bellscope.errors import InputError, located
+from bellscope.formats import shots_bases
+from bellscope.formats.outcomes import Order, check_width, from_outcomes, needed_width
+from bellscope.formats.registers import Registers, refuse_registers
+from bellscope.formats.shots_qiskit import from_qiskit
+from bellscope.formats.shots_sdks import from_braket, from_cirq, from_pytket
+from bellscope.formats.shots_stim import from_stim_array, from_stim_file
+from bellscope.formats.shots_text import from_text
+from bellscope.formats.sources import is_a, load, path_of, shown
+from bellscope.runs.shots import BasisShots, Shots
+
+_STIM_FORMATS = ("stim-01", "stim-b8", "stim-hits", "stim-dets", "stim-r8", "stim-ptb64")
+SHOT_FORMATS = ("qiskit", "bits", *_STIM_FORMATS, "braket", "cirq", "pennylane", "pytket")
+BASIS_FORMATS = ("bits", "qiskit", "shadow-text", "pennylane")
+
+_RESULT_READERS = {
+    "qiskit": from_qiskit,
+    "cirq": from_cirq,
+    "braket": from_braket,
+    "pytket": from_pytket,
+}
+_FORMAT_WITH_FIELD = {
+    "results": "qiskit",
+    "__type__": "qiskit",
+    "cirq_type": "cirq",
+    "measuredQubits": "braket",
+    "bits": "pytket",
+}
+
+
+def read_shots(
+    source: object,
+    format: str | None = None,
+    *,
+    width: int | None = None,
+    registers: Sequence[str] | None = None,
+) -> Shots:
+    """Read one circuit's shots from a path, an SDK's result, or bare counts, lists or arrays.
+
+    `format` is needed unless the type of `source` tells it. `width` is the number of bits
+    expected. `registers` picks and orders named registers, starting with the one that holds bit 0.
+    """
+    path = path_of(source)
+    with nullcontext() if path is None else located(path):
+        name = _format_of(source, format, SHOT_FORMATS)
+        width = None if width is None else needed_width(width)
+        registers = [registers] if isinstance(registers, str) else registers
+        return _read(source if path is None else path, name, width, registers)
+
+
+def read_basis_shots(
+    source: object,
+    format: str | None = None,
+    *,
+    qubits: int | None = None,
+    registers: Sequence[str] | None = None,
+) -> BasisShots:
+    """Read single-copy shots with their bases.
+
+    In `{basis: counts}`, position k of the basis is qubit k, even where the counts are Qiskit's.
+    """
+    path = path_of(source)
+    with nullcontext() if path is None else located(path):
+        name = _format_of(source, format, BASIS_FORMATS)
+        qubits = None if qubits is None else needed_width(qubits)
+        data = source if path is None else load(path)
+        if name in ("bits", "qiskit"):
+            return shots_bases.from_mapping(
+                data,
+                qubits,
+                lambda value, width: _read(
+                    value, _format_of(value, name, SHOT_FORMATS), width, registers
+                ),
+            )
+        refuse_registers(registers)
+        if name == "pennylane":
+            return shots_bases.from_pennylane_shadow(data, qubits)
+        return shots_bases.from_shadow_text(data, qubits)
+
+
+def _format_of(source: object, format: str | None, choices: Sequence[str]) -> str:
+    listed = ", ".join(choices)
+    if format is not None and format not in choices:
+        raise InputError(
+            f"there is no format {shown(format)} for these shots. Choose from {listed}"
+        )
+    item = source[0] if isinstance(source, list | tuple) and source else source
+    maker = next((name for name in choices if is_a(item, name)), None)
+    if maker and format not in (None, maker):
+        raise InputError(f"this object comes from {maker}, not {format}. Leave out the format")
+    name = maker or format
+    if name is None:
+        raise InputError(
+            "tools order their bits differently, and nothing here says which one wrote these. "
+            f"Give the format: one of {listed}"
+        )
+    return name
+
+
+def _read(source: Any, format: str, width: int | None, registers: Registers) -> Shots:
+    if format in _STIM_FORMATS:
+        refuse_registers(registers)
+        read = from_stim_file if isinstance(source, Path) else from_stim_array
+        shots = read(source, format.removeprefix("stim-"), width)
+    else:
+        data = load(source) if isinstance(source, Path) else source
+        shots = _from_data(data, format, width, registers)
+    check_width(shots.width, width)
+    return shots
+
+
+def _from_data(data: Any, format: str, width: int | None, registers: Registers) -> Shots:
+    if isinstance(data, dict):
+        for field, maker in _FORMAT_WITH_FIELD.items():
+            if field in data and maker != format:
+                raise InputError(f"this looks like a result of {maker}. Use --format {maker}")
+    if format in _RESULT_READERS and not isinstance(data, str):
+        return _RESULT_READERS[format](data, width, registers)
+    refuse_registers(registers)
+    order: Order = "qiskit" if format == "qiskit" else "bits"
+    return (from_text if isinstance(data, str) else from_outcomes)(data, order, width)

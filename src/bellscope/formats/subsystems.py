@@ -1,0 +1,76 @@
+"""Sets of qubits, as asked for by `properties`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bellscope.errors import InputError, located
+from bellscope.formats.lines import (
+    content_lines,
+    declared_qubits,
+    fields,
+    natural,
+    parse_each,
+    plain,
+)
+from bellscope.formats.sources import exists, expecting, is_whole, load, path_of, shown
+
+_HOW = "Give qubit numbers, as in 0,1,5"
+
+
+def read_subsystems(source: object, qubits: int) -> list[list[int]]:
+    """One subsystem from "0,1,5" or a list; several from lists or a `shadow-text` file."""
+    if isinstance(source, str) and not exists(source) and not any(map(str.isalpha, source)):
+        return [_subsystem(source, qubits)]
+    path = path_of(source)
+    if path is None:
+        return _from_lists(source, qubits)
+    with located(path):
+        data = load(path)
+        if not isinstance(data, str):
+            return _from_lists(data, qubits)
+        lines = content_lines(data)
+        declared_qubits(lines, qubits)
+        if len(lines) == 1:
+            raise InputError("there is no subsystem in it. Add a line such as '2 0 1'")
+        return parse_each(lines[1:], lambda line: _from_sized_line(line, qubits))
+
+
+def _from_lists(source: Any, qubits: int) -> list[list[int]]:
+    items = _listed(source)
+    if not items or not isinstance(items[0], Iterable):
+        return [_subsystem(items, qubits)]
+    if all(isinstance(item, str) and item.isdecimal() for item in items) and len(items) > 1:
+        raise InputError(f"{shown(items)} may be one subsystem or several. Give lists of integers")
+    return parse_each(enumerate(items, 1), lambda item: _subsystem(item, qubits), "subsystem")
+
+
+def _from_sized_line(line: str, qubits: int) -> list[int]:
+    size, *members = map(natural, fields(line))
+    if size != len(members):
+        raise InputError(
+            f"{shown(line)} does not list {size} qubits. Write their number, then the qubits"
+        )
+    return _subsystem(members, qubits)
+
+
+def _listed(source: Any) -> list[Any]:
+    if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
+        raise InputError(f"{shown(source)} is not a subsystem. {_HOW}")
+    with expecting("a list of qubits"):
+        return list(source)
+
+
+def _subsystem(source: Any, qubits: int) -> list[int]:
+    if isinstance(source, str):
+        source = [natural(field) for field in fields(plain(source).strip().strip("()[]{}"))]
+    members = _listed(source)
+    if not members:
+        raise InputError(f"the subsystem is empty. {_HOW}")
+    seen = set()
+    for qubit in members:
+        if not is_whole(qubit) or not 0 <= qubit < qubits:
+            raise InputError(f"{shown(qubit)} is not a qubit. They are numbered 0 to {qubits - 1}")
+        if qubit in seen:
+            raise InputError(f"qubit {qubit} is named twice. Name each once")
+        seen.add(qubit)
+    return [int(qubit) for qubit in members]
