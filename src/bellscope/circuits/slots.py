@@ -1,0 +1,24 @@
+"""Put a subject into a plan's circuit."""
+
+from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.errors import InputError
+
+
+def placed(gates: tuple[Gate, ...], wires: tuple[int, ...]) -> list[Gate]:
+    """The same gates with qubit k on `wires[k]`."""
+    return [Gate(name, tuple([wires[k] for k in qubits]), params) for name, qubits, params in gates]
+
+
+def fill(circuit: Circuit, subject: Circuit) -> Circuit:
+    """Replace each slot by the subject's gates."""
+    gates: list[Gate] = []
+    for gate in circuit.gates:
+        if gate.name != SLOT:
+            gates.append(gate)
+        elif len(gate.qubits) == subject.qubits:
+            gates += placed(subject.gates, gate.qubits)
+        else:
+            raise InputError(
+                f"the subject has {subject.qubits} qubits, but the plan is for {len(gate.qubits)}"
+            )
+    return Circuit(circuit.qubits, tuple(gates))

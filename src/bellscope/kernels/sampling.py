@@ -1,0 +1,181 @@
+"""Draw outcomes from vectors of amplitudes or of parity means. Bit k of an index is axis k.
+
+Group j of a kernel's draws lies at `starts[j]:starts[j + 1]` of `uniforms` and of `drawn`.
+"""
+
+import numpy as np
+
+from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
+from bellscope.kernels.jit import compiled
+
+
+@compiled
+def walsh_hadamard(values: Array) -> None:
+    """Transform in place, without normalising."""
+    size, span = len(values), 1
+    if size >= 4:
+        # The two shortest spans go together, because loops so short do not vectorise.
+        for j in range(0, size, 4):
+            a, b = values[j] + values[j + 1], values[j] - values[j + 1]
+            c, d = values[j + 2] + values[j + 3], values[j + 2] - values[j + 3]
+            values[j], values[j + 1], values[j + 2], values[j + 3] = a + c, b + d, a - c, b - d
+        span = 4
+    while span < size:
+        for first in range(0, size, 2 * span):
+            low, high = values[first : first + span], values[first + span : first + 2 * span]
+            for j in range(span):
+                low[j], high[j] = low[j] + high[j], low[j] - high[j]
+        span *= 2
+
+
+@compiled
+def transform_rows(table: Array) -> None:
+    for row in range(len(table)):
+        walsh_hadamard(table[row])
+
+
+@compiled
+def multiply_bits(vector: Complexes, matrix: Complexes, bits: Ints) -> None:
+    """Multiply `matrix` into some bits of the index, in place. `bits[0]` is its highest bit."""
+    size, mask = len(matrix), 0
+    offsets = np.zeros(size, np.int64)
+    for place in range(len(bits)):
+        mask |= 1 << bits[place]
+        for entry in range(size):
+            offsets[entry] |= (entry >> (len(bits) - 1 - place) & 1) << bits[place]
+    rows, columns = np.nonzero(matrix)
+    factors = np.array([matrix[rows[j], columns[j]] for j in range(len(rows))])
+    result = np.empty(size, np.complex128)
+    base = 0
+    while base < len(vector):
+        result[:] = 0
+        for j in range(len(factors)):
+            result[rows[j]] += factors[j] * vector[base + offsets[columns[j]]]
+        for entry in range(size):
+            vector[base + offsets[entry]] = result[entry]
+        base = ((base | mask) + 1) & ~mask
+
+
+@compiled
+def _draw(weights: Floats, uniforms: Floats, drawn: Ints) -> None:
+    """Invert the running sum, which overwrites `weights`."""
+    total = 0.0
+    for j in range(len(weights)):
+        total += max(weights[j], 0.0)
+        weights[j] = total
+    for shot in range(len(uniforms)):
+        drawn[shot] = np.searchsorted(weights[:-1], uniforms[shot] * total, side="right")
+
+
+@compiled
+def draw_shifted_products(
+    vector: Complexes, shifts: Ints, starts: Ints, uniforms: Floats, drawn: Ints
+) -> None:
+    """Draw a with weight |Σ_x (-1)^(a·x) vector[x] vector[x ^ shift]|², for each shift."""
+    size = len(vector)
+    real, imaginary = np.empty(size), np.empty(size)
+    for group in range(len(shifts)):
+        shift, low = shifts[group], size - 1
+        # x and x ^ shift give the same term, so the shift's top bit is left out of x. It is
+        # then set in a so that a·shift is even; the other half of the outcomes cancel.
+        count = size // 2 if shift else size
+        while shift and low >= shift:
+            low >>= 1
+        for j in range(count):
+            x = (j & low) | (j & ~low) << 1
+            term = vector[x] * vector[x ^ shift]
+            real[j], imaginary[j] = term.real, term.imag
+        walsh_hadamard(real[:count])
+        walsh_hadamard(imaginary[:count])
+        for j in range(count):
+            real[j] = real[j] ** 2 + imaginary[j] ** 2
+        first, last = starts[group], starts[group + 1]
+        _draw(real[:count], uniforms[first:last], drawn[first:last])
+        for shot in range(first, last):
+            a = (drawn[shot] & low) | (drawn[shot] & ~low) << 1
+            drawn[shot] = a | (low + 1) * _parity(a & shift)
+
+
+@compiled
+def _parity(bits: int) -> int:
+    for span in (32, 16, 8, 4, 2, 1):
+        bits ^= bits >> span
+    return bits & 1
+
+
+@compiled
+def draw_rotated(
+    vector: Complexes,
+    rotations: Complexes,
+    choices: Bytes,
+    given: Bytes,
+    starts: Ints,
+    uniforms: Floats,
+    drawn: Ints,
+) -> None:
+    """Multiply `rotations[choices[j, k]]` into each bit k, and draw by squared magnitude.
+
+    The low bits are held at `given[j]`, and left out of what is drawn.
+    """
+    width, held = choices.shape[1], given.shape[1]
+    size = len(vector) >> held
+    work, spare = np.empty_like(vector), np.empty_like(vector)
+    weights = np.empty(size)
+    for group in range(len(choices)):
+        work[:] = vector
+        for bit in range(width):
+            rotation = rotations[choices[group, bit]]
+            if bit < held:
+                side = rotation[given[group, bit]]
+                _combine_pairs(work, side[0], side[1], spare[: len(vector) >> (bit + 1)])
+            else:
+                # The lowest bit becomes the highest, so all are back in place at the end.
+                _combine_pairs(work, rotation[0, 0], rotation[0, 1], spare[: size // 2])
+                _combine_pairs(work, rotation[1, 0], rotation[1, 1], spare[size // 2 : size])
+            work, spare = spare, work
+        for j in range(size):
+            weights[j] = work[j].real ** 2 + work[j].imag ** 2
+        first, last = starts[group], starts[group + 1]
+        _draw(weights, uniforms[first:last], drawn[first:last])
+
+
+@compiled
+def _combine_pairs(source: Complexes, even: complex, odd: complex, target: Complexes) -> None:
+    for j in range(len(target)):
+        target[j] = even * source[2 * j] + odd * source[2 * j + 1]
+
+
+@compiled
+def draw_from_means(
+    table: Complexes,
+    words: Ints,
+    factors: Complexes,
+    choices: Bytes,
+    given: Bytes,
+    starts: Ints,
+    uniforms: Floats,
+    drawn: Ints,
+) -> None:
+    """Draw bits whose parities have the means that `table[x, z]` holds.
+
+    Bit k stands for the word (x, z) = `words[k, choices[j, k]]` times its entry of `factors`. In
+    a product of words, each z that passes an x gives a sign. `given` is as in `draw_rotated`.
+    """
+    size, width, held = len(table), choices.shape[1], given.shape[1]
+    xs, zs = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    scales, means = np.ones(size, np.complex128), np.empty(size)
+    for group in range(len(choices)):
+        for bit in range(width):
+            x, z = words[bit, choices[group, bit]]
+            factor, known = factors[bit, choices[group, bit]], 1 << bit
+            for j in range(known):
+                xs[known + j], zs[known + j] = xs[j] ^ x, zs[j] ^ z
+                scales[known + j] = scales[j] * factor * (1 - 2 * _parity(zs[j] & x))
+        for j in range(size):
+            means[j] = (scales[j] * table[xs[j], zs[j]]).real
+        walsh_hadamard(means)
+        low = 0
+        for bit in range(held):
+            low += given[group, bit] * (1 << bit)
+        first, last = starts[group], starts[group + 1]
+        _draw(means[low :: 1 << held].copy(), uniforms[first:last], drawn[first:last])
