@@ -13,10 +13,10 @@ import stim
 
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
 from bellscope.backends.evolution import multiply
-from bellscope.circuits.clifford import stim_circuit
 from bellscope.circuits.gates import Gate, basis_change
 from bellscope.circuits.library import matrix_of, product
 from bellscope.circuits.slots import placed
+from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.kernels import sampling
 from bellscope.kernels.jit import cores, on_threads
 from bellscope.paulis.lists import Y

@@ -10,9 +10,9 @@ import numpy as np
 import stim
 
 from bellscope.arrays import Bytes, Ints
-from bellscope.circuits.clifford import stim_circuit
 from bellscope.circuits.gates import Gate, bell_measurement, inverse
 from bellscope.circuits.noise import with_noise
+from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.plan import Block
 from bellscope.runs.shots import pack, row_bytes

@@ -15,10 +15,10 @@ from bellscope.backends import flips
 from bellscope.backends.evolution import density_matrix, effective, state_vector
 from bellscope.backends.exact import MixedCopy, PureCopy
 from bellscope.backends.stabilizer import CliffordCopy, copy_gates
-from bellscope.circuits.clifford import describe, first_non_clifford, stim_circuit
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.noise import with_noise
+from bellscope.circuits.stim_spelling import describe, first_non_clifford, stim_circuit
 from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS, PauliList
 from bellscope.runs.plan import Block

@@ -5,9 +5,9 @@ import stim
 
 from bellscope.arrays import Bytes, Ints
 from bellscope.backends.flips import entangling_gates, final_bases, random_flips, stim_seed
-from bellscope.circuits.clifford import stim_circuit
 from bellscope.circuits.gates import Gate, basis_change, bell_measurement, inverse
 from bellscope.circuits.slots import placed
+from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.paulis.lists import PauliList, X, Y
 from bellscope.runs.plan import Block
 from bellscope.runs.shots import pack

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import stim
 
-from bellscope.circuits.clifford import describe, stim_text
 from bellscope.circuits.gates import SLOT, Circuit, Gate
 from bellscope.circuits.library import DELAY_UNITS, QISKIT_NAMES, is_unitary, matrix_of
 from bellscope.circuits.noise import MAX_KRAUS_QUBITS, PAULI_NOISE, kraus_operators, pauli_errors
+from bellscope.circuits.stim_spelling import describe, stim_text
 from bellscope.errors import InputError, require
 from bellscope.formats.channels import reversed_qubits
 from bellscope.formats.qasm_writing import can_write, slot_name, to_qasm2, to_qasm3

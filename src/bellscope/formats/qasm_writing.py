@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from bellscope.circuits.clifford import describe
 from bellscope.circuits.gates import SLOT, Circuit, Gate
 from bellscope.circuits.library import DELAY_UNITS, LIBRARY, matrix_of
 from bellscope.circuits.noise import NOISE, kraus_operators
+from bellscope.circuits.stim_spelling import describe
 from bellscope.circuits.synthesis import synthesize
 from bellscope.errors import InputError
 
