@@ -1,1 +1,45 @@
-"""Learn quantum states, channels and Hamiltonians from measurements."""
+"""Learn quantum states, channels and Hamiltonians from measurements.
+
+Position k of a Pauli string is qubit k.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bellscope.api.learning import budget, learn, learn_channel, learn_state
+    from bellscope.api.pending import PendingCircuit
+    from bellscope.api.result import Estimate, Result
+    from bellscope.api.run import Run
+    from bellscope.backends.simulator import Simulator
+    from bellscope.errors import DamagedRunError, InputError, OutOfReachError
+
+__all__ = [
+    "DamagedRunError",
+    "Estimate",
+    "InputError",
+    "OutOfReachError",
+    "PendingCircuit",
+    "Result",
+    "Run",
+    "Simulator",
+    "budget",
+    "learn",
+    "learn_channel",
+    "learn_state",
+]
+
+# Names load on first use, so that `bellscope --help` imports no numerical library.
+_MODULES = ("errors", "api.result", "api.pending", "api.run", "api.learning")
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for module in _MODULES:
+            if (found := getattr(import_module(f"bellscope.{module}"), name, None)) is not None:
+                return found
+    raise AttributeError(f"module 'bellscope' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -63,6 +63,11 @@ class PauliList:
         """All 4^n strings in alphabetical order: the last qubit changes fastest."""
         return cls(np.indices((4,) * qubits, np.uint8).reshape(qubits, -1).T.copy())
 
+    @classmethod
+    def one_qubit(cls, qubits: int) -> PauliList:
+        """X, Y and Z on qubit 0, then on qubit 1, and so on."""
+        return cls(np.kron(np.eye(qubits), [[X], [Y], [Z]]).astype(np.uint8))
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -96,6 +101,12 @@ class PauliList:
         order = np.argsort(first)
         return self[first[order]], np.argsort(order)[inverse]
 
+    def without_identity(self) -> tuple[PauliList, Ints]:
+        """Like `unique`, but an identity's place is -1."""
+        places = np.full(len(self), -1)
+        distinct, places[self.weights > 0] = self[self.weights > 0].unique()
+        return distinct, places
+
 
 @dataclass(frozen=True, eq=False)
 class PauliSum:
@@ -108,3 +119,11 @@ class PauliSum:
         """The same operator with each string once. No term is dropped for being small."""
         distinct, places = self.paulis.unique()
         return PauliSum(distinct, np.bincount(places, self.coefficients).astype(np.float64))
+
+    def split(self) -> tuple[float, PauliSum]:
+        """The constant, and the other terms that are not zero, each once."""
+        merged = self.merged()
+        constant = merged.paulis.weights == 0
+        kept = ~constant & (merged.coefficients != 0)
+        rest = PauliSum(merged.paulis[kept], merged.coefficients[kept])
+        return float(merged.coefficients[constant].sum()), rest

@@ -1,0 +1,99 @@
+"""Put a run's estimates together into an answer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bellscope.api.result import Result, single
+from bellscope.errors import InputError
+from bellscope.estimators.diagnostics import Caveat, diagnose
+from bellscope.estimators.expectations import Expectations, combine
+from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
+from bellscope.estimators.readings import Reading, read_rounds
+from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.runs.question import all_paulis
+from bellscope.runs.record import Record
+
+
+def own_target(record: Record) -> PauliList | PauliSum:
+    question = record.question
+    if not question.asks:
+        raise InputError(
+            "imported shots come with no question: give --paulis, --observable or --all"
+        )
+    if question.listed is None:
+        return all_paulis(question.kind, question.qubits)
+    if question.coefficients is None:
+        return question.listed
+    return PauliSum(question.listed, question.coefficients)
+
+
+def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool) -> Result:
+    """Estimate each Pauli. `promised` says that the run was planned to reach epsilon on these."""
+    distinct, places = paulis.without_identity()
+    _, values, caveats = _estimate(record, distinct, delta)
+    epsilon = record.question.epsilon
+    if promised and epsilon is not None and (wide := np.count_nonzero(~values.within(epsilon))):
+        caveats.append(_unfinished(f"{wide:,} of the rows are", epsilon))
+    return result_of(record, delta, paulis, values.with_identity()[places], caveats)
+
+
+def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
+    """Estimate a sum, and each of its terms."""
+    constant, operator = observable.split()
+    own = record.question.operator
+    planned = (
+        own is not None
+        and np.array_equal(own.paulis.codes, operator.paulis.codes)
+        and np.array_equal(own.coefficients, operator.coefficients)
+    )
+    readings, terms, caveats = _estimate(record, operator.paulis, delta * TERMS_SHARE)
+    sums = round_sums(record, operator, readings, terms)
+    value, low, high = total(operator, terms, sums, delta, planned)
+    epsilon = record.question.epsilon
+    if planned and epsilon is not None and not max(high - value, value - low) <= epsilon:
+        caveats.append(_unfinished("The observable is", epsilon))
+    whole = Expectations.signed(*(np.array([constant + part]) for part in (value, low, high)))
+    return result_of(record, delta, operator.paulis, terms, caveats, total=single(whole))
+
+
+def result_of(
+    record: Record,
+    delta: float,
+    paulis: PauliList,
+    columns: Expectations,
+    caveats: list[Caveat],
+    **more: Any,
+) -> Result:
+    """Add the facts about the run to some rows."""
+    question = record.question
+    method = record.rounds[-1].method if record.rounds else "none"
+    warnings = (*caveats, *_waiting(record))
+    facts = question.kind, question.qubits, method, record.queries, delta, question.calibrate
+    return Result(*facts, paulis, columns, warnings, **more)
+
+
+def _estimate(
+    record: Record, paulis: PauliList, delta: float
+) -> tuple[list[Reading], Expectations, list[Caveat]]:
+    readings = read_rounds(record, paulis, delta)
+    values = combine(readings, len(paulis), record.question.row_epsilon)
+    return readings, values, diagnose(record, paulis, readings, values)
+
+
+def _unfinished(what: str, epsilon: float) -> Caveat:
+    return Caveat(
+        "accuracy-not-reached",
+        f"{what} not yet within {epsilon:g}. `bellscope pending` lists what remains to be run.",
+    )
+
+
+def _waiting(record: Record) -> Iterator[Caveat]:
+    if missing := int(record.missing().sum()):
+        bias = " A twirl cancels readout bias only when all its circuits have run."
+        yield Caveat(
+            "round-not-full",
+            f"Round {len(record.rounds)} still waits for {missing:,} shots."
+            + bias * record.question.calibrate,
+        )

@@ -1,0 +1,78 @@
+"""Plan, run and estimate in one call; and what that would cost."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from bellscope.api import asking
+from bellscope.api.result import Result
+from bellscope.api.run import Location, Run
+from bellscope.backends.simulator import Simulator
+from bellscope.errors import InputError
+from bellscope.formats.circuits import read_subject
+from bellscope.protocols.forecast import Forecast, costs_of
+from bellscope.runs.question import METHODS, Kind, Question
+from bellscope.runs.store import check_vacant
+
+
+def learn_state(
+    circuit: object,
+    paulis: object = None,
+    *,
+    backend: object = None,
+    path: Location | None = None,
+    **options: Unpack[asking.Options],
+) -> Result:
+    """Learn Pauli expectations, or an `observable`, of the state that a circuit prepares."""
+    return learn("state", circuit, paulis, backend=backend, path=path, **options)
+
+
+def learn_channel(
+    channel: object,
+    entries: object = None,
+    *,
+    backend: object = None,
+    path: Location | None = None,
+    **options: Unpack[asking.Options],
+) -> Result:
+    """Learn entries, written `INPUT -> OUTPUT`, of a channel's Pauli transfer matrix."""
+    return learn("channel", channel, entries, backend=backend, path=path, **options)
+
+
+def learn(
+    kind: Kind,
+    subject: object,
+    paulis: object = None,
+    *,
+    backend: object = None,
+    path: Location | None = None,
+    **options: Unpack[asking.Options],
+) -> Result:
+    """Plan a run, fill its rounds on `backend` and answer its question. `path` keeps the run."""
+    Question(kind, 1)
+    if path is not None:
+        check_vacant(Path(path))
+    backend = Simulator() if backend is None else backend
+    circuit = read_subject(subject, kind)
+    if isinstance(backend, Simulator):
+        if backend.seed is None:
+            backend = replace(backend, seed=options.get("seed"))
+        if options.get("seed") is None:
+            options["seed"] = backend.seed
+        if options.get("calibrate") is None:
+            options["calibrate"] = bool(backend.gate_error or any(backend.readout_error))
+        # A subject that is too large is refused before anything is written.
+        backend.load(circuit, kind != "state")
+    return Run.plan(kind, circuit, paulis, path=path, **options).execute(backend).estimate()
+
+
+def budget(
+    kind: Kind, qubits: int, paulis: object = None, **options: Unpack[asking.Options]
+) -> list[Forecast]:
+    """What each method would cost on a perfect device. The one that `auto` picks comes first."""
+    question = asking.ask(kind, qubits, paulis, **options)
+    if not len(question.paulis):
+        raise InputError("the identity is known without measuring; ask for another Pauli")
+    costs = costs_of(question)
+    best = costs.best()
+    return [costs.forecast(method) for method in sorted(METHODS, key=lambda m: m != best)]

@@ -1,0 +1,179 @@
+"""Answers: rows of estimates whose intervals all hold together."""
+
+from __future__ import annotations
+
+import csv
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bellscope.api import tables
+from bellscope.errors import InputError, require
+from bellscope.estimators.diagnostics import Caveat
+from bellscope.estimators.expectations import Expectations
+from bellscope.formats.operators import read_entries, read_paulis
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.question import Kind
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One quantity. `None` means unknown: no shot gave the sign, or none bears on it."""
+
+    value: float | None
+    low: float
+    high: float
+    magnitude: float | None
+    magnitude_low: float
+    magnitude_high: float
+    square: float | None
+    """The plain two-copy mean, with no correction for noise. It can be negative."""
+
+    def __repr__(self) -> str:
+        value, bounds = tables.rounded(self.value, self.low, self.high)
+        if self.value is None and self.magnitude is not None:
+            size = tables.rounded(self.magnitude, self.magnitude_low, self.magnitude_high)
+            return f"Estimate(sign unknown, magnitude {size[0]}, {size[1]})"
+        return f"Estimate({value}, {bounds})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """An answer. Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`."""
+
+    kind: Kind
+    qubits: int
+    method: str
+    queries: int
+    delta: float
+    calibrated: bool
+    """Whether measurement noise is corrected for. If not, the values are as measured."""
+    paulis: PauliList
+    columns: Expectations
+    """The rows as NumPy arrays, with NaN for unknown: `result.columns.value`."""
+    warnings: tuple[Caveat, ...] = ()
+    total: Estimate | None = None
+    """The observable, where one was asked for. The rows are then its terms."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Further entries of the JSON answer."""
+
+    def __len__(self) -> int:
+        return len(self.paulis)
+
+    def __iter__(self) -> Iterator[Estimate]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, key: object) -> Estimate:
+        if not isinstance(key, int | np.integer):
+            read = read_entries if self.kind == "channel" else read_paulis
+            label = read([key], self.qubits).labels()[0]
+            if label not in self._rows:
+                raise KeyError(f"{key} is not among the rows of this answer")
+            key = self._rows[label]
+        return single(self.columns[np.array([key])])
+
+    def __repr__(self) -> str:
+        return self.table(most_rows=20)
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {label: row for row, label in enumerate(self.paulis.labels())}
+
+    @property
+    def labels(self) -> list[str]:
+        """Each row's Pauli, or `INPUT -> OUTPUT`."""
+        return [" -> ".join(names) for names in zip(*self._names().values(), strict=True)]
+
+    def table(self, most_rows: int = 300) -> str:
+        """The answer for reading. A long one shows its largest rows."""
+        state = "corrected for measurement noise" if self.calibrated else "as measured"
+        lines = [
+            f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}, {self.queries:,} "
+            f"queries, {state}.",
+            f"All intervals hold together with probability {1 - self.delta:.12g}.",
+            "",
+        ]
+        if self.total is not None:
+            total = tables.rounded(self.total.value, self.total.low, self.total.high)
+            lines += [f"Observable: {total[0]} in {total[1]}", ""]
+        shown = np.arange(len(self))
+        if len(self) > most_rows:
+            shown = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:most_rows]
+        names = self._names(self.paulis[shown])
+        lines += tables.estimates(names, self.columns[shown])
+        if len(shown) < len(self):
+            lines.append(
+                f"... the largest {len(shown)} of {len(self):,} rows; JSON and CSV have all."
+            )
+        lines += tables.details(self.details)
+        return "\n".join([*lines, *(f"Warning: {caveat.message}" for caveat in self.warnings)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as `--json` prints it."""
+        facts = ("kind", "qubits", "method", "queries", "delta", "calibrated")
+        answer = {name: getattr(self, name) for name in facts} | self.details
+        answer["warnings"] = [asdict(caveat) for caveat in self.warnings]
+        if self.total is None:
+            return answer | {"estimates": list(self._records())}
+        total = {"observable": "total", **asdict(self.total)}
+        return answer | {"estimates": [total], "terms": list(self._records())}
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        """Write one line for each row, after one for the observable if any. Unknown is empty."""
+        names = list(self._names(self.paulis[:0]))
+        with Path(path).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, [*names, *self.columns.columns()])
+            writer.writeheader()
+            if self.total is not None:
+                writer.writerow({names[0]: "total", **asdict(self.total)})
+            writer.writerows(self._records())
+
+    def to_dataframe(self) -> Any:
+        """The rows as a pandas DataFrame, with NaN for unknown."""
+        return require("pandas", "pandas").DataFrame(self._names() | self.columns.columns())
+
+    def to_sparse_pauli_op(self) -> Any:
+        """The values as coefficients of a Qiskit `SparsePauliOp`, in Qiskit's qubit order."""
+        from qiskit.quantum_info import PauliList as QiskitPaulis
+        from qiskit.quantum_info import SparsePauliOp
+
+        if self.kind == "channel":
+            raise InputError("a channel's entries are not an operator; use to_ptm or to_choi")
+        if (unknown := np.isnan(self.columns.value)).any():
+            raise InputError(
+                f"{unknown.sum():,} values, such as {self.labels[unknown.argmax()]}, are unknown, "
+                "and an operator would show them as numbers. Ask only for the measured Paulis"
+            )
+        strings = QiskitPaulis.from_symplectic(self.paulis.z, self.paulis.x)
+        return SparsePauliOp(strings, self.columns.value)
+
+    def _names(self, paulis: PauliList | None = None) -> dict[str, list[str]]:
+        labels = (self.paulis if paulis is None else paulis).labels()
+        if self.kind != "channel":
+            return {"pauli": labels}
+        return {
+            "input": [label[: self.qubits] for label in labels],
+            "output": [label[self.qubits :] for label in labels],
+        }
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        columns: dict[str, Any] = dict(self._names())
+        for name, column in self.columns.columns().items():
+            columns[name] = map(_known, column.tolist())
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def _known(number: Any) -> Any:
+    # Adding zero turns -0.0 into 0.0.
+    return None if math.isnan(number) else float(number) + 0.0
+
+
+def single(columns: Expectations) -> Estimate:
+    """The estimate that columns of one row hold."""
+    return Estimate(**{name: _known(column[0]) for name, column in columns.columns().items()})

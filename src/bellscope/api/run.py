@@ -1,0 +1,267 @@
+"""One experiment: its question, its rounds of circuits and every shot."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from bellscope.api import answering, asking
+from bellscope.api.pending import PendingCircuit
+from bellscope.api.result import Result
+from bellscope.backends.simulate import fill_round
+from bellscope.backends.simulator import Loaded, Simulator
+from bellscope.circuits.gates import Circuit
+from bellscope.errors import InputError, located
+from bellscope.formats.circuits import read_subject
+from bellscope.formats.shots import read_basis_shots, read_shots
+from bellscope.paulis.lists import PauliSum
+from bellscope.protocols.planner import next_round
+from bellscope.runs import codec, imports
+from bellscope.runs.intake import Arrival, Receipt, take_in
+from bellscope.runs.question import Kind, Question, check_delta, copy_width
+from bellscope.runs.record import Record
+from bellscope.runs.store import Folder, Store, check_vacant
+
+Location = str | PathLike[str]
+
+
+class Run:
+    """An experiment, in memory or in a folder. Any number of processes may share a folder."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    @classmethod
+    def open(cls, path: Location) -> Run:
+        return cls(Record(Folder.open(Path(path))))
+
+    @classmethod
+    def plan(
+        cls,
+        kind: Kind,
+        subject: object = None,
+        paulis: object = None,
+        *,
+        qubits: int | None = None,
+        path: Location | None = None,
+        **options: Unpack[asking.Options],
+    ) -> Run:
+        """Plan the first round, for a `subject` or for an unseen one on `qubits` qubits.
+
+        The plan is twirled and calibrated for a real device unless `calibrate=False`.
+        """
+        if path is not None:
+            check_vacant(Path(path))
+        Question(kind, 1 if qubits is None else qubits)
+        store = Store()
+        if subject is not None:
+            circuit = _read_sized(subject, kind, qubits)
+            codec.write_subject(store, circuit)
+            qubits = circuit.qubits
+        if qubits is None:
+            raise InputError("give a subject, or --qubits for one that bellscope does not see")
+        if options.get("calibrate") is None:
+            options["calibrate"] = True
+        run = cls(Record.new(asking.ask(kind, qubits, paulis, **options), store))
+        run._advance()
+        return run if path is None else run.save(path)
+
+    @classmethod
+    def from_bell_shots(
+        cls,
+        *sources: object,
+        format: str | None = None,
+        qubits: int | None = None,
+        layout: str = "blocks",
+        kind: Kind = "state",
+        registers: Sequence[str] | None = None,
+    ) -> Run:
+        """Two-copy shots taken elsewhere: files, or an SDK's results. `qubits` is the subject's."""
+        width = None if qubits is None else 2 * Question(kind, qubits).width
+        batches = [read_shots(s, format, width=width, registers=registers) for s in sources]
+        return cls(imports.from_bell(batches, kind, layout))
+
+    @classmethod
+    def from_basis_shots(
+        cls,
+        source: object,
+        format: str | None = None,
+        *,
+        qubits: int | None = None,
+        kind: Kind = "state",
+        registers: Sequence[str] | None = None,
+    ) -> Run:
+        """One-copy shots in local bases, such as a tomography grid or classical shadows."""
+        width = None if qubits is None else copy_width(kind, qubits)
+        data = read_basis_shots(source, format, qubits=width, registers=registers)
+        return cls(imports.from_bases(data, kind))
+
+    def save(self, path: Location) -> Run:
+        """Write the run to a new folder, and keep it there from now on."""
+        self._record = Record(self._record.store.copy_to(Path(path)))
+        return self
+
+    @property
+    def path(self) -> Path | None:
+        return self._record.store.path
+
+    @property
+    def queries(self) -> int:
+        """The uses of the subject that the stored shots took."""
+        return self._record.queries
+
+    @property
+    def rounds(self) -> list[dict[str, object]]:
+        """What each round is for, and what it costs."""
+        return [
+            {
+                "round": index + 1,
+                "purpose": round_.purpose,
+                "method": round_.method,
+                "circuits": len(round_.shots),
+                "queries": round_.queries,
+                "calibration_shots": int(round_.shots[round_.queries_per_shot == 0].sum()),
+                "note": round_.note,
+            }
+            for index, round_ in enumerate(self._record.rounds)
+        ]
+
+    def __repr__(self) -> str:
+        question, place = self._record.question, self.path or "memory"
+        return (
+            f"<Run in {place}: {question.kind} of {question.qubits} qubits, "
+            f"{len(self._record.rounds)} rounds, {self.queries:,} queries>"
+        )
+
+    def pending(
+        self, subject: object = None, *, max_queries: float | None = None
+    ) -> list[PendingCircuit]:
+        """The circuits that wait for shots. Opens the next round when the last is full.
+
+        An empty list means that the run is finished. `subject` fills a plan made without one.
+        """
+        circuit, record = self._subject_or(subject), self._record
+        self._advance(max_queries)
+        missing, circuits = record.missing(), []
+        for number in np.flatnonzero(missing).tolist():
+            block, row = record.rounds[-1].locate(number)
+            shape, shots = record.rounds[-1].blocks[block], int(missing[number])
+            name = record.circuit_id(len(record.rounds) - 1, number)
+            circuits.append(
+                PendingCircuit(name, shots, shots * shape.queries_per_shot, shape, row, circuit)
+            )
+        return circuits
+
+    def add(
+        self,
+        results: Mapping[str, object] | Iterable[Location],
+        format: str | None = None,
+        *,
+        registers: Sequence[str] | None = None,
+        again: bool = False,
+    ) -> Receipt:
+        """Store results: files named after their circuits' ids, or a mapping from id to result.
+
+        Either all are stored or none. A result that the run holds is skipped, unless `again`.
+        """
+        record = self._record
+        record.refresh()
+        if isinstance(results, str | PathLike):
+            results = [results]
+        named = (
+            results.items()
+            if isinstance(results, Mapping)
+            else [(Path(f).stem, f) for f in results]
+        )
+        arrivals = []
+        for name, source in named:
+            on_disk = isinstance(source, str | PathLike)
+            label = str(source) if on_disk else name
+            with located(label):
+                index, number = record.find(name)
+            wires = record.rounds[index].blocks[record.rounds[index].locate(number)[0]].wires
+            shots = read_shots(source, format, width=wires, registers=registers)
+            stamp = Path(label).stat().st_mtime_ns if on_disk else time.time_ns()
+            arrivals.append(Arrival(label, record.circuit_id(index, number), shots, stamp))
+        return take_in(record, arrivals, again)
+
+    def execute(
+        self, backend: object = None, subject: object = None, *, max_queries: float | None = None
+    ) -> Run:
+        """Fill every round on a `Simulator` (the default), a `Device` or any Qiskit SamplerV2."""
+        simulator = Simulator() if backend is None else backend
+        assert isinstance(simulator, Simulator)
+        loaded = self._load(simulator, subject)
+        while self._advance(max_queries):
+            fill_round(self._record, loaded, simulator.seed)
+        return self
+
+    def estimate(
+        self, paulis: object = None, *, observable: object = None, delta: float | None = None
+    ) -> Result:
+        """Answer the run's own question, or one about other `paulis` or another `observable`.
+
+        The intervals hold for any question that was chosen without looking at these shots.
+        """
+        record, question = self._record, self._record.question
+        record.refresh()
+        delta = question.delta if delta is None else delta
+        check_delta(delta)
+        target = asking.read_target(question.kind, question.qubits, paulis, observable)
+        promised = target is None and delta >= question.delta
+        target = answering.own_target(record) if target is None else target
+        if isinstance(target, PauliSum):
+            return answering.answer_sum(record, target, delta)
+        return answering.answer_rows(record, target, delta, promised)
+
+    def _advance(self, max_queries: float | None = None) -> bool:
+        """Open a round if none is waiting, and say whether any circuit now waits."""
+        record = self._record
+        record.refresh()
+        if not record.missing().any():
+            known = len(record.rounds)
+            planned = next_round(record, asking.whole(max_queries, "max-queries"))
+            if planned is not None:
+                with record.editing():
+                    # Another process may have opened the round while this one was planning.
+                    if len(record.rounds) == known:
+                        record.add_round(planned)
+        return bool(record.missing().any())
+
+    def _load(self, simulator: Simulator, subject: object = None) -> Loaded:
+        return simulator.load(self._needed_subject(subject), self._record.question.choi)
+
+    def _needed_subject(self, subject: object) -> Circuit:
+        circuit = self._subject_or(subject)
+        if circuit is None:
+            raise InputError(
+                "this run does not hold its subject, so bellscope cannot run it. Give the subject "
+                "with --subject, or run the circuits of `pending` yourself and `add` the results"
+            )
+        return circuit
+
+    def _subject_or(self, subject: object) -> Circuit | None:
+        if subject is None:
+            return self._subject
+        question = self._record.question
+        circuit = _read_sized(subject, question.kind, question.qubits)
+        if self._subject not in (None, circuit):
+            raise InputError("this run was planned for another subject; plan a new run")
+        return circuit
+
+    @cached_property
+    def _subject(self) -> Circuit | None:
+        return codec.read_subject(self._record.store)
+
+
+def _read_sized(subject: object, kind: Kind, qubits: int | None) -> Circuit:
+    circuit = read_subject(subject, kind)
+    if qubits not in (None, circuit.qubits):
+        raise InputError(f"the subject has {circuit.qubits} qubits, but the question has {qubits}")
+    return circuit

@@ -1,0 +1,77 @@
+"""Numbers and tables as text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bellscope.estimators.expectations import Expectations
+
+UNKNOWN = "unknown"
+
+
+def rounded(
+    value: float | None, low: float, high: float, digits: int | None = None
+) -> tuple[str, str]:
+    """A value and its interval, which is rounded outwards so that it still holds."""
+    digits = digits_for(high - low) if digits is None else digits
+    scale = 10**digits
+    ends = math.floor(low * scale + 1e-9) / scale, math.ceil(high * scale - 1e-9) / scale
+    return _number(value, digits), f"[{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]"
+
+
+def digits_for(width: float) -> int:
+    return min(max(1 - math.floor(math.log10(width / 2)), 2), 14) if width > 0 else 2
+
+
+def estimates(names: dict[str, list[str]], columns: Expectations) -> list[str]:
+    """The lines of a table of estimates. Magnitudes are shown where a sign is unknown."""
+    widths = columns.magnitude_high - columns.magnitude_low
+    digits = digits_for(float(np.median(widths[widths > 0])) if widths.any() else 0)
+    table: dict[str, Sequence[str]] = dict(names)
+
+    def add(titles: tuple[str, str], *parts: Any) -> None:
+        cells = [rounded(value, low, high, digits) for value, low, high in zip(*parts, strict=True)]
+        table.update({title: [cell[j] for cell in cells] for j, title in enumerate(titles)})
+
+    add(("value", "interval"), columns.value, columns.low, columns.high)
+    if (np.isnan(columns.value) & ~np.isnan(columns.magnitude)).any():
+        add(
+            ("magnitude", "its interval"),
+            columns.magnitude,
+            columns.magnitude_low,
+            columns.magnitude_high,
+        )
+        table["square"] = [_number(square, digits + 1) for square in columns.square]
+    return aligned(table, left=len(names))
+
+
+def aligned(table: Mapping[str, Sequence[str]], left: int = 1) -> list[str]:
+    """Columns under their titles: the first `left` flush left, the others flush right."""
+    padded = [_padded([title, *table[title]], j < left) for j, title in enumerate(table)]
+    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def _padded(column: list[str], flush_left: bool) -> list[str]:
+    width = max(map(len, column))
+    return [cell.ljust(width) if flush_left else cell.rjust(width) for cell in column]
+
+
+def details(entries: dict[str, Any]) -> list[str]:
+    """Lines for the further entries of an answer."""
+    lines = []
+    for key, entry in entries.items():
+        title = key.replace("_", " ").capitalize()
+        if isinstance(entry, dict) and "low" in entry:
+            value, bounds = rounded(entry["value"], entry["low"], entry["high"])
+            lines.append(f"{title}: {value} in {bounds}")
+        elif isinstance(entry, float):
+            lines.append(f"{title}: {entry:.4g}")
+        elif isinstance(entry, str):
+            lines.append(f"{title}: {entry}")
+    return lines
+
+
+def _number(value: float | None, digits: int) -> str:
+    return UNKNOWN if value is None or math.isnan(value) else f"{value + 0.0:.{digits}f}"

@@ -1,0 +1,46 @@
+"""Fill a round's waiting circuits from a simulator, as a lab would from a device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bellscope import progress
+from bellscope.arrays import Ints
+from bellscope.backends.simulator import Loaded
+from bellscope.runs.record import Delivery, Record
+
+_SHOTS_AT_ONCE = 1 << 22
+_BYTES_TO_A_BATCH = 1 << 26
+
+
+def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
+    """Sample what the last round lacks, storing as it goes so that a rerun picks up from there."""
+    index, missing = len(record.rounds) - 1, record.missing()
+    round_ = record.rounds[index]
+    rng = np.random.default_rng(None if seed is None else [seed, 1, len(record.batches)])
+    waiting: list[Delivery] = []
+
+    def store() -> None:
+        with record.editing():
+            record.add_batch(index, waiting)
+        waiting.clear()
+
+    with progress.task(f"Simulating round {index + 1}", int(missing.sum())) as advance:
+        for number, block in enumerate(round_.blocks):
+            own = missing[round_.starts[number] : round_.starts[number + 1]]
+            for rows, counts in _portions(own, min(_SHOTS_AT_ONCE, (1 << 28) // block.wires)):
+                waiting.append(
+                    Delivery(number, rows, counts, simulator.sample(block, rows, counts, rng))
+                )
+                advance(int(counts.sum()))
+                if sum(delivery.packed.nbytes for delivery in waiting) >= _BYTES_TO_A_BATCH:
+                    store()
+    if waiting:
+        store()
+
+
+def _portions(counts: Ints, size: int) -> Iterator[tuple[Ints, Ints]]:
+    edges = np.concatenate([[0], np.cumsum(counts)])
+    for low in range(0, edges[-1], size):
+        own = np.diff(np.clip(edges, low, low + size))
+        yield np.flatnonzero(own), own[own > 0]

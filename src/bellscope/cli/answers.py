@@ -1,0 +1,70 @@
+"""Commands that spend no shots."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Option
+
+import bellscope as bs
+from bellscope.cli import options as o
+from bellscope.cli.output import show, show_result
+
+Delta = Annotated[
+    float | None,
+    Option(metavar="D", help="The chance that any interval fails. [default: the run's]"),
+]
+
+
+def estimate(
+    folder: o.RunArgument,
+    paulis: o.Paulis = None,
+    observable: o.Observable = None,
+    everything: o.All = False,
+    delta: Delta = None,
+    csv: o.Csv = None,
+    as_json: o.Json = False,
+) -> None:
+    """Answer the run's question, or another, from its shots."""
+    run = bs.Run.open(folder)
+    result = run.estimate(o.rows(paulis, everything), observable=observable, delta=delta)
+    show_result(result, as_json, csv)
+
+
+@o.grouped(question=o.question)
+def budget(
+    kind: o.KindArgument,
+    qubits: Annotated[int, Option(help="The subject's size.")],
+    question: dict[str, Any],
+    as_json: o.Json = False,
+) -> None:
+    """Show what each method would cost, before anything is spent."""
+    from bellscope.api.tables import aligned
+
+    forecasts = bs.budget(kind.value, qubits, **question)
+    table = {
+        "method": [forecast.method for forecast in forecasts],
+        "queries": [_count(forecast.queries) for forecast in forecasts],
+        "at most": [_count(forecast.most_queries) for forecast in forecasts],
+        "epsilon": [f"{forecast.epsilon:.3g}" for forecast in forecasts],
+        "circuits": [_count(forecast.circuits) for forecast in forecasts],
+        "qubits": [str(forecast.qubits) for forecast in forecasts],
+        "": ["" if forecast.feasible else "out of reach" for forecast in forecasts],
+    }
+    lines = [
+        *aligned(table),
+        "",
+        f"auto picks {forecasts[0].method}. The costs are for a perfect measurement.",
+        "Two copies take the first figure if few Paulis are large, and then a circuit for each.",
+    ]
+    methods = [asdict(forecast) for forecast in forecasts]
+    content = {
+        "kind": kind.value,
+        "qubits": qubits,
+        "auto": forecasts[0].method,
+        "methods": methods,
+    }
+    show(content, "\n".join(lines), as_json)
+
+
+def _count(number: float) -> str:
+    return f"{number:,.0f}" if number < 1e10 else f"{number:.1e}"

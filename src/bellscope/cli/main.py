@@ -1,0 +1,40 @@
+"""The `bellscope` program."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from bellscope import progress
+from bellscope.cli import answers, experiments
+from bellscope.cli.output import Progress, remark
+from bellscope.errors import InputError
+
+app = typer.Typer(
+    help="Learn quantum states and channels from measurements. Letter k of a Pauli is qubit k.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    experiments.learn,
+    answers.budget,
+    experiments.plan,
+    experiments.pending,
+    experiments.add,
+    experiments.run,
+    experiments.import_,
+    answers.estimate,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        with progress.listening(Progress()):
+            app(arguments, prog_name="bellscope")
+    except (InputError, OSError) as error:
+        remark(f"error: {error}")
+        sys.exit(2)

@@ -1,0 +1,130 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bellscope as bs
+from bellscope.errors import InputError
+
+
+class Kind(StrEnum):
+    state = "state"
+    channel = "channel"
+
+
+KindArgument = Annotated[Kind, Argument(metavar="KIND", help="state or channel.")]
+RunArgument = Annotated[Path, Argument(metavar="RUN", help="The run folder.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new folder for the run.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Csv = Annotated[Path | None, Option(metavar="FILE", help="Also write the rows as CSV.")]
+Seed = Annotated[int | None, Option(min=0, help="Makes the run repeatable.")]
+Qubits = Annotated[int | None, Option(help="The subject's size.")]
+Paulis = Annotated[
+    Path | None, Option(metavar="FILE", help="One Pauli, or INPUT -> OUTPUT, on each line.")
+]
+Observable = Annotated[
+    Path | None, Option(metavar="FILE", help="A coefficient and a Pauli on each line.")
+]
+All = Annotated[bool, Option("--all", help="Every Pauli, or every entry.")]
+Format = Annotated[
+    str,
+    Option(
+        "--format",
+        help="qiskit, bits, stim-01, stim-b8, stim-hits, stim-dets, stim-r8, stim-ptb64, "
+        "shadow-text, braket, cirq, pennylane or pytket.",
+    ),
+]
+Registers = Annotated[
+    str | None, Option(metavar="A,B", help="The registers to read, from bit 0 on.")
+]
+MaxQueries = Annotated[
+    float | None, Option(metavar="Q", help="Refuse a run that would take more. [default: 1e9]")
+]
+SubjectOption = Annotated[
+    Path | None, Option(metavar="FILE", help="The subject, for a plan that was made without it.")
+]
+
+
+def rows(paulis: Path | None, everything: bool) -> object:
+    if paulis is not None and everything:
+        raise InputError("give only one of --paulis, --observable and --all")
+    return "all" if everything else paulis
+
+
+def names(registers: str | None) -> list[str] | None:
+    return None if registers is None else [name.strip() for name in registers.split(",")]
+
+
+def question(
+    paulis: Paulis = None,
+    observable: Observable = None,
+    everything: All = False,
+    epsilon: Annotated[float | None, Option(metavar="E", help="Every value to within E.")] = None,
+    queries: Annotated[
+        float | None, Option(metavar="Q", help="The best that Q uses of the subject can do.")
+    ] = None,
+    delta: Annotated[float, Option(metavar="D", help="The chance that any interval fails.")] = 0.05,
+    method: Annotated[str, Option(help="auto, two-copy, direct or shadows.")] = "auto",
+    entangling: Annotated[
+        bool, Option("--entangling", help="Allow deep Clifford measurement circuits.")
+    ] = False,
+    max_queries: MaxQueries = None,
+) -> dict[str, Any]:
+    """The keywords that the library takes for these options."""
+    keywords = dict(locals())
+    keywords["paulis"] = rows(paulis, keywords.pop("everything"))
+    return keywords
+
+
+def simulator(
+    noise: Annotated[
+        float, Option(metavar="P", help="Depolarising noise after each of the subject's gates.")
+    ] = 0.0,
+    gate_error: Annotated[
+        float, Option(metavar="P", help="The same after each two-qubit gate outside the subject.")
+    ] = 0.0,
+    readout_error: Annotated[
+        str, Option(metavar="P,Q", help="The chances of reading 0 as 1, and 1 as 0.")
+    ] = "0,0",
+    seed: Seed = None,
+) -> "bs.Simulator":
+    try:
+        first, _, second = readout_error.partition(",")
+        errors = float(first), float(second or first)
+    except ValueError:
+        raise InputError(
+            f"--readout-error takes two chances, such as 0.01,0.04; got {readout_error!r}"
+        ) from None
+    return bs.Simulator(noise=noise, gate_error=gate_error, readout_error=errors, seed=seed)
+
+
+def grouped(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace parameters of a command by the options of the functions that build them."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        options = {name: inspect.signature(build).parameters for name, build in groups.items()}
+
+        @functools.wraps(command)
+        def wrapper(**given: Any) -> None:
+            built = {
+                name: build(**{key: given.pop(key) for key in options[name]})
+                for name, build in groups.items()
+            }
+            command(**given, **built)
+
+        parameters = [
+            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for parameter in options.get(name, {name: own}).values()
+        ]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        return wrapper
+
+    return decorate

@@ -1,0 +1,154 @@
+"""The factor by which a twirled measurement shrinks each Pauli, from a round's calibration shots.
+
+Each factor is a product of a few means of ±1, so its interval comes from exact binomial ones.
+Where a Pauli's letters were calibrated in different circuits, one shot of each circuit is joined
+into one: if errors are local, the joined parity has the product of the letters' factors as mean.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bellscope.arrays import Bytes, Floats, Ints, Words
+from bellscope.circuits.gates import Gate
+from bellscope.estimators.tally import Tally, View, bell_planes, has_odd_ys, tally_two_copies
+from bellscope.kernels.parity import Parities
+from bellscope.kernels.planes import to_planes
+from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.runs.plan import Block, Source
+from bellscope.runs.record import Record
+from bellscope.runs.shots import row_bytes
+from bellscope.stats.binomial import Number
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """An estimate and its bounds. A lower bound of 0 means that the signal may be gone."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    spread: Floats
+    """The relative error that one calibration shot would leave, for planning the next."""
+
+    @classmethod
+    def exact(cls, size: int, value: float = 1.0) -> Factor:
+        return cls(np.full(size, value), np.full(size, value), np.full(size, value), np.zeros(size))
+
+
+def product(parts: Sequence[tuple[Tally, float]], alpha: Number) -> Factor:
+    """The product of each tally's mean raised to its power. Noise never amplifies."""
+    value, low, high = (np.ones(len(parts[0][0].shots)) for _ in range(3))
+    spread = np.zeros(len(value))
+    for tally, power in parts:
+        least, most = np.maximum(tally.interval(np.asarray(alpha) / len(parts)), 1e-12)
+        mean = np.maximum(np.nan_to_num(tally.mean), 1e-12)
+        value *= mean**power
+        cautious = (mean + least) / 2
+        spread += abs(power) * np.sqrt(1 - cautious**2) / cautious
+        low *= (least if power > 0 else most) ** power
+        high *= (most if power > 0 else least) ** power
+    low[low < 1e-6] = 0
+    return Factor(np.minimum(value, 1), np.minimum(low, 1), np.minimum(high, 1), spread)
+
+
+class Calibration:
+    """The calibration shots of one round."""
+
+    def __init__(self, record: Record, index: int) -> None:
+        self._record, self._index = record, index
+        self._blocks = record.rounds[index].blocks
+        self._numbers: dict[tuple[int, Source, tuple[Gate, ...]], int] = {
+            (block.copies, block.source, block.gates): number
+            for number, block in enumerate(self._blocks)
+            if block.source != "subject"
+        }
+
+    def covers(self, copies: int) -> bool:
+        return (copies, "product", ()) in self._numbers
+
+    def two_copy_parts(self, paulis: PauliList) -> list[tuple[Tally, float]]:
+        """The parts of the factor on each square."""
+        if (number := self._numbers.get((2, "identity", ()))) is None:
+            return [(self._bell(paulis), 1.0)]
+        # The identity's Choi state calibrates the diagonal entry whole. The rest corrects that
+        # for the output qubits whose letters differ.
+        doubled = _input_twice(paulis)
+        differ = paulis.codes != doubled.codes
+        return [
+            (tally_two_copies(doubled, self._record.pieces(self._index, number)), 1.0),
+            (self._bell(PauliList(paulis.codes * differ)), 1.0),
+            (self._bell(PauliList(doubled.codes * differ)), -1.0),
+        ]
+
+    def one_copy_parts(
+        self, paulis: PauliList, view: View, block: Block | None = None
+    ) -> list[tuple[Tally, float]]:
+        """The parts of the factor on each row of `view`, measured as `block` does or locally."""
+        parts, read = [], view.codes
+        deep = block is not None and bool(block.gates)
+        if deep:
+            # The mirror holds the gates twice and the readout once.
+            parts.append((_parities(read, *self._alike("mirror", block)), 0.5))
+        if (1, "identity", ()) in self._numbers:
+            doubled = _input_twice(paulis[view.rows]).codes
+            inputs = PauliList(doubled[:, : paulis.qubits // 2])
+            if not deep:
+                read, doubled = read * (doubled == 0), doubled * (read == 0)
+            made = _parities(inputs.codes, *self._pairs).negated(has_odd_ys(inputs))
+            parts += [(made, 1.0), (_parities(doubled, *self._readout), -1.0)]
+        return [*parts, (_parities(read, *self._readout), 0.5 if deep else 1.0)]
+
+    def _bell(self, paulis: PauliList) -> Tally:
+        return _parities(paulis.codes, *self._bell_letters).negated(has_odd_ys(paulis))
+
+    @cached_property
+    def _readout(self) -> tuple[Words, int]:
+        return self._alike("product", None)
+
+    @cached_property
+    def _bell_letters(self) -> tuple[Words, int]:
+        shots, pairs = self._by_letter(2, "product"), self._blocks[0].width
+        letters = [bell_planes(packed, pairs)[:, j] for j, packed in enumerate(shots)]
+        return np.stack(letters, axis=1), len(shots[0])
+
+    @cached_property
+    def _pairs(self) -> tuple[Words, int]:
+        shots, width = self._by_letter(1, "identity"), self._blocks[0].width
+        planes = np.stack([to_planes(packed, width) for packed in shots], axis=1)
+        return planes[: width // 2] ^ planes[width // 2 :], len(shots[0])
+
+    def _alike(self, source: Source, block: Block | None) -> tuple[Words, int]:
+        """Planes for a calibration whose bits are ideally 0, whatever the letter."""
+        packed, _ = self._load(self._numbers[1, source, block.gates if block else ()])
+        planes = to_planes(packed, self._blocks[0].width)
+        return np.stack([planes] * 3, axis=1), len(packed)
+
+    def _by_letter(self, copies: int, source: Source) -> list[Bytes]:
+        """Equally many shots of the X, the Y and the Z circuits."""
+        number = self._numbers[copies, source, ()]
+        packed, rows = self._load(number)
+        letters = self._blocks[number].bases[rows, 0]
+        # Counts arrive sorted by outcome, and joined shots must be independent.
+        shuffler = np.random.default_rng(0)
+        places = [shuffler.permutation(np.flatnonzero(letters == code)) for code in (X, Y, Z)]
+        return [packed[place[: min(map(len, places))]] for place in places]
+
+    def _load(self, number: int) -> tuple[Bytes, Ints]:
+        block, pieces = self._blocks[number], self._record.pieces(self._index, number)
+        nothing = np.zeros((0, row_bytes(block.width * block.copies)), np.uint8)
+        rows = [np.zeros(0, np.int64), *(np.repeat(p.rows, p.counts) for p in pieces)]
+        return np.concatenate([nothing, *(piece.load() for piece in pieces)]), np.concatenate(rows)
+
+
+def _parities(codes: Bytes, planes: Words, shots: int) -> Tally:
+    return Tally(np.full(len(codes), shots), Parities(codes).count_odd(planes))
+
+
+def _input_twice(entries: PauliList) -> PauliList:
+    """The diagonal entries with the same inputs. A Bell pair's errors all act on its input."""
+    return PauliList(np.tile(entries.codes[:, : entries.qubits // 2], 2))

@@ -1,0 +1,153 @@
+"""Signs that the shots do not follow the model on which the intervals rest."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+
+from bellscope.arrays import Floats
+from bellscope.estimators.expectations import Expectations, sizes
+from bellscope.estimators.readings import Reading, subject_pieces
+from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.record import Piece, Record
+from bellscope.stats.binomial import sigmas_for
+
+FALSE_ALARM = 1e-4
+"""The chance that sound shots trip either the test for negative squares or that for drift."""
+_WATCHED_ROWS = 200
+_WATCHED_CIRCUITS = 256
+_WATCHED_PIECES = 2
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Something to know before quoting an answer. `code` is for programs."""
+
+    code: str
+    message: str
+
+
+def diagnose(
+    record: Record, paulis: PauliList, readings: Sequence[Reading], values: Expectations
+) -> list[Caveat]:
+    largest = np.argsort(-values.magnitude_low, kind="stable")[:_WATCHED_ROWS]
+    return [
+        *_negative_squares(record, paulis, readings),
+        *_disagreements(record, paulis, readings),
+        *drift(record, paulis[largest]),
+        *_uncalibrated(record, paulis, readings, values),
+    ]
+
+
+def _negative_squares(
+    record: Record, paulis: PauliList, readings: Sequence[Reading]
+) -> Iterator[Caveat]:
+    # Biased readout shows most in one-qubit Paulis, so those are tested whether asked for or not.
+    singles = PauliList.one_qubit(paulis.qubits)
+    tallies = [(paulis, reading.tally) for reading in readings if reading.copies == 2]
+    for index in range(len(record.rounds)):
+        if pieces := subject_pieces(record, index, copies=2)[:_WATCHED_PIECES]:
+            tallies.append((singles, tally_two_copies(singles, pieces)))
+    for strings, tally in tallies:
+        scores = tally.mean * np.sqrt(tally.shots)
+        if scores.min() < -sigmas_for(FALSE_ALARM / len(tallies) / len(strings)):
+            worst = int(scores.argmin())
+            yield Caveat(
+                "negative-square",
+                f"The square of {_name(record, strings, worst)} reads {tally.mean[worst]:.3f}, "
+                f"{-scores[worst]:.0f} standard deviations below zero. Two equal copies cannot "
+                "give that: the readout is biased, the copies differ, or the bit layout is wrong.",
+            )
+            return
+
+
+def _disagreements(
+    record: Record, paulis: PauliList, readings: Sequence[Reading]
+) -> Iterator[Caveat]:
+    low, high = np.full(len(paulis), -1.0), np.ones(len(paulis))
+    least, most = np.zeros(len(paulis)), np.ones(len(paulis))
+    for reading in readings:
+        if reading.copies == 1:
+            low, high = np.maximum(low, reading.low), np.minimum(high, reading.high)
+        else:
+            least = np.maximum(least, reading.low)
+            most = np.minimum(most, np.where(reading.high < 0, 1, reading.high))
+    smallest, largest = sizes(low, high)
+    clash = (low > high) | (np.maximum(least, smallest**2) > np.minimum(most, largest**2))
+    if clash.any():
+        yield Caveat(
+            "rounds-disagree",
+            f"No value fits all rounds for {clash.sum():,} of the rows, such as "
+            f"{_name(record, paulis, int(clash.argmax()))}. The device drifted, the copies differ, "
+            "or measurement noise is not what the calibration assumes.",
+        )
+
+
+def drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
+    """Compare the earlier and the later results of each circuit that was added more than once."""
+    repeats: dict[tuple[int, int], list[list[Piece]]] = defaultdict(list)
+    for batch in record.batches:
+        for entry in np.flatnonzero(batch.digests):
+            pieces = list(islice(record.cut(batch, np.array([entry])), _WATCHED_PIECES))
+            repeats[batch.round, int(batch.circuits[entry])].append(pieces)
+    halves = [
+        (list(chain(*results[: len(results) // 2])), list(chain(*results[len(results) // 2 :])))
+        for results in repeats.values()
+        if len(results) > 1 and results[0][0].shape.source == "subject"
+    ][:_WATCHED_CIRCUITS]
+    if not halves:
+        return
+    strings = PauliList(np.vstack([watched.codes, PauliList.one_qubit(watched.qubits).codes]))
+    viewer = Viewer(strings, record.question.choi)
+    excess, variance = np.zeros((2, 3, len(strings)))
+    for early, late in halves:
+        change = _change(*(_tally(viewer, strings, pieces) for pieces in (early, late)))
+        excess[early[0].shape.copies] += change[0]
+        variance[early[0].shape.copies] += change[1]
+    scores = (np.maximum(np.abs(excess) - 0.5, 0) / np.sqrt(variance + 1)).max(axis=0)
+    if scores.max() > sigmas_for(FALSE_ALARM / 2 / len(strings)):
+        yield Caveat(
+            "drift",
+            f"{_name(record, strings, int(scores.argmax()))} differs by {scores.max():.0f} "
+            "standard deviations between earlier and later results of the same circuits. The "
+            "device drifted, so the answer describes its average.",
+        )
+
+
+def _tally(viewer: Viewer, strings: PauliList, pieces: Sequence[Piece]) -> Tally:
+    if pieces[0].shape.copies == 2:
+        return tally_two_copies(strings, pieces)
+    tally, view = Tally.empty(len(strings)), viewer.view(pieces[0].shape)
+    tally.add(view.rows, tally_one_copy(view, pieces[0].shape, pieces))
+    return tally
+
+
+def _change(early: Tally, late: Tally) -> tuple[Floats, Floats]:
+    """The odd shots that the earlier results have too many, and the variance of that by chance."""
+    shots = np.maximum(early.shots + late.shots, 2)
+    rate = (early.odd + late.odd) / shots
+    return early.odd - early.shots * rate, rate * (1 - rate) * early.shots * late.shots / (
+        shots - 1
+    )
+
+
+def _uncalibrated(
+    record: Record, paulis: PauliList, readings: Sequence[Reading], values: Expectations
+) -> Iterator[Caveat]:
+    hit = np.any([reading.tally.shots > 0 for reading in readings], axis=0)
+    lost = hit & np.isnan(values.magnitude)
+    if lost.any():
+        yield Caveat(
+            "no-signal",
+            f"{lost.sum():,} of the rows, such as {_name(record, paulis, int(lost.argmax()))}, are "
+            "unknown although they have shots: their calibration is missing, or shows no signal.",
+        )
+
+
+def _name(record: Record, paulis: PauliList, row: int) -> str:
+    return record.question.name(paulis[row : row + 1].labels()[0])

@@ -1,0 +1,149 @@
+"""Count, for each Pauli, the shots that bear on it and those that read -1."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bellscope import progress
+from bellscope.arrays import Bools, Bytes, Floats, Ints, Words
+from bellscope.circuits.measuring import conjugate
+from bellscope.kernels.jit import on_threads
+from bellscope.kernels.matching import count_by_basis, count_by_shot, list_matches
+from bellscope.kernels.parity import Parities
+from bellscope.kernels.planes import columns_to_planes, from_words, letter_planes, to_planes
+from bellscope.paulis.lists import PauliList, Y, Z
+from bellscope.runs.plan import Block
+from bellscope.runs.record import Piece
+from bellscope.stats.binomial import Number, mean_interval, mean_of
+
+_FEW_SHOTS = 32
+"""With fewer shots than this in each basis, it is faster to match shot by shot."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    shots: Ints
+    odd: Ints
+
+    @classmethod
+    def empty(cls, size: int) -> Tally:
+        return cls(np.zeros(size, np.int64), np.zeros(size, np.int64))
+
+    @property
+    def mean(self) -> Floats:
+        return mean_of(self.odd, self.shots)
+
+    def interval(self, alpha: Number) -> tuple[Floats, Floats]:
+        return mean_interval(self.odd, self.shots, alpha)
+
+    def negated(self, where: Bools) -> Tally:
+        return Tally(self.shots, np.where(where, self.shots - self.odd, self.odd))
+
+    def add(self, rows: Ints | slice, other: Tally) -> None:
+        self.shots[rows] += other.shots
+        self.odd[rows] += other.odd
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Paulis as a block's readout meets them, after its gates: `rows` become ± `codes`."""
+
+    rows: Ints
+    codes: Bytes
+    negative: Bools
+
+    def __getitem__(self, chosen: Bools) -> View:
+        return View(self.rows[chosen], self.codes[chosen], self.negative[chosen])
+
+    def matches(self, bases: Bytes) -> csr_array:
+        """Which of `bases` (columns) measure each of these strings (rows)."""
+        starts, columns = list_matches(self.codes, letter_planes(bases, (len(bases) + 63) // 64))
+        ones = np.ones(len(columns), np.bool_)
+        return csr_array((ones, columns, starts), shape=(len(self.rows), len(bases)))
+
+
+class Viewer:
+    """Shows one list of Paulis to each of many blocks."""
+
+    def __init__(self, paulis: PauliList, choi: bool) -> None:
+        self._paulis = paulis
+        # A transfer-matrix entry is the Choi state's expectation with the input transposed.
+        inputs = paulis.codes[:, : paulis.qubits // 2 if choi else 0]
+        self._transposed = np.count_nonzero(inputs == Y, axis=1) % 2 == 1
+
+    @cached_property
+    def _planes(self) -> tuple[Words, Words]:
+        return columns_to_planes(self._paulis.x), columns_to_planes(self._paulis.z)
+
+    def view(self, block: Block) -> View:
+        size = len(self._paulis)
+        if not block.gates:
+            return View(np.arange(size), np.ascontiguousarray(self._paulis.codes), self._transposed)
+        x, z, negative = conjugate(block.gates, *self._planes)
+        unreadable = np.bitwise_or.reduce(x[(block.bases == Z).all(axis=0)], axis=0)
+        rows = np.flatnonzero(from_words(~unreadable, size))
+
+        def bits(planes: Words) -> Bools:
+            return np.asarray(planes[..., rows >> 6] >> (rows & 63).astype(np.uint64) & 1 == 1)
+
+        codes = np.ascontiguousarray(PauliList.from_bits(bits(x).T, bits(z).T).codes)
+        return View(rows, codes, bits(negative) ^ self._transposed[rows])
+
+
+def tally_one_copy(view: View, block: Block, pieces: Sequence[Piece]) -> Tally:
+    """The tally of each row of `view`."""
+
+    def count(piece: Piece) -> Tally:
+        outcomes = to_planes(piece.load(), block.width)
+        bases = block.bases[piece.rows[0] : piece.rows[-1] + 1]
+        if (np.diff(piece.rows) != 1).any():
+            bases = block.bases[piece.rows]
+        if len(piece) >= _FEW_SHOTS * len(bases):
+            planes = letter_planes(bases, (len(bases) + 63) // 64)
+            return Tally(*count_by_basis(view.codes, planes, piece.edges, outcomes))
+        if len(piece) > len(bases):
+            bases = np.repeat(bases, piece.counts, axis=0)
+        return Tally(*count_by_shot(view.codes, letter_planes(bases, outcomes.shape[1]), outcomes))
+
+    return _total(count, pieces, len(view.rows)).negated(view.negative)
+
+
+def tally_two_copies(paulis: PauliList, pieces: Sequence[Piece]) -> Tally:
+    """The tally of P⊗P for each Pauli P, whose mean estimates the square."""
+    parities = Parities(paulis.codes)
+
+    def count(piece: Piece) -> Tally:
+        odd = parities.count_odd(bell_planes(piece.load(), paulis.qubits))
+        return Tally(np.full(len(odd), len(piece)), odd)
+
+    return _total(count, pieces, len(paulis)).negated(has_odd_ys(paulis))
+
+
+def bell_planes(packed: Bytes, pairs: int) -> Words:
+    """What each pair reads for XX, -YY and ZZ."""
+    planes = to_planes(packed, 2 * pairs)
+    return np.stack([planes[:pairs], planes[:pairs] ^ planes[pairs:], planes[pairs:]], axis=1)
+
+
+def has_odd_ys(paulis: PauliList) -> Bools:
+    return np.asarray(np.count_nonzero(paulis.codes == Y, axis=1) % 2 == 1)
+
+
+def _total(count: Callable[[Piece], Tally], pieces: Sequence[Piece], size: int) -> Tally:
+    total, lock = Tally.empty(size), Lock()
+    with progress.task("Reading shots", sum(map(len, pieces))) as advance:
+
+        def work(piece: Piece) -> None:
+            part = count(piece)
+            with lock:
+                total.add(slice(None), part)
+                advance(len(piece))
+
+        on_threads(work, pieces)
+    return total

@@ -1,0 +1,150 @@
+"""Find the bases that measure each string, and count its odd shots in them.
+
+A basis measures a string if they agree wherever the string has a letter. `bases` is always
+`planes.letter_planes` of the bases, and every string has at least one letter.
+"""
+
+import numpy as np
+
+from bellscope.arrays import Array, Bytes, Floats, Ints, Words
+from bellscope.kernels.jit import compiled
+from bellscope.kernels.simd import lowest_bit, popcount
+
+_ALL = np.uint64(2**64 - 1)
+_RUN = 256
+
+
+@compiled
+def _match(string: Bytes, bases: Words, found: Words) -> bool:
+    found[:] = _ALL
+    seen = 0
+    for k in range(len(string)):
+        if string[k]:
+            plane = bases[k, string[k] - 1]
+            left = np.uint64(0)
+            for j in range(len(found)):
+                found[j] &= plane[j]
+                left |= found[j]
+            if left == 0:
+                return False
+            seen += 1
+    return seen > 0
+
+
+@compiled
+def count_by_shot(codes: Bytes, bases: Words, outcomes: Words) -> tuple[Ints, Ints]:
+    """Matching shots and odd ones, where `bases` has one column for each shot."""
+    shots, odd = np.zeros(len(codes), np.int64), np.zeros(len(codes), np.int64)
+    support = np.empty(codes.shape[1], np.int64)
+    found, parity = np.empty(_RUN, np.uint64), np.empty(_RUN, np.uint64)
+    for row in range(len(codes)):
+        weight = _support(codes[row], support)
+        for first in range(0, bases.shape[2] if weight else 0, _RUN):
+            size = min(_RUN, bases.shape[2] - first)
+            found[:] = _ALL
+            parity[:] = 0
+            for k in support[:weight]:
+                plane, bits = bases[k, codes[row, k] - 1, first:], outcomes[k, first:]
+                for j in range(size):
+                    found[j] &= plane[j]
+                    parity[j] ^= bits[j]
+            matching = matching_odd = 0
+            for j in range(size):
+                matching += popcount(found[j])
+                matching_odd += popcount(found[j] & parity[j])
+            shots[row] += matching
+            odd[row] += matching_odd
+    return shots, odd
+
+
+@compiled
+def count_by_basis(codes: Bytes, bases: Words, edges: Ints, outcomes: Words) -> tuple[Ints, Ints]:
+    """The same, where basis j has the shots from `edges[j]` up to `edges[j + 1]`."""
+    shots, odd = np.zeros(len(codes), np.int64), np.zeros(len(codes), np.int64)
+    support = np.empty(codes.shape[1], np.int64)
+    found, parity = np.empty(bases.shape[2], np.uint64), np.empty(outcomes.shape[1], np.uint64)
+    for row in range(len(codes)):
+        if not _match(codes[row], bases, found):
+            continue
+        weight = _support(codes[row], support)
+        for word in range(len(found)):
+            while found[word]:
+                basis = 64 * word + lowest_bit(found[word])
+                found[word] &= found[word] - np.uint64(1)
+                start, stop = edges[basis], edges[basis + 1]
+                size = (stop - 1) // 64 - start // 64 + 1
+                parity[:size] = 0
+                for k in support[:weight]:
+                    bits = outcomes[k, start // 64 :]
+                    for j in range(size):
+                        parity[j] ^= bits[j]
+                parity[0] &= _ALL << np.uint64(start % 64)
+                parity[size - 1] &= _ALL >> np.uint64(63 - (stop - 1) % 64)
+                matching_odd = 0
+                for j in range(size):
+                    matching_odd += popcount(parity[j])
+                shots[row] += stop - start
+                odd[row] += matching_odd
+    return shots, odd
+
+
+@compiled
+def list_matches(codes: Bytes, bases: Words) -> tuple[Ints, Array]:
+    """The bases that measure each string, as the row pointers and columns of a sparse matrix."""
+    starts = np.zeros(len(codes) + 1, np.int64)
+    columns = np.empty(1024, np.int32)
+    found = np.empty(bases.shape[2], np.uint64)
+    used = 0
+    for row in range(len(codes)):
+        if _match(codes[row], bases, found):
+            while used + 64 * len(found) > len(columns):
+                columns = np.concatenate((columns, columns))
+            for word in range(len(found)):
+                while found[word]:
+                    columns[used] = 64 * word + lowest_bit(found[word])
+                    found[word] &= found[word] - np.uint64(1)
+                    used += 1
+        starts[row + 1] = used
+    return starts, columns[:used].copy()
+
+
+@compiled
+def sum_deviations(
+    shots: Words,
+    edges: Ints,
+    starts: Ints,
+    terms: Ints,
+    masks: Words,
+    signs: Floats,
+    weights: Floats,
+    sums: Floats,
+    counts: Floats,
+) -> Floats:
+    """For each basis, the summed squares of (a shot's weighted terms minus their running means).
+
+    Basis j has shots `edges[j]:edges[j + 1]` and measures `terms[starts[j]:starts[j + 1]]`. A term
+    reads `signs` times the parity under `masks`. `sums` and `counts` carry the means, and advance.
+    """
+    squares = np.zeros(len(edges) - 1)
+    for basis in range(len(squares)):
+        for shot in range(edges[basis], edges[basis + 1]):
+            deviation = 0.0
+            for term in terms[starts[basis] : starts[basis + 1]]:
+                ones = 0
+                for word in range(shots.shape[1]):
+                    ones += popcount(shots[shot, word] & masks[term, word])
+                outcome = signs[term] * (1 - 2 * (ones & 1))
+                counts[term] += 1
+                deviation += weights[term] * (outcome - sums[term] / counts[term])
+                sums[term] += outcome
+            squares[basis] += deviation * deviation
+    return squares
+
+
+@compiled
+def _support(string: Bytes, support: Ints) -> int:
+    weight = 0
+    for k in range(len(string)):
+        support[weight] = k
+        weight += string[k] != 0
+    return weight

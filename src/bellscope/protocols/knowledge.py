@@ -1,0 +1,122 @@
+"""What the shots so far say, in the form that planning needs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bellscope.arrays import Floats
+from bellscope.errors import OutOfReachError
+from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.estimators.expectations import Expectations, combine
+from bellscope.estimators.observable import TERMS_SHARE
+from bellscope.estimators.readings import Reading, read_rounds
+from bellscope.estimators.tally import View
+from bellscope.paulis.lists import PauliList, Z
+from bellscope.runs.question import Question
+from bellscope.runs.record import Record
+
+_PLANNING_ALPHA = 0.003
+"""A plan that trusts its calibration too far only costs another round, never an interval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A cautious guess at the factor on each Pauli, and at how hard it is to calibrate."""
+
+    factor: Floats
+    spread: Floats
+
+    @classmethod
+    def none(cls, size: int) -> Noise:
+        return cls(np.ones(size), np.zeros(size))
+
+    @classmethod
+    def from_factor(cls, factor: Factor) -> Noise:
+        return cls(np.where(factor.low > 0, (3 * factor.value + factor.low) / 4, 0), factor.spread)
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    question: Question
+    record: Record
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The next round's random numbers, independent of any simulator's with the same seed."""
+        return np.random.default_rng([self.question.seed, 0, len(self.record.rounds)])
+
+    @property
+    def delta(self) -> float:
+        """The chance that any one Pauli's interval fails."""
+        return self.question.delta * (1 if self.question.operator is None else TERMS_SHARE)
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return read_rounds(self.record, self.question.paulis, self.delta)
+
+    @cached_property
+    def values(self) -> Expectations:
+        return combine(self.readings, len(self.question.paulis), self.question.row_epsilon)
+
+    @property
+    def share_left(self) -> float:
+        return 1 - sum(round_.share for round_ in self.record.rounds)
+
+    @property
+    def queries_left(self) -> float:
+        budget = self.question.queries
+        return math.inf if budget is None else budget - self.record.queries
+
+    def rounds_for(self, purpose: str) -> int:
+        return sum(round_.purpose == purpose for round_ in self.record.rounds)
+
+    def sizes(self) -> tuple[Floats, Floats]:
+        """A likely least and greatest magnitude: bolder than the interval, until a round fails."""
+        known, caution = self.values, 1.0 if self.rounds_for("measure") else 0.6
+        middle = np.nan_to_num(known.magnitude, nan=0.0)
+        least = middle - caution * (middle - known.magnitude_low)
+        most = np.where(
+            np.isnan(known.magnitude), 1, middle + caution * (known.magnitude_high - middle)
+        )
+        return least, most
+
+    def noise(self, copies: int) -> Noise:
+        """The noise on each of the question's Paulis, from the latest calibration that saw it."""
+        paulis = self.question.paulis
+        factor = self._calibrated(paulis, copies)
+        if factor is None:
+            return Noise.none(len(paulis))
+        noise = Noise.from_factor(factor)
+        for reading in self.readings if self.question.entangling and copies == 1 else []:
+            seen, own = reading.tally.shots > 0, Noise.from_factor(reading.factor)
+            if reading.copies == 1:
+                noise.factor[seen], noise.spread[seen] = own.factor[seen], own.spread[seen]
+        return noise
+
+    def signal_lost(self, row: int, cost: float) -> OutOfReachError:
+        """Explain why a Pauli cannot be measured, given what a perfect device would need."""
+        pauli = self.question.paulis[row : row + 1]
+        support = np.flatnonzero(pauli.codes[0])
+        alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * np.uint8(Z))
+        whole, parts = self._calibrated(pauli, 1), self._calibrated(alone, 1)
+        assert whole is not None and parts is not None
+        most = max(float(whole.high[0]), 1e-3)
+        return OutOfReachError(
+            f"measurement noise leaves too little of {pauli.labels()[0]} to calibrate, so this "
+            f"accuracy would take at least {cost / most**2:.1e} queries. The worst is qubit "
+            f"{support[parts.value.argmin()]} of the circuits, which keeps "
+            f"{parts.value.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
+        )
+
+    def _calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
+        for index in reversed(range(len(self.record.rounds))):
+            if (calibration := Calibration(self.record, index)).covers(copies):
+                if copies == 2:
+                    return product(calibration.two_copy_parts(paulis), _PLANNING_ALPHA)
+                view = View(np.arange(len(paulis)), paulis.codes, np.zeros(len(paulis), np.bool_))
+                return product(calibration.one_copy_parts(paulis, view), _PLANNING_ALPHA)
+        return None

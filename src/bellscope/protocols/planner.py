@@ -1,0 +1,47 @@
+"""The next round of a run, from its question and its shots alone."""
+
+from dataclasses import replace
+
+from bellscope.protocols import rows
+from bellscope.protocols.drafts import Draft, check_cost, finish
+from bellscope.protocols.forecast import costs_of
+from bellscope.protocols.knowledge import Knowledge
+from bellscope.protocols.screen import probe, screen
+from bellscope.protocols.sums import next_for_sum
+from bellscope.runs.plan import Round
+from bellscope.runs.record import Record
+
+MAX_ROUNDS = 10
+"""Only shots that contradict each other keep a run going this long."""
+
+
+def next_round(record: Record, max_queries: int | None = None) -> Round | None:
+    """Plan the round after the last, which is full. None means that the run is finished."""
+    question = record.question
+    if max_queries is not None:
+        question = replace(question, max_queries=max_queries)
+    if not question.asks or not len(question.paulis) or len(record.rounds) >= MAX_ROUNDS:
+        return None
+    known = Knowledge(question, record)
+    if record.queries:
+        method = record.rounds[-1].method
+    else:
+        costs = costs_of(question, known.noise(1).factor, known.noise(2).factor)
+        method = costs.best() if question.method == "auto" else question.method
+        if not record.rounds:
+            check_cost(costs.forecast(method).queries, known)
+            if method == "two-copy" and question.calibrate:
+                return probe(known, costs.screen_shots(costs.epsilon(method)))
+    draft = _draft(known, method)
+    return finish(draft, method, known) if draft else None
+
+
+def _draft(known: Knowledge, method: str) -> Draft | None:
+    question = known.question
+    if method == "two-copy" and not known.rounds_for("screen"):
+        return screen(known)
+    if question.operator is not None:
+        return next_for_sum(known, method, question.operator)
+    if question.epsilon is not None:
+        return rows.to_accuracy(known, method, question.epsilon)
+    return rows.within_budget(known, method)

@@ -1,0 +1,129 @@
+"""One-copy rounds that bring each Pauli of a list to its accuracy, with its sign."""
+
+import bisect
+import math
+
+import numpy as np
+
+from bellscope.arrays import Floats, Ints
+from bellscope.errors import OutOfReachError
+from bellscope.protocols import designs, sizing
+from bellscope.protocols.drafts import Draft, affordable
+from bellscope.protocols.knowledge import Knowledge
+from bellscope.stats.binomial import shots_for, sigmas_for
+
+_LEAST_PILOT = 30
+"""A pilot with fewer shots of each Pauli than this says too little of their variances."""
+
+
+def to_accuracy(known: Knowledge, method: str, epsilon: float) -> Draft | None:
+    """The next round for the rows that are not yet within epsilon."""
+    question = known.question
+    rows = np.flatnonzero(~known.values.within(epsilon))
+    if not len(rows):
+        return None
+    alpha = sizing.data_alpha(known.delta * sizing.PILOT_SHARE / len(rows), question.calibrate)
+    unseen = not any(reading.copies == 1 for reading in known.readings)
+    unknown_noise = question.calibrate and (question.entangling or method != "two-copy")
+    if unseen and (unknown_noise or (not known.readings and sizing.pilot_pays(epsilon, alpha))):
+        needs = np.full(
+            len(rows), sizing.pilot_shots(epsilon, alpha) * (1 + question.calibrate / 4)
+        )
+        design = _design(known, method, rows, needs)
+        shots = affordable(design.for_each(needs), known)
+        return Draft(design.blocks_with(shots), "pilot", sizing.PILOT_SHARE)
+    return _main_round(known, method, rows, epsilon)
+
+
+def _main_round(known: Knowledge, method: str, rows: Ints, epsilon: float) -> Draft:
+    question, share = known.question, known.share_left * sizing.MAIN_SHARE
+    least, most = (size[rows] for size in known.sizes())
+    noise = known.noise(1)
+    factor, spread = noise.factor[rows], noise.spread[rows]
+    alpha = known.delta * share / len(rows)
+    ideal = shots_for(epsilon, least, alpha)
+    if not factor.all():
+        raise known.signal_lost(int(rows[factor.argmin()]), float(ideal.max()))
+    design = _design(known, method, rows, ideal / factor**2)
+    # Every Pauli that the settings happen to measure takes its part of delta.
+    alpha *= len(rows) / designs.count_measured(design, question.paulis)
+    ideal_total = design.for_each(ideal).sum()
+
+    def needs(calibration: float) -> Floats:
+        doubt = sizing.calibration_doubt(spread, calibration, alpha, question.choi)
+        error = factor * (epsilon - question.calibrate * doubt * (epsilon + most))
+        own = sizing.data_alpha(alpha, question.calibrate)
+        return shots_for(np.maximum(error, 1e-9 * epsilon), factor * least, own)
+
+    calibration = sizing.LEAST_CALIBRATION
+    if question.calibrate:
+        settings = len(design.blocks) + 3 * question.choi
+
+        def total(size: float) -> float:
+            need = needs(size)
+            return float(max(ideal_total * need.sum() / ideal.sum(), need.max()) + settings * size)
+
+        calibration = sizing.cheapest_calibration(total)
+    shots = design.for_each(needs(calibration))
+    noise_cost = float(shots.sum() / ideal_total) if question.calibrate else 1.0
+    blocks = design.blocks_with(affordable(shots, known, noise_cost))
+    return Draft(blocks, "measure", share, calibration, calibration, noise_cost)
+
+
+def within_budget(known: Knowledge, method: str) -> Draft | None:
+    """The next round that makes the widest interval narrowest."""
+    question, budget = known.question, int(known.queries_left)
+    if known.rounds_for("measure") or budget < 1:
+        return None
+    factor = np.maximum(known.noise(1).factor, 0.05)
+    least = known.sizes()[0] * factor
+    rows = _survivors(known, budget) if method == "two-copy" else np.arange(len(question.paulis))
+    level = 1 / factor[rows] ** 2
+    design = _design(known, method, rows, level, budget)
+    shots = design.for_each(level)
+    covered = budget / shots.sum()
+    uneven = len(shots) > 1 and not design.random and not question.everything
+    if not known.readings and uneven and covered * sizing.BUDGET_FOR_PILOT >= _LEAST_PILOT:
+        pilot = designs.whole_shots(shots, int(budget * sizing.BUDGET_FOR_PILOT))
+        return Draft(design.blocks_with(pilot), "pilot", sizing.PILOT_SHARE)
+    if known.readings:
+        alpha = known.delta * known.share_left / len(rows)
+        error = min(float(sigmas_for(alpha)) / math.sqrt(covered), 1)
+        shots = design.for_each(shots_for(error * factor[rows], least[rows], alpha))
+    whole = designs.whole_shots(shots, budget)
+    calibration = max(sizing.LEAST_CALIBRATION, int(2 * np.median(design.hits @ whole)))
+    return Draft(design.blocks_with(whole), "measure", known.share_left, calibration)
+
+
+def _survivors(known: Knowledge, budget: int) -> Ints:
+    """The rows with the highest bounds: as many as can be measured better than they are bounded."""
+    bounds, paulis = known.values.magnitude_high, known.question.paulis
+    order = np.argsort(-bounds, kind="stable")
+
+    def too_many(count: int) -> bool:
+        try:
+            design = designs.cheapest_for_rows(
+                paulis[order[:count]], np.ones(count), known.question
+            )
+        except OutOfReachError:
+            return True
+        need = shots_for(bounds[order[count - 1]], 0, known.delta * known.share_left / count)
+        return bool(design.for_each(np.full(count, need)).sum() > budget)
+
+    top = 1
+    while top < len(order) and not too_many(top):
+        top = min(2 * top, len(order))
+    count = top // 2 + bisect.bisect(range(top // 2 + 1, top + 1), False, key=too_many)
+    # A Pauli that is surely not zero gets its sign in any case.
+    return np.union1d(order[: max(count, 1)], np.flatnonzero(known.values.magnitude_low > 0))
+
+
+def _design(
+    known: Knowledge, method: str, rows: Ints, needs: Floats, budget: float = math.inf
+) -> designs.Design:
+    paulis = known.question.paulis[rows]
+    if method != "shadows":
+        return designs.cheapest_for_rows(paulis, needs, known.question)
+    most = min(budget, float((needs * 3.0 ** np.minimum(paulis.weights, 500)).max()))
+    draws = budget if budget < math.inf else max(most, 30 * most / needs.max())
+    return designs.random_bases(paulis, known.question.choi, draws, known.rng)

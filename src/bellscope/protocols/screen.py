@@ -1,0 +1,53 @@
+"""The two-copy screen: Bell shots that show most Paulis to be small (HKP, Appendix E.2)."""
+
+import numpy as np
+
+from bellscope.errors import InputError
+from bellscope.paulis.lists import Z
+from bellscope.protocols import sizing
+from bellscope.protocols.drafts import Draft, check_cost
+from bellscope.protocols.forecast import costs_of
+from bellscope.protocols.knowledge import Knowledge
+from bellscope.protocols.twirl import calibrations, twirled
+from bellscope.runs.plan import Block, Round
+from bellscope.runs.question import Question
+
+
+def data_block(question: Question, shots: int, copies: int) -> Block:
+    bases = np.full((1, question.width), Z, np.uint8)
+    return Block(bases, np.array([shots]), copies, choi=question.choi)
+
+
+def probe(known: Knowledge, screen_shots: float) -> Round:
+    """Calibrations alone. They cost no query, and tell what the screen will cost on this device."""
+    shots = int(np.clip(screen_shots / 30, sizing.LEAST_CALIBRATION, 100_000))
+    blocks = calibrations([data_block(known.question, 1, copies) for copies in (2, 1)], shots)
+    return Round(twirled(blocks, known.rng), "two-copy", "calibrate", share=0.0)
+
+
+def screen(known: Knowledge) -> Draft:
+    question, noise = known.question, known.noise(2)
+    if question.epsilon is None:
+        if known.queries_left < 3:
+            raise InputError("the two-copy method needs at least 3 queries")
+        shots = max(int(sizing.BUDGET_FOR_SCREEN * known.queries_left / 2), 1)
+        ideal = float(shots)
+    else:
+        ideal = costs_of(question).screen_shots(question.epsilon)
+        shots = int(ideal)
+        if question.calibrate:
+            noisy = costs_of(question, known.noise(1).factor, noise.factor)
+            shots = int(noisy.screen_shots(question.epsilon))
+    alpha = known.delta * sizing.SCREEN_SHARE / len(question.paulis)
+    spread = np.quantile(noise.spread, 0.75, keepdims=True)
+
+    def inflation(calibration: float) -> float:
+        doubt = sizing.calibration_doubt(spread, calibration, alpha, question.choi)[0]
+        return float(1 / max(1 - doubt, 1e-3) ** 2)
+
+    calibration = sizing.cheapest_calibration(lambda size: shots * inflation(size) + 3 * size)
+    if question.calibrate and question.epsilon is not None:
+        shots = int(shots * inflation(calibration))
+    check_cost(2.0 * shots, known, shots / ideal)
+    blocks = [data_block(question, shots, copies=2)]
+    return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)

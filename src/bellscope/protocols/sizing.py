@@ -1,0 +1,75 @@
+"""How many shots a round takes, and the parts of delta that rounds spend."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr
+
+from bellscope.arrays import Floats
+from bellscope.estimators.readings import CALIBRATION_SHARE
+from bellscope.stats.binomial import shots_for, shots_if_certain, sigmas_for
+
+PILOT_SHARE = 0.1
+SCREEN_SHARE = 0.5
+MAIN_SHARE = 0.85
+"""Of what is left. The rest is kept for rows that a round leaves a little too wide."""
+BUDGET_FOR_PILOT = 0.05
+BUDGET_FOR_SCREEN = 0.7
+LEAST_CALIBRATION = 4096
+
+
+def data_alpha(alpha: float, calibrate: bool) -> float:
+    return alpha * (1 - CALIBRATION_SHARE) if calibrate else alpha
+
+
+def pilot_shots(epsilon: float, alpha: float) -> float:
+    """Enough to finish a Pauli that is ±1, and to tell how much the others vary."""
+    return float(shots_if_certain(epsilon, alpha))
+
+
+def pilot_pays(epsilon: float, alpha: float) -> bool:
+    return bool(4 * pilot_shots(epsilon, alpha) <= shots_for(epsilon, 0, alpha))
+
+
+def calibration_doubt(spread: Floats, shots: float, alpha: float, choi: bool) -> Floats:
+    """The relative error of factors after this many calibration shots."""
+    parts = 3 if choi else 1
+    own = alpha * CALIBRATION_SHARE / parts
+    return np.asarray(
+        sigmas_for(own) * spread / math.sqrt(shots) - 2 * parts * math.log(own) / shots
+    )
+
+
+def cheapest_calibration(total_shots: Callable[[float], float]) -> int:
+    """The calibration size that makes a round's shots fewest, the calibration's own included."""
+    sizes = LEAST_CALIBRATION * 1.5 ** np.arange(50)
+    return int(sizes[np.argmin([total_shots(size) for size in sizes])])
+
+
+def screen_size(
+    epsilon: float, alpha: float, factors: Floats, survivor_cost: float, all_cost: float
+) -> tuple[float, float]:
+    """Two-copy shots, and the queries in all, that are cheapest if every Pauli is zero.
+
+    A Pauli survives unless its square is shown to be below epsilon², and then costs
+    `survivor_cost`. At most one in twenty of those with the typical noise is let through.
+    """
+    sigmas = float(sigmas_for(alpha))
+    sample = np.quantile(factors, (np.arange(200) + 0.5) / 200)
+    margins = (sigmas + 1.65) * 1.02 ** np.arange(150)
+    shots = (margins / max(float(np.median(sample)), 1e-6) / min(epsilon, 1) ** 2) ** 2
+    gaps = np.outer(np.sqrt(shots) * min(epsilon, 1) ** 2, sample) - sigmas
+    survivors = len(factors) * ndtr(-gaps).mean(axis=1)
+    costs = 2 * shots + np.minimum(survivors * survivor_cost, all_cost)
+    best = int(np.argmin(costs))
+    return math.ceil(shots[best]), float(costs[best])
+
+
+def error_within(cost: Callable[[float], float], budget: float, largest: float = 1.0) -> float:
+    """The least error whose cost is within the budget, or `largest` if none is."""
+    low, high = largest * 1e-7, largest
+    for _ in range(20):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if cost(middle) <= budget else (middle, high)
+    return high

@@ -1,0 +1,81 @@
+"""Questions, rounds and subjects as JSON and plain arrays. docs/run-format.md specifies them."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from bellscope.arrays import Array
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.plan import Block, Round
+from bellscope.runs.question import Question
+from bellscope.runs.store import Store
+
+
+def write_question(store: Store, question: Question) -> None:
+    values = _fields(question)
+    values["listed"] = None if question.listed is None else question.listed.codes
+    plain, arrays = _split(values)
+    store.write_json("question.json", plain)
+    write_arrays(store, "question.npz", arrays)
+
+
+def read_question(store: Store) -> Question:
+    values = store.read_json("question.json") | read_arrays(store, "question.npz")
+    if "listed" in values:
+        values["listed"] = PauliList(values["listed"])
+    return Question(**values)
+
+
+def write_round(store: Store, index: int, round_: Round) -> None:
+    parts = [_split(_fields(block)) for block in round_.blocks]
+    arrays = {f"{j}.{key}": array for j, part in enumerate(parts) for key, array in part[1].items()}
+    described = _fields(round_) | {"blocks": [plain for plain, _ in parts]}
+    store.write_json(f"rounds/{index + 1}.json", described)
+    write_arrays(store, f"rounds/{index + 1}.npz", arrays)
+
+
+def read_round(store: Store, index: int) -> Round:
+    values = store.read_json(f"rounds/{index + 1}.json")
+    blocks = values.pop("blocks")
+    for name, array in read_arrays(store, f"rounds/{index + 1}.npz").items():
+        block, key = name.split(".")
+        blocks[int(block)][key] = array
+    return Round(tuple(Block(**b | {"gates": _gates(b["gates"])}) for b in blocks), **values)
+
+
+def write_subject(store: Store, subject: Circuit) -> None:
+    store.write_json("subject.json", _fields(subject))
+
+
+def read_subject(store: Store) -> Circuit | None:
+    if "subject.json" not in store.manifest["files"]:
+        return None
+    values = store.read_json("subject.json")
+    return Circuit(values["qubits"], _gates(values["gates"]))
+
+
+def write_arrays(store: Store, name: str, arrays: dict[str, Array]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    store.write(name, [buffer.getvalue()])
+
+
+def read_arrays(store: Store, name: str) -> dict[str, Array]:
+    return dict(np.load(io.BytesIO(store.read(name).tobytes()), allow_pickle=False))
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+
+
+def _split(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Array]]:
+    arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
+    return {k: v for k, v in values.items() if k not in arrays and v is not None}, arrays
+
+
+def _gates(rows: Iterable[Any]) -> tuple[Gate, ...]:
+    return tuple(Gate(name, tuple(qubits), tuple(params)) for name, qubits, params in rows)

@@ -1,0 +1,100 @@
+"""Take a lab's results into a run: each for the right circuit, and each once."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bellscope.errors import InputError, located
+from bellscope.runs.record import CIRCUIT_ID, Delivery, Record
+from bellscope.runs.shots import Shots
+
+_DISTINCTIVE_OUTCOMES = 24
+"""Honest repeats of a circuit do not give the same counts over this many outcomes."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """The result of one circuit."""
+
+    label: str
+    circuit_id: str
+    shots: Shots
+    stamp: int = 0
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What `add` did."""
+
+    shots: int
+    skipped: tuple[str, ...]
+    """The results that the run held already."""
+
+
+def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) -> Receipt:
+    """Store all of `arrivals` that are new, or none if any is wrong."""
+    with record.editing():
+        seen: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
+        for batch in record.batches:
+            for entry in np.flatnonzero(batch.digests):
+                place = (batch.round, int(batch.circuits[entry]), int(batch.stamps[entry]))
+                seen[int(batch.digests[entry])].append(place)
+        taken = [record.taken(index) for index in range(len(record.rounds))]
+        deliveries: dict[int, list[Delivery]] = defaultdict(list)
+        skipped = []
+        for arrival in arrivals:
+            index, circuit = record.find(arrival.circuit_id)
+            round_, size = record.rounds[index], len(arrival.shots)
+            digest, distinctive = _fingerprint(arrival.shots)
+            twins = [stamp for *place, stamp in seen[digest] if place == [index, circuit]]
+            with located(arrival.label):
+                _check_name(arrival)
+                if distinctive and seen[digest] and not twins and not again:
+                    owner = record.circuit_id(*seen[digest][0][:2])
+                    raise InputError(
+                        f"these very shots are the result of {owner}, so they cannot be that of "
+                        f"{arrival.circuit_id}. Check the file names"
+                    )
+            # A circuit with few outcomes can give the same counts twice, in a file written anew.
+            waits = taken[index][circuit] + size <= round_.shots[circuit]
+            coincidence = waits and not distinctive and arrival.stamp not in twins
+            if twins and not (again or coincidence):
+                skipped.append(arrival.label)
+                continue
+            block, row = round_.locate(circuit)
+            rows, counts = np.array([row]), np.array([size])
+            deliveries[index].append(
+                Delivery(block, rows, counts, arrival.shots.packed, digest, arrival.stamp)
+            )
+            seen[digest].append((index, circuit, arrival.stamp))
+            taken[index][circuit] += size
+        for index, group in deliveries.items():
+            record.add_batch(index, sorted(group, key=lambda d: (d.block, d.rows[0])))
+    return Receipt(sum(len(d.packed) for g in deliveries.values() for d in g), tuple(skipped))
+
+
+def _check_name(arrival: Arrival) -> None:
+    name = arrival.shots.circuit
+    if name is None or name == arrival.circuit_id or not CIRCUIT_ID.fullmatch(name):
+        return
+    raise InputError(
+        f"the result says that it comes from circuit {name}, not {arrival.circuit_id}. "
+        "Check the file names"
+    )
+
+
+def _fingerprint(shots: Shots) -> tuple[int, bool]:
+    """A hash that ignores the order of the shots, and whether chance could not repeat it."""
+    total, outcomes = 0, set[int]()
+    weights = np.frombuffer(hashlib.shake_128().digest(8 * shots.packed.shape[1]), np.uint64)
+    for first in range(0, len(shots), 1 << 16):
+        mixed = shots.packed[first : first + (1 << 16)] @ weights + np.uint64(shots.width)
+        for _ in range(2):
+            mixed = (mixed ^ (mixed >> np.uint64(31))) * (weights[0] | np.uint64(1))
+        total += int(mixed.sum())
+        if len(outcomes) < _DISTINCTIVE_OUTCOMES:
+            outcomes.update(np.unique(mixed).tolist())
+    return total % (2**64 - 1) + 1, len(outcomes) >= _DISTINCTIVE_OUTCOMES

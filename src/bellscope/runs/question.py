@@ -1,0 +1,148 @@
+"""What a run is for: what to learn, how well and how."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from bellscope.arrays import Floats
+from bellscope.errors import InputError
+from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList, PauliSum
+
+Kind = Literal["state", "channel"]
+KINDS = ("state", "channel")
+METHODS = ("two-copy", "direct", "shadows")
+MAX_QUERIES = 10**9
+"""About twelve days of a device that takes a thousand shots a second."""
+
+
+def check_delta(delta: float) -> None:
+    if not 1e-12 <= delta < 1:
+        raise InputError(
+            f"delta is the chance that any interval fails, from 1e-12 up to 1; got {delta}. "
+            "For 95% confidence give 0.05"
+        )
+
+
+def all_paulis(kind: Kind, qubits: int) -> PauliList:
+    """Every Pauli of a state, or every entry of a channel."""
+    _check_all(kind, qubits)
+    return PauliList.all(copy_width(kind, qubits))
+
+
+def copy_width(kind: Kind, qubits: int) -> int:
+    """The qubits of the state that is measured: the subject's own, or its Choi state's."""
+    return qubits if kind == "state" else 2 * qubits
+
+
+def _check_all(kind: Kind, qubits: int) -> None:
+    if copy_width(kind, qubits) > MAX_QUBITS_FOR_ALL:
+        raise InputError(
+            f"--all on a {kind} of {qubits} qubits is 4^{copy_width(kind, qubits)} values; the "
+            f"limit is {MAX_QUBITS_FOR_ALL // copy_width(kind, 1)} qubits. List the ones you need "
+            "with --paulis, or find the large ones with --above"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """All that a learner knows before the first shot. Imported runs ask nothing."""
+
+    kind: Kind
+    qubits: int
+    listed: PauliList | None = None
+    coefficients: Floats | None = None
+    """Set where `listed` holds the terms of an observable."""
+    everything: bool = False
+    epsilon: float | None = None
+    queries: int | None = None
+    delta: float = 0.05
+    method: str = "auto"
+    entangling: bool = False
+    calibrate: bool = False
+    max_queries: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise InputError(f"unknown kind {self.kind!r}; choose from {', '.join(KINDS)}")
+        if not 1 <= self.qubits <= MAX_QUBITS // copy_width(self.kind, 1):
+            most = MAX_QUBITS // copy_width(self.kind, 1)
+            raise InputError(f"a {self.kind} has 1 to {most:,} qubits; got {self.qubits}")
+        if self.method not in ("auto", *METHODS):
+            raise InputError(
+                f"unknown method {self.method!r}; choose from auto, {', '.join(METHODS)}"
+            )
+        if self.seed < 0:
+            raise InputError(f"a seed is a whole number from 0 up; got {self.seed}")
+        check_delta(self.delta)
+        if self.everything:
+            _check_all(self.kind, self.qubits)
+        if self.asks:
+            self._check_accuracy()
+
+    def _check_accuracy(self) -> None:
+        if (self.epsilon is None) == (self.queries is None):
+            raise InputError(
+                "say how well with one of --epsilon (an accuracy, such as 0.05) "
+                "and --queries (a budget, such as 100000)"
+            )
+        if self.epsilon is not None and not 1e-12 <= self.epsilon < math.inf:
+            raise InputError(
+                f"epsilon must be a positive number of at least 1e-12, such as 0.05; "
+                f"got {self.epsilon}"
+            )
+        if self.queries is not None and not 1 <= self.queries <= self.limit:
+            raise InputError(
+                f"queries must be from 1 to {self.limit:,} (--max-queries raises the "
+                f"limit); got {self.queries:,}"
+            )
+
+    @property
+    def asks(self) -> bool:
+        return self.everything or self.listed is not None
+
+    @property
+    def limit(self) -> int:
+        """The most shots that may be asked for."""
+        return MAX_QUERIES if self.max_queries is None else self.max_queries
+
+    @property
+    def width(self) -> int:
+        return copy_width(self.kind, self.qubits)
+
+    @property
+    def choi(self) -> bool:
+        return self.kind != "state"
+
+    @cached_property
+    def paulis(self) -> PauliList:
+        """The distinct strings that are asked for, without the identity."""
+        if self.listed is None:
+            return all_paulis(self.kind, self.qubits)[1:]
+        return self.listed.without_identity()[0] if self.operator is None else self.operator.paulis
+
+    def name(self, label: str) -> str:
+        """A string of a copy, as users write it."""
+        if self.kind != "channel":
+            return label
+        return f"{label[: self.qubits]} -> {label[self.qubits :]}"
+
+    @property
+    def scale(self) -> float:
+        """The largest that an answer can be."""
+        return 1.0 if self.operator is None else float(abs(self.operator.coefficients).sum())
+
+    @property
+    def row_epsilon(self) -> float | None:
+        """The accuracy that is promised for each single Pauli."""
+        return self.epsilon if self.operator is None else None
+
+    @cached_property
+    def operator(self) -> PauliSum | None:
+        """The observable that is asked for, without its constant."""
+        if self.listed is None or self.coefficients is None:
+            return None
+        return PauliSum(self.listed, self.coefficients).split()[1]

@@ -1,0 +1,243 @@
+"""A run as a learner sees it: the question, the rounds and every shot, but never the subject."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bellscope.arrays import Array, Bytes, Ints
+from bellscope.errors import InputError
+from bellscope.paulis.lists import Y
+from bellscope.runs import codec
+from bellscope.runs.plan import Block, Round
+from bellscope.runs.question import Question
+from bellscope.runs.shots import pack, row_bytes, unpack
+from bellscope.runs.store import Store
+
+CIRCUIT_ID = re.compile(r"r(\d{1,4})-(\d{5,9})-([0-9a-f]{6})")
+_PIECE_BYTES = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    """Raw shots to store: `counts[j]` of circuit `rows[j]` of one block, then the next one's."""
+
+    block: int
+    rows: Ints
+    counts: Ints
+    packed: Bytes
+    digest: int = 0
+    """Identifies the content of a user's result, so that it is not counted twice."""
+    stamp: int = 0
+    """When that result's file was last written, in nanoseconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A part of a block's stored shots, small enough to work on in cache."""
+
+    record: Record
+    round_: Round
+    block: int
+    file: str
+    start: int
+    rows: Ints
+    counts: Ints
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def shape(self) -> Block:
+        return self.round_.blocks[self.block]
+
+    @property
+    def edges(self) -> Ints:
+        """Where each circuit's shots begin, then where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    def load(self) -> Bytes:
+        """The shots with their twirl undone, and an input's signs put in the reference's place."""
+        block = self.shape
+        size = row_bytes(block.wires)
+        packed = self.record.store.read(self.file, self.start, self.start + len(self) * size)
+        packed = packed.reshape(-1, size)
+        if block.flips is not None:
+            packed = packed ^ np.repeat(pack(block.flips[self.rows]), self.counts, axis=0)
+        if block.inputs is not None:
+            # A reference qubit that reads y leaves its partner in the opposite Y eigenstate.
+            signs = block.inputs[self.rows] ^ (block.bases[self.rows, : block.wires] == Y)
+            packed = pack(
+                np.hstack([np.repeat(signs, self.counts, 0), unpack(packed, block.wires)])
+            )
+        return packed
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Shots that were stored together. Each array has one entry for each result in it."""
+
+    name: str
+    round: int
+    circuits: Ints
+    counts: Ints
+    digests: Array
+    stamps: Ints
+    starts: Ints
+    """Where each result begins in the batch's file, in bytes."""
+
+
+class Record:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.rounds: list[Round] = []
+        self.batches: list[Batch] = []
+        self._catch_up()
+
+    @classmethod
+    def new(cls, question: Question, store: Store) -> Record:
+        """Start a run in `store`, which may hold a subject already."""
+        codec.write_question(store, question)
+        identity = hashlib.sha256()
+        for name in store.manifest["files"]:
+            identity.update(store.read(name).tobytes())
+        store.manifest |= {
+            "token": identity.hexdigest()[:6],
+            "rounds": 0,
+            "batches": [],
+            "jobs": [],
+        }
+        return cls(store)
+
+    @cached_property
+    def question(self) -> Question:
+        return codec.read_question(self.store)
+
+    @property
+    def jobs(self) -> list[dict[str, Any]]:
+        """What has been sent to a device. Change it only inside `editing`."""
+        jobs: list[dict[str, Any]] = self.store.manifest["jobs"]
+        return jobs
+
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """Lock the run, catch up with other processes, and commit all changes or none."""
+        try:
+            with self.store.editing():
+                self._catch_up()
+                yield
+        finally:
+            self._catch_up()
+
+    def refresh(self) -> None:
+        """See what other processes have added."""
+        self.store.load()
+        self._catch_up()
+
+    def add_round(self, round_: Round) -> None:
+        codec.write_round(self.store, len(self.rounds), round_)
+        self.rounds.append(round_)
+        self.store.manifest["rounds"] += 1
+
+    def add_batch(self, index: int, deliveries: Sequence[Delivery]) -> None:
+        """Store shots of round `index`."""
+        name = f"shots/{len(self.batches) + 1}"
+        starts, sizes = self.rounds[index].starts, [len(d.rows) for d in deliveries]
+        entries = {
+            "circuits": np.concatenate([starts[d.block] + d.rows for d in deliveries]),
+            "counts": np.concatenate([d.counts for d in deliveries]).astype(np.int64),
+            "digests": np.repeat(np.array([d.digest for d in deliveries], np.uint64), sizes),
+            "stamps": np.repeat(np.array([d.stamp for d in deliveries], np.int64), sizes),
+        }
+        self.store.write(f"{name}.b8", [d.packed.ravel().data for d in deliveries])
+        codec.write_arrays(self.store, f"{name}.npz", entries)
+        self.store.manifest["batches"].append({"name": name, "round": index + 1})
+        self._catch_up()
+
+    def taken(self, index: int) -> Ints:
+        """The shots stored for each circuit of a round."""
+        taken = np.zeros(len(self.rounds[index].shots), np.int64)
+        for batch in self.batches:
+            if batch.round == index:
+                np.add.at(taken, batch.circuits, batch.counts)
+        return taken
+
+    def missing(self) -> Ints:
+        """The shots that each circuit of the last round still waits for."""
+        if not self.rounds:
+            return np.zeros(0, np.int64)
+        return np.asarray(np.maximum(self.rounds[-1].shots - self.taken(len(self.rounds) - 1), 0))
+
+    @property
+    def queries(self) -> int:
+        return sum(
+            int(batch.counts @ self.rounds[batch.round].queries_per_shot[batch.circuits])
+            for batch in self.batches
+        )
+
+    def pieces(self, index: int, block: int) -> list[Piece]:
+        """Every stored shot of one block."""
+        first, last = self.rounds[index].starts[block : block + 2]
+        pieces: list[Piece] = []
+        for batch in self.batches:
+            if batch.round == index:
+                entries = np.flatnonzero((batch.circuits >= first) & (batch.circuits < last))
+                for run in np.split(entries, np.flatnonzero(np.diff(entries) > 1) + 1):
+                    pieces += self.cut(batch, run) if len(run) else []
+        return pieces
+
+    def cut(self, batch: Batch, entries: Ints) -> Iterator[Piece]:
+        """Neighbouring results of one block, in pieces."""
+        round_ = self.rounds[batch.round]
+        block, _ = round_.locate(int(batch.circuits[entries[0]]))
+        rows = batch.circuits[entries] - round_.starts[block]
+        size = row_bytes(round_.blocks[block].wires)
+        edges = np.concatenate([[0], np.cumsum(batch.counts[entries])])
+        step = min(max(_PIECE_BYTES // size >> 11, 4) << 11, 1 << 17)
+        for low in range(0, edges[-1], step):
+            high = min(low + step, edges[-1])
+            first, last = np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)
+            counts = np.diff(np.clip(edges[first : last + 1], low, high))
+            start = int(batch.starts[entries[0]]) + low * size
+            yield Piece(self, round_, block, f"{batch.name}.b8", start, rows[first:last], counts)
+
+    def circuit_id(self, index: int, circuit: int) -> str:
+        """A name that no circuit of another run is likely to have."""
+        return f"r{index + 1}-{circuit:05d}-{self.store.manifest['token']}"
+
+    def find(self, circuit_id: str) -> tuple[int, int]:
+        """The round and the number of the circuit that has this id."""
+        match = CIRCUIT_ID.fullmatch(circuit_id.lower())
+        if match and match[3] != self.store.manifest["token"]:
+            raise InputError(
+                f"circuit {circuit_id} belongs to another run: the ids of this one end in "
+                f"{self.store.manifest['token']}"
+            )
+        if match and 1 <= int(match[1]) <= len(self.rounds):
+            index, circuit = int(match[1]) - 1, int(match[2])
+            if circuit < len(self.rounds[index].shots):
+                return index, circuit
+        raise InputError(
+            f"this run has no circuit {circuit_id!r}. Name each result after the id that "
+            f"`bellscope pending` gives, such as {self.circuit_id(0, 0)}.json"
+        )
+
+    def _catch_up(self) -> None:
+        """Make the lists match the manifest, which others add to and a failure rolls back."""
+        rounds, batches = self.store.manifest["rounds"], self.store.manifest["batches"]
+        del self.rounds[rounds:], self.batches[len(batches) :]
+        self.rounds += [codec.read_round(self.store, j) for j in range(len(self.rounds), rounds)]
+        for entry in batches[len(self.batches) :]:
+            arrays = codec.read_arrays(self.store, f"{entry['name']}.npz")
+            round_ = self.rounds[entry["round"] - 1]
+            widths = np.repeat([row_bytes(b.wires) for b in round_.blocks], np.diff(round_.starts))
+            sizes = arrays["counts"] * widths[arrays["circuits"]]
+            starts = np.cumsum(sizes) - sizes
+            self.batches.append(Batch(entry["name"], entry["round"] - 1, starts=starts, **arrays))

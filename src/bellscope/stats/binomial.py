@@ -1,0 +1,46 @@
+"""The mean of outcomes ±1: exact (Clopper-Pearson) intervals, and the shots that they take.
+
+They also hold for independent shots whose means differ, as under a twirl, because such a sum has
+lighter tails than the binomial of the same mean (Hoeffding, 1956).
+"""
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from bellscope.arrays import Array, Floats, Ints
+
+Number = float | Array
+
+
+def mean_of(odd: Ints, shots: Ints) -> Floats:
+    """The plain mean, or NaN where there is no shot."""
+    return np.where(shots > 0, (shots - 2.0 * odd) / np.maximum(shots, 1), np.nan)
+
+
+def mean_interval(odd: Ints, shots: Ints, alpha: Number) -> tuple[Floats, Floats]:
+    """Bounds that each miss the mean with probability at most alpha / 2."""
+
+    def least_chance(count: Ints) -> Floats:
+        chance = betaincinv(np.maximum(count, 1), shots - count + 1, np.asarray(alpha) / 2)
+        return np.where(count > 0, chance, 0.0)
+
+    return 2 * least_chance(shots - odd) - 1, 1 - 2 * least_chance(odd)
+
+
+def sigmas_for(alpha: Number) -> Floats:
+    """The half-width of a two-sided normal interval, in standard deviations."""
+    return np.asarray(-ndtri(np.asarray(alpha) / 2))
+
+
+def shots_for(error: Number, size: Number, alpha: Number) -> Floats:
+    """Shots after which a mean of at least `size` is within `error` of both its bounds.
+
+    This inverts the score interval with a continuity correction, which is the wider of the two.
+    """
+    variance = 1 - np.maximum(np.asarray(size) - error, 0) ** 2
+    return np.asarray(np.ceil(sigmas_for(alpha) ** 2 * variance / error**2 + 2 / error))
+
+
+def shots_if_certain(error: Number, alpha: Number) -> Floats:
+    """Shots that bound a mean to within `error` if they all agree."""
+    return np.asarray(np.ceil(np.log(np.asarray(alpha) / 2) / np.log1p(-np.minimum(error, 1) / 2)))
