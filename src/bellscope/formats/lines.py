@@ -24,6 +24,7 @@ _TYPOGRAPHY = str.maketrans(
 )
 _FIELD = re.compile(f"[^{SEPARATORS}]+")
 _FACTOR_OR_COEFFICIENT = re.compile(r"(?i)(?<![a-z])[XYZ][(\[_ ]?\d|(?<![\w.])\d++\.\d++(?!\.)")
+_ERROR_CELL = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)")
 _HEADING = re.compile(
     r"(?i)(pauli|label|observable|operator|hamiltonian|term|string|coef|coeff|coefficient"
     r"|input|output|qubit|subsystem|measurement|sep)s?"
@@ -54,6 +55,9 @@ def content_lines(text: str, title: Callable[[str], bool] = is_title) -> list[Li
     """The lines that hold data: no comments, no blank rows, and no titles above the first."""
     if "\0" in text:
         raise InputError("this is not UTF-8 text. Save it as UTF-8, or check its format")
+    if cell := _ERROR_CELL.search(text):
+        number = text.count("\n", 0, cell.start()) + 1
+        raise InputError(f"line {number}: {cell[0]} is a spreadsheet's error. Correct the cell")
     stripped = (line.partition("#")[0].strip(SEPARATORS) for line in plain(text).splitlines())
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
     for first, (_, line) in enumerate(lines[: _MAX_TITLES + 1]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from bellscope.arrays import Array, Bytes
 from bellscope.errors import InputError
-from bellscope.formats.sources import as_array, is_whole, shown
+from bellscope.formats.sources import as_array, expecting, is_whole, shown
 from bellscope.paulis.lists import MAX_QUBITS
 from bellscope.runs.shots import Shots, check_size, pack, row_bytes
 
@@ -69,7 +69,8 @@ def repeated(distinct: Shots, keys: Sequence[Any], counts: Sequence[Any]) -> Sho
     if not total:
         raise InputError(NO_SHOTS)
     check_size(min(total, 1 << 64), distinct.width)
-    rows = sorted(range(len(keys)), key=keys.__getitem__)
+    with expecting("counts with keys of one kind"):
+        rows = sorted(range(len(keys)), key=keys.__getitem__)
     times = np.array(counts, np.int64)[rows]
     return Shots(np.repeat(distinct.packed[rows], times, axis=0), distinct.width)
 
@@ -157,7 +158,7 @@ def _bare_bits(texts: Sequence[str], place: Callable[[int], str]) -> list[str]:
     without_punctuation = str.maketrans("", "", _PUNCTUATION)
     bare = [text.translate(without_punctuation) for text in texts]
     for row, bits in enumerate(bare):
-        if "-1" in bits or "+1" in bits:
+        if ("-1" in bits or "+1" in bits) and not bits.strip("+-1.0"):
             raise InputError(f"{place(row)}: {_SIGNS}")
         if not bits or bits.strip("01"):
             raise InputError(

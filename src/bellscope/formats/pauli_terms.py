@@ -47,10 +47,9 @@ class Terms:
         wrong = ~finite | (np.abs(values.imag) > _ROUNDING * scale)
         if wrong.any():
             row = int(wrong.argmax())
-            value = values[row] if values[row].imag else values[row].real
-            fault = "has an imaginary part" if finite[row] else "is not finite"
+            fault = f"{values[row]} has an imaginary part" if finite[row] else "is not finite"
             raise InputError(
-                f"{self.unit} {self.numbers[row]}: the coefficient {value} {fault}. "
+                f"{self.unit} {self.numbers[row]}: the coefficient {fault}. "
                 "Give a Hermitian operator, with a real number for each Pauli"
             )
         return PauliSum(self._paulis(qubits or self._fewest_qubits()), values.real.copy())

@@ -30,6 +30,8 @@ _GAP = r"[ \t,;|:*]"
 _TERM = re.compile(rf"([-+ \t]*+)({_NUMBER})?+({_GAP}*+)([^-+]*+)")
 _SIGNED_LABEL = re.compile(rf"([+-]?{_NUMBER}){_GAP}++([+-])([IXYZixyz_]++)")
 _LABEL_FIRST = re.compile(rf"([IXYZixyz_][^-+]*?)(?<!{_GAP})[ \t,;|:]++([+-]?{_NUMBER})")
+_BRACKETED = re.compile(rf"(?<![A-Za-z])\({_REAL}\)(?! *[\[*])")
+_PAULI_START = re.compile(r"(?i)(?!inf)[IXYZ_]")
 _ARROW = re.compile(r"--?>|=>")
 
 
@@ -111,7 +113,7 @@ def _refuse_lost_coefficient(lines: list[Line]) -> None:
     """Among lines with coefficients, one without is more likely broken than meant to be 1."""
     if any(line.startswith(("+ ", "- ")) or line.endswith("+") for _, line in lines):
         return
-    bare = [n for n, line in lines if line[0] in "IXYZixyz_" and not _LABEL_FIRST.fullmatch(line)]
+    bare = [n for n, s in lines if _PAULI_START.match(s) and not _LABEL_FIRST.fullmatch(s)]
     if bare and any(re.match(r"[-+(]*[0-9.]", s) or _LABEL_FIRST.fullmatch(s) for _, s in lines):
         raise InputError(
             f"line {bare[0]}: this term has no coefficient, though others do. Write 1 before it"
@@ -127,6 +129,11 @@ def parse_terms(line: str) -> list[Term]:
         raise InputError(
             f"{shown(line)} has a decimal comma, or two numbers. "
             "Write one coefficient with a decimal point, as in -0.25 XIZ"
+        )
+    if _BRACKETED.search(line):
+        raise InputError(
+            f"{shown(line)} has a number in brackets, which a spreadsheet uses for a negative one. "
+            "Write it with its sign and no brackets"
         )
     if match := _SIGNED_LABEL.fullmatch(line):
         return [(_number(match[1]) * _sign(match[2]), parse_word(match[3]))]

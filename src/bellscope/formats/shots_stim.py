@@ -90,6 +90,8 @@ def _from_listed(text: str, kind: str, width: int) -> Shots:
 
 
 def _clean_hits(line: str, width: int) -> str:
+    if line and not fields(line):
+        raise InputError("this may be padding or a shot of zeros. Remove the line, or empty it")
     return ",".join(_index(field, width) for field in fields(line))
 
 

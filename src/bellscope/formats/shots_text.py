@@ -1,6 +1,7 @@
 """Text with one shot per line."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from bellscope.formats.sources import shown
 from bellscope.runs.shots import Shots
 
 _CLEAN_LINE = re.compile(r"[01]+\r?\n")
-_COLUMN_NAME = re.compile(r"[A-Za-z_]+\[?([0-9]{1,9})\]?")
+_COLUMN_NAME = re.compile(r"([A-Za-z_]+)\[?([0-9]{1,9})\]?")
 # As numpy.savetxt and spreadsheets write whole numbers.
-_ZERO_DECIMALS = re.compile(r"(?<=\b[01])\.0+(?:e\+00)?\b")
+_ZERO_DECIMALS = re.compile(r"(?<=\b[01])(?:\.0+(?:[eE]\+00)?|[eE]\+00)\b")
 
 
 def from_text(text: str, order: Order, width: int | None) -> Shots:
@@ -23,7 +24,7 @@ def from_text(text: str, order: Order, width: int | None) -> Shots:
     lines = content_lines(text, _is_title)
     if not lines:
         raise InputError(NO_SHOTS)
-    rows = [_ZERO_DECIMALS.sub("", row) if "." in row else row for _, row in lines]
+    rows = [_ZERO_DECIMALS.sub("", row) if "." in row or "+" in row else row for _, row in lines]
     shots = from_list(rows, order, width, lambda row: f"line {lines[row][0]}")
     parts = fields(rows[0])
     if 1 < len(parts) < shots.width and shots.width != width:
@@ -53,8 +54,8 @@ def _is_title(line: str) -> bool:
     """Whether a line is a title or names the columns, and so cannot be a mistyped shot."""
     names = [_COLUMN_NAME.fullmatch(field) for field in fields(line)]
     if len(names) > 1 and all(names):
-        numbers = [int(name[1]) for name in names if name]
-        if numbers[0] > numbers[1]:
+        columns = [(name[1], int(name[2])) for name in names if name]
+        if any(left[0] == right[0] and left > right for left, right in pairwise(columns)):
             raise InputError(
                 f"the header {shown(line)} counts down, but column k is read as bit k. "
                 "Put the columns in rising order"

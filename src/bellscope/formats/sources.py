@@ -26,9 +26,10 @@ _BRIEF.maxstring = _BRIEF.maxother = 60
 
 def shown(value: object) -> str:
     """A value as a message quotes it: escaped, and cut short."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return f"a number of {value.bit_length()} bits"
-    return _BRIEF.repr(value.item() if isinstance(value, np.generic) else value)
+    try:
+        return _BRIEF.repr(value.item() if isinstance(value, np.generic) else value)
+    except ValueError:  # Python will not print an integer of thousands of digits.
+        return "an enormous number"
 
 
 def is_a(value: object, package: str, *names: str) -> bool:
