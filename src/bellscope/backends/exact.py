@@ -125,7 +125,7 @@ class MixedCopy(ExactCopy):
 
 def _draw_indices(running: Floats, shots: int, rng: np.random.Generator) -> Ints:
     places = np.searchsorted(running[:-1], rng.random(shots) * running[-1], side="right")
-    return places.astype(np.int64, copy=False)
+    return np.asarray(places, np.int64)
 
 
 @lru_cache(maxsize=16)

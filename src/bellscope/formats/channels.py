@@ -55,7 +55,7 @@ def gate_of_matrices(matrices: object) -> Gate:
         return Gate("unitary", qubits, flatten(operators))
     if count > size**2:
         rows = operators.reshape(count, -1)
-        operators = np.linalg.qr(rows, mode="r").reshape(-1, size, size)
+        operators = np.linalg.qr(rows).R.reshape(-1, size, size)
     return _as_pauli_noise(operators, qubits) or Gate("kraus", qubits, flatten(operators))
 
 

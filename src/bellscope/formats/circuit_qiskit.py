@@ -140,7 +140,7 @@ class _Expander:
         if operation.name != "for_loop":
             raise InputError(CLASSICAL_CONTROL)
         values, variable, body = operation.params
-        check_gates(len(values) * max(len(body.data), 1))
+        check_gates(_unrolled_size(operation))
         if variable is None or variable not in body.parameters:
             once = self._body(body, depth)
             check_gates(len(values) * len(once))
@@ -150,6 +150,13 @@ class _Expander:
             gates += self._body(body.assign_parameters({variable: value}), depth)
             check_gates(len(gates))
         return tuple(gates)
+
+
+def _unrolled_size(operation: Any) -> int:
+    if operation.name != "for_loop":
+        return 1
+    values, _, body = operation.params
+    return len(values) * max(sum(_unrolled_size(step.operation) for step in body.data), 1)
 
 
 def _numbers(params: Any) -> tuple[float, ...]:
@@ -191,18 +198,20 @@ def _map_of(operation: Any) -> Any:
 def _definition(operation: Any) -> Any:
     if isinstance(operation, quantum_info.Clifford):
         return operation.to_circuit()
-    if isinstance(operation, qiskit_circuit.AnnotatedOperation):
+    if isinstance(operation, qiskit_circuit.AnnotatedOperation | library.PermutationGate):
         from qiskit.transpiler.passes import HighLevelSynthesis
 
         circuit = QuantumCircuit(operation.num_qubits)
         circuit.append(operation, circuit.qubits)
-        return HighLevelSynthesis(basis_gates=["u", "cx"], qubits_initially_zero=False)(circuit)
+        return HighLevelSynthesis(basis_gates=["u", "cx", "swap"], qubits_initially_zero=False)(
+            circuit
+        )
     return getattr(operation, "definition", None)
 
 
 def _named(operation: Any, body: tuple[Gate, ...]) -> tuple[Gate, ...]:
     """Files define gates such as ecr. One that is what its name says stays a single gate."""
-    name = operation.name.removesuffix("_")
+    name = operation.name.rstrip("_")
     if name not in LIBRARY or len(body) > 100 or not all(map(is_unitary, body)):
         return body
     if (operation.num_qubits, len(operation.params)) != LIBRARY[name][:2]:

@@ -60,6 +60,8 @@ def read_stim_text(text: str) -> Circuit:
         place, rest = f"line {number}", line.strip()
         with located(place):
             while repeat := _REPEAT.match(rest):
+                if not int(repeat[1]):
+                    raise InputError("Stim does not repeat 0 times. Remove the block")
                 loops.append(_Loop(int(repeat[1])))
                 opened.append(place)
                 check_nesting(len(opened))

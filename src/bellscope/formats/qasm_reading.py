@@ -26,12 +26,28 @@ _VERSION_3 = re.compile(r"\bOPENQASM\s+3|stdgates\.inc|^[ \t]*qubit\b", re.MULTI
 _DECLARED = re.compile(
     r"\b(?:gate|opaque|qreg|creg|(?:qu)?bit\s*\[\s*\d+\s*\]|(?:qu)?bit\b)\s*(\w+)"
 )
-_REGISTER = re.compile(r"(qreg|creg|qubit|bit)\b\s*\w*\s*(?:\[([^\]]*)\])?")
-_WHOLE_REGISTER = re.compile(r"[\s,)][A-Za-z_]\w*\s*[,;]|:")
+_REGISTER = re.compile(r"(qreg|creg|qubit|bit)\b\s*(\w*)\s*(?:\[([^\]]*)\])?\s*(\w*)")
+_UNINDEXED = re.compile(r"\b(\w+)\b(?!\s*\[[^:\]]*\])")
 _STDGATES = {"p", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "rx", "ry", "rz", "cx", "cy"}
 _STDGATES |= {"cz", "cp", "crx", "cry", "crz", "ch", "swap", "ccx", "cswap", "cu", "id"}
 _STDGATES |= {"u1", "u2", "u3", "CX", "phase", "cphase"}
-_FROM_BRAKET = {theirs: ours for ours, theirs in TO_BRAKET.items() if theirs not in (ours, "U")}
+_FROM_BRAKET = {theirs: ours for ours, theirs in TO_BRAKET.items()}
+_XX, _YY = LIBRARY["rxx"].body, LIBRARY["ryy"].body
+# Qubits, parameters and body. The phases are exact, because `ctrl @` shows them.
+_BRAKET_ONLY = {
+    "i": (1, 0, "id_ q0;"),
+    "vi": (1, 0, "inv @ sx q0;"),
+    "gpi": (1, 1, "u3(pi,p0,pi-p0) q0;"),
+    "gpi2": (1, 1, "u3(pi/2,p0-pi/2,pi/2-p0) q0;"),
+    "ecr": (2, 0, f"gphase(-pi/4); {LIBRARY['ecr'].body}"),
+    "xy": (2, 1, f"{_XX} {_YY}".replace("p0", "-p0/2")),
+    "ms": (2, 3, f"rz(-p0) q0; rz(-p1) q1; {_XX.replace('p0', 'p2')} rz(p0) q0; rz(p1) q1;"),
+    "pswap": (2, 1, "swap q0,q1; cx q0,q1; p(p0) q1; cx q0,q1;"),
+    "cphaseshift00": (2, 1, "x q0; x q1; cp(p0) q0,q1; x q0; x q1;"),
+    "cphaseshift01": (2, 1, "x q0; cp(p0) q0,q1; x q0;"),
+    "cphaseshift10": (2, 1, "x q1; cp(p0) q0,q1; x q1;"),
+}
+_BRAKET_NAMES = {*_FROM_BRAKET, *_BRAKET_ONLY} - _STDGATES - {"U"}
 
 
 class _Statement(NamedTuple):
@@ -82,15 +98,20 @@ def _check_limits(statements: list[_Statement]) -> None:
     """Count before parsing, because a few lines can stand for billions of qubits or gates."""
     sizes: dict[str, int] = {}
     depths: dict[str, int] = {}
-    qubits = bits = gates = widest = 0
+    widths: dict[str, int] = {}
+    qubits = bits = gates = 0
     for line, text, _ in statements:
         with located(f"line {line}"):
+            # Qiskit's parser panics on an integer that overflows.
+            if re.search(r"(?:\[|OPENQASM\s[\d.]*?)\s*\d{19}", text):
+                raise InputError("a whole number is too large. Correct it")
             if included := re.match(r"include\s*[\"']([^\"']*)", text):
                 _check_include(included[1])
             elif register := _REGISTER.match(text):
-                size = _register_size(register[2] or "1")
+                size = _register_size(register[3] or "1")
                 if register[1] in ("qreg", "qubit"):
-                    qubits, widest = qubits + size, max(widest, size)
+                    widths[register[2] or register[4]] = size
+                    qubits += size
                     check_qubits(qubits)
                 elif (bits := bits + size) > MAX_BITS:
                     raise InputError(f"more than {MAX_BITS:,} bits are declared. Declare fewer")
@@ -104,7 +125,9 @@ def _check_limits(statements: list[_Statement]) -> None:
                 for number in re.findall(r"\$(\d+)", text):
                     check_qubits(_register_size(number) + 1)
                 size = max((sizes.get(word, 1) for word in re.findall(r"\w+", text)), default=1)
-                gates += size * (widest if _WHOLE_REGISTER.search(text) else 1)
+                gates += size * max(
+                    (widths.get(word, 1) for word in _UNINDEXED.findall(text)), default=1
+                )
                 check_gates(gates)
 
 
@@ -157,9 +180,9 @@ def _parse_3(code: str) -> Any:
         with contextlib.redirect_stderr(io.StringIO()):
             return qiskit_qasm3_import.parse(_with_missing_gates(code))
     except Exception as error:  # The importer passes on whatever its evaluation of the text raises.
-        token = getattr(next(iter(getattr(error.__cause__, "args", ())), None), "offendingToken", 0)
+        cause = next(iter(getattr(error.__cause__, "args", ())), None)
         message = getattr(error, "message", str(error)) or "this is not valid"
-        if token:
+        if token := getattr(cause, "offendingToken", None):
             message = f"{token.line},0: unexpected {token.text!r}"
         raise _syntax_error(message, 3) from None
 
@@ -171,18 +194,28 @@ def _with_missing_gates(code: str) -> str:
     head, rest = code[:split], code[split:]
     declared = set(_DECLARED.findall(rest))
     rest, includes = re.subn(r"include\s*[\"']stdgates\.inc[\"'] *;", "", rest)
-    if not includes:
-        clashes = declared & _STDGATES
-        rest = re.sub(r"\w+", lambda word: word[0] + "_" * (word[0] in clashes), rest)
+    # The importer would turn id into u, which a device does not treat as an idle step.
+    renamed = {"id"} | (set() if includes else declared & _STDGATES)
+    rest = re.sub(r"\w+", lambda word: word[0] + "_" * (word[0] in renamed), rest)
     called = set(re.findall(r"(?:^|[;{}@])\s*(\w+)", rest)) - declared
-    aliases = {name: _FROM_BRAKET[name] for name in sorted(called & set(_FROM_BRAKET))}
-    missing = {*aliases.values(), *(called & {"iswap"})} - _STDGATES - declared
-    supplied = ['include "stdgates.inc";', *map(library_definition, sorted(missing))]
-    for alias, name in aliases.items():
-        entry = LIBRARY[name]
-        call = library_definition(name).removeprefix("gate ").partition(" {")[0]
-        supplied.append(definition(alias, entry.qubits, entry.params, f"{call};"))
-    return f"{head}{' '.join(supplied)} {rest}"
+    supplied = [_braket_definition(name) for name in sorted(called) if name in _BRAKET_NAMES]
+    if declared.isdisjoint({"id", "id_"}):
+        supplied.insert(0, definition("id_", 1, 0, "id q0;"))
+    return f'{head}include "stdgates.inc"; {" ".join(supplied)} {rest}'
+
+
+def _braket_definition(name: str) -> str:
+    if name in _BRAKET_ONLY:
+        return definition(name, *_BRAKET_ONLY[name])
+    ours = _FROM_BRAKET[name]
+    entry = LIBRARY[ours]
+    call = library_definition(ours).removeprefix("gate ").partition(" {")[0]
+    if ours in _STDGATES:
+        return definition(name, entry.qubits, entry.params, f"{call};")
+    # The suffix leaves the plain name to the file, and the gate is still known for what it is.
+    inner = definition(f"{ours}__", entry.qubits, entry.params, entry.body)
+    call = call.replace(ours, f"{ours}__", 1)
+    return f"{inner} {definition(name, entry.qubits, entry.params, f'{call};')}"
 
 
 def _syntax_error(message: str, version: int) -> InputError:

@@ -76,7 +76,7 @@ def to_qasm3(circuit: Circuit) -> str:
         if name in TO_BRAKET or name in ("barrier", "reset"):
             lines.append(_call(TO_BRAKET.get(name, name), params, wires))
         elif name in LIBRARY:
-            # The suffix keeps clear of Braket's own gates: its ecr has the qubits reversed.
+            # The suffix keeps clear of the names that Braket or stdgates.inc define.
             declarations[name] = _in_braket_words(library_definition(name), name)
             lines.append(_call(f"{name}_", params, wires))
         elif name == "delay":
