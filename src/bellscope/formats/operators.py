@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,10 @@ def read_paulis(source: object, qubits: int) -> PauliList:
         check_size(len(source), qubits)
         return source
     with _opened(source, qubits) as (data, is_file):
+        if isinstance(data, list) and set(map(type, data)) == {str} and len(data[0]) == qubits:
+            # Clean dense labels are the usual case, and need no parsing one by one.
+            with suppress(InputError, UnicodeError):
+                return PauliList.from_labels(data)
         if isinstance(data, str):
             return list_from_text(data, qubits).as_list(qubits)
         return (terms_from_json if is_file else terms_from_object)(data).as_list(qubits)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -22,9 +23,14 @@ def cores() -> int:
 
 
 def on_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Map over `items` with one thread for each core."""
+    """Map over `items` with one thread for each core. `work` must not call this again."""
     queue = list(items)
     if len(queue) < 2:
         return [work(item) for item in queue]
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(work, queue))
+    return list(thread_pool(os.getpid()).map(work, queue))
+
+
+@cache
+def thread_pool(_process: int) -> ThreadPoolExecutor:
+    """Threads that stay ready. A forked process has none of its parent's, so it gets its own."""
+    return ThreadPoolExecutor(cores())

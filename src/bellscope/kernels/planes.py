@@ -4,7 +4,7 @@ import numpy as np
 
 from bellscope.arrays import Array, Bytes, Words
 from bellscope.kernels.jit import compiled
-from bellscope.kernels.simd import TILE
+from bellscope.kernels.simd import TILE, eight_bytes
 
 
 def plane_words(shots: int) -> int:
@@ -67,18 +67,36 @@ def letter_planes(codes: Bytes, words: int) -> Words:
     """Bit j of `planes[k, letter - 1]` says whether `codes[j, k]` is that letter."""
     rows, qubits = codes.shape
     planes = np.zeros((qubits, 3, words), np.uint64)
-    low, high = np.empty(qubits, np.uint64), np.empty(qubits, np.uint64)
-    one = np.uint64(1)
+    flat, low_bits = codes.ravel(), np.uint64(0x0101010101010101)
+    low, high = np.empty(8, np.uint64), np.empty(8, np.uint64)
     for word in range((rows + 63) // 64):
-        low[:] = 0
-        high[:] = 0
-        for bit in range(min(64, rows - 64 * word)):
-            row = codes[64 * word + bit]
-            for k in range(qubits):
-                low[k] |= (np.uint64(row[k]) & one) << np.uint64(bit)
-                high[k] |= (np.uint64(row[k]) >> one) << np.uint64(bit)
-        for k in range(qubits):
-            planes[k, 0, word] = low[k] & ~high[k]
-            planes[k, 1, word] = high[k] & ~low[k]
-            planes[k, 2, word] = low[k] & high[k]
+        block = flat[64 * word * qubits :]
+        if len(block) < 64 * qubits + 8:
+            # Eight letters are read at once, which must not run past the end.
+            block = np.concatenate((block, np.zeros(64 * qubits + 8, np.uint8)))
+        for first in range(0, qubits, 8):
+            for byte in range(8):
+                ones = twos = np.uint64(0)
+                for bit in range(8):
+                    letters = eight_bytes(block, (8 * byte + bit) * qubits + first)
+                    ones |= (letters & low_bits) << np.uint64(bit)
+                    twos |= (letters >> np.uint64(1) & low_bits) << np.uint64(bit)
+                low[byte], high[byte] = ones, twos
+            _transpose_bytes(low)
+            _transpose_bytes(high)
+            for k in range(min(8, qubits - first)):
+                planes[first + k, 0, word] = low[k] & ~high[k]
+                planes[first + k, 1, word] = high[k] & ~low[k]
+                planes[first + k, 2, word] = low[k] & high[k]
     return planes
+
+
+@compiled
+def _transpose_bytes(words: Words) -> None:
+    """Swap byte j of word i with byte i of word j, among eight words."""
+    for step, mask in ((4, 0x00000000FFFFFFFF), (2, 0x0000FFFF0000FFFF), (1, 0x00FF00FF00FF00FF)):
+        for i in range(8):
+            if not i & step:
+                swapped = (words[i] >> np.uint64(8 * step) ^ words[i + step]) & np.uint64(mask)
+                words[i] ^= swapped << np.uint64(8 * step)
+                words[i + step] ^= swapped

@@ -41,6 +41,18 @@ def lowest_bit(_context: Any, word: Any) -> Any:
 
 
 @intrinsic
+def eight_bytes(_context: Any, array: Any, offset: Any) -> Any:
+    """The word that begins at any byte of a contiguous array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        word = builder.bitcast(builder.gep(data, [arguments[1]]), _WORD.as_pointer())
+        return builder.load(word, align=1, typ=_WORD)
+
+    return types.uint64(array, types.int64), build
+
+
+@intrinsic
 def xor_popcount(_context: Any, table: Any, offsets: Any, start: Any, stop: Any) -> Any:
     """XOR the tiles of `table` that begin at `offsets[start:stop]`, and count the set bits."""
 

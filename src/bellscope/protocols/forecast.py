@@ -12,11 +12,13 @@ from bellscope.arrays import Floats
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.protocols import designs, sizing
-from bellscope.runs.question import Question
+from bellscope.runs.question import METHODS, Question
 from bellscope.stats.binomial import shots_for
 
 _SCREEN_MUST_SAVE = (math.sqrt(5) - 1) / 2
-"""A screen is wasted if everything survives it. This ratio makes the worst regret least."""
+"""A screen is wasted if everything survives it. Where that cannot be scouted, this ratio
+makes the worst regret least."""
+_HARMLESS_WASTE = 0.3
 _FEWER_CIRCUITS_WORTH = 1.1
 
 
@@ -66,10 +68,20 @@ class Costs:
         feasible = self.feasible(method) and queries <= question.limit
         return Forecast(method, queries, most, epsilon, self.circuits[method], qubits, feasible)
 
-    def best(self) -> str:
+    @property
+    def can_scout(self) -> bool:
+        return self.question.row_epsilon is not None and self.question.method == "auto"
+
+    def screen_is_a_gamble(self) -> bool:
+        """Whether a screen that everything survived would add much to the one-copy cost."""
+        screen, *others = (self.forecast(method).queries for method in METHODS)
+        return self.can_scout and screen > _HARMLESS_WASTE * min(others)
+
+    def best(self, large: float = 0.0) -> str:
+        """The method to use, if about this part of the Paulis is known to be large."""
         handicaps = {
             "direct": 1.0,
-            "two-copy": _SCREEN_MUST_SAVE,
+            "two-copy": max(1 - large, 1e-9) if self.can_scout else _SCREEN_MUST_SAVE,
             "shadows": 1 / _FEWER_CIRCUITS_WORTH,
         }
 

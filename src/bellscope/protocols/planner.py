@@ -6,7 +6,7 @@ from bellscope.protocols import rows
 from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.forecast import costs_of
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.screen import probe, screen
+from bellscope.protocols.screen import part_large, probe, scout, screen
 from bellscope.protocols.sums import next_for_sum
 from bellscope.runs.plan import Round
 from bellscope.runs.record import Record
@@ -23,15 +23,23 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     if not question.asks or not len(question.paulis) or len(record.rounds) >= MAX_ROUNDS:
         return None
     known = Knowledge(question, record)
-    if record.queries:
-        method = record.rounds[-1].method
-    else:
-        costs = costs_of(question, known.noise(1).factor, known.noise(2).factor)
-        method = costs.best() if question.method == "auto" else question.method
-        if not record.rounds:
-            check_cost(costs.forecast(method).queries, known)
-            if method == "two-copy" and question.calibrate:
-                return probe(known, costs.screen_shots(costs.epsilon(method)))
+    if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
+        return _round(known, record.rounds[-1].method)
+    costs = costs_of(question, known.noise(1).factor, known.noise(2).factor)
+    method = costs.best(part_large(known)) if question.method == "auto" else question.method
+    if not record.rounds:
+        check_cost(costs.forecast(method).queries, known)
+    if method == "two-copy":
+        shots = costs.screen_shots(costs.epsilon(method))
+        if question.calibrate and not record.rounds:
+            return probe(known, shots)
+        if costs.screen_is_a_gamble() and not known.rounds_for("scout"):
+            check_cost(2 * shots, known)
+            return finish(scout(known, shots), method, known)
+    return _round(known, method)
+
+
+def _round(known: Knowledge, method: str) -> Round | None:
     draft = _draft(known, method)
     return finish(draft, method, known) if draft else None
 

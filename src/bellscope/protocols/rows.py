@@ -25,7 +25,7 @@ def to_accuracy(known: Knowledge, method: str, epsilon: float) -> Draft | None:
     alpha = sizing.data_alpha(known.delta * sizing.PILOT_SHARE / len(rows), question.calibrate)
     unseen = not any(reading.copies == 1 for reading in known.readings)
     unknown_noise = question.calibrate and (question.entangling or method != "two-copy")
-    if unseen and (unknown_noise or (not known.readings and sizing.pilot_pays(epsilon, alpha))):
+    if unseen and (unknown_noise or (method != "two-copy" and sizing.pilot_pays(epsilon, alpha))):
         needs = np.full(
             len(rows), sizing.pilot_shots(epsilon, alpha) * (1 + question.calibrate / 4)
         )

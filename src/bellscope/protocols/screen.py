@@ -1,5 +1,7 @@
 """The two-copy screen: Bell shots that show most Paulis to be small (HKP, Appendix E.2)."""
 
+import math
+
 import numpy as np
 
 from bellscope.errors import InputError
@@ -12,6 +14,9 @@ from bellscope.protocols.twirl import calibrations, twirled
 from bellscope.runs.plan import Block, Round
 from bellscope.runs.question import Question
 
+_SCOUT_PART = 0.04
+_SCOUT_SHARE = 0.01
+
 
 def data_block(question: Question, shots: int, copies: int) -> Block:
     bases = np.full((1, question.width), Z, np.uint8)
@@ -23,6 +28,17 @@ def probe(known: Knowledge, screen_shots: float) -> Round:
     shots = int(np.clip(screen_shots / 30, sizing.LEAST_CALIBRATION, 100_000))
     blocks = calibrations([data_block(known.question, 1, copies) for copies in (2, 1)], shots)
     return Round(twirled(blocks, known.rng), "two-copy", "calibrate", share=0.0)
+
+
+def scout(known: Knowledge, screen_shots: float) -> Draft:
+    """A sliver of the screen, which tells whether most Paulis are small enough for it to pay."""
+    blocks = [data_block(known.question, math.ceil(screen_shots * _SCOUT_PART), copies=2)]
+    return Draft(blocks, "scout", _SCOUT_SHARE)
+
+
+def part_large(known: Knowledge) -> float:
+    """A zero square reads positive half of the time, and a large one always."""
+    return max(float(np.nan_to_num(np.sign(known.values.square)).mean()), 0.0)
 
 
 def screen(known: Knowledge) -> Draft:

@@ -42,7 +42,7 @@ def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) ->
             for entry in np.flatnonzero(batch.digests):
                 place = (batch.round, int(batch.circuits[entry]), int(batch.stamps[entry]))
                 seen[int(batch.digests[entry])].append(place)
-        taken = [record.taken(index) for index in range(len(record.rounds))]
+        taken = [record.taken(index).copy() for index in range(len(record.rounds))]
         deliveries: dict[int, list[Delivery]] = defaultdict(list)
         skipped = []
         for arrival in arrivals:

@@ -99,6 +99,7 @@ class Record:
         self.store = store
         self.rounds: list[Round] = []
         self.batches: list[Batch] = []
+        self._taken: list[Ints] = []
         self._catch_up()
 
     @classmethod
@@ -145,6 +146,7 @@ class Record:
         codec.write_round(self.store, len(self.rounds), round_)
         self.rounds.append(round_)
         self.store.manifest["rounds"] += 1
+        self._catch_up()
 
     def add_batch(self, index: int, deliveries: Sequence[Delivery]) -> None:
         """Store shots of round `index`."""
@@ -162,12 +164,8 @@ class Record:
         self._catch_up()
 
     def taken(self, index: int) -> Ints:
-        """The shots stored for each circuit of a round."""
-        taken = np.zeros(len(self.rounds[index].shots), np.int64)
-        for batch in self.batches:
-            if batch.round == index:
-                np.add.at(taken, batch.circuits, batch.counts)
-        return taken
+        """The shots stored for each circuit of a round. Do not change the array."""
+        return self._taken[index]
 
     def missing(self) -> Ints:
         """The shots that each circuit of the last round still waits for."""
@@ -177,10 +175,8 @@ class Record:
 
     @property
     def queries(self) -> int:
-        return sum(
-            int(batch.counts @ self.rounds[batch.round].queries_per_shot[batch.circuits])
-            for batch in self.batches
-        )
+        pairs = zip(self._taken, self.rounds, strict=True)
+        return sum(int(taken @ round_.queries_per_shot) for taken, round_ in pairs)
 
     def pieces(self, index: int, block: int) -> list[Piece]:
         """Every stored shot of one block."""
@@ -200,7 +196,8 @@ class Record:
         rows = batch.circuits[entries] - round_.starts[block]
         size = row_bytes(round_.blocks[block].wires)
         edges = np.concatenate([[0], np.cumsum(batch.counts[entries])])
-        step = min(max(_PIECE_BYTES // size >> 11, 4) << 11, 1 << 17)
+        # An odd number of tiles keeps the bit planes from competing for the same cache sets.
+        step = (min(max(_PIECE_BYTES // size >> 11, 4), 24) | 1) << 11
         for low in range(0, edges[-1], step):
             high = min(low + step, edges[-1])
             first, last = np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)
@@ -232,12 +229,15 @@ class Record:
     def _catch_up(self) -> None:
         """Make the lists match the manifest, which others add to and a failure rolls back."""
         rounds, batches = self.store.manifest["rounds"], self.store.manifest["batches"]
-        del self.rounds[rounds:], self.batches[len(batches) :]
+        if rounds < len(self.rounds) or len(batches) < len(self.batches):
+            self.rounds, self.batches, self._taken = [], [], []
         self.rounds += [codec.read_round(self.store, j) for j in range(len(self.rounds), rounds)]
+        self._taken += [np.zeros_like(round_.shots) for round_ in self.rounds[len(self._taken) :]]
         for entry in batches[len(self.batches) :]:
             arrays = codec.read_arrays(self.store, f"{entry['name']}.npz")
             round_ = self.rounds[entry["round"] - 1]
             widths = np.repeat([row_bytes(b.wires) for b in round_.blocks], np.diff(round_.starts))
             sizes = arrays["counts"] * widths[arrays["circuits"]]
             starts = np.cumsum(sizes) - sizes
+            np.add.at(self._taken[entry["round"] - 1], arrays["circuits"], arrays["counts"])
             self.batches.append(Batch(entry["name"], entry["round"] - 1, starts=starts, **arrays))
