@@ -158,6 +158,14 @@ def test_the_subject_survives_as_written(device):
     assert seconds == pytest.approx(3.2e-6)
 
 
+def test_a_delay_off_the_devices_grid_is_rounded_with_a_warning():
+    circuit = QuantumCircuit(1)
+    circuit.delay(1, 0, "us")
+    with pytest.warns(UserWarning, match="4500 dt becomes 4496 dt"):
+        template = compiled(fake("FakeManilaV2"), shape(1), read_subject(circuit, "state"))
+    assert [item.params for item in template.circuit.data if item.name == "delay"] == [[4496]]
+
+
 def working(target):
     name = next(name for name in ("cx", "cz", "ecr") if name in target)
     return {frozenset(pair) for pair, facts in target[name].items() if facts.error < 1}

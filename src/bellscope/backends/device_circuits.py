@@ -7,6 +7,8 @@ so all rows play the same pulses and differ only in virtual rotations.
 from __future__ import annotations
 
 import itertools
+import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +27,7 @@ from bellscope.circuits.gates import (
     inverse,
     pauli_gates,
 )
-from bellscope.circuits.library import equal_up_to_phase, product
+from bellscope.circuits.library import DELAY_UNITS, equal_up_to_phase, product
 from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
 from bellscope.paulis.lists import Z
@@ -33,6 +35,7 @@ from bellscope.runs import wiring
 from bellscope.runs.plan import Block
 
 REGISTER = "c"
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,8 @@ class Compiler:
     """Turns the blocks of one run into circuits for one device."""
 
     def __init__(self, target: Any, placement: Placement, subject: Circuit) -> None:
-        self._target, self._placement, self._subject = target, placement, subject
+        self._target, self._placement = target, placement
+        self._subject = Circuit(subject.qubits, tuple(_timed(g, target) for g in subject.gates))
         self._router = Router(placement)
 
     def compile(self, block: Block) -> Template:
@@ -142,6 +146,22 @@ class _Draft:
     def _new_angle(self) -> Any:
         self._angles.resize(len(self._angles) + 1)
         return self._angles[-1]
+
+
+def _timed(gate: Gate, target: Any) -> Gate:
+    """Round a delay to the grid on which the device starts its pulses."""
+    if gate.name != "delay" or target is None or not target.dt:
+        return gate
+    unit = DELAY_UNITS[int(gate.params[1])]
+    ticks = gate.params[0] * (1 if unit == "dt" else _SECONDS[unit] / target.dt)
+    grid = math.lcm(target.pulse_alignment, target.acquire_alignment)
+    rounded = grid * round(ticks / grid)
+    if not math.isclose(rounded, ticks):
+        warnings.warn(
+            f"a delay of {ticks:g} dt becomes {rounded} dt: the device works in steps of {grid} dt",
+            stacklevel=1,
+        )
+    return Gate("delay", gate.qubits, (rounded, DELAY_UNITS.index("dt")))
 
 
 def _prepare(draft: _Draft, block: Block) -> None:

@@ -22,8 +22,8 @@ Pair = tuple[int, int]
 _DEAD = 0.5
 """IBM reports an error of 1 for a coupler that is out of order."""
 _LEAST_ERROR = 1e-4
-_GATES_TO_A_HOP = 6
-"""A swap there and a swap back."""
+_GATES_TO_A_HOP = 60
+"""A swap there and back is six gates. They count tenfold, since no calibration removes them."""
 _PAIR_APART = 1e6
 _TOGETHER = 0.02
 """A slight pull between wires that share no gate, since a later round may entangle them."""
