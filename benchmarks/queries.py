@@ -26,7 +26,7 @@ def screening():
     error = np.abs(result.columns.value - true).max()
     report(
         f"100,000 Paulis of 40 noisy qubits, {np.sum(np.abs(true) > 0.1)} large",
-        f"{result.queries:.3g} queries by {result.method}, worst error {error:.3f}, {seconds:.0f} s",
+        f"{result.queries:.3g} queries, worst error {error:.3f}, {seconds:.0f} s",
         "2.5e6 queries, error 0.1",
         result.queries <= 2.5e6 and error <= 0.1,
     )
@@ -41,13 +41,19 @@ def _ten_questions(rng):
         "5 Paulis of 3 qubits": (small, {"paulis": random_paulis(rng, 5, 3), "epsilon": 0.05}),
         "all of 3 qubits": (small, {"paulis": "all", "epsilon": 0.1}),
         "all of 6 qubits": (medium, {"paulis": "all", "epsilon": 0.2}),
-        "all of an 8-qubit Clifford state": (brickwork(rng, 8, 8), {"paulis": "all", "epsilon": 0.2}),
+        "all of an 8-qubit Clifford state": (
+            brickwork(rng, 8, 8),
+            {"paulis": "all", "epsilon": 0.2},
+        ),
         "an observable of 60 terms": (medium, {"observable": terms, "epsilon": 0.2}),
         "1,000 of weight 2": (wide, {"paulis": random_paulis(rng, 1000, 20, [2]), "epsilon": 0.1}),
         "5,000 of weight 3": (wide, {"paulis": random_paulis(rng, 5000, 20, [3]), "epsilon": 0.2}),
         "100 stabilizers": (wider, {"paulis": stabilizers(rng, wider, 100), "epsilon": 0.1}),
         "600 heavy Paulis": (wide, {"paulis": heavy[:600], "epsilon": 0.1}),
-        "20,000 heavy Paulis": (wide, {"paulis": heavy + stabilizers(rng, wide, 50), "epsilon": 0.2}),
+        "20,000 heavy Paulis": (
+            wide,
+            {"paulis": heavy + stabilizers(rng, wide, 50), "epsilon": 0.2},
+        ),
     }
 
 

@@ -9,17 +9,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bellscope.api.learning import budget, learn, learn_channel, learn_state
     from bellscope.api.pending import PendingCircuit
+    from bellscope.api.properties import Properties
     from bellscope.api.result import Estimate, Result
     from bellscope.api.run import Run
+    from bellscope.backends.device import Device, JobError
     from bellscope.backends.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
 
 __all__ = [
     "DamagedRunError",
+    "Device",
     "Estimate",
     "InputError",
+    "JobError",
     "OutOfReachError",
     "PendingCircuit",
+    "Properties",
     "Result",
     "Run",
     "Simulator",
@@ -30,7 +35,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that `bellscope --help` imports no numerical library.
-_MODULES = ("errors", "api.result", "api.pending", "api.run", "api.learning")
+_MODULES = ("errors", "api.result", "api.pending", "api.run", "api.learning", "backends.device")
 
 
 def __getattr__(name: str) -> object:

@@ -1,19 +1,24 @@
 """Put a run's estimates together into an answer."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bellscope.api.result import Result, single
+from bellscope.api.whole import made_physical
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import Caveat, diagnose
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
 from bellscope.estimators.readings import Reading, read_rounds
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.dense import density_from, places
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.runs.question import all_paulis
 from bellscope.runs.record import Record
+
+_MATRIX_IN_JSON = 8
 
 
 def own_target(record: Record) -> PauliList | PauliSum:
@@ -31,12 +36,27 @@ def own_target(record: Record) -> PauliList | PauliSum:
 
 def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool) -> Result:
     """Estimate each Pauli. `promised` says that the run was planned to reach epsilon on these."""
-    distinct, places = paulis.without_identity()
+    distinct, rows = paulis.without_identity()
     _, values, caveats = _estimate(record, distinct, delta)
     epsilon = record.question.epsilon
     if promised and epsilon is not None and (wide := np.count_nonzero(~values.within(epsilon))):
         caveats.append(_unfinished(f"{wide:,} of the rows are", epsilon))
-    return result_of(record, delta, paulis, values.with_identity()[places], caveats)
+    return result_of(record, delta, paulis, values.with_identity()[rows], caveats)
+
+
+def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
+    """Rows of the physical state or channel that is nearest to the estimate of all of them."""
+    question = record.question
+    if question.width > MAX_QUBITS_FOR_ALL:
+        most = MAX_QUBITS_FOR_ALL * question.qubits // question.width
+        raise InputError(f"--physical needs the whole {question.kind}, so at most {most} qubits")
+    whole = answer_rows(record, all_paulis(question.kind, question.qubits), delta, promised=False)
+    columns = made_physical(whole.paulis, whole.columns, question.choi)
+    details: dict[str, Any] = {"physical": True}
+    if question.kind == "state" and question.qubits <= _MATRIX_IN_JSON:
+        matrix = density_from(columns.value)
+        details["density_matrix"] = {"real": matrix.real.tolist(), "imag": matrix.imag.tolist()}
+    return replace(whole, paulis=paulis, columns=columns[places(paulis)], details=details)
 
 
 def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
@@ -69,7 +89,7 @@ def result_of(
     """Add the facts about the run to some rows."""
     question = record.question
     method = record.rounds[-1].method if record.rounds else "none"
-    warnings = (*caveats, *_waiting(record))
+    warnings = (*caveats, *waiting(record))
     facts = question.kind, question.qubits, method, record.queries, delta, question.calibrate
     return Result(*facts, paulis, columns, warnings, **more)
 
@@ -89,7 +109,7 @@ def _unfinished(what: str, epsilon: float) -> Caveat:
     )
 
 
-def _waiting(record: Record) -> Iterator[Caveat]:
+def waiting(record: Record) -> Iterator[Caveat]:
     if missing := int(record.missing().sum()):
         bias = " A twirl cancels readout bias only when all its circuits have run."
         yield Caveat(

@@ -7,6 +7,7 @@ from typing import Unpack
 from bellscope.api import asking
 from bellscope.api.result import Result
 from bellscope.api.run import Location, Run
+from bellscope.backends.device import Device
 from bellscope.backends.simulator import Simulator
 from bellscope.errors import InputError
 from bellscope.formats.circuits import read_subject
@@ -63,6 +64,8 @@ def learn(
             options["calibrate"] = bool(backend.gate_error or any(backend.readout_error))
         # A subject that is too large is refused before anything is written.
         backend.load(circuit, kind != "state")
+    elif not isinstance(backend, Device):
+        backend = Device(backend)
     return Run.plan(kind, circuit, paulis, path=path, **options).execute(backend).estimate()
 
 

@@ -14,10 +14,13 @@ from typing import Any
 import numpy as np
 
 from bellscope.api import tables
+from bellscope.api.whole import all_values
+from bellscope.arrays import Complexes, Floats
 from bellscope.errors import InputError, require
 from bellscope.estimators.diagnostics import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.operators import read_entries, read_paulis
+from bellscope.paulis.dense import density_from
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.question import Kind
 
@@ -92,13 +95,8 @@ class Result:
 
     def table(self, most_rows: int = 300) -> str:
         """The answer for reading. A long one shows its largest rows."""
-        state = "corrected for measurement noise" if self.calibrated else "as measured"
-        lines = [
-            f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}, {self.queries:,} "
-            f"queries, {state}.",
-            f"All intervals hold together with probability {1 - self.delta:.12g}.",
-            "",
-        ]
+        title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
+        lines = tables.heading(f"{title}, {self.queries:,} queries", self.calibrated, self.delta)
         if self.total is not None:
             total = tables.rounded(self.total.value, self.total.low, self.total.high)
             lines += [f"Observable: {total[0]} in {total[1]}", ""]
@@ -152,6 +150,32 @@ class Result:
             )
         strings = QiskitPaulis.from_symplectic(self.paulis.z, self.paulis.x)
         return SparsePauliOp(strings, self.columns.value)
+
+    def density_matrix(self) -> Complexes:
+        """The state, from an answer with every Pauli. Qubit 0 is the first tensor factor."""
+        if self.kind != "state":
+            raise InputError("only a state has a density matrix; use to_choi for a channel")
+        return density_from(all_values(self.paulis, self.columns))
+
+    def transfer_matrix(self) -> Floats:
+        """R[output, input], from an answer with every entry, in alphabetical order of labels."""
+        if self.kind != "channel":
+            raise InputError("only a channel has a transfer matrix")
+        return all_values(self.paulis, self.columns).reshape(4**self.qubits, -1).T
+
+    def to_ptm(self) -> Any:
+        """The channel as Qiskit's `PTM`, in Qiskit's qubit order."""
+        from qiskit.quantum_info import PTM
+
+        matrix = self.transfer_matrix()
+        order = np.arange(len(matrix)).reshape((4,) * self.qubits).T.ravel()
+        return PTM(matrix[np.ix_(order, order)])
+
+    def to_choi(self) -> Any:
+        """The channel as Qiskit's `Choi`."""
+        from qiskit.quantum_info import Choi
+
+        return Choi(self.to_ptm())
 
     def _names(self, paulis: PauliList | None = None) -> dict[str, list[str]]:
         labels = (self.paulis if paulis is None else paulis).labels()

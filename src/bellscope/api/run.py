@@ -13,13 +13,16 @@ import numpy as np
 
 from bellscope.api import answering, asking
 from bellscope.api.pending import PendingCircuit
+from bellscope.api.properties import Properties, properties_of
 from bellscope.api.result import Result
+from bellscope.backends import device as devices
 from bellscope.backends.simulate import fill_round
-from bellscope.backends.simulator import Loaded, Simulator
+from bellscope.backends.simulator import Simulator
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.shots import read_basis_shots, read_shots
+from bellscope.formats.subsystems import read_subsystems
 from bellscope.paulis.lists import PauliSum
 from bellscope.protocols.planner import next_round
 from bellscope.runs import codec, imports
@@ -195,30 +198,82 @@ class Run:
         self, backend: object = None, subject: object = None, *, max_queries: float | None = None
     ) -> Run:
         """Fill every round on a `Simulator` (the default), a `Device` or any Qiskit SamplerV2."""
-        simulator = Simulator() if backend is None else backend
-        assert isinstance(simulator, Simulator)
-        loaded = self._load(simulator, subject)
-        while self._advance(max_queries):
-            fill_round(self._record, loaded, simulator.seed)
+        circuit, record = self._needed_subject(subject), self._record
+        backend = Simulator() if backend is None else backend
+        if isinstance(backend, Simulator):
+            loaded = backend.load(circuit, record.question.choi)
+            while self._advance(max_queries):
+                fill_round(record, loaded, backend.seed)
+        else:
+            device = _as_device(backend)
+            while self._advance(max_queries):
+                devices.submit(device, record, circuit)
+                devices.collect(device, record, wait=True)
         return self
 
+    def preview(self, device: object, subject: object = None) -> devices.Preview:
+        """The jobs, qubits, depth and two-qubit gates that `submit` would send. Spends nothing."""
+        self._advance()
+        return devices.preview(_as_device(device), self._record, self._needed_subject(subject))
+
+    def submit(
+        self, device: object, subject: object = None, *, max_queries: float | None = None
+    ) -> list[str]:
+        """Send what the round lacks and no job will bring, and return the new jobs' ids."""
+        self._advance(max_queries)
+        return devices.submit(_as_device(device), self._record, self._needed_subject(subject))
+
+    def collect(self, device: object, wait: bool = False) -> int:
+        """Store the shots of finished jobs, and return how many jobs still wait."""
+        return devices.collect(_as_device(device), self._record, wait)
+
+    def recover(self, device: object, job_id: str) -> None:
+        """Store a finished job whose id was never noted, or that was abandoned."""
+        devices.recover(_as_device(device), self._record, job_id)
+
+    def abandon(self, job_id: str | None = None) -> None:
+        """Stop waiting for a job, by default one whose id was never noted. It is not cancelled."""
+        devices.abandon(self._record, job_id)
+
     def estimate(
-        self, paulis: object = None, *, observable: object = None, delta: float | None = None
+        self,
+        paulis: object = None,
+        *,
+        observable: object = None,
+        physical: bool = False,
+        delta: float | None = None,
     ) -> Result:
         """Answer the run's own question, or one about other `paulis` or another `observable`.
 
         The intervals hold for any question that was chosen without looking at these shots.
+        `physical` gives the values of the nearest valid state or channel.
         """
-        record, question = self._record, self._record.question
-        record.refresh()
-        delta = question.delta if delta is None else delta
-        check_delta(delta)
+        record, question, delta = self._record, self._record.question, self._ready(delta)
+        if physical and not question.asks and observable is None and paulis is None:
+            paulis = "all"
         target = asking.read_target(question.kind, question.qubits, paulis, observable)
         promised = target is None and delta >= question.delta
         target = answering.own_target(record) if target is None else target
         if isinstance(target, PauliSum):
+            if physical:
+                raise InputError("--physical gives Paulis, not an observable: use it with --all")
             return answering.answer_sum(record, target, delta)
+        if physical:
+            return answering.answer_physical(record, target, delta)
         return answering.answer_rows(record, target, delta, promised)
+
+    def properties(self, subsystem: object = None, *, delta: float | None = None) -> Properties:
+        """Purity and Rényi-2 entropy of one or more subsystems; and magic, from two copies."""
+        width = self._record.question.width
+        subsystems = read_subsystems(range(width) if subsystem is None else subsystem, width)
+        return properties_of(self._record, subsystems, self._ready(delta))
+
+    def _ready(self, delta: float | None) -> float:
+        """Catch up with the folder before answering, and settle delta."""
+        self._record.refresh()
+        delta = self._record.question.delta if delta is None else delta
+        check_delta(delta)
+        return delta
 
     def _advance(self, max_queries: float | None = None) -> bool:
         """Open a round if none is waiting, and say whether any circuit now waits."""
@@ -233,9 +288,6 @@ class Run:
                     if len(record.rounds) == known:
                         record.add_round(planned)
         return bool(record.missing().any())
-
-    def _load(self, simulator: Simulator, subject: object = None) -> Loaded:
-        return simulator.load(self._needed_subject(subject), self._record.question.choi)
 
     def _needed_subject(self, subject: object) -> Circuit:
         circuit = self._subject_or(subject)
@@ -258,6 +310,10 @@ class Run:
     @cached_property
     def _subject(self) -> Circuit | None:
         return codec.read_subject(self._record.store)
+
+
+def _as_device(backend: object) -> devices.Device:
+    return backend if isinstance(backend, devices.Device) else devices.Device(backend)
 
 
 def _read_sized(subject: object, kind: Kind, qubits: int | None) -> Circuit:

@@ -25,6 +25,15 @@ def digits_for(width: float) -> int:
     return min(max(1 - math.floor(math.log10(width / 2)), 2), 14) if width > 0 else 2
 
 
+def heading(title: str, calibrated: bool, delta: float) -> list[str]:
+    state = "corrected for measurement noise" if calibrated else "as measured"
+    return [
+        f"{title}, {state}.",
+        f"All intervals hold together with probability {1 - delta:.12g}.",
+        "",
+    ]
+
+
 def estimates(names: dict[str, list[str]], columns: Expectations) -> list[str]:
     """The lines of a table of estimates. Magnitudes are shown where a sign is unknown."""
     widths = columns.magnitude_high - columns.magnitude_low
@@ -70,6 +79,8 @@ def details(entries: dict[str, Any]) -> list[str]:
             lines.append(f"{title}: {entry:.4g}")
         elif isinstance(entry, str):
             lines.append(f"{title}: {entry}")
+        elif entry is True:
+            lines.append(f"{title}: yes")
     return lines
 
 

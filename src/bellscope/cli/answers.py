@@ -20,14 +20,30 @@ def estimate(
     paulis: o.Paulis = None,
     observable: o.Observable = None,
     everything: o.All = False,
+    physical: o.Physical = False,
     delta: Delta = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
     run = bs.Run.open(folder)
-    result = run.estimate(o.rows(paulis, everything), observable=observable, delta=delta)
+    result = run.estimate(
+        o.rows(paulis, everything), observable=observable, physical=physical, delta=delta
+    )
     show_result(result, as_json, csv)
+
+
+def properties(
+    folder: o.RunArgument,
+    subsystem: Annotated[
+        str | None, Option(metavar="0,1,5", help="Qubits, or a file of subsystems. [default: all]")
+    ] = None,
+    delta: Delta = None,
+    as_json: o.Json = False,
+) -> None:
+    """Give purity and Rényi-2 entropy, and from two-copy shots the Bell magic."""
+    found = bs.Run.open(folder).properties(subsystem, delta=delta)
+    show(found.to_dict(), repr(found), as_json)
 
 
 @o.grouped(question=o.question)

@@ -32,6 +32,7 @@ Observable = Annotated[
     Path | None, Option(metavar="FILE", help="A coefficient and a Pauli on each line.")
 ]
 All = Annotated[bool, Option("--all", help="Every Pauli, or every entry.")]
+Physical = Annotated[bool, Option("--physical", help="Give the nearest valid state or channel.")]
 Format = Annotated[
     str,
     Option(

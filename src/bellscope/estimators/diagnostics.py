@@ -39,9 +39,15 @@ def diagnose(
     return [
         *_negative_squares(record, paulis, readings),
         *_disagreements(record, paulis, readings),
-        *drift(record, paulis[largest]),
+        *_drift(record, paulis[largest]),
         *_uncalibrated(record, paulis, readings, values),
     ]
+
+
+def diagnose_shots(record: Record) -> list[Caveat]:
+    """The checks that need no question."""
+    nothing = PauliList(np.zeros((0, record.question.width), np.uint8))
+    return [*_negative_squares(record, nothing, []), *_drift(record, nothing)]
 
 
 def _negative_squares(
@@ -51,7 +57,9 @@ def _negative_squares(
     singles = PauliList.one_qubit(paulis.qubits)
     tallies = [(paulis, reading.tally) for reading in readings if reading.copies == 2]
     for index in range(len(record.rounds)):
-        if pieces := subject_pieces(record, index, copies=2)[:_WATCHED_PIECES]:
+        pieces = subject_pieces(record, index, copies=2)[:_WATCHED_PIECES]
+        # A part of a twirl is biased although the whole is not.
+        if pieces and pieces[0].shape.flips is None:
             tallies.append((singles, tally_two_copies(singles, pieces)))
     for strings, tally in tallies:
         scores = tally.mean * np.sqrt(tally.shots)
@@ -88,7 +96,7 @@ def _disagreements(
         )
 
 
-def drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
+def _drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
     """Compare the earlier and the later results of each circuit that was added more than once."""
     repeats: dict[tuple[int, int], list[list[Piece]]] = defaultdict(list)
     for batch in record.batches:

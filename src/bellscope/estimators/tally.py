@@ -58,6 +58,10 @@ class View:
     codes: Bytes
     negative: Bools
 
+    @classmethod
+    def plain(cls, paulis: PauliList) -> View:
+        return cls(np.arange(len(paulis)), paulis.codes, np.zeros(len(paulis), np.bool_))
+
     def __getitem__(self, chosen: Bools) -> View:
         return View(self.rows[chosen], self.codes[chosen], self.negative[chosen])
 
@@ -100,18 +104,23 @@ def tally_one_copy(view: View, block: Block, pieces: Sequence[Piece]) -> Tally:
     """The tally of each row of `view`."""
 
     def count(piece: Piece) -> Tally:
-        outcomes = to_planes(piece.load(), block.width)
-        bases = block.bases[piece.rows[0] : piece.rows[-1] + 1]
-        if (np.diff(piece.rows) != 1).any():
-            bases = block.bases[piece.rows]
-        if len(piece) >= _FEW_SHOTS * len(bases):
-            planes = letter_planes(bases, (len(bases) + 63) // 64)
-            return Tally(*count_by_basis(view.codes, planes, piece.edges, outcomes))
-        if len(piece) > len(bases):
-            bases = np.repeat(bases, piece.counts, axis=0)
-        return Tally(*count_by_shot(view.codes, letter_planes(bases, outcomes.shape[1]), outcomes))
+        # Neighbouring rows need no copy, which counts where each shot has a basis of its own.
+        in_order = (np.diff(piece.rows) == 1).all()
+        rows = slice(piece.rows[0], piece.rows[-1] + 1) if in_order else piece.rows
+        return count_in_bases(view.codes, block.bases[rows], piece.counts, piece.load())
 
     return _total(count, pieces, len(view.rows)).negated(view.negative)
+
+
+def count_in_bases(codes: Bytes, bases: Bytes, counts: Ints, packed: Bytes) -> Tally:
+    """Tally strings on `counts[j]` shots in `bases[j]`, then those of the next basis."""
+    outcomes = to_planes(packed, bases.shape[1])
+    if len(packed) >= _FEW_SHOTS * len(bases):
+        planes, edges = letter_planes(bases, (len(bases) + 63) // 64), np.r_[0, np.cumsum(counts)]
+        return Tally(*count_by_basis(codes, planes, edges, outcomes))
+    if len(packed) > len(bases):
+        bases = np.repeat(bases, counts, axis=0)
+    return Tally(*count_by_shot(codes, letter_planes(bases, outcomes.shape[1]), outcomes))
 
 
 def tally_two_copies(paulis: PauliList, pieces: Sequence[Piece]) -> Tally:

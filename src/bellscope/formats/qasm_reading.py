@@ -78,7 +78,11 @@ def read_qasm(text: str) -> Circuit:
         # A Qiskit circuit remembers no lines, so look for the shortest beginning that fails.
         place = bisect.bisect_left(statements[:-1], True, key=lambda last: bool(fault(last)))
         first = statements[place]
-        raise InputError(f"line {first.line}: {fault(first) or error}") from None
+        message = f"line {first.line}: {fault(first) or error}"
+        lines = [s.line for s in statements[:place] if re.search(r"\bmeasure\b", s.text)]
+        if lines and "after it is measured" in message:
+            message += f". The first measurement is on line {lines[0]}"
+        raise InputError(message) from None
 
 
 def _statements(code: str) -> Iterator[_Statement]:

@@ -55,10 +55,11 @@ class Design:
     def for_sum(self, variances: Floats, power: int = 1) -> Floats:
         """The parts of all shots that minimise the sum of (variance / shots)^power over rows."""
         shares = np.concatenate([block.shots for block in self.blocks]).astype(np.float64)
+        members = self.hits.T
         for _ in range(0 if self.random else min(30, 10**8 // self.hits.nnz)):
             covered = np.maximum(self.hits @ shares, 1e-300)
             strain = variances / covered
-            pull = self.hits.T @ ((strain / strain.max()) ** power / covered)
+            pull = members @ ((strain / strain.max()) ** power / covered)
             shares *= np.maximum(pull / pull.max(), 1e-9) ** (1 / (power + 1))
             shares /= shares.sum()
         return np.asarray(shares / shares.sum())

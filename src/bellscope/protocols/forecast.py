@@ -85,9 +85,17 @@ class Costs:
             "shadows": 1 / _FEWER_CIRCUITS_WORTH,
         }
 
+        def signs_matter(epsilon: float) -> bool:
+            poor = epsilon > self.question.scale / 2
+            within_reach = self.circuits["direct"] <= (self.question.queries or 0)
+            return within_reach and (poor or self.question.everything)
+
         def badness(method: str) -> tuple[bool, float, float]:
             epsilon = self.epsilon(method, handicaps[method])
             cost = self.curves[method](epsilon) / handicaps[method]
+            # Within a budget a screen gives most rows no sign, so it has to be much sharper.
+            if method == "two-copy" and self.question.queries is not None and signs_matter(epsilon):
+                epsilon *= 2
             return not self.feasible(method), epsilon, cost
 
         return min(handicaps, key=badness)

@@ -117,6 +117,6 @@ class Knowledge:
             if (calibration := Calibration(self.record, index)).covers(copies):
                 if copies == 2:
                     return product(calibration.two_copy_parts(paulis), _PLANNING_ALPHA)
-                view = View(np.arange(len(paulis)), paulis.codes, np.zeros(len(paulis), np.bool_))
-                return product(calibration.one_copy_parts(paulis, view), _PLANNING_ALPHA)
+                parts = calibration.one_copy_parts(paulis, View.plain(paulis))
+                return product(parts, _PLANNING_ALPHA)
         return None

@@ -56,7 +56,7 @@ def screen_size(
     `survivor_cost`. At most one in twenty of those with the typical noise is let through.
     """
     sigmas = float(sigmas_for(alpha))
-    sample = np.quantile(factors, (np.arange(200) + 0.5) / 200)
+    sample = np.quantile(factors, (np.arange(200) + 0.5) / 200) if np.ptp(factors) else factors[:1]
     margins = (sigmas + 1.65) * 1.02 ** np.arange(150)
     shots = (margins / max(float(np.median(sample)), 1e-6) / min(epsilon, 1) ** 2) ** 2
     gaps = np.outer(np.sqrt(shots) * min(epsilon, 1) ** 2, sample) - sigmas

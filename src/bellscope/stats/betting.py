@@ -30,3 +30,12 @@ def best_stake(error: float, reaches: Floats, squares: Floats) -> tuple[float, f
     gains = [stake * error - penalty(stake, reaches, squares) for stake in stakes]
     best = int(np.argmax(gains))
     return float(stakes[best]), float(gains[best])
+
+
+def mean_bounds(samples: Floats, counts: Floats, reach: float, alpha: float) -> tuple[float, float]:
+    """Bounds on the mean of independent samples of size at most `reach`, given as a histogram."""
+    size, mean = counts.sum(), float(np.average(samples, weights=counts))
+    stakes = 0.8 / reach / 2.0 ** np.arange(int(np.log2(size) / 2) + 2)
+    needed, squares = np.log(2 * len(stakes) / alpha), np.array([counts @ samples**2])
+    radius = min((needed + penalty(s, np.array([reach]), squares)) / (s * size) for s in stakes)
+    return mean - radius, mean + radius

@@ -1,0 +1,95 @@
+"""Quantities that are not single Paulis: purity, entropy and magic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from bellscope.api import tables
+from bellscope.api.answering import waiting
+from bellscope.errors import InputError
+from bellscope.estimators.diagnostics import Caveat, diagnose_shots
+from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, Bounded, bell_magic, purity
+from bellscope.runs.record import Record
+
+
+@dataclass(frozen=True)
+class Property:
+    """`name` is purity, renyi2 (in bits) or bell_magic. A value of `None` is unknown."""
+
+    name: str
+    subsystem: tuple[int, ...]
+    value: float | None
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, repr=False)
+class Properties:
+    """Rows whose intervals hold together. `properties["purity"]` is the first of that name."""
+
+    rows: tuple[Property, ...]
+    kind: str
+    qubits: int
+    queries: int
+    delta: float
+    calibrated: bool
+    warnings: tuple[Caveat, ...]
+
+    def __getitem__(self, name: str) -> Property:
+        return {row.name: row for row in reversed(self.rows)}[name]
+
+    def __iter__(self) -> Iterator[Property]:
+        return iter(self.rows)
+
+    def __repr__(self) -> str:
+        cells = [tables.rounded(row.value, row.low, row.high) for row in self.rows]
+        table = {
+            "property": [row.name for row in self.rows],
+            "subsystem": [",".join(map(str, row.subsystem)) for row in self.rows],
+            "value": [cell[0] for cell in cells],
+            "interval": [cell[1] for cell in cells],
+        }
+        heading = tables.heading(f"{self.queries:,} queries", self.calibrated, self.delta)
+        remarks = (f"Warning: {caveat.message}" for caveat in self.warnings)
+        return "\n".join([*heading, *tables.aligned(table, left=2), *remarks])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as `--json` prints it."""
+        answer = asdict(self)
+        rows = answer.pop("rows")
+        return answer | {"estimates": [{"property": row.pop("name"), **row} for row in rows]}
+
+
+def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: float) -> Properties:
+    question = record.question
+    if any(b.inputs is not None for round_ in record.rounds for b in round_.blocks):
+        raise InputError("these properties are of the Choi state, which this run did not prepare")
+    two_copy = any(b.queries_per_shot == 2 for round_ in record.rounds for b in round_.blocks)
+    largest = max(map(len, subsystems))
+    if not two_copy and largest > MAX_ONE_COPY_SUBSYSTEM:
+        raise InputError(
+            f"one-copy shots give the purity of at most {MAX_ONE_COPY_SUBSYSTEM} qubits, not "
+            f"{largest}. Choose some with --subsystem, or take two-copy shots"
+        )
+    each, rows = delta / (len(subsystems) + two_copy), []
+    warnings = [*diagnose_shots(record), *waiting(record)]
+    for subsystem in subsystems:
+        found = purity(record, subsystem, each)
+        entropy = Bounded(*(0.0 - math.log2(end) for end in (found.value, found.high, found.low)))
+        rows += [_row("purity", subsystem, found), _row("renyi2", subsystem, entropy)]
+    if two_copy:
+        magic = bell_magic(record, each / len(record.rounds))
+        rows.append(_row("bell_magic", range(question.width), magic))
+        if purity(record, range(question.width), each).high < 1:
+            message = "The state is mixed, which raises Bell magic too. It is given as measured."
+            warnings.append(Caveat("mixed-magic", message))
+    facts = question.kind, question.qubits, record.queries, delta, question.calibrate
+    return Properties(tuple(rows), *facts, tuple(warnings))
+
+
+def _row(name: str, subsystem: Sequence[int], found: Bounded) -> Property:
+    value = None if math.isnan(found.value) else found.value
+    return Property(name, tuple(subsystem), value, found.low, found.high)

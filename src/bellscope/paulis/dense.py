@@ -1,0 +1,45 @@
+"""Between a matrix and its 4^n Pauli expectations, in the order of `PauliList.all`.
+
+Qubit 0 is the matrix's first tensor factor.
+"""
+
+import numpy as np
+
+from bellscope.arrays import Array, Complexes, Floats, Ints
+from bellscope.paulis.lists import PauliList, Y
+
+_MATRICES = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]])
+
+
+def places(paulis: PauliList) -> Ints:
+    """Each string's row in `PauliList.all`."""
+    return np.asarray(paulis.codes @ 4 ** np.arange(paulis.qubits)[::-1], np.int64)
+
+
+def density_from(expectations: Floats) -> Complexes:
+    """The matrix Σ e(P)·P / 2^n."""
+    qubits = (len(expectations).bit_length() - 1) // 2
+    entries = _on_each_qubit(_MATRICES.T / 2, expectations, qubits).reshape((2,) * 2 * qubits)
+    rows_first = [*range(0, 2 * qubits, 2), *range(1, 2 * qubits, 2)]
+    return entries.transpose(rows_first).reshape(1 << qubits, -1)
+
+
+def traces_of(matrix: Array) -> Complexes:
+    """tr(P·matrix) for each P."""
+    qubits = len(matrix).bit_length() - 1
+    paired = [axis for k in range(qubits) for axis in (k, qubits + k)]
+    entries = matrix.reshape((2,) * 2 * qubits).transpose(paired)
+    return _on_each_qubit(_MATRICES.conj(), entries, qubits)
+
+
+def transpose_input(entries: Floats) -> Floats:
+    """Turn a channel's entries into its Choi state's expectations, or back."""
+    qubits = (len(entries).bit_length() - 1) // 4
+    signs = (-1.0) ** np.count_nonzero(PauliList.all(qubits).codes == Y, axis=1)
+    return np.asarray((entries.reshape(4**qubits, -1) * signs[:, None]).ravel())
+
+
+def _on_each_qubit(change: Array, numbers: Array, qubits: int) -> Complexes:
+    for _ in range(qubits):
+        numbers = numbers.reshape(4, -1).T @ change.T
+    return np.asarray(numbers.ravel(), np.complex128)

@@ -1,0 +1,135 @@
+"""Answers stay right under a noisy measurement, and say so when the shots contradict the model."""
+
+import numpy as np
+import pytest
+import stim
+from truth import assert_within, entries, expectations, holds, labels, tilted, twisted
+
+import bellscope as bs
+
+NOISY = bs.Simulator(gate_error=0.03, readout_error=(0.01, 0.07))
+SURE = {"delta": 1e-6, "seed": 1}
+METHODS = [("two-copy", False), ("direct", False), ("direct", True), ("shadows", False)]
+
+
+@pytest.mark.parametrize(("method", "entangling"), METHODS)
+def test_calibrated_states_are_right_where_raw_ones_are_wrong(method, entangling):
+    true = expectations(tilted(), labels(3))
+    question = {"epsilon": 0.1, "method": method, "entangling": entangling, "backend": NOISY}
+    result = bs.learn_state(tilted(), "all", **question, **SURE)
+    assert result.calibrated
+    assert_within(result, true, 0.1)
+    raw = bs.learn_state(tilted(), "all", calibrate=False, **question, **SURE)
+    assert not raw.calibrated
+    assert "as measured" in repr(raw)
+    assert not holds(raw, true)
+
+
+@pytest.mark.parametrize(("method", "entangling"), METHODS)
+def test_calibration_covers_the_bell_pairs_of_a_channel(method, entangling):
+    result = bs.learn_channel(
+        twisted(), "all", epsilon=0.15, method=method, entangling=entangling, backend=NOISY, **SURE
+    )
+    assert_within(result, entries(twisted(), result.labels), 0.15)
+
+
+@pytest.mark.parametrize("entangling", [False, True])
+def test_a_calibrated_observable(entangling):
+    operator = {"ZII": 0.5, "IIY": 0.75, "XXY": -0.25, "ZYI": 1.125, "YZI": -0.625}
+    true = expectations(tilted(), operator) @ list(operator.values())
+    total = bs.learn_state(
+        tilted(), observable=operator, epsilon=0.04, entangling=entangling, backend=NOISY, **SURE
+    ).total
+    assert total.value - 0.04 <= total.low <= true <= total.high <= total.value + 0.04
+
+
+def test_the_twirl_removes_the_offset_of_a_biased_readout():
+    mixed = stim.Circuit("DEPOLARIZE1(0.75) 0 1")
+    biased = bs.Simulator(readout_error=(0.0, 0.1))
+
+    def squares(calibrate):
+        run = bs.Run.plan(
+            "state", mixed, "all", queries=10**6, method="two-copy", calibrate=calibrate, seed=1
+        )
+        return run.execute(biased).estimate().columns.square[1:]
+
+    noise = 6 / np.sqrt(350_000)
+    assert np.abs(squares(True)).max() < noise < np.abs(squares(False)).max()
+
+
+def test_each_qubit_gets_its_own_factor_in_the_right_order():
+    run = bs.Run.plan("state", stim.Circuit("X 0\nI 1"), ["ZI", "IZ", "ZZ"], epsilon=0.03, **SURE)
+    rng, up, down = np.random.default_rng(0), np.array([0.02, 0.05]), np.array([0.1, 0.2])
+    while circuits := run.pending():
+        results = {}
+        for circuit in circuits:
+            bits = circuit.to_stim().compile_sampler().sample(circuit.shots)
+            results[circuit.id] = bits ^ (rng.random(bits.shape) < np.where(bits, down, up))
+        run.add(results, "bits")
+    assert_within(run.estimate(), np.array([-1, 1, -1]), 0.03)
+
+
+def test_a_hundred_qubits_need_no_vector_over_outcomes():
+    zeros = stim.Circuit("I " + " ".join(map(str, range(100))))
+    backend = bs.Simulator(readout_error=(0.01, 0.01))
+    result = bs.learn_state(zeros, ["Z0 Z99"], epsilon=0.02, backend=backend, **SURE)
+    assert_within(result, np.ones(1), 0.02)
+
+
+def test_a_dead_readout_is_named_and_gives_no_number():
+    run = bs.Run.plan("state", stim.Circuit("I 0 1 2"), ["IIZ"], epsilon=0.1, **SURE)
+    with pytest.raises(bs.OutOfReachError, match=r"at least .* queries.*qubit 2"):
+        run.execute(bs.Simulator(readout_error=(0.5, 0.5)))
+    result = run.estimate()
+    assert (result[0].value, result[0].low, result[0].high) == (None, -1, 1)
+    assert "no-signal" in [caveat.code for caveat in result.warnings]
+
+
+def test_noise_that_ruins_the_screen_is_reported_before_any_query():
+    state = stim.Circuit("H " + " ".join(map(str, range(12))))
+    run = bs.Run.plan("state", state, ["Y" * 12], epsilon=0.1, method="two-copy", seed=1)
+    with pytest.raises(bs.OutOfReachError, match="times what a perfect measurement needs"):
+        run.execute(bs.Simulator(readout_error=(0.06, 0.06)))
+    assert run.queries == 0
+    assert sum(circuit.queries for circuit in run.pending(max_queries=1e13)) > 10**8
+
+
+def test_shots_without_their_calibration_give_no_number():
+    run = bs.Run.plan("state", tilted(), ["IIY"], epsilon=0.1)
+    run.add({c.id: {"000": c.shots} for c in run.pending() if c.queries}, "bits")
+    result = run.estimate()
+    assert result[0].value is None
+    assert {"no-signal", "round-not-full"} <= {caveat.code for caveat in result.warnings}
+
+
+def warnings_of(run, paulis):
+    return [warning["code"] for warning in run.estimate(paulis).to_dict()["warnings"]]
+
+
+def test_a_negative_square_is_reported_and_is_no_sharp_zero():
+    run = bs.Run.from_bell_shots({"00": 2000, "10": 3000, "01": 2000, "11": 3000}, format="bits")
+    assert warnings_of(run, ["X"]) == warnings_of(run, ["Z"]) == ["negative-square"]
+    row = run.estimate(["X"])[0]
+    assert row.square == pytest.approx(-0.2)
+    assert row.magnitude_high > np.sqrt(0.2)
+
+
+def test_drift_between_batches_is_reported():
+    def batch(flips):
+        return {"00": 5000 - flips, "10": 5000 - flips, "01": 2 * flips}
+
+    assert warnings_of(bs.Run.from_bell_shots(batch(100), batch(300), format="bits"), ["Z"]) == [
+        "drift"
+    ]
+    assert warnings_of(bs.Run.from_bell_shots(batch(100), batch(104), format="bits"), ["Z"]) == []
+
+
+def test_rounds_that_disagree_are_reported_and_both_are_covered():
+    run = bs.Run.plan("state", paulis=["Z"], qubits=1, epsilon=0.05, calibrate=False)
+    for ones in (0.2, 0.8):
+        (circuit,) = run.pending()
+        odd = int(ones * circuit.shots)
+        run.add({circuit.id: {"0": circuit.shots - odd, "1": odd}}, "bits")
+    result = run.estimate()
+    assert "rounds-disagree" in [caveat.code for caveat in result.warnings]
+    assert result[0].low < -0.6 and result[0].high > 0.6

@@ -1,0 +1,64 @@
+"""Values that others have published for their own data."""
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from truth import assert_within, expectations
+
+import bellscope as bs
+
+
+@pytest.mark.parametrize(
+    ("name", "pauli", "square"),
+    [
+        ("hidden-pauli-16", "ZIXIXXIZZZZZZIYI", 0.370195),
+        ("hidden-pauli-16", "IIIXIIIIIIIIIIII", -0.045122),
+        ("hidden-pauli-12", "IZIZZXYYYXYZ", 0.506024),
+        ("hidden-pauli-10", "IYZZXYYIXY", 0.579545),
+        ("graph-state-8", "IXIZIZZZ", 0.352057),
+    ],
+)
+def test_squares_from_ibm_devices(shared, name, pauli, square):
+    run = bs.Run.from_bell_shots(shared / f"data/ibm-bell/{name}.json", format="qiskit")
+    result = run.estimate([pauli])
+    assert result[0].square == pytest.approx(square, abs=1e-6)
+    assert result[0].value is None
+    if name == "hidden-pauli-16":
+        assert [caveat.code for caveat in result.warnings] == ["negative-square"]
+
+
+def test_purity_of_the_graph_state(shared):
+    run = bs.Run.from_bell_shots(shared / "data/ibm-bell/graph-state-8.json", format="qiskit")
+    assert run.properties()["purity"].value == pytest.approx(0.22358, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("a1", {"XII": 0.98, "IXX": 0.9567, "IYY": -0.9033}),
+        ("a3", {"YII": 0.98, "IXY": -0.8967, "IYX": -0.9533}),
+        ("c1", {"ZII": 0.99, "IIZ": -0.9989}),
+    ],
+)
+def test_means_from_trapped_ions(shared, name, values):
+    run = bs.Run.from_basis_shots(shared / f"data/ion-tomography/{name}.json", "bits")
+    assert list(run.estimate(list(values)).columns.value) == pytest.approx(
+        [*values.values()], abs=5e-5
+    )
+
+
+def test_observables_and_entropies_of_singlets(shared):
+    folder = shared / "data/shadow-text"
+    run = bs.Run.from_basis_shots(folder / "measurement.txt", "shadow-text")
+    values = run.estimate(folder / "observables.txt").columns.value
+    np.testing.assert_allclose(values, np.loadtxt(folder / "expected_observables.txt"), atol=1e-6)
+    entropies = [row.value for row in run.properties(folder / "subsystems.txt").rows[1::2]]
+    np.testing.assert_allclose(entropies, np.loadtxt(folder / "expected_entropies.txt"), atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["two-copy", "direct"])
+def test_a_qaoa_circuit(shared, method):
+    path = shared / "data/qasmbench/qaoa_n6.qasm"
+    state = QuantumCircuit.from_qasm_file(path).remove_final_measurements(inplace=False)
+    result = bs.learn_state(path, "all", epsilon=0.1, method=method, delta=1e-6, seed=1)
+    assert_within(result, expectations(state, result.labels), 0.1)
