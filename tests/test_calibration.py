@@ -89,9 +89,9 @@ def test_noise_that_ruins_the_screen_is_reported_before_any_query():
     state = stim.Circuit("H " + " ".join(map(str, range(12))))
     run = bs.Run.plan("state", state, ["Y" * 12], epsilon=0.1, method="two-copy", seed=1)
     with pytest.raises(bs.OutOfReachError, match="times what a perfect measurement needs"):
-        run.execute(bs.Simulator(readout_error=(0.06, 0.06)))
+        run.execute(bs.Simulator(readout_error=(0.045, 0.045)))
     assert run.queries == 0
-    assert sum(circuit.queries for circuit in run.pending(max_queries=1e13)) > 10**8
+    assert sum(circuit.queries for circuit in run.pending(max_queries=1e13)) > 10**7
 
 
 def test_shots_without_their_calibration_give_no_number():

@@ -36,12 +36,15 @@ def own_target(record: Record) -> PauliList | PauliSum:
 
 def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool) -> Result:
     """Estimate each Pauli. `promised` says that the run was planned to reach epsilon on these."""
-    distinct, rows = paulis.without_identity()
+    measured = ~record.question.promised_zero(paulis)
+    distinct, rows = paulis[measured].without_identity()
     _, values, caveats = _estimate(record, distinct, delta)
     epsilon = record.question.epsilon
     if promised and epsilon is not None and (wide := np.count_nonzero(~values.within(epsilon))):
-        caveats.append(_unfinished(f"{wide:,} of the rows are", epsilon))
-    return result_of(record, delta, paulis, values.with_identity()[rows], caveats)
+        caveats.append(unfinished(f"{wide:,} of the rows are", epsilon))
+    columns = values.with_identity()[rows].among_zeros(measured)
+    details = {} if measured.all() else {"assumed": "a Pauli channel, so the rest is exactly zero"}
+    return result_of(record, delta, paulis, columns, caveats, details=details)
 
 
 def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
@@ -56,12 +59,14 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
     if question.kind == "state" and question.qubits <= _MATRIX_IN_JSON:
         matrix = density_from(columns.value)
         details["density_matrix"] = {"real": matrix.real.tolist(), "imag": matrix.imag.tolist()}
-    return replace(whole, paulis=paulis, columns=columns[places(paulis)], details=details)
+    return replace(
+        whole, paulis=paulis, columns=columns[places(paulis)], details=whole.details | details
+    )
 
 
 def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
     """Estimate a sum, and each of its terms."""
-    constant, operator = observable.split()
+    constant, operator = record.question.without_zeros(observable).split()
     own = record.question.operator
     planned = (
         own is not None
@@ -73,7 +78,7 @@ def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
     value, low, high = total(operator, terms, sums, delta, planned)
     epsilon = record.question.epsilon
     if planned and epsilon is not None and not max(high - value, value - low) <= epsilon:
-        caveats.append(_unfinished("The observable is", epsilon))
+        caveats.append(unfinished("The observable is", epsilon))
     whole = Expectations.signed(*(np.array([constant + part]) for part in (value, low, high)))
     return result_of(record, delta, operator.paulis, terms, caveats, total=single(whole))
 
@@ -102,7 +107,7 @@ def _estimate(
     return readings, values, diagnose(record, paulis, readings, values)
 
 
-def _unfinished(what: str, epsilon: float) -> Caveat:
+def unfinished(what: str, epsilon: float) -> Caveat:
     return Caveat(
         "accuracy-not-reached",
         f"{what} not yet within {epsilon:g}. `bellscope pending` lists what remains to be run.",

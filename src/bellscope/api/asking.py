@@ -1,72 +1,107 @@
-"""Turn what a user passes into a question."""
+"""Turn what a user passes into a question, and a question into its answer."""
 
 import operator
 import secrets
+from dataclasses import replace
 from typing import TypedDict, Unpack
 
+from bellscope.api import answering, channels
+from bellscope.api.result import Result
+from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.formats.operators import read_entries, read_operator, read_paulis
 from bellscope.paulis.lists import PauliList, PauliSum
-from bellscope.runs.question import Kind, Question, all_paulis
+from bellscope.runs.question import EXTRAS_SHARE, Kind, Question, all_paulis
+from bellscope.runs.record import Record
+
+ONLY_ONE = "give only one of --paulis, --observable, --all and --diagonal"
 
 
-class Options(TypedDict, total=False):
-    """The keywords of every function that takes a question. docs/python.md explains them."""
+class What(TypedDict, total=False):
+    """What to learn, besides `paulis`."""
 
     observable: object
+    input_state: object
+    intended: object
+
+
+class Options(What, total=False):
+    """The keywords of every function that takes a question. docs/states.md explains them."""
+
     epsilon: float | None
     queries: int | float | None
     delta: float
     method: str
     entangling: bool
+    pauli_channel: bool
     calibrate: bool | None
     max_queries: int | float | None
     seed: int | None
 
 
 def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> Question:
-    if unknown := set(options) - set(Options.__annotations__):
-        choices = ", ".join(Options.__annotations__)
-        raise TypeError(f"unknown keyword {unknown.pop()!r}; the choices are {choices}")
+    _check_keywords(options, Options)
     Question(kind, qubits)
-    target = (
-        None
-        if _is_all(paulis) and options.get("observable") is None
-        else read_target(kind, qubits, paulis, options.get("observable"))
-    )
-    if target is None and not _is_all(paulis):
+    target, gate = _read_what(kind, qubits, paulis, options)
+    if target is None and gate is None:
         raise InputError("say what to learn with one of --paulis, --observable and --all")
+    if gate is not None and gate.qubits > channels.MAX_DENSE_QUBITS and target is not None:
+        raise InputError(channels.FIDELITY_ALONE)
+    fidelity_alone = target is None
+    if gate is not None and fidelity_alone and gate.qubits <= channels.MAX_DENSE_QUBITS:
+        target = channels.fidelity_sum(gate)
     seed, epsilon = options.get("seed"), options.get("epsilon")
+    listed = target.paulis if isinstance(target, PauliSum) else target
     return Question(
         kind,
         operator.index(qubits),
-        listed=target.paulis if isinstance(target, PauliSum) else target,
+        listed=None if _is(paulis, "all") else listed,
         coefficients=target.coefficients if isinstance(target, PauliSum) else None,
-        everything=target is None,
+        everything=_is(paulis, "all"),
+        intended=gate,
         epsilon=None if epsilon is None else float(epsilon),
         queries=whole(options.get("queries"), "queries"),
         delta=float(options.get("delta", 0.05)),
         method=options.get("method", "auto"),
         entangling=bool(options.get("entangling")),
+        pauli_channel=bool(options.get("pauli_channel")),
         calibrate=bool(options.get("calibrate")),
         max_queries=whole(options.get("max_queries"), "max-queries"),
         seed=secrets.randbits(53) if seed is None else operator.index(seed),
     )
 
 
-def read_target(
-    kind: Kind, qubits: int, paulis: object, observable: object
-) -> PauliList | PauliSum | None:
-    """The rows, or the sum, that a user names."""
-    if paulis is not None and observable is not None:
-        raise InputError("give only one of --paulis, --observable and --all")
-    if observable is not None:
-        return read_operator(observable, qubits).merged()
-    if _is_all(paulis):
-        return all_paulis(kind, qubits)
-    if paulis is None:
-        return None
-    return read_entries(paulis, qubits) if kind == "channel" else read_paulis(paulis, qubits)
+def answer(
+    record: Record, paulis: object, physical: bool, delta: float, **what: Unpack[What]
+) -> Result:
+    """Answer a new question about a run's shots, or with none the run's own."""
+    _check_keywords(what, What)
+    question = record.question
+    target, gate = _read_what(question.kind, question.qubits, paulis, what)
+    own = target is None
+    if own and physical and not question.lists_rows:
+        target = all_paulis(question.kind, question.qubits)
+    elif own and (question.lists_rows or (gate or question.intended) is None):
+        target = answering.own_target(record)
+    gate = gate or (question.intended if own else None)
+    if target is None:
+        assert gate is not None
+        return channels.answer_fidelity(record, gate, delta)
+    if isinstance(target, PauliSum):
+        if physical:
+            raise InputError("--physical gives Paulis, not an observable: use it with --all")
+        return answering.answer_sum(record, target, delta)
+    extra = delta * EXTRAS_SHARE * (gate is not None or question.has_extras)
+    if physical:
+        rows = answering.answer_physical(record, target, delta - extra)
+    else:
+        promised = own and delta - extra >= question.row_delta * (1 - 1e-9)
+        rows = answering.answer_rows(record, target, delta - extra, promised)
+    plain = (
+        answering.answer_rows(record, target, delta - extra, False) if physical and gate else rows
+    )
+    details = channels.with_extras(record, plain, gate, extra).details if extra else {}
+    return replace(rows, delta=delta, details=rows.details | details)
 
 
 def whole(number: float | None, name: str) -> int | None:
@@ -76,5 +111,35 @@ def whole(number: float | None, name: str) -> int | None:
     return None if number is None else int(number)
 
 
-def _is_all(paulis: object) -> bool:
-    return isinstance(paulis, str) and paulis == "all"
+def _read_what(
+    kind: Kind, qubits: int, paulis: object, what: What
+) -> tuple[PauliList | PauliSum | None, Circuit | None]:
+    """The rows or the sum that a user names, and the gate to compare with."""
+    observable, state, intended = (what.get(key) for key in What.__annotations__)
+    is_sum = observable is not None or state is not None
+    if kind != "channel" and (state is not None or intended is not None or _is(paulis, "diagonal")):
+        raise InputError("--input-state, --intended and --diagonal are for channels")
+    if is_sum and (paulis is not None or intended is not None):
+        raise InputError(ONLY_ONE if intended is None else "--intended goes with no observable")
+    gate = None if intended is None else channels.read_intended(intended, qubits)
+    if is_sum and kind == "channel":
+        return channels.prediction(observable, state, qubits), None
+    if is_sum:
+        return read_operator(observable, qubits).merged(), None
+    if _is(paulis, "all"):
+        return all_paulis(kind, qubits), gate
+    if _is(paulis, "diagonal"):
+        return channels.diagonal(qubits), gate
+    if paulis is None:
+        return None, gate
+    return (read_entries if kind == "channel" else read_paulis)(paulis, qubits), gate
+
+
+def _check_keywords(given: What, allowed: type) -> None:
+    if unknown := set(given) - set(allowed.__annotations__):
+        choices = ", ".join(allowed.__annotations__)
+        raise TypeError(f"unknown keyword {unknown.pop()!r}; the choices are {choices}")
+
+
+def _is(paulis: object, word: str) -> bool:
+    return isinstance(paulis, str) and paulis == word

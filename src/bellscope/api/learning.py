@@ -11,8 +11,8 @@ from bellscope.backends.device import Device
 from bellscope.backends.simulator import Simulator
 from bellscope.errors import InputError
 from bellscope.formats.circuits import read_subject
-from bellscope.protocols.forecast import Forecast, costs_of
-from bellscope.runs.question import METHODS, Kind, Question
+from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
+from bellscope.runs.question import Kind, Question
 from bellscope.runs.store import check_vacant
 
 
@@ -22,10 +22,11 @@ def learn_state(
     *,
     backend: object = None,
     path: Location | None = None,
+    physical: bool = False,
     **options: Unpack[asking.Options],
 ) -> Result:
     """Learn Pauli expectations, or an `observable`, of the state that a circuit prepares."""
-    return learn("state", circuit, paulis, backend=backend, path=path, **options)
+    return learn("state", circuit, paulis, backend=backend, path=path, physical=physical, **options)
 
 
 def learn_channel(
@@ -34,10 +35,13 @@ def learn_channel(
     *,
     backend: object = None,
     path: Location | None = None,
+    physical: bool = False,
     **options: Unpack[asking.Options],
 ) -> Result:
     """Learn entries, written `INPUT -> OUTPUT`, of a channel's Pauli transfer matrix."""
-    return learn("channel", channel, entries, backend=backend, path=path, **options)
+    return learn(
+        "channel", channel, entries, backend=backend, path=path, physical=physical, **options
+    )
 
 
 def learn(
@@ -47,10 +51,13 @@ def learn(
     *,
     backend: object = None,
     path: Location | None = None,
+    physical: bool = False,
     **options: Unpack[asking.Options],
 ) -> Result:
     """Plan a run, fill its rounds on `backend` and answer its question. `path` keeps the run."""
     Question(kind, 1)
+    if physical and not (isinstance(paulis, str) and paulis == "all"):
+        raise InputError("--physical needs every value: use it with --all")
     if path is not None:
         check_vacant(Path(path))
     backend = Simulator() if backend is None else backend
@@ -66,7 +73,11 @@ def learn(
         backend.load(circuit, kind != "state")
     elif not isinstance(backend, Device):
         backend = Device(backend)
-    return Run.plan(kind, circuit, paulis, path=path, **options).execute(backend).estimate()
+    return (
+        Run.plan(kind, circuit, paulis, path=path, **options)
+        .execute(backend)
+        .estimate(physical=physical)
+    )
 
 
 def budget(
@@ -74,8 +85,10 @@ def budget(
 ) -> list[Forecast]:
     """What each method would cost on a perfect device. The one that `auto` picks comes first."""
     question = asking.ask(kind, qubits, paulis, **options)
+    if question.samples_fidelity:
+        return sampling_forecasts(question)
     if not len(question.paulis):
         raise InputError("the identity is known without measuring; ask for another Pauli")
-    costs = costs_of(question)
+    costs = Costs(question)
     best = costs.best()
-    return [costs.forecast(method) for method in sorted(METHODS, key=lambda m: m != best)]
+    return [costs.forecast(method) for method in sorted(question.methods, key=lambda m: m != best)]

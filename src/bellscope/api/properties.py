@@ -11,8 +11,9 @@ from bellscope.api import tables
 from bellscope.api.answering import waiting
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import Caveat, diagnose_shots
-from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, Bounded, bell_magic, purity
+from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, bell_magic, purity
 from bellscope.runs.record import Record
+from bellscope.stats.bounded import Bounded
 
 
 @dataclass(frozen=True)

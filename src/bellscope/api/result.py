@@ -97,14 +97,14 @@ class Result:
         """The answer for reading. A long one shows its largest rows."""
         title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
         lines = tables.heading(f"{title}, {self.queries:,} queries", self.calibrated, self.delta)
-        if self.total is not None:
+        if self.total is not None and "process_fidelity" not in self.details:
             total = tables.rounded(self.total.value, self.total.low, self.total.high)
             lines += [f"Observable: {total[0]} in {total[1]}", ""]
         shown = np.arange(len(self))
         if len(self) > most_rows:
             shown = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:most_rows]
         names = self._names(self.paulis[shown])
-        lines += tables.estimates(names, self.columns[shown])
+        lines += tables.estimates(names, self.columns[shown]) if len(self) else []
         if len(shown) < len(self):
             lines.append(
                 f"... the largest {len(shown)} of {len(self):,} rows; JSON and CSV have all."

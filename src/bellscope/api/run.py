@@ -11,7 +11,7 @@ from typing import Unpack
 
 import numpy as np
 
-from bellscope.api import answering, asking
+from bellscope.api import asking
 from bellscope.api.pending import PendingCircuit
 from bellscope.api.properties import Properties, properties_of
 from bellscope.api.result import Result
@@ -23,7 +23,6 @@ from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.shots import read_basis_shots, read_shots
 from bellscope.formats.subsystems import read_subsystems
-from bellscope.paulis.lists import PauliSum
 from bellscope.protocols.planner import next_round
 from bellscope.runs import codec, imports
 from bellscope.runs.intake import Arrival, Receipt, take_in
@@ -239,28 +238,16 @@ class Run:
         self,
         paulis: object = None,
         *,
-        observable: object = None,
         physical: bool = False,
         delta: float | None = None,
+        **what: Unpack[asking.What],
     ) -> Result:
-        """Answer the run's own question, or one about other `paulis` or another `observable`.
+        """Answer the run's own question, or one about other `paulis` or an `observable`.
 
         The intervals hold for any question that was chosen without looking at these shots.
         `physical` gives the values of the nearest valid state or channel.
         """
-        record, question, delta = self._record, self._record.question, self._ready(delta)
-        if physical and not question.asks and observable is None and paulis is None:
-            paulis = "all"
-        target = asking.read_target(question.kind, question.qubits, paulis, observable)
-        promised = target is None and delta >= question.delta
-        target = answering.own_target(record) if target is None else target
-        if isinstance(target, PauliSum):
-            if physical:
-                raise InputError("--physical gives Paulis, not an observable: use it with --all")
-            return answering.answer_sum(record, target, delta)
-        if physical:
-            return answering.answer_physical(record, target, delta)
-        return answering.answer_rows(record, target, delta, promised)
+        return asking.answer(self._record, paulis, physical, self._ready(delta), **what)
 
     def properties(self, subsystem: object = None, *, delta: float | None = None) -> Properties:
         """Purity and Rényi-2 entropy of one or more subsystems; and magic, from two copies."""

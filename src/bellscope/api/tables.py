@@ -9,6 +9,7 @@ import numpy as np
 from bellscope.estimators.expectations import Expectations
 
 UNKNOWN = "unknown"
+_DETAIL_ROWS = 16
 
 
 def rounded(
@@ -75,6 +76,8 @@ def details(entries: dict[str, Any]) -> list[str]:
         if isinstance(entry, dict) and "low" in entry:
             value, bounds = rounded(entry["value"], entry["low"], entry["high"])
             lines.append(f"{title}: {value} in {bounds}")
+        elif isinstance(entry, list) and entry and "low" in entry[0]:
+            lines += ["", f"{title}:", *_listed(entry[:_DETAIL_ROWS])]
         elif isinstance(entry, float):
             lines.append(f"{title}: {entry:.4g}")
         elif isinstance(entry, str):
@@ -82,6 +85,16 @@ def details(entries: dict[str, Any]) -> list[str]:
         elif entry is True:
             lines.append(f"{title}: yes")
     return lines
+
+
+def _listed(rows: list[dict[str, Any]]) -> list[str]:
+    names = [key for key, cell in rows[0].items() if isinstance(cell, str)]
+    table = {name: [row[name] for row in rows] for name in names}
+    if "intended" in rows[0]:
+        table["intended"] = [_number(row["intended"], 3) for row in rows]
+    cells = [rounded(row["value"], row["low"], row["high"]) for row in rows]
+    table |= {"value": [cell[0] for cell in cells], "interval": [cell[1] for cell in cells]}
+    return aligned(table, left=len(names))
 
 
 def _number(value: float | None, digits: int) -> str:

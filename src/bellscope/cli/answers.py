@@ -15,22 +15,17 @@ Delta = Annotated[
 ]
 
 
+@o.grouped(what=o.what)
 def estimate(
     folder: o.RunArgument,
-    paulis: o.Paulis = None,
-    observable: o.Observable = None,
-    everything: o.All = False,
+    what: dict[str, Any],
     physical: o.Physical = False,
     delta: Delta = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
-    run = bs.Run.open(folder)
-    result = run.estimate(
-        o.rows(paulis, everything), observable=observable, physical=physical, delta=delta
-    )
-    show_result(result, as_json, csv)
+    show_result(bs.Run.open(folder).estimate(physical=physical, delta=delta, **what), as_json, csv)
 
 
 def properties(
@@ -46,17 +41,18 @@ def properties(
     show(found.to_dict(), repr(found), as_json)
 
 
-@o.grouped(question=o.question)
+@o.grouped(what=o.what, how=o.how)
 def budget(
     kind: o.KindArgument,
     qubits: Annotated[int, Option(help="The subject's size.")],
-    question: dict[str, Any],
+    what: dict[str, Any],
+    how: dict[str, Any],
     as_json: o.Json = False,
 ) -> None:
     """Show what each method would cost, before anything is spent."""
     from bellscope.api.tables import aligned
 
-    forecasts = bs.budget(kind.value, qubits, **question)
+    forecasts = bs.budget(kind.value, qubits, **what, **how)
     table = {
         "method": [forecast.method for forecast in forecasts],
         "queries": [_count(forecast.queries) for forecast in forecasts],

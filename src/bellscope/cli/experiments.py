@@ -22,12 +22,14 @@ Calibration = Annotated[
 ]
 
 
-@o.grouped(question=o.question, simulator=o.simulator)
+@o.grouped(what=o.what, how=o.how, simulator=o.simulator)
 def learn(
     kind: o.KindArgument,
     subject: Annotated[Path, Argument(metavar="SUBJECT", help="OpenQASM 2 or 3, or Stim.")],
-    question: dict[str, Any],
+    what: dict[str, Any],
+    how: dict[str, Any],
     simulator: "bs.Simulator",
+    physical: o.Physical = False,
     calibrate: Calibration = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="RUN", help="Keep the run in a new folder.")
@@ -37,12 +39,19 @@ def learn(
 ) -> None:
     """Plan, simulate and estimate in one go."""
     result = bs.learn(
-        kind.value, subject, backend=simulator, path=output, calibrate=calibrate, **question
+        kind.value,
+        subject,
+        backend=simulator,
+        path=output,
+        physical=physical,
+        calibrate=calibrate,
+        **what,
+        **how,
     )
     show_result(result, as_json, csv)
 
 
-@o.grouped(question=o.question)
+@o.grouped(what=o.what, how=o.how)
 def plan(
     *,
     kind: o.KindArgument,
@@ -50,7 +59,8 @@ def plan(
         Path | None, Argument(metavar="[SUBJECT]", help="Without it, give --qubits.")
     ] = None,
     qubits: o.Qubits = None,
-    question: dict[str, Any],
+    what: dict[str, Any],
+    how: dict[str, Any],
     output: o.Output,
     calibrate: Calibration = None,
     seed: o.Seed = None,
@@ -58,7 +68,14 @@ def plan(
 ) -> None:
     """Start a run for a device."""
     run = bs.Run.plan(
-        kind.value, subject, qubits=qubits, path=output, calibrate=calibrate, seed=seed, **question
+        kind.value,
+        subject,
+        qubits=qubits,
+        path=output,
+        calibrate=calibrate,
+        seed=seed,
+        **what,
+        **how,
     )
     _summarise(run, f"Next: bellscope pending {output}", as_json)
 

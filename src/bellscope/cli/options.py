@@ -25,13 +25,6 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Csv = Annotated[Path | None, Option(metavar="FILE", help="Also write the rows as CSV.")]
 Seed = Annotated[int | None, Option(min=0, help="Makes the run repeatable.")]
 Qubits = Annotated[int | None, Option(help="The subject's size.")]
-Paulis = Annotated[
-    Path | None, Option(metavar="FILE", help="One Pauli, or INPUT -> OUTPUT, on each line.")
-]
-Observable = Annotated[
-    Path | None, Option(metavar="FILE", help="A coefficient and a Pauli on each line.")
-]
-All = Annotated[bool, Option("--all", help="Every Pauli, or every entry.")]
 Physical = Annotated[bool, Option("--physical", help="Give the nearest valid state or channel.")]
 Format = Annotated[
     str,
@@ -52,35 +45,60 @@ SubjectOption = Annotated[
 ]
 
 
-def rows(paulis: Path | None, everything: bool) -> object:
-    if paulis is not None and everything:
-        raise InputError("give only one of --paulis, --observable and --all")
-    return "all" if everything else paulis
+def what(
+    paulis: Annotated[
+        Path | None, Option(metavar="FILE", help="One Pauli, or INPUT -> OUTPUT, on each line.")
+    ] = None,
+    observable: Annotated[
+        Path | None, Option(metavar="FILE", help="A coefficient and a Pauli on each line.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Every Pauli, or every entry.")] = False,
+    diagonal: Annotated[bool, Option("--diagonal", help="A channel's Pauli eigenvalues.")] = False,
+    input_state: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A channel's input for --observable: a file, or a label like 0+r.",
+        ),
+    ] = None,
+    intended: Annotated[
+        Path | None, Option(metavar="FILE", help="Give a channel's fidelity to this gate.")
+    ] = None,
+) -> dict[str, Any]:
+    """The keywords that the library takes for these options."""
+    rows = [row for row in (paulis, everything and "all", diagonal and "diagonal") if row]
+    if len(rows) > 1:
+        raise InputError("give only one of --paulis, --observable, --all and --diagonal")
+    more = {"observable": observable, "input_state": input_state, "intended": intended}
+    return {"paulis": next(iter(rows), None), **more}
 
 
 def names(registers: str | None) -> list[str] | None:
     return None if registers is None else [name.strip() for name in registers.split(",")]
 
 
-def question(
-    paulis: Paulis = None,
-    observable: Observable = None,
-    everything: All = False,
+def how(
     epsilon: Annotated[float | None, Option(metavar="E", help="Every value to within E.")] = None,
     queries: Annotated[
         float | None, Option(metavar="Q", help="The best that Q uses of the subject can do.")
     ] = None,
     delta: Annotated[float, Option(metavar="D", help="The chance that any interval fails.")] = 0.05,
-    method: Annotated[str, Option(help="auto, two-copy, direct or shadows.")] = "auto",
+    method: Annotated[
+        str,
+        Option(
+            help="auto, two-copy, direct, shadows; for channels also prepare-measure and pauli."
+        ),
+    ] = "auto",
     entangling: Annotated[
         bool, Option("--entangling", help="Allow deep Clifford measurement circuits.")
+    ] = False,
+    pauli_channel: Annotated[
+        bool, Option("--pauli-channel", help="Promise that all entries off the diagonal are zero.")
     ] = False,
     max_queries: MaxQueries = None,
 ) -> dict[str, Any]:
     """The keywords that the library takes for these options."""
-    keywords = dict(locals())
-    keywords["paulis"] = rows(paulis, keywords.pop("everything"))
-    return keywords
+    return dict(locals())
 
 
 def simulator(

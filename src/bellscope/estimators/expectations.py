@@ -52,6 +52,13 @@ class Expectations:
         columns = self.columns().items()
         return Expectations(*(np.append(c, square if k == "square" else 1.0) for k, c in columns))
 
+    def among_zeros(self, own: Bools) -> Expectations:
+        """Put these rows where `own` is set, and exact zeros between them."""
+        whole = Expectations.signed(*np.zeros((3, len(own))))
+        for name, column in whole.columns().items():
+            column[own] = getattr(self, name)
+        return whole
+
 
 def combine(readings: Sequence[Reading], size: int, epsilon: float | None) -> Expectations:
     """Intersect the rounds' intervals, and pool their shots for the values.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,29 +16,14 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Piece, Record
 from bellscope.runs.shots import pack, unpack
 from bellscope.stats.betting import mean_bounds
+from bellscope.stats.bounded import Bounded, common_part
 
 MAX_ONE_COPY_SUBSYSTEM = 8
 _SHOTS_FOR_MAGIC = 1 << 22
 
 
-class Bounded(NamedTuple):
-    """A value, NaN if unknown, and its interval."""
-
-    value: float
-    low: float
-    high: float
-
-
 def purity(record: Record, subsystem: Sequence[int], delta: float) -> Bounded:
-    """What all rounds' intervals allow, with the value of the round that is most precise."""
-    least = 0.5 ** len(subsystem)
-    found = list(_by_round(record, subsystem, delta)) or [Bounded(math.nan, least, 1)]
-    value = min(found, key=lambda part: (math.isnan(part.value), part.high - part.low)).value
-    low, high = max(part.low for part in found), min(part.high for part in found)
-    if low > high:
-        low, high = min(part.low for part in found), max(part.high for part in found)
-    low, high = min(max(low, least), 1), max(min(high, 1), least)
-    return Bounded(float(np.clip(value, low, high)), low, high)
+    return common_part(list(_by_round(record, subsystem, delta)), 0.5 ** len(subsystem), 1.0)
 
 
 def bell_magic(record: Record, delta: float) -> Bounded:

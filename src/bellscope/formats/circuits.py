@@ -87,7 +87,7 @@ def _read_object(source: object, kind: str) -> Circuit | None:
     if isinstance(source, stim.Circuit):
         return read_stim_circuit(source)
     # The classes' homes tell which SDK to ask, without importing one that is not in use.
-    homes = {base.__module__.partition(".")[0] for base in type(source).__mro__}
+    homes = {str(base.__module__).partition(".")[0] for base in type(source).__mro__}
     if "cirq" in homes:
         from bellscope.formats.circuit_cirq import read_cirq
 

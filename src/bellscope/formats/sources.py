@@ -35,7 +35,7 @@ def shown(value: object) -> str:
 def is_a(value: object, package: str, *names: str) -> bool:
     """`isinstance` for a package's named classes, or any of them, without importing it."""
     return any(
-        kind.__module__.partition(".")[0] == package and (not names or kind.__name__ in names)
+        str(kind.__module__).partition(".")[0] == package and (not names or kind.__name__ in names)
         for kind in type(value).__mro__
     )
 

@@ -39,6 +39,12 @@ def transpose_input(entries: Floats) -> Floats:
     return np.asarray((entries.reshape(4**qubits, -1) * signs[:, None]).ravel())
 
 
+def commutation_sums(numbers: Floats) -> Floats:
+    """For each P, the sum of the numbers of the Paulis that commute with it, less the others."""
+    signs = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
+    return _on_each_qubit(signs, numbers, (len(numbers).bit_length() - 1) // 2).real
+
+
 def _on_each_qubit(change: Array, numbers: Array, qubits: int) -> Complexes:
     for _ in range(qubits):
         numbers = numbers.reshape(4, -1).T @ change.T

@@ -90,6 +90,12 @@ class PauliList:
     def weights(self) -> Ints:
         return np.asarray(np.count_nonzero(self.codes, axis=1), np.int64)
 
+    @property
+    def on_diagonal(self) -> Bools:
+        """Which of a channel's entries have their input as their output."""
+        inputs, outputs = np.hsplit(self.codes, 2)
+        return np.asarray((inputs == outputs).all(axis=1))
+
     def labels(self) -> list[str]:
         text = _ASCII[self.codes].tobytes().decode()
         return [text[start : start + self.qubits] for start in range(0, len(text), self.qubits)]

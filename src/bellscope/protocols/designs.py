@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import coo_array, csc_array, hstack
 
 from bellscope.arrays import Bytes, Floats, Ints
-from bellscope.circuits.gates import Gate
+from bellscope.circuits.gates import Gate, bell_measurement
 from bellscope.circuits.measuring import diagonalise, unbiased_bases
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.tally import Viewer
@@ -64,6 +64,10 @@ class Design:
             shares /= shares.sum()
         return np.asarray(shares / shares.sum())
 
+    def variance_of_sum(self, variances: Floats) -> float:
+        """The variance of a sum after one query, if its terms are uncorrelated."""
+        return float((variances / (self.hits @ self.for_sum(variances))).sum())
+
     def for_each(self, needs: Floats) -> Floats:
         """Few shots for each setting that give every row, if any setting hits it, its need."""
         shots = self.for_sum(needs, _WORST_ROW)
@@ -80,7 +84,7 @@ class Design:
         """The settings that got any shot."""
         parts = np.split(shots, np.cumsum([len(block) for block in self.blocks])[:-1])
         return [
-            replace(block, bases=block.bases[own > 0], shots=own[own > 0])
+            replace(block, shots=own).take(own > 0)
             for block, own in zip(self.blocks, parts, strict=True)
             if own.any()
         ]
@@ -93,28 +97,32 @@ def whole_shots(shares: Floats, total: int) -> Ints:
     return np.asarray(np.diff(np.rint(edges), prepend=0) + floor, np.int64)
 
 
-def cheapest_for_rows(paulis: PauliList, needs: Floats, question: Question) -> Design:
+def cheapest_for_rows(paulis: PauliList, needs: Floats, question: Question, method: str) -> Design:
     """The groups that give each row its shots most cheaply; shallow ones if they do as well."""
     priority = np.round(np.log2(needs / needs.max()) / 2)
-    if not question.entangling:
-        return letterwise(paulis, priority, question.choi)
-    return _cheaper(paulis, priority, question.choi, lambda design: design.for_each(needs).sum())
+    return _cheapest(paulis, priority, question, method, lambda d: d.for_each(needs).sum())
 
 
-def cheapest_for_sum(paulis: PauliList, variances: Floats, question: Question) -> Design:
-    """The groups that give a sum the least variance; shallow ones if they do as well."""
-    if not question.entangling:
-        return letterwise(paulis, variances, question.choi)
-
-    def variance(design: Design) -> float:
-        return float((variances / (design.hits @ design.for_sum(variances))).sum())
-
-    return _cheaper(paulis, variances, question.choi, variance)
-
-
-def _cheaper(
-    paulis: PauliList, priority: Floats, choi: bool, cost: Callable[[Design], float]
+def cheapest_for_sum(
+    paulis: PauliList, variances: Floats, question: Question, method: str
 ) -> Design:
+    """The groups that give a sum the least variance; shallow ones if they do as well."""
+    return _cheapest(paulis, variances, question, method, lambda d: d.variance_of_sum(variances))
+
+
+def _cheapest(
+    paulis: PauliList,
+    priority: Floats,
+    question: Question,
+    method: str,
+    cost: Callable[[Design], float],
+) -> Design:
+    choi = question.choi
+    if method == "pauli":
+        everywhere = np.full((1, paulis.qubits), Z, np.uint8)
+        return Design(paulis, (_block(everywhere, choi, tuple(bell_measurement(question.qubits))),))
+    if method == "prepare-measure" or not question.entangling:
+        return letterwise(paulis, priority, choi)
     deep = commuting(paulis, priority, choi)
     try:
         shallow = letterwise(paulis, priority, choi)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bellscope.arrays import Floats, Ints
 from bellscope.errors import OutOfReachError
+from bellscope.protocols.inputs import without_reference
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.sizing import LEAST_CALIBRATION
 from bellscope.protocols.twirl import calibrations, twirled
@@ -31,6 +32,9 @@ class Draft:
 def finish(draft: Draft, method: str, known: Knowledge) -> Round:
     """Make a round of a draft."""
     blocks = tuple(draft.blocks)
+    if method == "prepare-measure":
+        exact = known.question.queries is not None
+        blocks = tuple(without_reference(block, exact, known.rng) for block in blocks)
     if known.question.calibrate:
         extra = calibrations(blocks, draft.calibration, draft.mirror_shots)
         check_cost(
@@ -59,7 +63,7 @@ def check_cost(
         ruined and question.max_queries is None
     ):
         return
-    cause = f", {noise_cost:.0f} times what a perfect measurement needs" if noise_cost >= 2 else ""
+    cause = f", {noise_cost:,.0f} times what a perfect measurement needs" if noise_cost >= 2 else ""
     raise OutOfReachError(
         f"this accuracy is out of reach: the next round would take {cost:.2g} {what}{cause}, or "
         f"{duration(cost)} at 1,000 shots a second. None of them has been asked for. Raise "

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from bellscope.arrays import Floats
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.protocols import designs, sizing
-from bellscope.runs.question import METHODS, Question
+from bellscope.runs.question import Question
 from bellscope.stats.binomial import shots_for
 
 _SCREEN_MUST_SAVE = (math.sqrt(5) - 1) / 2
 """A screen is wasted if everything survives it. Where that cannot be scouted, this ratio
 makes the worst regret least."""
 _HARMLESS_WASTE = 0.3
-_FEWER_CIRCUITS_WORTH = 1.1
+_MANY_CIRCUITS_MUST_SAVE = 0.9
+_LARGEST_POWER = 500
 
 
 @dataclass(frozen=True)
@@ -37,141 +38,168 @@ class Forecast:
     feasible: bool
 
 
-@dataclass(frozen=True, eq=False)
 class Costs:
-    """Queries as a function of the accuracy, for one question and one level of noise."""
+    """Queries as a function of the accuracy, given the factors that noise puts on the Paulis."""
 
-    question: Question
-    curves: dict[str, Callable[[float], float]]
-    circuits: dict[str, float]
-    screen_shots: Callable[[float], float]
+    def __init__(
+        self, question: Question, one_copy: Floats | None = None, two_copy: Floats | None = None
+    ) -> None:
+        self._question, ones = question, np.ones(len(question.paulis))
+        self._strain = ones if one_copy is None else 1 / np.maximum(one_copy, 1e-3) ** 2
+        self._two_copy = ones if two_copy is None else two_copy
+        self._alpha = question.row_delta / len(ones)
+        if question.operator is not None:
+            self._strain = self._strain * question.operator.coefficients**2
+            self._alpha *= TERMS_SHARE
+        self._loads: dict[str, tuple[float, float]] = {}
 
-    def feasible(self, method: str) -> bool:
-        return self.circuits[method] <= designs.MAX_SETTINGS or (
-            self.question.queries is not None
-            and (method == "shadows" and self.question.queries <= designs.MAX_SETTINGS)
-        )
+    def queries(self, method: str, epsilon: float) -> float:
+        if method == "two-copy":
+            return self._screen(epsilon)[1]
+        return self._load(method)[0] * self._unit(epsilon)
+
+    def screen_shots(self) -> float:
+        return self._screen(self.epsilon("two-copy"))[0]
 
     def epsilon(self, method: str, handicap: float = 1.0) -> float:
-        question = self.question
-        if question.queries is None:
-            assert question.epsilon is not None
+        """The accuracy that is asked for, or that the budget buys."""
+        question = self._question
+        if question.epsilon is not None:
             return question.epsilon
-        return sizing.error_within(self.curves[method], question.queries * handicap, question.scale)
+        budget = (question.queries or 0) * handicap
+        return sizing.error_within(lambda e: self.queries(method, e), budget, question.scale)
 
     def forecast(self, method: str) -> Forecast:
-        epsilon, question = self.epsilon(method), self.question
-        queries = most = float(question.queries or math.ceil(self.curves[method](epsilon)))
+        epsilon, question = self.epsilon(method), self._question
+        queries = most = float(question.queries or math.ceil(self.queries(method, epsilon)))
         if method == "two-copy" and question.queries is None:
-            most = math.ceil(2 * self.screen_shots(epsilon) + self.curves["direct"](epsilon))
-        qubits = question.width * (2 if method == "two-copy" else 1)
-        feasible = self.feasible(method) and queries <= question.limit
-        return Forecast(method, queries, most, epsilon, self.circuits[method], qubits, feasible)
-
-    @property
-    def can_scout(self) -> bool:
-        return self.question.row_epsilon is not None and self.question.method == "auto"
+            most = math.ceil(2 * self.screen_shots() + self.queries("direct", epsilon))
+        circuits = min(self._circuits(method), queries)
+        feasible = circuits <= designs.MAX_SETTINGS and queries <= question.limit
+        return Forecast(
+            method, queries, most, epsilon, circuits, _wires(question, method), feasible
+        )
 
     def screen_is_a_gamble(self) -> bool:
         """Whether a screen that everything survived would add much to the one-copy cost."""
-        screen, *others = (self.forecast(method).queries for method in METHODS)
-        return self.can_scout and screen > _HARMLESS_WASTE * min(others)
+        screen, *others = (self.forecast(method).queries for method in self._question.methods)
+        return self._can_scout and screen > _HARMLESS_WASTE * min(others)
 
     def best(self, large: float = 0.0) -> str:
         """The method to use, if about this part of the Paulis is known to be large."""
+        question = self._question
         handicaps = {
-            "direct": 1.0,
-            "two-copy": max(1 - large, 1e-9) if self.can_scout else _SCREEN_MUST_SAVE,
-            "shadows": 1 / _FEWER_CIRCUITS_WORTH,
+            "two-copy": max(1 - large, 1e-9) if self._can_scout else _SCREEN_MUST_SAVE,
+            "shadows": _MANY_CIRCUITS_MUST_SAVE,
+            "prepare-measure": _MANY_CIRCUITS_MUST_SAVE,
         }
 
-        def signs_matter(epsilon: float) -> bool:
-            poor = epsilon > self.question.scale / 2
-            within_reach = self.circuits["direct"] <= (self.question.queries or 0)
-            return within_reach and (poor or self.question.everything)
+        def badness(method: str) -> tuple[bool, float, float, bool]:
+            handicap = handicaps.get(method, 1.0)
+            epsilon = self.epsilon(method, handicap)
+            cost = self.queries(method, epsilon) / handicap
+            # Within a budget a screen gives most rows no sign, which --all needs for a matrix.
+            signs_in_reach = self._circuits("direct") <= (question.queries or 0)
+            if method == "two-copy" and signs_in_reach:
+                useless = question.everything or epsilon > question.scale / 2
+                epsilon = math.inf if useless else epsilon
+            return not self.forecast(method).feasible, epsilon, cost, method == "pauli"
 
-        def badness(method: str) -> tuple[bool, float, float]:
-            epsilon = self.epsilon(method, handicaps[method])
-            cost = self.curves[method](epsilon) / handicaps[method]
-            # Within a budget a screen gives most rows no sign, so it has to be much sharper.
-            if method == "two-copy" and self.question.queries is not None and signs_matter(epsilon):
-                epsilon *= 2
-            return not self.feasible(method), epsilon, cost
+        return min(question.methods, key=badness)
 
-        return min(handicaps, key=badness)
+    @property
+    def _can_scout(self) -> bool:
+        return self._question.row_epsilon is not None and self._question.method == "auto"
 
+    def _unit(self, epsilon: float) -> float:
+        """The shots that one Pauli takes; or a sum, for each unit of its variance."""
+        if self._question.operator is not None:
+            return 2 * evidence_needed(self._question.delta) / epsilon**2
+        pilot = self._alpha * sizing.PILOT_SHARE
+        main = shots_for(epsilon, 0, (self._alpha - pilot) * sizing.MAIN_SHARE)
+        return float(main + sizing.pilot_shots(epsilon, pilot) * sizing.pilot_pays(epsilon, pilot))
 
-def costs_of(
-    question: Question, one_copy: Floats | None = None, two_copy: Floats | None = None
-) -> Costs:
-    """Model each method, given the factors that noise puts on the Paulis."""
-    paulis, operator = question.paulis, question.operator
-    ones = np.ones(len(paulis))
-    strain = ones if one_copy is None else 1 / np.maximum(one_copy, 1e-3) ** 2
-    alpha = question.delta / len(paulis) * (1 if operator is None else TERMS_SHARE)
-    if operator is None:
-        direct, groups = _direct_for_rows(question, strain)
-        shadows = _shadows_for_rows(question, strain)
+    def _screen(self, epsilon: float) -> tuple[float, float]:
+        question, everything = self._question, self.queries("direct", epsilon)
+        each, bound = self._typical_strain * self._unit(epsilon), epsilon
+        if question.operator is not None:
+            each, bound = everything / len(self._strain), epsilon / (2 * question.scale)
+        alpha = sizing.data_alpha(self._alpha * sizing.SCREEN_SHARE, question.calibrate)
+        return sizing.screen_size(bound, alpha, self._two_copy, each, everything)
 
-        def unit(epsilon: float) -> float:
-            pilot = sizing.pilot_shots(epsilon, alpha * sizing.PILOT_SHARE)
-            main = shots_for(epsilon, 0, alpha * sizing.MAIN_SHARE * (1 - sizing.PILOT_SHARE))
-            return float(main + pilot * sizing.pilot_pays(epsilon, alpha * sizing.PILOT_SHARE))
-    else:
-        variances = operator.coefficients**2 * strain
-        direct, groups = _direct_for_sum(question, variances)
-        shadows = float(variances @ 3.0 ** np.minimum(paulis.weights, 500))
+    @cached_property
+    def _typical_strain(self) -> float:
+        return float(np.median(self._strain))
 
-        def unit(epsilon: float) -> float:
-            return 2 * evidence_needed(question.delta) / epsilon**2
+    def _circuits(self, method: str) -> float:
+        if method == "two-copy":
+            return 1.0
+        inputs = 2.0 ** min(self._question.qubits, 100) if method == "prepare-measure" else 1
+        return self._load(method)[1] * inputs
 
-    def screen(epsilon: float) -> tuple[float, float]:
-        each = unit(epsilon) * (np.median(strain) if operator is None else direct / len(paulis))
-        return sizing.screen_size(
-            epsilon if operator is None else epsilon / (2 * question.scale),
-            sizing.data_alpha(alpha * sizing.SCREEN_SHARE, question.calibrate),
-            ones if two_copy is None else two_copy,
-            float(each),
-            direct * unit(epsilon),
+    def _load(self, method: str) -> tuple[float, float]:
+        """The queries for each `_unit`, and the settings."""
+        if method == "prepare-measure" and not self._question.entangling:
+            method = "direct"
+        if method not in self._loads:
+            self._loads[method] = self._shadows() if method == "shadows" else self._groups(method)
+        return self._loads[method]
+
+    def _groups(self, method: str) -> tuple[float, float]:
+        question, paulis, strain = self._question, self._question.paulis, self._strain
+        if question.operator is not None:
+            try:
+                design = designs.cheapest_for_sum(paulis, strain, question, method)
+            except OutOfReachError:
+                return float(np.sqrt(strain).sum() ** 2), float(len(strain))
+            return design.variance_of_sum(strain), float(design.hits.shape[1])
+        if method == "pauli":
+            return float(strain.max()), 1.0
+        try:
+            design = designs.letterwise(paulis, np.zeros(len(strain)), question.choi)
+            best = float(design.for_each(strain).sum()), float(len(design.blocks[0]))
+        except OutOfReachError:
+            best = float(strain.sum()), float(len(paulis))
+        if question.entangling and method == "direct":
+            # Counting commuting groups is much faster than building their circuits.
+            groups = designs.count_commuting(paulis, np.zeros(len(strain)))
+            best = min(best, (groups * float(strain.max()), groups))
+        return best
+
+    def _shadows(self) -> tuple[float, float]:
+        paulis = self._question.paulis
+        weights = np.minimum(paulis.weights, _LARGEST_POWER)
+        draws, bases = designs.shadow_draws(paulis), 3.0 ** min(paulis.qubits, _LARGEST_POWER)
+        costs, circuits = self._strain * 3.0**weights, float(math.ceil(min(draws, bases)))
+        if self._question.operator is not None:
+            return float(costs.sum()), circuits
+        rarest, hits = (
+            min(int((weights == weights.max()).sum()), bases),
+            draws / 3.0 ** weights.max(),
         )
-
-    curves = {
-        "two-copy": lambda epsilon: screen(epsilon)[1],
-        "direct": lambda epsilon: direct * unit(epsilon),
-        "shadows": lambda epsilon: shadows * unit(epsilon),
-    }
-    draws = min(designs.shadow_draws(paulis), 3.0 ** min(paulis.qubits, 500))
-    circuits = {"two-copy": 1.0, "direct": groups, "shadows": float(math.ceil(draws))}
-    return Costs(question, curves, circuits, lambda epsilon: screen(epsilon)[0])
+        unluckiest = max(hits - 0.85 * math.sqrt(2 * hits * math.log(rarest)), 1) / hits
+        return float(costs.max() / unluckiest), circuits
 
 
-def _direct_for_rows(question: Question, strain: Floats) -> tuple[float, float]:
-    """Queries for each shot that a row needs, and the settings."""
-    paulis, level = question.paulis, np.zeros(len(strain))
-    try:
-        design = designs.letterwise(paulis, level, question.choi)
-        best = float(design.for_each(strain).sum()), float(len(design.blocks[0]))
-    except OutOfReachError:
-        best = float(strain.sum()), float(len(paulis))
-    if question.entangling:
-        groups = designs.count_commuting(paulis, level)
-        best = min(best, (groups * float(strain.max()), groups))
-    return best
+def sampling_forecasts(question: Question) -> list[Forecast]:
+    """The costs of a fidelity from randomly drawn entries, one circuit for each."""
+    alpha = question.delta * sizing.MAIN_SHARE * (1 - sizing.PILOT_SHARE)
+
+    def cost(epsilon: float) -> float:
+        pilot = sizing.pilot_shots(epsilon, question.delta * sizing.PILOT_SHARE)
+        return float(shots_for(epsilon, 0, alpha)) + pilot
+
+    epsilon = question.epsilon or sizing.error_within(cost, question.queries or 0)
+    queries = question.queries or cost(epsilon)
+    feasible = question.queries is not None or queries <= designs.MAX_SETTINGS
+    circuits = min(queries, designs.MAX_SETTINGS) if feasible else queries
+    return [
+        Forecast(method, queries, queries, epsilon, circuits, _wires(question, method), feasible)
+        for method in question.methods
+    ]
 
 
-def _shadows_for_rows(question: Question, strain: Floats) -> float:
-    weights = np.minimum(question.paulis.weights, 500)
-    rarest = min(int((weights == weights.max()).sum()), 3.0 ** min(question.width, 500))
-    hits = designs.shadow_draws(question.paulis) / 3.0 ** weights.max()
-    unluckiest = max(hits - 0.85 * math.sqrt(2 * hits * math.log(rarest)), 1) / hits
-    return float((strain * 3.0**weights).max() / unluckiest)
-
-
-def _direct_for_sum(question: Question, variances: Floats) -> tuple[float, float]:
-    """The variance of the sum after one query, if its terms are uncorrelated; and the settings."""
-    try:
-        design = designs.cheapest_for_sum(question.paulis, variances, question)
-    except OutOfReachError:
-        return float(np.sqrt(variances).sum() ** 2), float(len(variances))
-    shares = design.for_sum(variances)
-    return float((variances / (design.hits @ shares)).sum()), float(len(shares))
+def _wires(question: Question, method: str) -> int:
+    return {"two-copy": 2 * question.width, "prepare-measure": question.qubits}.get(
+        method, question.width
+    )

@@ -15,7 +15,7 @@ from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.estimators.tally import View
-from bellscope.paulis.lists import PauliList, Z
+from bellscope.paulis.lists import PauliList
 from bellscope.runs.question import Question
 from bellscope.runs.record import Record
 
@@ -52,7 +52,7 @@ class Knowledge:
     @property
     def delta(self) -> float:
         """The chance that any one Pauli's interval fails."""
-        return self.question.delta * (1 if self.question.operator is None else TERMS_SHARE)
+        return self.question.row_delta * (1 if self.question.operator is None else TERMS_SHARE)
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -91,25 +91,27 @@ class Knowledge:
         if factor is None:
             return Noise.none(len(paulis))
         noise = Noise.from_factor(factor)
-        for reading in self.readings if self.question.entangling and copies == 1 else []:
+        deep = any(block.gates for round_ in self.record.rounds for block in round_.blocks)
+        for reading in self.readings if deep and copies == 1 else []:
             seen, own = reading.tally.shots > 0, Noise.from_factor(reading.factor)
             if reading.copies == 1:
                 noise.factor[seen], noise.spread[seen] = own.factor[seen], own.spread[seen]
         return noise
 
-    def signal_lost(self, row: int, cost: float) -> OutOfReachError:
+    def signal_lost(self, row: int, cost: float, copies: int = 1) -> OutOfReachError:
         """Explain why a Pauli cannot be measured, given what a perfect device would need."""
         pauli = self.question.paulis[row : row + 1]
         support = np.flatnonzero(pauli.codes[0])
-        alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * np.uint8(Z))
-        whole, parts = self._calibrated(pauli, 1), self._calibrated(alone, 1)
+        alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * pauli.codes)
+        whole, parts = self._calibrated(pauli, copies), self._calibrated(alone, copies)
         assert whole is not None and parts is not None
         most = max(float(whole.high[0]), 1e-3)
         return OutOfReachError(
-            f"measurement noise leaves too little of {pauli.labels()[0]} to calibrate, so this "
-            f"accuracy would take at least {cost / most**2:.1e} queries. The worst is qubit "
-            f"{support[parts.value.argmin()]} of the circuits, which keeps "
+            f"measurement noise leaves too little of {self.question.name(pauli.labels()[0])} to "
+            f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
+            f"worst is qubit {support[parts.value.argmin()]} of the circuits, which keeps "
             f"{parts.value.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
+            + (", or use --method auto" if copies == 2 else "")
         )
 
     def _calibrated(self, paulis: PauliList, copies: int) -> Factor | None:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bellscope.protocols import rows
 from bellscope.protocols.drafts import Draft, check_cost, finish
-from bellscope.protocols.forecast import costs_of
+from bellscope.protocols.fidelity import next_for_fidelity
+from bellscope.protocols.forecast import Costs
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import part_large, probe, scout, screen
 from bellscope.protocols.sums import next_for_sum
@@ -20,17 +21,21 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     question = record.question
     if max_queries is not None:
         question = replace(question, max_queries=max_queries)
-    if not question.asks or not len(question.paulis) or len(record.rounds) >= MAX_ROUNDS:
+    if not question.asks or len(record.rounds) >= MAX_ROUNDS:
         return None
     known = Knowledge(question, record)
+    if question.samples_fidelity:
+        return _round(known, "direct" if question.method == "auto" else question.method)
+    if not len(question.paulis):
+        return None
     if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
         return _round(known, record.rounds[-1].method)
-    costs = costs_of(question, known.noise(1).factor, known.noise(2).factor)
+    costs = Costs(question, known.noise(1).factor, known.noise(2).factor)
     method = costs.best(part_large(known)) if question.method == "auto" else question.method
     if not record.rounds:
         check_cost(costs.forecast(method).queries, known)
     if method == "two-copy":
-        shots = costs.screen_shots(costs.epsilon(method))
+        shots = costs.screen_shots()
         if question.calibrate and not record.rounds:
             return probe(known, shots)
         if costs.screen_is_a_gamble() and not known.rounds_for("scout"):
@@ -46,6 +51,8 @@ def _round(known: Knowledge, method: str) -> Round | None:
 
 def _draft(known: Knowledge, method: str) -> Draft | None:
     question = known.question
+    if question.samples_fidelity and question.intended is not None:
+        return next_for_fidelity(known, question.intended)
     if method == "two-copy" and not known.rounds_for("screen"):
         return screen(known)
     if question.operator is not None:

@@ -103,7 +103,7 @@ def _survivors(known: Knowledge, budget: int) -> Ints:
     def too_many(count: int) -> bool:
         try:
             design = designs.cheapest_for_rows(
-                paulis[order[:count]], np.ones(count), known.question
+                paulis[order[:count]], np.ones(count), known.question, "direct"
             )
         except OutOfReachError:
             return True
@@ -123,7 +123,7 @@ def _design(
 ) -> designs.Design:
     paulis = known.question.paulis[rows]
     if method != "shadows":
-        return designs.cheapest_for_rows(paulis, needs, known.question)
+        return designs.cheapest_for_rows(paulis, needs, known.question, method)
     most = min(budget, float((needs * 3.0 ** np.minimum(paulis.weights, 500)).max()))
     draws = budget if budget < math.inf else max(most, 30 * most / needs.max())
     return designs.random_bases(paulis, known.question.choi, draws, known.rng)

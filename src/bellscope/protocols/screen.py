@@ -8,7 +8,7 @@ from bellscope.errors import InputError
 from bellscope.paulis.lists import Z
 from bellscope.protocols import sizing
 from bellscope.protocols.drafts import Draft, check_cost
-from bellscope.protocols.forecast import costs_of
+from bellscope.protocols.forecast import Costs
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.twirl import calibrations, twirled
 from bellscope.runs.plan import Block, Round
@@ -49,13 +49,15 @@ def screen(known: Knowledge) -> Draft:
         shots = max(int(sizing.BUDGET_FOR_SCREEN * known.queries_left / 2), 1)
         ideal = float(shots)
     else:
-        ideal = costs_of(question).screen_shots(question.epsilon)
+        ideal = Costs(question).screen_shots()
         shots = int(ideal)
+        if np.median(noise.factor) == 0:
+            raise known.signal_lost(int(noise.factor.argmin()), 2 * ideal, copies=2)
         if question.calibrate:
-            noisy = costs_of(question, known.noise(1).factor, noise.factor)
-            shots = int(noisy.screen_shots(question.epsilon))
+            noisy = Costs(question, known.noise(1).factor, noise.factor)
+            shots = int(noisy.screen_shots())
     alpha = known.delta * sizing.SCREEN_SHARE / len(question.paulis)
-    spread = np.quantile(noise.spread, 0.75, keepdims=True)
+    spread = np.median(noise.spread, keepdims=True)
 
     def inflation(calibration: float) -> float:
         doubt = sizing.calibration_doubt(spread, calibration, alpha, question.choi)[0]

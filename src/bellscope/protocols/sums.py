@@ -49,7 +49,7 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
             operator.paulis[rows], question.choi, known.queries_left, known.rng
         )
     else:
-        design = designs.cheapest_for_sum(operator.paulis[rows], variances[rows], question)
+        design = designs.cheapest_for_sum(operator.paulis[rows], variances[rows], question, method)
 
     # Per query: how far a shot of each setting can stray, and how far it is expected to.
     shares = design.for_sum(variances[rows])

@@ -33,7 +33,7 @@ def calibrations(data: Sequence[Block], shots: int, mirror_shots: int | None = N
     singles = [block for block in data if block.copies == 1]
     if singles and singles[0].inputs is not None:
         zeros = np.zeros((1, width // 2), np.uint8)
-        blocks.append(Block(letters[2:], one, 1, "product", inputs=zeros))
+        blocks.append(Block(letters[2:], one, 1, "product", choi=True, inputs=zeros))
     elif singles:
         blocks.append(Block(letters[2:], one, 1, "product"))
         if choi:
@@ -81,13 +81,11 @@ def _twirl(block: Block, most: int, rng: np.random.Generator) -> Block:
         pairs = block.wires // 2
         pair_frames = PauliList.from_bits(balanced(pairs), balanced(pairs)).codes
     return replace(
-        block,
-        bases=bases,
+        block.take(setting),
         shots=shots,
         frames=np.ascontiguousarray(frames),
         flips=flips,
         pair_frames=pair_frames,
-        inputs=None if block.inputs is None else block.inputs[setting],
     )
 
 

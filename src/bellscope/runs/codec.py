@@ -18,6 +18,7 @@ from bellscope.runs.store import Store
 def write_question(store: Store, question: Question) -> None:
     values = _fields(question)
     values["listed"] = None if question.listed is None else question.listed.codes
+    values["intended"] = question.intended and _fields(question.intended)
     plain, arrays = _split(values)
     store.write_json("question.json", plain)
     write_arrays(store, "question.npz", arrays)
@@ -27,6 +28,8 @@ def read_question(store: Store) -> Question:
     values = store.read_json("question.json") | read_arrays(store, "question.npz")
     if "listed" in values:
         values["listed"] = PauliList(values["listed"])
+    if "intended" in values:
+        values["intended"] = _circuit(values["intended"])
     return Question(**values)
 
 
@@ -54,8 +57,7 @@ def write_subject(store: Store, subject: Circuit) -> None:
 def read_subject(store: Store) -> Circuit | None:
     if "subject.json" not in store.manifest["files"]:
         return None
-    values = store.read_json("subject.json")
-    return Circuit(values["qubits"], _gates(values["gates"]))
+    return _circuit(store.read_json("subject.json"))
 
 
 def write_arrays(store: Store, name: str, arrays: dict[str, Array]) -> None:
@@ -75,6 +77,10 @@ def _fields(instance: Any) -> dict[str, Any]:
 def _split(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
     return {k: v for k, v in values.items() if k not in arrays and v is not None}, arrays
+
+
+def _circuit(values: dict[str, Any]) -> Circuit:
+    return Circuit(values["qubits"], _gates(values["gates"]))
 
 
 def _gates(rows: Iterable[Any]) -> tuple[Gate, ...]:

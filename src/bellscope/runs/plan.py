@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from bellscope.arrays import Bytes, Ints
+from bellscope.arrays import Array, Bytes, Ints
 from bellscope.circuits.gates import Gate
 
 Source = Literal["subject", "identity", "product", "mirror"]
@@ -43,11 +43,20 @@ class Block:
     inputs: Bytes | None = None
     """Set where a channel is probed with no reference qubits: input k is the eigenstate of
     `bases[:, k]` with eigenvalue (-1)^inputs[:, k]."""
+    targets: Bytes | None = None
+    """Set where each circuit stands for one randomly drawn entry: that entry."""
     time: float | None = None
     """How long a Hamiltonian acts."""
 
     def __len__(self) -> int:
         return len(self.shots)
+
+    def take(self, rows: Array) -> Block:
+        """Some of the circuits, in any order and with repeats."""
+        arrays: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays)
 
     @property
     def width(self) -> int:

@@ -7,13 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from bellscope.arrays import Floats
+import numpy as np
+
+from bellscope.arrays import Bools, Floats
+from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 
 Kind = Literal["state", "channel"]
 KINDS = ("state", "channel")
 METHODS = ("two-copy", "direct", "shadows")
+EXTRAS_SHARE = 0.2
+"""The part of delta for a fidelity and for error rates, where they come with rows."""
 MAX_QUERIES = 10**9
 """About twelve days of a device that takes a thousand shots a second."""
 
@@ -56,11 +61,15 @@ class Question:
     coefficients: Floats | None = None
     """Set where `listed` holds the terms of an observable."""
     everything: bool = False
+    intended: Circuit | None = None
+    """The gate that a channel should be."""
     epsilon: float | None = None
     queries: int | None = None
     delta: float = 0.05
     method: str = "auto"
     entangling: bool = False
+    pauli_channel: bool = False
+    """The user's promise that every entry off the diagonal is zero."""
     calibrate: bool = False
     max_queries: int | None = None
     seed: int = 0
@@ -71,10 +80,6 @@ class Question:
         if not 1 <= self.qubits <= MAX_QUBITS // copy_width(self.kind, 1):
             most = MAX_QUBITS // copy_width(self.kind, 1)
             raise InputError(f"a {self.kind} has 1 to {most:,} qubits; got {self.qubits}")
-        if self.method not in ("auto", *METHODS):
-            raise InputError(
-                f"unknown method {self.method!r}; choose from auto, {', '.join(METHODS)}"
-            )
         if self.seed < 0:
             raise InputError(f"a seed is a whole number from 0 up; got {self.seed}")
         check_delta(self.delta)
@@ -82,6 +87,22 @@ class Question:
             _check_all(self.kind, self.qubits)
         if self.asks:
             self._check_accuracy()
+        self._check_method()
+
+    def _check_method(self) -> None:
+        if self.pauli_channel and self.kind != "channel":
+            raise InputError("--pauli-channel is a promise about a channel")
+        if self.method == "auto" or self.method in self.methods:
+            return
+        if self.method == "pauli" and self.kind == "channel" and not self.samples_fidelity:
+            raise InputError(
+                "the pauli method sees only the diagonal. Ask for --diagonal, or promise that the "
+                "rest is zero with --pauli-channel"
+            )
+        raise InputError(
+            f"there is no method {self.method!r} for this question; choose from auto, "
+            f"{', '.join(self.methods)}"
+        )
 
     def _check_accuracy(self) -> None:
         if (self.epsilon is None) == (self.queries is None):
@@ -102,7 +123,42 @@ class Question:
 
     @property
     def asks(self) -> bool:
-        return self.everything or self.listed is not None
+        return self.everything or self.listed is not None or self.intended is not None
+
+    @property
+    def lists_rows(self) -> bool:
+        return self.everything or (self.listed is not None and self.coefficients is None)
+
+    @property
+    def samples_fidelity(self) -> bool:
+        return self.intended is not None and self.listed is None and not self.everything
+
+    @cached_property
+    def methods(self) -> tuple[str, ...]:
+        """The methods that can answer this question."""
+        if self.kind == "state":
+            return METHODS
+        if self.samples_fidelity:
+            return ("direct", "prepare-measure")
+        diagonal = self.asks and bool(self.paulis.on_diagonal.all())
+        return (*METHODS, "prepare-measure", *(["pauli"] if diagonal else []))
+
+    @property
+    def has_extras(self) -> bool:
+        return self.lists_rows and (self.intended is not None or "pauli" in self.methods)
+
+    @property
+    def row_delta(self) -> float:
+        """The chance that any row's interval fails."""
+        return self.delta * (1 - EXTRAS_SHARE * self.has_extras)
+
+    def promised_zero(self, paulis: PauliList) -> Bools:
+        return ~paulis.on_diagonal if self.pauli_channel else np.zeros(len(paulis), np.bool_)
+
+    def without_zeros(self, operator: PauliSum) -> PauliSum:
+        return PauliSum(
+            operator.paulis, operator.coefficients * ~self.promised_zero(operator.paulis)
+        )
 
     @property
     def limit(self) -> int:
@@ -120,9 +176,13 @@ class Question:
     @cached_property
     def paulis(self) -> PauliList:
         """The distinct strings that are asked for, without the identity."""
+        if self.operator is not None:
+            return self.operator.paulis
         if self.listed is None:
-            return all_paulis(self.kind, self.qubits)[1:]
-        return self.listed.without_identity()[0] if self.operator is None else self.operator.paulis
+            rows = all_paulis(self.kind, self.qubits)[1:]
+        else:
+            rows = self.listed.without_identity()[0]
+        return rows[~self.promised_zero(rows)]
 
     def name(self, label: str) -> str:
         """A string of a copy, as users write it."""
@@ -145,4 +205,4 @@ class Question:
         """The observable that is asked for, without its constant."""
         if self.listed is None or self.coefficients is None:
             return None
-        return PauliSum(self.listed, self.coefficients).split()[1]
+        return self.without_zeros(PauliSum(self.listed, self.coefficients)).split()[1]

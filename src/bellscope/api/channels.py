@@ -1,0 +1,165 @@
+"""What channels add to a question and to an answer: predictions, fidelity and error rates."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bellscope.api import answering
+from bellscope.api.result import Result, single
+from bellscope.arrays import Floats
+from bellscope.backends.evolution import state_vector
+from bellscope.backends.stabilizer import copy_gates
+from bellscope.circuits.gates import Circuit
+from bellscope.circuits.library import is_unitary
+from bellscope.circuits.stim_spelling import describe, first_non_clifford
+from bellscope.errors import InputError, located
+from bellscope.estimators.error_rates import counted_rates, transformed_rates
+from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.fidelity import sampled_fidelity, sampled_rounds
+from bellscope.formats.circuits import read_subject
+from bellscope.formats.input_states import read_input_state
+from bellscope.formats.operators import read_operator
+from bellscope.paulis.dense import places, traces_of, transpose_input
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
+from bellscope.runs.record import Record
+from bellscope.stats.bounded import Bounded
+
+MAX_DENSE_QUBITS = MAX_QUBITS_FOR_ALL // 2
+FIDELITY_ALONE = (
+    f"beyond {MAX_DENSE_QUBITS} qubits, a fidelity needs a run of its own, planned with that "
+    "--intended gate and no other question"
+)
+_LISTED_DEVIATIONS = 10
+_LISTED_RATES = 256
+
+
+def prediction(observable: object, input_state: object, qubits: int) -> PauliSum:
+    """tr(O·N(ρ)) as a sum of entries: Σ o(A)·<B>·R[A, B] (Caro, Lemma 3.1)."""
+    if observable is None or input_state is None:
+        raise InputError("a channel's prediction needs both --observable and --input-state")
+    constant, outputs = read_operator(observable, qubits).split()
+    inputs = read_input_state(input_state, qubits)
+    check_size(len(inputs.paulis) * len(outputs.paulis), 2 * qubits)
+    first, second = np.indices((len(inputs.paulis), len(outputs.paulis))).reshape(2, -1)
+    codes = np.hstack([inputs.paulis.codes[first], outputs.paulis.codes[second]])
+    weights = inputs.coefficients[first] * outputs.coefficients[second]
+    # A channel preserves the trace, so the observable's constant passes through unchanged.
+    codes = np.vstack([np.zeros((1, 2 * qubits), np.uint8), codes])
+    return PauliSum(PauliList(codes), np.r_[constant, weights])
+
+
+def diagonal(qubits: int) -> PauliList:
+    if qubits > MAX_QUBITS_FOR_ALL:
+        raise InputError(
+            f"--diagonal is 4^{qubits} entries; the limit is {MAX_QUBITS_FOR_ALL} qubits. List "
+            "the ones you need with --paulis"
+        )
+    return PauliList(np.tile(PauliList.all(qubits).codes, 2))
+
+
+def read_intended(source: object, qubits: int) -> Circuit:
+    """The gate that a channel should be."""
+    with located("the intended gate"):
+        gate = read_subject(source, "channel")
+        steps = tuple(step for step in gate.gates if step.name not in ("barrier", "delay"))
+        if gate.qubits != qubits:
+            raise InputError(f"it has {gate.qubits} qubits, but the channel has {qubits}")
+        if noisy := next((step for step in steps if not is_unitary(step)), None):
+            raise InputError(f"{describe(noisy)} is not unitary. Give the ideal gate")
+        if qubits > MAX_DENSE_QUBITS and (obstacle := first_non_clifford(steps)):
+            raise InputError(
+                f"{describe(obstacle)} is no Clifford gate, and other gates are limited to "
+                f"{MAX_DENSE_QUBITS} qubits"
+            )
+    return Circuit(qubits, steps)
+
+
+def transfer_entries(gate: Circuit) -> Floats:
+    """All entries of a small unitary gate, in the order of `PauliList.all`."""
+    choi = state_vector(copy_gates(gate.gates, gate.qubits, choi=True), 2 * gate.qubits)
+    return np.round(transpose_input(traces_of(np.outer(choi, choi.conj())).real), 12)
+
+
+def fidelity_sum(gate: Circuit) -> PauliSum:
+    """The process fidelity to a small gate, as a sum of entries."""
+    entries = transfer_entries(gate)
+    kept = entries != 0
+    return PauliSum(PauliList.all(2 * gate.qubits)[kept], entries[kept] / 4**gate.qubits)
+
+
+def answer_fidelity(record: Record, gate: Circuit, delta: float) -> Result:
+    """The fidelity alone."""
+    if gate.qubits <= MAX_DENSE_QUBITS:
+        return _compared(answering.answer_sum(record, fidelity_sum(gate), delta), gate, None)
+    question = record.question
+    if not question.samples_fidelity or gate != question.intended:
+        raise InputError(FIDELITY_ALONE)
+    found = sampled_fidelity(sampled_rounds(record, delta))
+    late = question.epsilon is not None and not found.within(question.epsilon)
+    caveats = [answering.unfinished("The fidelity is", question.epsilon or 0)] if late else []
+    total = Expectations.signed(*(np.array([part]) for part in found))
+    rows = PauliList(np.zeros((0, question.width), np.uint8))
+    details = _fidelities(found, gate.qubits)
+    return answering.result_of(
+        record, delta, rows, total[:0], caveats, total=single(total), details=details
+    )
+
+
+def with_extras(record: Record, rows: Result, gate: Circuit | None, delta: float) -> Result:
+    """Add the comparison with a gate, and error rates, within the `delta` that the rows left."""
+    has_rates = rows.method == "pauli"
+    if has_rates:
+        rows = replace(rows, details=rows.details | _rates(record, rows, delta / (1 + bool(gate))))
+    if gate is None:
+        return rows
+    if gate.qubits > MAX_DENSE_QUBITS:
+        raise InputError(FIDELITY_ALONE)
+    return _compared(
+        rows, gate, answering.answer_sum(record, fidelity_sum(gate), delta / (1 + has_rates))
+    )
+
+
+def _compared(rows: Result, gate: Circuit, fidelity: Result | None) -> Result:
+    total = (rows if fidelity is None else fidelity).total
+    assert total is not None
+    value = np.nan if total.value is None else total.value
+    found = Bounded(*np.clip([value, total.low, total.high], 0, 1).tolist())
+    intended, columns = transfer_entries(gate)[places(rows.paulis)], rows.columns
+    gaps = np.nan_to_num(np.abs(columns.value - intended), nan=-1)
+    worst = np.argsort(-gaps, kind="stable")[:_LISTED_DEVIATIONS]
+    worst = worst[gaps[worst] > 0]
+    deviations = [
+        {
+            "input": label[: gate.qubits],
+            "output": label[gate.qubits :],
+            "intended": intended[row] + 0.0,
+        }
+        | Bounded(
+            *(c[row] - intended[row] for c in (columns.value, columns.low, columns.high))
+        ).to_dict()
+        for row, label in zip(worst, rows.paulis[worst].labels(), strict=True)
+    ]
+    details = _fidelities(found, gate.qubits) | {"largest_deviations": deviations}
+    return replace(rows, details=rows.details | details)
+
+
+def _fidelities(process: Bounded, qubits: int) -> dict[str, Any]:
+    floor = 0.5**qubits
+    average = Bounded(*((part + floor) / (1 + floor) for part in process))
+    return {"process_fidelity": process.to_dict(), "average_gate_fidelity": average.to_dict()}
+
+
+def _rates(record: Record, rows: Result, delta: float) -> dict[str, Any]:
+    qubits = rows.qubits
+    if not rows.calibrated:
+        errors, rates = counted_rates(record, _LISTED_RATES, delta)
+    else:
+        own = np.flatnonzero(rows.paulis.on_diagonal)
+        inputs = PauliList(rows.paulis.codes[own, :qubits])
+        if len(inputs.unique()[0]) < 4**qubits or np.isnan(rows.columns.value).any():
+            return {}
+        order = own[np.unique(places(inputs), return_index=True)[1]]
+        errors, rates = transformed_rates(rows.columns[order], _LISTED_RATES)
+    found = zip(errors.labels(), rates.value, rates.low, rates.high, strict=True)
+    return {"error_rates": [{"pauli": label} | Bounded(*rest).to_dict() for label, *rest in found]}

@@ -1,0 +1,61 @@
+"""A channel's Pauli error rates, from its Choi state read in the Bell basis (Caro, Remark 5.9).
+
+For a channel that is not a Pauli channel they are those of its Pauli twirl.
+"""
+
+import numpy as np
+
+from bellscope.arrays import Floats, Ints
+from bellscope.circuits.gates import bell_measurement
+from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.readings import subject_pieces
+from bellscope.estimators.tally import Tally
+from bellscope.paulis.dense import commutation_sums
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.record import Record
+from bellscope.runs.shots import unpack
+
+
+def bell_labels(record: Record, index: int) -> tuple[PauliList, Ints]:
+    """The Paulis that a round's Bell measurements of one Choi state returned, and how often."""
+    qubits = record.question.qubits
+    undo = tuple(bell_measurement(qubits))
+    found, counts = [np.zeros((0, qubits), np.uint8)], [np.zeros(0, np.int64)]
+    for piece in subject_pieces(record, index, copies=1):
+        if piece.shape.gates == undo:
+            bits = unpack(piece.load(), 2 * qubits)
+            distinct, places = PauliList.from_bits(bits[:, qubits:], bits[:, :qubits]).unique()
+            found.append(distinct.codes)
+            counts.append(np.bincount(places))
+    labels, places = PauliList(np.vstack(found)).unique()
+    return labels, np.bincount(places, np.concatenate(counts)).astype(np.int64)
+
+
+def counted_rates(record: Record, most: int, delta: float) -> tuple[PauliList, Expectations]:
+    """The most frequent errors, with bounds that hold for all 4^n and so after this selection."""
+    rounds = [bell_labels(record, index) for index in range(len(record.rounds))]
+    errors, places = PauliList(np.vstack([labels.codes for labels, _ in rounds])).unique()
+    counts = np.zeros((len(rounds), len(errors)), np.int64)
+    owner = np.repeat(np.arange(len(rounds)), [len(labels) for labels, _ in rounds])
+    counts[owner, places] = np.concatenate([own for _, own in rounds])
+    top = np.argsort(-counts.sum(axis=0), kind="stable")[:most]
+    low, high = np.zeros(len(top)), np.ones(len(top))
+    for round_, own in zip(record.rounds, counts, strict=True):
+        alpha = max(delta * round_.share * 0.25**errors.qubits, 1e-300)
+        least, greatest = Tally(np.full(len(top), own.sum()), own[top]).interval(alpha)
+        low, high = np.maximum(low, (1 - greatest) / 2), np.minimum(high, (1 - least) / 2)
+    value = counts.sum(axis=0)[top] / max(counts.sum(), 1)
+    return errors[top], Expectations.signed(value, np.minimum(low, value), np.maximum(high, value))
+
+
+def transformed_rates(eigenvalues: Expectations, most: int) -> tuple[PauliList, Expectations]:
+    """The largest rates from all 4^n eigenvalues. This route carries a calibration through."""
+
+    def rates(numbers: Floats) -> Floats:
+        return commutation_sums(numbers) / len(numbers)
+
+    value, middle = rates(eigenvalues.value), rates((eigenvalues.low + eigenvalues.high) / 2)
+    radius = float(np.mean(eigenvalues.high - eigenvalues.low)) / 2
+    top = np.argsort(-value, kind="stable")[:most]
+    columns = (np.clip(c[top], 0, 1) for c in (value, middle - radius, middle + radius))
+    return PauliList.all((len(value).bit_length() - 1) // 2)[top], Expectations.signed(*columns)

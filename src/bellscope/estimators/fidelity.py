@@ -1,0 +1,90 @@
+"""The fidelity of a wide Clifford layer, as the mean of randomly drawn entries.
+
+The process fidelity is the mean over all inputs B of the entry that the intended gate maps B to,
+with its sign. Each circuit measures one such entry, drawn afresh.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import stim
+
+from bellscope.arrays import Floats
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.stim_spelling import stim_circuit
+from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.estimators.readings import CALIBRATION_SHARE
+from bellscope.estimators.tally import Tally, View, has_odd_ys
+from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.runs.record import Record
+from bellscope.runs.shots import unpack
+from bellscope.stats.betting import mean_bounds
+from bellscope.stats.bounded import Bounded, common_part
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """One round's corrected entries, each with the intended sign."""
+
+    entries: Floats
+    factor: Factor
+    bounds: Bounded
+
+
+def intended_entries(gate: Circuit, inputs: PauliList) -> PauliSum:
+    """The one entry that a Clifford gate has for each input, and its sign."""
+    tableau = stim_circuit([Gate("id", (gate.qubits - 1,)), *gate.gates]).to_tableau()
+    images = [tableau(stim.PauliString(label)) for label in inputs.labels()]
+    outputs = PauliList.from_labels(str(image)[1:].replace("_", "I") for image in images)
+    signs = np.array([image.sign.real for image in images])
+    return PauliSum(PauliList(np.hstack([inputs.codes, outputs.codes])), signs)
+
+
+def sampled_rounds(record: Record, delta: float) -> list[Sampled]:
+    rounds: list[Sampled] = []
+    for index, round_ in enumerate(record.rounds):
+        if record.pieces(index, 0):
+            centre = float(np.nan_to_num(sampled_fidelity(rounds).value))
+            rounds.append(_read(record, index, delta * round_.share, centre))
+    return rounds
+
+
+def sampled_fidelity(rounds: list[Sampled]) -> Bounded:
+    return common_part([part.bounds for part in rounds], 0.0, 1.0)
+
+
+def _read(record: Record, index: int, alpha: float, centre: float) -> Sampled:
+    block, gate = record.rounds[index].blocks[0], record.question.intended
+    assert block.targets is not None and gate is not None
+    tally = Tally.empty(len(block))
+    for piece in record.pieces(index, 0):
+        rows = np.repeat(piece.rows, piece.counts)
+        bits = unpack(piece.load(), block.width) & (block.targets[rows] != 0)
+        np.add.at(tally.shots, rows, 1)
+        np.add.at(tally.odd, rows, np.bitwise_xor.reduce(bits, axis=1))
+    seen = tally.shots > 0
+    targets = PauliList(block.targets[seen])
+    inputs = PauliList(targets.codes[:, : gate.qubits])
+    signs = intended_entries(gate, inputs).coefficients * (1 - 2 * has_odd_ys(inputs))
+    entries, factor = tally.mean[seen] * signs, Factor.exact(len(targets))
+    calibration = Calibration(record, index)
+    if not calibration.covers(1) and tally.shots.max() == 1:
+        whole = Tally(np.array([len(entries)]), np.array([np.sum(entries < 0)]))
+        ends = (float(end[0]) for end in whole.interval(alpha))
+        return Sampled(entries, factor, Bounded(float(entries.mean()), *ends))
+    if calibration.covers(1):
+        parts = calibration.one_copy_parts(targets, View.plain(targets))
+        factor = product(parts, alpha * CALIBRATION_SHARE / len(targets))
+        alpha *= 1 - CALIBRATION_SHARE
+    if not factor.low.all():
+        return Sampled(entries, factor, Bounded(math.nan, 0, 1))
+    entries = entries / factor.value
+    reach = 1 / factor.value.min() + centre
+    low, high = mean_bounds(entries - centre, np.ones(len(entries)), reach, alpha)
+    slack = float(np.maximum(factor.high / factor.value - 1, 1 - factor.low / factor.value).mean())
+    return Sampled(
+        entries, factor, Bounded(float(entries.mean()), centre + low - slack, centre + high + slack)
+    )
