@@ -100,3 +100,13 @@ def clifford_expectations(circuit, paulis, noise):
     signs = [ideal.peek_observable_expectation(stim.PauliString(pauli)) for pauli in paulis]
     pairs = zip(signs, paulis, strict=True)
     return np.array([sign and sign * pulled_back(circuit, p, noise)[1] for sign, p in pairs])
+
+
+def hidden_pauli(rng, qubits, square, shots):
+    """Bell shots of (I + √square·P)/2^n for a random P, and P. Only P's parity is biased."""
+    codes = rng.integers(0, 4, qubits)
+    mask = np.r_[(codes == 1) | (codes == 2), codes >= 2]
+    bits = rng.integers(0, 2, (shots, 2 * qubits), np.uint8)
+    wanted = (rng.random(shots) > (1 + square) / 2) ^ (np.sum(codes == 2) % 2 == 1)
+    bits[:, mask.argmax()] ^= np.bitwise_xor.reduce(bits[:, mask], axis=1) ^ wanted
+    return bits, spell(codes[None])[0]

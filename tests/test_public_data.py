@@ -62,3 +62,17 @@ def test_a_qaoa_circuit(shared, method):
     state = QuantumCircuit.from_qasm_file(path).remove_final_measurements(inplace=False)
     result = bs.learn_state(path, "all", epsilon=0.1, method=method, delta=1e-6, seed=1)
     assert_within(result, expectations(state, result.labels), 0.1)
+
+
+@pytest.mark.parametrize("hidden", ["IYZZXYYIXY", "IZIZZXYYYXYZ", "ZIXIXXIZZZZZZIYI"])
+def test_the_hidden_paulis_come_first(shared, hidden):
+    path = shared / f"data/ibm-bell/hidden-pauli-{len(hidden)}.json"
+    assert bs.Run.from_bell_shots(path, format="qiskit").discover(0.3).labels[0] == hidden
+
+
+def test_the_graph_state_gives_exactly_a_stabilizer_group(shared):
+    run = bs.Run.from_bell_shots(shared / "data/ibm-bell/graph-state-8.json", format="qiskit")
+    found = run.discover(0.25).paulis.codes
+    members = {row.tobytes() for row in found} | {bytes(8)}
+    assert len(members) == 256
+    assert {(a ^ b).tobytes() for a in found for b in found} == members

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from bellscope.api import answering, channels
+from bellscope.api.discovering import answer_search
 from bellscope.api.result import Result
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
@@ -28,6 +29,7 @@ class What(TypedDict, total=False):
 class Options(What, total=False):
     """The keywords of every function that takes a question. docs/states.md explains them."""
 
+    above: float | None
     epsilon: float | None
     queries: int | float | None
     delta: float
@@ -43,14 +45,17 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
     _check_keywords(options, Options)
     Question(kind, qubits)
     target, gate = _read_what(kind, qubits, paulis, options)
-    if target is None and gate is None:
-        raise InputError("say what to learn with one of --paulis, --observable and --all")
+    above, epsilon = options.get("above"), options.get("epsilon")
+    if (target is None and gate is None) == (above is None):
+        raise InputError("say what to learn with one of --paulis, --observable, --all and --above")
+    if above is not None and epsilon is None and options.get("queries") is None:
+        epsilon = min(above / 4, 0.1)
     if gate is not None and gate.qubits > channels.MAX_DENSE_QUBITS and target is not None:
         raise InputError(channels.FIDELITY_ALONE)
     fidelity_alone = target is None
     if gate is not None and fidelity_alone and gate.qubits <= channels.MAX_DENSE_QUBITS:
         target = channels.fidelity_sum(gate)
-    seed, epsilon = options.get("seed"), options.get("epsilon")
+    seed = options.get("seed")
     listed = target.paulis if isinstance(target, PauliSum) else target
     return Question(
         kind,
@@ -58,6 +63,7 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
         listed=None if _is(paulis, "all") else listed,
         coefficients=target.coefficients if isinstance(target, PauliSum) else None,
         everything=_is(paulis, "all"),
+        above=None if above is None else float(above),
         intended=gate,
         epsilon=None if epsilon is None else float(epsilon),
         queries=whole(options.get("queries"), "queries"),
@@ -79,6 +85,8 @@ def answer(
     question = record.question
     target, gate = _read_what(question.kind, question.qubits, paulis, what)
     own = target is None
+    if own and gate is None and question.above is not None and not physical:
+        return answer_search(record, delta)
     if own and physical and not question.lists_rows:
         target = all_paulis(question.kind, question.qubits)
     elif own and (question.lists_rows or (gate or question.intended) is None):

@@ -99,7 +99,7 @@ def answer_fidelity(record: Record, gate: Circuit, delta: float) -> Result:
     late = question.epsilon is not None and not found.within(question.epsilon)
     caveats = [answering.unfinished("The fidelity is", question.epsilon or 0)] if late else []
     total = Expectations.signed(*(np.array([part]) for part in found))
-    rows = PauliList(np.zeros((0, question.width), np.uint8))
+    rows = PauliList.none(question.width)
     details = _fidelities(found, gate.qubits)
     return answering.result_of(
         record, delta, rows, total[:0], caveats, total=single(total), details=details

@@ -11,6 +11,7 @@ from bellscope.backends.device import Device
 from bellscope.backends.simulator import Simulator
 from bellscope.errors import InputError
 from bellscope.formats.circuits import read_subject
+from bellscope.protocols.above import search_forecast
 from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
 from bellscope.runs.question import Kind, Question
 from bellscope.runs.store import check_vacant
@@ -85,6 +86,8 @@ def budget(
 ) -> list[Forecast]:
     """What each method would cost on a perfect device. The one that `auto` picks comes first."""
     question = asking.ask(kind, qubits, paulis, **options)
+    if question.above is not None:
+        return [search_forecast(question)]
     if question.samples_fidelity:
         return sampling_forecasts(question)
     if not len(question.paulis):

@@ -12,8 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import stim
 
 from bellscope.api import tables
+from bellscope.api.predicting import predict
+from bellscope.api.structure import tableau_of
 from bellscope.api.whole import all_values
 from bellscope.arrays import Complexes, Floats
 from bellscope.errors import InputError, require
@@ -65,6 +68,8 @@ class Result:
     """The observable, where one was asked for. The rows are then its terms."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further entries of the JSON answer."""
+    generators: Result | None = None
+    """Rows that generate a stabilizer group which is too large to list."""
 
     def __len__(self) -> int:
         return len(self.paulis)
@@ -109,6 +114,8 @@ class Result:
             lines.append(
                 f"... the largest {len(shown)} of {len(self):,} rows; JSON and CSV have all."
             )
+        if (group := self.generators) is not None:
+            lines += ["Generators of a group:", *tables.estimates(group._names(), group.columns)]
         lines += tables.details(self.details)
         return "\n".join([*lines, *(f"Warning: {caveat.message}" for caveat in self.warnings)])
 
@@ -117,6 +124,8 @@ class Result:
         facts = ("kind", "qubits", "method", "queries", "delta", "calibrated")
         answer = {name: getattr(self, name) for name in facts} | self.details
         answer["warnings"] = [asdict(caveat) for caveat in self.warnings]
+        if self.generators is not None:
+            answer["generators"] = list(self.generators._records())
         if self.total is None:
             return answer | {"estimates": list(self._records())}
         total = {"observable": "total", **asdict(self.total)}
@@ -130,6 +139,7 @@ class Result:
             writer.writeheader()
             if self.total is not None:
                 writer.writerow({names[0]: "total", **asdict(self.total)})
+            writer.writerows(self.generators._records() if self.generators else [])
             writer.writerows(self._records())
 
     def to_dataframe(self) -> Any:
@@ -176,6 +186,31 @@ class Result:
         from qiskit.quantum_info import Choi
 
         return Choi(self.to_ptm())
+
+    def to_tableau(self) -> stim.Tableau:
+        """The Clifford gate that a search of a channel found."""
+        if self.kind != "channel" or (tableau := tableau_of(self)) is None:
+            raise InputError(
+                "these rows fix no Clifford gate. That takes a channel's signed entries "
+                "for 2n independent inputs: plan a run with --above"
+            )
+        return tableau
+
+    def predict(
+        self, observable: object, input_state: object, sparsity: int | None = None
+    ) -> Estimate:
+        """tr(O·N(ρ)) from a channel's rows, for any state and observable.
+
+        `sparsity` promises that at most so many entries are not zero, which narrows the interval.
+        """
+        if self.kind != "channel":
+            raise InputError("only a channel's answer predicts")
+        rows = np.unique(self.paulis.unique()[1], return_index=True)[1]
+        bound = self.details.get("unlisted_bound", 1.0)
+        found = predict(
+            self.paulis[rows], self.columns[rows], bound, observable, input_state, sparsity
+        )
+        return single(found)
 
     def _names(self, paulis: PauliList | None = None) -> dict[str, list[str]]:
         labels = (self.paulis if paulis is None else paulis).labels()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Unpack
 import numpy as np
 
 from bellscope.api import asking
+from bellscope.api.discovering import discover
 from bellscope.api.pending import PendingCircuit
 from bellscope.api.properties import Properties, properties_of
 from bellscope.api.result import Result
@@ -23,6 +25,7 @@ from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.shots import read_basis_shots, read_shots
 from bellscope.formats.subsystems import read_subsystems
+from bellscope.kernels.workers import using
 from bellscope.protocols.planner import next_round
 from bellscope.runs import codec, imports
 from bellscope.runs.intake import Arrival, Receipt, take_in
@@ -240,6 +243,7 @@ class Run:
         *,
         physical: bool = False,
         delta: float | None = None,
+        executor: Executor | None = None,
         **what: Unpack[asking.What],
     ) -> Result:
         """Answer the run's own question, or one about other `paulis` or an `observable`.
@@ -247,7 +251,23 @@ class Run:
         The intervals hold for any question that was chosen without looking at these shots.
         `physical` gives the values of the nearest valid state or channel.
         """
-        return asking.answer(self._record, paulis, physical, self._ready(delta), **what)
+        with using(executor):
+            return asking.answer(self._record, paulis, physical, self._ready(delta), **what)
+
+    def discover(
+        self,
+        above: float,
+        *,
+        time_limit: float | None = None,
+        delta: float | None = None,
+        executor: Executor | None = None,
+    ) -> Result:
+        """Search the two-copy shots for Paulis whose magnitude is `above` a threshold.
+
+        A search of a run in a folder takes up where the last one stopped.
+        """
+        with using(executor):
+            return discover(self._record, above, self._ready(delta), time_limit)
 
     def properties(self, subsystem: object = None, *, delta: float | None = None) -> Properties:
         """Purity and Rényi-2 entropy of one or more subsystems; and magic, from two copies."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
@@ -78,8 +79,12 @@ def details(entries: dict[str, Any]) -> list[str]:
             lines.append(f"{title}: {value} in {bounds}")
         elif isinstance(entry, list) and entry and "low" in entry[0]:
             lines += ["", f"{title}:", *_listed(entry[:_DETAIL_ROWS])]
+        elif isinstance(entry, list) and entry and isinstance(entry[0], str):
+            lines.append(f"{title}: {' '.join(entry)}")
         elif isinstance(entry, float):
-            lines.append(f"{title}: {entry:.4g}")
+            lines.append(
+                f"{title}: {Context(4, ROUND_CEILING).create_decimal(repr(float(entry))):g}"
+            )
         elif isinstance(entry, str):
             lines.append(f"{title}: {entry}")
         elif entry is True:

@@ -18,7 +18,7 @@ from bellscope.circuits.library import matrix_of, product
 from bellscope.circuits.slots import placed
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.kernels import sampling
-from bellscope.kernels.jit import cores, on_threads
+from bellscope.kernels.workers import cores, on_threads
 from bellscope.paulis.lists import Y
 from bellscope.runs.plan import Block
 from bellscope.runs.shots import row_bytes

@@ -21,11 +21,34 @@ def estimate(
     what: dict[str, Any],
     physical: o.Physical = False,
     delta: Delta = None,
+    scheduler: o.Scheduler = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
-    show_result(bs.Run.open(folder).estimate(physical=physical, delta=delta, **what), as_json, csv)
+    run = bs.Run.open(folder)
+    with o.cluster(scheduler) as executor:
+        result = run.estimate(physical=physical, delta=delta, executor=executor, **what)
+    show_result(result, as_json, csv)
+
+
+def discover(
+    folder: o.RunArgument,
+    above: Annotated[float, Option(metavar="T", help="The least magnitude to list.")],
+    time_limit: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="Search this long. [default: about 10]"),
+    ] = None,
+    delta: Delta = None,
+    scheduler: o.Scheduler = None,
+    csv: o.Csv = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find the large Paulis or entries in two-copy shots. Run it again to search further."""
+    run = bs.Run.open(folder)
+    with o.cluster(scheduler) as executor:
+        result = run.discover(above, time_limit=time_limit, delta=delta, executor=executor)
+    show_result(result, as_json, csv)
 
 
 def properties(

@@ -27,6 +27,7 @@ for command in (
     experiments.run,
     experiments.import_,
     answers.estimate,
+    answers.discover,
     answers.properties,
 ):
     app.command(command.__name__.rstrip("_"))(command)

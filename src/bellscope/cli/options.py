@@ -2,7 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +12,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bellscope as bs
-from bellscope.errors import InputError
+from bellscope.errors import InputError, require
 
 
 class Kind(StrEnum):
@@ -39,6 +41,9 @@ Registers = Annotated[
 ]
 MaxQueries = Annotated[
     float | None, Option(metavar="Q", help="Refuse a run that would take more. [default: 1e9]")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
 SubjectOption = Annotated[
     Path | None, Option(metavar="FILE", help="The subject, for a plan that was made without it.")
@@ -78,6 +83,9 @@ def names(registers: str | None) -> list[str] | None:
 
 
 def how(
+    above: Annotated[
+        float | None, Option(metavar="T", help="Find and measure all that is larger than T.")
+    ] = None,
     epsilon: Annotated[float | None, Option(metavar="E", help="Every value to within E.")] = None,
     queries: Annotated[
         float | None, Option(metavar="Q", help="The best that Q uses of the subject can do.")
@@ -121,6 +129,20 @@ def simulator(
             f"--readout-error takes two chances, such as 0.01,0.04; got {readout_error!r}"
         ) from None
     return bs.Simulator(noise=noise, gate_error=gate_error, readout_error=errors, seed=seed)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """The workers of a Dask scheduler, if there is an address."""
+    if address is None:
+        yield None
+        return
+    try:
+        client = require("distributed", '"dask[distributed]"').Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot use the Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
 
 
 def grouped(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:

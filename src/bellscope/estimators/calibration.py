@@ -112,20 +112,20 @@ class Calibration:
 
     @cached_property
     def _bell_letters(self) -> tuple[Words, int]:
-        shots, pairs = self._by_letter(2, "product"), self._blocks[0].width
+        shots, pairs = self._by_letter(2, "product"), self._record.question.width
         letters = [bell_planes(packed, pairs)[:, j] for j, packed in enumerate(shots)]
         return np.stack(letters, axis=1), len(shots[0])
 
     @cached_property
     def _pairs(self) -> tuple[Words, int]:
-        shots, width = self._by_letter(1, "identity"), self._blocks[0].width
+        shots, width = self._by_letter(1, "identity"), self._record.question.width
         planes = np.stack([to_planes(packed, width) for packed in shots], axis=1)
         return planes[: width // 2] ^ planes[width // 2 :], len(shots[0])
 
     def _alike(self, source: Source, block: Block | None) -> tuple[Words, int]:
         """Planes for a calibration whose bits are ideally 0, whatever the letter."""
         packed, _ = self._load(self._numbers[1, source, block.gates if block else ()])
-        planes = to_planes(packed, self._blocks[0].width)
+        planes = to_planes(packed, self._record.question.width)
         return np.stack([planes] * 3, axis=1), len(packed)
 
     def _by_letter(self, copies: int, source: Source) -> list[Bytes]:

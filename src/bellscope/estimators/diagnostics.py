@@ -46,7 +46,7 @@ def diagnose(
 
 def diagnose_shots(record: Record) -> list[Caveat]:
     """The checks that need no question."""
-    nothing = PauliList(np.zeros((0, record.question.width), np.uint8))
+    nothing = PauliList.none(record.question.width)
     return [*_negative_squares(record, nothing, []), *_drift(record, nothing)]
 
 
@@ -63,7 +63,7 @@ def _negative_squares(
             tallies.append((singles, tally_two_copies(singles, pieces)))
     for strings, tally in tallies:
         scores = tally.mean * np.sqrt(tally.shots)
-        if scores.min() < -sigmas_for(FALSE_ALARM / len(tallies) / len(strings)):
+        if scores.min(initial=0) < -sigmas_for(FALSE_ALARM / len(tallies) / max(len(strings), 1)):
             worst = int(scores.argmin())
             yield Caveat(
                 "negative-square",
@@ -131,7 +131,7 @@ def _tally(viewer: Viewer, strings: PauliList, pieces: Sequence[Piece]) -> Tally
     if pieces[0].shape.copies == 2:
         return tally_two_copies(strings, pieces)
     tally, view = Tally.empty(len(strings)), viewer.view(pieces[0].shape)
-    tally.add(view.rows, tally_one_copy(view, pieces[0].shape, pieces))
+    tally.add(view.rows, tally_one_copy(view, pieces))
     return tally
 
 

@@ -125,7 +125,7 @@ def _deviations(
         masks, signs = to_words(view.codes != 0), 1.0 - 2 * view.negative
         own, (sums, counts) = weights[view.rows], np.ascontiguousarray(history[:, view.rows])
         for piece in record.pieces(index, number):
-            hits = view.matches(block.bases[piece.rows]).tocsc()
+            hits = view.matches(piece.bases).tocsc()
             # Counts arrive sorted by outcome, and a running mean must not foresee the next shot.
             circuit = np.repeat(np.arange(len(piece.rows)), piece.counts)
             order = np.argsort(circuit + shuffler.random(len(piece)) / 2)

@@ -129,7 +129,7 @@ def _random_halves(
     rng, halves = np.random.default_rng(0), [Tally.empty(len(view.rows)) for _ in range(2)]
     used = []
     for piece in pieces:
-        bases = np.ascontiguousarray(piece.shape.bases[piece.rows][:, subsystem])
+        bases = np.ascontiguousarray(piece.bases[:, subsystem])
         shots = pack(unpack(piece.load(), piece.shape.width)[:, subsystem])
         circuit, first = (
             np.repeat(np.arange(len(bases)), piece.counts),

@@ -43,18 +43,27 @@ class Reading:
         )
 
 
-def read_rounds(record: Record, paulis: PauliList, delta: float) -> list[Reading]:
-    """Readings whose bounds all hold together with probability 1 - delta. No Pauli is I."""
+def read_rounds(
+    record: Record, paulis: PauliList, delta: float, searched: int = 0
+) -> list[Reading]:
+    """Readings whose bounds all hold together with probability 1 - delta. No Pauli is I.
+
+    If the Paulis were picked by looking at the first `searched` rounds, those share their part of
+    delta among all 4^n.
+    """
     viewer = Viewer(paulis, record.question.choi)
     readings = []
     for index, round_ in enumerate(record.rounds):
         kinds = {block.copies for block in round_.blocks if block.source == "subject"}
         for copies in sorted(kinds):
             alpha = delta * round_.share / len(kinds)
+            family = 4.0**paulis.qubits if index < searched else 1.0
             if copies == 2:
-                readings.append(_two_copies(record, index, paulis, alpha))
+                readings.append(
+                    _two_copies(record, index, paulis, alpha / max(family, len(paulis)))
+                )
             else:
-                readings.append(_one_copy(record, index, paulis, viewer, alpha))
+                readings.append(_one_copy(record, index, paulis, viewer, alpha, family))
     return [reading for reading in readings if reading.tally.shots.any()]
 
 
@@ -70,7 +79,6 @@ def subject_pieces(record: Record, index: int, copies: int) -> list[Piece]:
 def _two_copies(record: Record, index: int, paulis: PauliList, alpha: float) -> Reading:
     tally = tally_two_copies(paulis, subject_pieces(record, index, copies=2))
     factor = Factor.exact(len(paulis))
-    alpha /= max(len(paulis), 1)
     if (calibration := Calibration(record, index)).covers(2):
         factor = product(calibration.two_copy_parts(paulis), alpha * CALIBRATION_SHARE)
         alpha *= 1 - CALIBRATION_SHARE
@@ -78,18 +86,18 @@ def _two_copies(record: Record, index: int, paulis: PauliList, alpha: float) -> 
 
 
 def _one_copy(
-    record: Record, index: int, paulis: PauliList, viewer: Viewer, alpha: float
+    record: Record, index: int, paulis: PauliList, viewer: Viewer, alpha: float, family: float
 ) -> Reading:
     tally, families = Tally.empty(len(paulis)), np.zeros(len(paulis))
     seen = []
     for number, block in enumerate(record.rounds[index].blocks):
         if block.source == "subject" and block.copies == 1:
             view = viewer.view(block)
-            part = tally_one_copy(view, block, record.pieces(index, number))
+            part = tally_one_copy(view, record.pieces(index, number))
             tally.add(view.rows, part)
             families[view.rows] += part.shots > 0
             seen.append((block, view, part.shots))
-    alpha /= max(int(np.count_nonzero(tally.shots)), 1)
+    alpha /= max(int(np.count_nonzero(tally.shots)), family)
     if not (calibration := Calibration(record, index)).covers(1):
         return _corrected(index, 1, tally, Factor.exact(len(paulis)), alpha)
     # Shots from circuits with different gates are shrunk by the mean of their factors.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from threading import Lock
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,13 +12,13 @@ from scipy.sparse import csr_array
 from bellscope import progress
 from bellscope.arrays import Bools, Bytes, Floats, Ints, Words
 from bellscope.circuits.measuring import conjugate
-from bellscope.kernels.jit import on_threads
 from bellscope.kernels.matching import count_by_basis, count_by_shot, list_matches
 from bellscope.kernels.parity import Parities
 from bellscope.kernels.planes import columns_to_planes, from_words, letter_planes, to_planes
+from bellscope.kernels.workers import as_finished
 from bellscope.paulis.lists import PauliList, Y, Z
 from bellscope.runs.plan import Block
-from bellscope.runs.record import Piece
+from bellscope.runs.record import LoadedPiece, Piece
 from bellscope.stats.binomial import Number, mean_interval, mean_of
 
 _FEW_SHOTS = 32
@@ -100,16 +99,16 @@ class Viewer:
         return View(rows, codes, bits(negative) ^ self._transposed[rows])
 
 
-def tally_one_copy(view: View, block: Block, pieces: Sequence[Piece]) -> Tally:
+def tally_one_copy(view: View, pieces: Sequence[Piece]) -> Tally:
     """The tally of each row of `view`."""
 
-    def count(piece: Piece) -> Tally:
-        # Neighbouring rows need no copy, which counts where each shot has a basis of its own.
-        in_order = (np.diff(piece.rows) == 1).all()
-        rows = slice(piece.rows[0], piece.rows[-1] + 1) if in_order else piece.rows
-        return count_in_bases(view.codes, block.bases[rows], piece.counts, piece.load())
+    return _total(partial(_count_one_copy, view.codes), pieces, len(view.rows)).negated(
+        view.negative
+    )
 
-    return _total(count, pieces, len(view.rows)).negated(view.negative)
+
+def _count_one_copy(codes: Bytes, piece: Piece | LoadedPiece) -> Tally:
+    return count_in_bases(codes, piece.bases, piece.counts, piece.load())
 
 
 def count_in_bases(codes: Bytes, bases: Bytes, counts: Ints, packed: Bytes) -> Tally:
@@ -125,13 +124,13 @@ def count_in_bases(codes: Bytes, bases: Bytes, counts: Ints, packed: Bytes) -> T
 
 def tally_two_copies(paulis: PauliList, pieces: Sequence[Piece]) -> Tally:
     """The tally of P⊗P for each Pauli P, whose mean estimates the square."""
-    parities = Parities(paulis.codes)
+    count = partial(_count_two_copies, Parities(paulis.codes), paulis.qubits)
+    return _total(count, pieces if len(paulis) else [], len(paulis)).negated(has_odd_ys(paulis))
 
-    def count(piece: Piece) -> Tally:
-        odd = parities.count_odd(bell_planes(piece.load(), paulis.qubits))
-        return Tally(np.full(len(odd), len(piece)), odd)
 
-    return _total(count, pieces, len(paulis)).negated(has_odd_ys(paulis))
+def _count_two_copies(parities: Parities, pairs: int, piece: Piece | LoadedPiece) -> Tally:
+    odd = parities.count_odd(bell_planes(piece.load(), pairs))
+    return Tally(np.full(len(odd), piece.counts.sum()), odd)
 
 
 def bell_planes(packed: Bytes, pairs: int) -> Words:
@@ -145,14 +144,9 @@ def has_odd_ys(paulis: PauliList) -> Bools:
 
 
 def _total(count: Callable[[Piece], Tally], pieces: Sequence[Piece], size: int) -> Tally:
-    total, lock = Tally.empty(size), Lock()
+    total = Tally.empty(size)
     with progress.task("Reading shots", sum(map(len, pieces))) as advance:
-
-        def work(piece: Piece) -> None:
-            part = count(piece)
-            with lock:
-                total.add(slice(None), part)
-                advance(len(piece))
-
-        on_threads(work, pieces)
+        for piece, part in as_finished(count, pieces):
+            total.add(slice(None), part)
+            advance(len(piece))
     return total

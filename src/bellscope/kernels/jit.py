@@ -1,16 +1,14 @@
-"""How kernels are compiled, and how their work is shared among cores."""
+"""How kernels are compiled."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from bellscope.arrays import Array
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -18,19 +16,7 @@ def compiled(function: Kernel) -> Kernel:
     return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def on_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Map over `items` with one thread for each core. `work` must not call this again."""
-    queue = list(items)
-    if len(queue) < 2:
-        return [work(item) for item in queue]
-    return list(thread_pool(os.getpid()).map(work, queue))
-
-
-@cache
-def thread_pool(_process: int) -> ThreadPoolExecutor:
-    """Threads that stay ready. A forked process has none of its parent's, so it gets its own."""
-    return ThreadPoolExecutor(cores())
+def aligned_zeros(size: int, kind: type[np.integer[Any]]) -> Array:
+    """Zeros that begin on a cache line: a vector that straddles two takes twice as long to load."""
+    room = np.zeros(size + 64, kind)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:size]

@@ -8,7 +8,7 @@ for each tile of shots, so that a string takes one look-up for each such group.
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Ints, Words
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import aligned_zeros, compiled
 from bellscope.kernels.simd import TILE, xor_popcount
 
 _TABLE_BYTES = 1 << 19
@@ -24,9 +24,7 @@ class Parities:
 
     def count_odd(self, planes: Words) -> Ints:
         size = -(-len(planes) // self._span) * 4**self._span * TILE
-        room = np.zeros(size + 8, np.uint64)
-        # A tile that straddles cache lines takes twice as long to load.
-        table = room[-room.ctypes.data // 8 % 8 :][:size]
+        table = aligned_zeros(size, np.uint64)
         odd = np.zeros(len(self._starts) - 1, np.int64)
         _count(np.ascontiguousarray(planes), self._span, table, self._starts, self._offsets, odd)
         return odd

@@ -64,6 +64,10 @@ class PauliList:
         return cls(np.indices((4,) * qubits, np.uint8).reshape(qubits, -1).T.copy())
 
     @classmethod
+    def none(cls, qubits: int) -> PauliList:
+        return cls(np.zeros((0, qubits), np.uint8))
+
+    @classmethod
     def one_qubit(cls, qubits: int) -> PauliList:
         """X, Y and Z on qubit 0, then on qubit 1, and so on."""
         return cls(np.kron(np.eye(qubits), [[X], [Y], [Z]]).astype(np.uint8))
@@ -125,6 +129,12 @@ class PauliSum:
         """The same operator with each string once. No term is dropped for being small."""
         distinct, places = self.paulis.unique()
         return PauliSum(distinct, np.bincount(places, self.coefficients).astype(np.float64))
+
+    def coefficients_of(self, paulis: PauliList) -> Floats:
+        """The coefficient of each of these strings, which is 0 for most."""
+        both, places = PauliList(np.vstack([self.paulis.codes, paulis.codes])).unique()
+        own = np.bincount(places[: len(self.paulis)], self.coefficients, len(both))
+        return np.asarray(own[places[len(self.paulis) :]], np.float64)
 
     def split(self) -> tuple[float, PauliSum]:
         """The constant, and the other terms that are not zero, each once."""

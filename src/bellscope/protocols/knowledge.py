@@ -43,6 +43,8 @@ class Noise:
 class Knowledge:
     question: Question
     record: Record
+    searched: int = 0
+    """The rounds from which a search picked the question's Paulis."""
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -56,7 +58,7 @@ class Knowledge:
 
     @cached_property
     def readings(self) -> list[Reading]:
-        return read_rounds(self.record, self.question.paulis, self.delta)
+        return read_rounds(self.record, self.question.paulis, self.delta, self.searched)
 
     @cached_property
     def values(self) -> Expectations:

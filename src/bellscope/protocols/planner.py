@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bellscope.protocols import rows
+from bellscope.protocols.above import next_for_search
 from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.fidelity import next_for_fidelity
 from bellscope.protocols.forecast import Costs
@@ -24,6 +25,8 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     if not question.asks or len(record.rounds) >= MAX_ROUNDS:
         return None
     known = Knowledge(question, record)
+    if question.above is not None:
+        return next_for_search(known, question.above)
     if question.samples_fidelity:
         return _round(known, "direct" if question.method == "auto" else question.method)
     if not len(question.paulis):

@@ -36,17 +36,17 @@ def read_question(store: Store) -> Question:
 def write_round(store: Store, index: int, round_: Round) -> None:
     parts = [_split(_fields(block)) for block in round_.blocks]
     arrays = {f"{j}.{key}": array for j, part in enumerate(parts) for key, array in part[1].items()}
-    described = _fields(round_) | {"blocks": [plain for plain, _ in parts]}
+    described, own = _split(_fields(round_) | {"blocks": [plain for plain, _ in parts]})
     store.write_json(f"rounds/{index + 1}.json", described)
-    write_arrays(store, f"rounds/{index + 1}.npz", arrays)
+    write_arrays(store, f"rounds/{index + 1}.npz", arrays | own)
 
 
 def read_round(store: Store, index: int) -> Round:
     values = store.read_json(f"rounds/{index + 1}.json")
     blocks = values.pop("blocks")
     for name, array in read_arrays(store, f"rounds/{index + 1}.npz").items():
-        block, key = name.split(".")
-        blocks[int(block)][key] = array
+        block, _, key = name.rpartition(".")
+        (blocks[int(block)] if block else values)[key] = array
     return Round(tuple(Block(**b | {"gates": _gates(b["gates"])}) for b in blocks), **values)
 
 

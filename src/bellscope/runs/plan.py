@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -85,6 +85,10 @@ class Round:
     """The weight of this round in an observable's interval; see `stats.betting`."""
     note: str = ""
     """What the user should know before spending it."""
+    chosen: Bytes | None = None
+    """Set in the first round after a search: the Paulis that it found."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What else that search concluded, as JSON."""
 
     @cached_property
     def starts(self) -> Ints:
@@ -93,11 +97,12 @@ class Round:
 
     @cached_property
     def shots(self) -> Ints:
-        return np.concatenate([block.shots for block in self.blocks])
+        return np.concatenate([np.zeros(0, np.int64), *(block.shots for block in self.blocks)])
 
     @cached_property
     def queries_per_shot(self) -> Ints:
-        return np.repeat([block.queries_per_shot for block in self.blocks], np.diff(self.starts))
+        each = np.array([block.queries_per_shot for block in self.blocks], np.int64)
+        return np.repeat(each, np.diff(self.starts))
 
     @property
     def queries(self) -> int:

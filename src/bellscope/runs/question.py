@@ -19,6 +19,7 @@ KINDS = ("state", "channel")
 METHODS = ("two-copy", "direct", "shadows")
 EXTRAS_SHARE = 0.2
 """The part of delta for a fidelity and for error rates, where they come with rows."""
+MAX_SEARCH_WIDTH = 500
 MAX_QUERIES = 10**9
 """About twelve days of a device that takes a thousand shots a second."""
 
@@ -28,6 +29,15 @@ def check_delta(delta: float) -> None:
         raise InputError(
             f"delta is the chance that any interval fails, from 1e-12 up to 1; got {delta}. "
             "For 95% confidence give 0.05"
+        )
+
+
+def check_search(width: int, above: float) -> None:
+    if not 0 < above <= 1:
+        raise InputError(f"--above is a magnitude between 0 and 1, such as 0.3; got {above}")
+    if width > MAX_SEARCH_WIDTH:
+        raise InputError(
+            f"a search takes states of up to {MAX_SEARCH_WIDTH} qubits, and channels of half that"
         )
 
 
@@ -61,6 +71,7 @@ class Question:
     coefficients: Floats | None = None
     """Set where `listed` holds the terms of an observable."""
     everything: bool = False
+    above: float | None = None
     intended: Circuit | None = None
     """The gate that a channel should be."""
     epsilon: float | None = None
@@ -85,6 +96,8 @@ class Question:
         check_delta(self.delta)
         if self.everything:
             _check_all(self.kind, self.qubits)
+        if self.above is not None:
+            check_search(self.width, self.above)
         if self.asks:
             self._check_accuracy()
         self._check_method()
@@ -123,7 +136,9 @@ class Question:
 
     @property
     def asks(self) -> bool:
-        return self.everything or self.listed is not None or self.intended is not None
+        return self.everything or any(
+            p is not None for p in (self.listed, self.intended, self.above)
+        )
 
     @property
     def lists_rows(self) -> bool:
@@ -136,6 +151,8 @@ class Question:
     @cached_property
     def methods(self) -> tuple[str, ...]:
         """The methods that can answer this question."""
+        if self.above is not None:
+            return ("two-copy",)
         if self.kind == "state":
             return METHODS
         if self.samples_fidelity:

@@ -40,6 +40,18 @@ class Delivery:
 
 
 @dataclass(frozen=True, eq=False)
+class LoadedPiece:
+    """What a `Piece` becomes when it is sent to a worker, which may not see the run's folder."""
+
+    packed: Bytes
+    bases: Bytes
+    counts: Ints
+
+    def load(self) -> Bytes:
+        return self.packed
+
+
+@dataclass(frozen=True, eq=False)
 class Piece:
     """A part of a block's stored shots, small enough to work on in cache."""
 
@@ -57,6 +69,15 @@ class Piece:
     @property
     def shape(self) -> Block:
         return self.round_.blocks[self.block]
+
+    def __reduce__(self) -> tuple[type[LoadedPiece], tuple[Bytes, Bytes, Ints]]:
+        return LoadedPiece, (self.load(), self.bases, self.counts)
+
+    @property
+    def bases(self) -> Bytes:
+        # Neighbouring rows need no copy, which counts where each shot has a basis of its own.
+        in_order = (np.diff(self.rows) == 1).all()
+        return self.shape.bases[slice(self.rows[0], self.rows[-1] + 1) if in_order else self.rows]
 
     @property
     def edges(self) -> Ints:

@@ -1,0 +1,107 @@
+"""Find the Paulis above a threshold, then measure them (Caro, Lemma 4.4)."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bellscope.errors import InputError, OutOfReachError
+from bellscope.paulis.lists import PauliList
+from bellscope.protocols import rows, sizing
+from bellscope.protocols.drafts import Draft, check_cost, finish
+from bellscope.protocols.forecast import Forecast
+from bellscope.protocols.knowledge import Knowledge
+from bellscope.protocols.screen import data_block, probe
+from bellscope.runs.plan import Round
+from bellscope.runs.question import Question
+from bellscope.runs.record import Record
+from bellscope.search.discovery import BOUND_SHARE, Findings, search_run, weakest_factor
+from bellscope.stats.binomial import sigmas_for
+
+MOST_MEASURED = 4096
+_SPARE_SHOTS = 20
+
+
+def next_for_search(known: Knowledge, above: float) -> Round | None:
+    question, record = known.question, known.record
+    if not known.rounds_for("screen"):
+        if question.calibrate and not record.rounds:
+            check_cost(2.0 * _screen_shots(question, 1.0), known)
+            return probe(known, _screen_shots(question, 1.0))
+        return finish(_screen(known), "two-copy", known)
+    stored = stored_findings(record)
+    searched, found = stored or (len(record.rounds), _search(known, above))
+    draft = None
+    if len(found.paulis):
+        listed = replace(question, above=None, listed=found.paulis, method="auto")
+        known = Knowledge(
+            replace(listed, delta=question.delta * (1 - BOUND_SHARE)), record, searched
+        )
+        if question.epsilon is None:
+            draft = rows.within_budget(known, "direct")
+        else:
+            draft = rows.to_accuracy(known, "two-copy", question.epsilon)
+    planned = finish(draft, "two-copy", known) if draft else None
+    if stored:
+        return planned
+    facts = {key: getattr(found, key) for key in ("generators", "unlisted_bound", "scope")}
+    # Even a search that found nothing is stored, so that it need not be repeated.
+    planned = planned or Round((), "two-copy", "search", share=0.0)
+    return replace(planned, chosen=found.paulis.codes, facts=facts)
+
+
+def stored_findings(record: Record) -> tuple[int, Findings] | None:
+    """What the run's own search found, and how many rounds it saw."""
+    for index, round_ in enumerate(record.rounds):
+        if round_.chosen is not None:
+            return index, Findings(PauliList(round_.chosen), **round_.facts)
+    return None
+
+
+def search_forecast(question: Question) -> Forecast:
+    """The screen alone: what it finds then takes a circuit each."""
+    queries = question.queries or 2.0 * _screen_shots(question, 1.0)
+    epsilon = question.epsilon or math.sqrt(2 * _sigmas(question) / math.sqrt(0.35 * queries))
+    feasible = queries <= question.limit
+    return Forecast("two-copy", queries, queries, min(epsilon, 1), 1, 2 * question.width, feasible)
+
+
+def _search(known: Knowledge, above: float) -> Findings:
+    found = search_run(known.record, above, known.question.delta, None, generous=True)
+    if len(found.paulis) <= MOST_MEASURED:
+        return found
+    scope = f"{found.scope}; only the largest {MOST_MEASURED:,} were measured"
+    return replace(found, paulis=found.paulis[:MOST_MEASURED], unlisted_bound=1.0, scope=scope)
+
+
+def _screen(known: Knowledge) -> Draft:
+    question = known.question
+    factor = weakest_factor(known.record, 0, question.delta) if question.calibrate else 1.0
+    if factor == 0 and question.queries is None:
+        raise OutOfReachError(
+            "the Bell measurement leaves no signal on some qubit, so no number of shots would "
+            "cover all Paulis. Use better qubits, or give --queries"
+        )
+    shots, ideal = _screen_shots(question, factor), _screen_shots(question, 1.0)
+    check_cost(2.0 * shots, known, shots / ideal)
+    # The next bound on the weakest factor must be no worse than the one that was planned with.
+    calibration = 4 * max(int(np.clip(ideal / 30, 0, 100_000)), sizing.LEAST_CALIBRATION)
+    blocks = [data_block(question, shots, copies=2)]
+    return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
+
+
+def _screen_shots(question: Question, factor: float) -> int:
+    """Enough that a square of half the threshold's is far from both zero and the threshold."""
+    assert question.above is not None
+    if question.queries is None:
+        return math.ceil((2 * _sigmas(question) / question.above**2 / factor) ** 2) + _SPARE_SHOTS
+    if question.queries < 3:
+        raise InputError("a search needs at least 3 queries")
+    # Singling out a stabilizer takes two shots for each qubit, and its sign one query.
+    least = min(2 * question.width + _SPARE_SHOTS, (question.queries - question.width) // 2)
+    return max(int(sizing.BUDGET_FOR_SCREEN * question.queries / 2), least, 1)
+
+
+def _sigmas(question: Question) -> float:
+    alpha = question.delta * sizing.SCREEN_SHARE * BOUND_SHARE * 0.25**question.width
+    return float(sigmas_for(alpha))

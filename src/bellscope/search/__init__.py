@@ -1,0 +1,1 @@
+"""Find large Paulis in two-copy shots, with no candidates given."""

@@ -1,0 +1,178 @@
+"""From a run's two-copy shots to the Paulis that are surely not zero, and a bound on the rest.
+
+Every interval here holds for all 4^n Paulis at once, so it also holds for those that were picked.
+"""
+
+from __future__ import annotations
+
+import bisect
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bellscope.arrays import Words
+from bellscope.errors import InputError
+from bellscope.estimators.calibration import Calibration, product
+from bellscope.estimators.readings import CALIBRATION_SHARE, subject_pieces
+from bellscope.estimators.tally import Tally, tally_two_copies
+from bellscope.kernels.planes import to_words
+from bellscope.kernels.walsh import MOST_SHORT_KEYS
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.question import check_search
+from bellscope.runs.record import Piece, Record
+from bellscope.search import groups
+from bellscope.search.ledger import Ledger
+from bellscope.search.schedule import Ground, Search
+from bellscope.stats.binomial import sigmas_for
+
+BOUND_SHARE = 0.2
+"""The part of delta for the bound on what is not listed."""
+_LISTED_GROUP = 12
+_LEAST_SAMPLE = 1 << 17
+_SAMPLE_BYTES = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    paulis: PauliList
+    """Largest first, after the generators."""
+    generators: int
+    """How many of the first rows stand for a whole stabilizer group."""
+    unlisted_bound: float
+    scope: str
+
+
+def search_run(
+    record: Record, above: float, delta: float, time_limit: float | None, generous: bool = False
+) -> Findings:
+    """Paulis that are significant, and whose magnitude reads at least `above`.
+
+    `generous` also takes those that the shots cannot show to be below it.
+    """
+    question = record.question
+    check_search(question.width, above)
+    index, pieces = _bell_round(record)
+    shots, share = sum(map(len, pieces)), delta * record.rounds[index].share
+    alpha = (
+        share
+        * (1 - BOUND_SHARE)
+        * (1 - CALIBRATION_SHARE * question.calibrate)
+        * 0.25**question.width
+    )
+    weakest = weakest_factor(record, index, share * BOUND_SHARE / 2)
+    significant = _least_mean(shots, alpha, 0, 0.0)
+    if significant > 1:
+        scope = f"nothing: {shots:,} shots cannot single out one of 4^{question.width} Paulis"
+        return Findings(PauliList.none(question.width), 0, 1.0, scope)
+    bound_alpha = share * BOUND_SHARE * 0.25**question.width
+    wanted = above**2 * weakest
+    cut = max(significant, _least_mean(shots, bound_alpha, 1, wanted) if generous else wanted)
+
+    sample, group = _sample(pieces, cut, alpha)
+    size = min(len(sample), max(_enough(cut, alpha), MOST_SHORT_KEYS - 1))
+    least = cut if size == shots else cut - 4.5 / math.sqrt(size)
+    ground = _ground(sample, size, group, question.choi, least)
+    ledger = Ledger(sample.shape[1], _ledger_path(record, pieces, least, size))
+    complete, scope = Search(ground, ledger, time_limit).run()
+    best = ledger.best()
+    paulis = groups.paulis_of(best.masks, question.width)
+    tally = tally_two_copies(paulis, pieces)
+    kept = tally.mean >= cut
+    order = np.flatnonzero(kept)[np.argsort(-tally.mean[kept], kind="stable")]
+
+    missed = _upper(size, math.ceil(max(best.floor, least) * size - 1e-6) - 1, bound_alpha)
+    rejected = _upper(shots, round(tally.mean[~kept].max(initial=-1) * shots), alpha)
+    bound = math.sqrt(max(missed, rejected, 0) / max(weakest, 1e-12))
+    if significant > wanted:
+        scope += f"; these shots cannot show a magnitude below {math.sqrt(significant):.2f}"
+    found = PauliList(np.vstack([group.codes, paulis.codes[order]]))
+    return Findings(
+        found, len(group), min(bound, 1.0) if complete and not len(group) else 1.0, scope
+    )
+
+
+def weakest_factor(record: Record, index: int, alpha: float) -> float:
+    """A lower bound on the factor that measurement noise puts on any square."""
+    calibration, question = Calibration(record, index), record.question
+    if not calibration.covers(2):
+        return 1.0
+    letters = PauliList.all(question.width // question.qubits).codes[1:]
+    codes = np.einsum("jk,ls->jlsk", np.eye(question.qubits, dtype=np.uint8), letters)
+    local = PauliList(codes.reshape(-1, question.width))
+    factor = product(calibration.two_copy_parts(local), alpha / len(local))
+    return float(factor.low.reshape(question.qubits, -1).min(axis=1).prod())
+
+
+def _bell_round(record: Record) -> tuple[int, list[Piece]]:
+    rounds = [(index, subject_pieces(record, index, 2)) for index in range(len(record.rounds))]
+    rounds = [own for own in rounds if own[1]]
+    if not rounds:
+        raise InputError(
+            "a search needs two-copy shots, and this run has none yet. Use `import bell`, or plan "
+            "with --above or --method two-copy"
+        )
+    return max(rounds, key=lambda own: record.rounds[own[0]].share)
+
+
+def _enough(cut: float, alpha: float) -> int:
+    """Shots on which a search at this cut is almost as sharp as on any number."""
+    return int((max(16, 2.3 * float(sigmas_for(alpha))) / cut) ** 2)
+
+
+def _sample(pieces: list[Piece], cut: float, alpha: float) -> tuple[Words, PauliList]:
+    """Enough shots to search on, in random order; and a stabilizer group too large to list."""
+    width, total = pieces[0].shape.width, sum(map(len, pieces))
+    size = min(
+        total, max(_enough(cut, alpha), _LEAST_SAMPLE), _SAMPLE_BYTES // 8 // (width // 32 + 1)
+    )
+    rng, parts = np.random.default_rng(0), []
+    counts = rng.multivariate_hypergeometric([len(piece) for piece in pieces], size)
+    for piece, count in zip(pieces, counts, strict=True):
+        packed = piece.load()[rng.permutation(len(piece))[:count]]
+        parts.append(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64))
+    sample = np.concatenate(parts)[rng.permutation(size)]
+    group = groups.constant_paulis(sample[: max(1 << 13, 8 * width)], width)
+    exact = len(group) > _LISTED_GROUP and groups.commute(group)
+    exact = exact and not tally_two_copies(group, pieces).odd.any()
+    return sample, group if exact else group[:0]
+
+
+def _ground(sample: Words, size: int, group: PauliList, choi: bool, least: float) -> Ground:
+    width = group.qubits
+    if not len(group):
+        basis = to_words(np.eye(2 * width, dtype=np.bool_))
+        return Ground(sample, size, width, choi, least, basis, f"all 4^{width} Paulis")
+    scope = (
+        f"a stabilizer group of 2^{len(group)} Paulis, given by its generators, and all that "
+        "commutes with it; each row stands for its products with the group"
+    )
+    return Ground(sample, size, width, choi, least, groups.beside(group), scope)
+
+
+def _ledger_path(record: Record, pieces: list[Piece], least: float, size: int) -> Path | None:
+    files = record.store.manifest["files"]
+    identity = repr([sorted({files[piece.file].get("sha256") for piece in pieces}), least, size])
+    name = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return record.store.path and record.store.path / "searches" / f"{name}.npz"
+
+
+def _interval(shots: int, odd: int, alpha: float) -> tuple[float, float]:
+    low, high = Tally(np.array([shots]), np.array([odd])).interval(alpha)
+    return float(low[0]), float(high[0])
+
+
+def _upper(shots: int, total: int, alpha: float) -> float:
+    """The upper bound on a mean whose shots sum to at most `total`."""
+    return _interval(shots, min(max((shots - total + 1) // 2, 0), shots), alpha)[1]
+
+
+def _least_mean(shots: int, alpha: float, end: int, value: float) -> float:
+    """The least mean whose lower (0) or upper (1) bound exceeds `value`; above 1 if none does."""
+
+    def falls_short(odd: int) -> bool:
+        return _interval(shots, odd, alpha)[end] <= value
+
+    return 1 - 2 * (bisect.bisect(range(shots + 1), False, key=falls_short) - 1) / shots - 1e-12
