@@ -6,6 +6,7 @@ import stim
 from truth import assert_within, entries, expectations, holds, labels, tilted, twisted
 
 import bellscope as bs
+from bellscope.backends.simulate import fill_round
 
 NOISY = bs.Simulator(gate_error=0.03, readout_error=(0.01, 0.07))
 SURE = {"delta": 1e-6, "seed": 1}
@@ -133,3 +134,72 @@ def test_rounds_that_disagree_are_reported_and_both_are_covered():
     result = run.estimate()
     assert "rounds-disagree" in [caveat.code for caveat in result.warnings]
     assert result[0].low < -0.6 and result[0].high > 0.6
+
+
+def serve_stim(run, shots_of, misread=lambda bits, rng: bits):
+    """Fill a run, with any number of shots for each circuit, handed in as sorted counts."""
+    rng = np.random.default_rng(0)
+    while circuits := run.pending():
+        results = {}
+        for number, circuit in enumerate(circuits):
+            sampler = circuit.to_stim().compile_sampler(seed=int(rng.integers(2**62)))
+            bits = misread(sampler.sample(shots_of(number, circuit)), rng)
+            results[circuit.id] = bits[np.lexsort(bits.T)]
+        run.add(results, "bits", again=True)
+    return run.estimate()
+
+
+def test_extra_shots_of_one_twirl_pattern_bias_nothing():
+    run = bs.Run.plan("state", stim.Circuit("H 0"), ["Z"], queries=20_000, **SURE)
+    result = serve_stim(
+        run,
+        lambda number, circuit: circuit.shots * (1 if number else 20),
+        lambda bits, rng: bits & (rng.random(bits.shape) > 0.15),
+    )
+    assert holds(result, np.zeros(1))
+    assert [caveat.code for caveat in result.warnings] == ["shots-unused"]
+
+
+@pytest.mark.parametrize(
+    ("qubits", "shots_of"),
+    [(1, lambda number, c: c.shots * (1 if number else 2)), (12, lambda _, c: 200)],
+)
+def test_uneven_shots_of_input_signs_bias_nothing(qubits, shots_of):
+    idle = stim.Circuit(f"I {qubits - 1}")
+    question = {"queries": 400, "method": "prepare-measure", "calibrate": False, **SURE}
+    result = serve_stim(bs.Run.plan("channel", idle, [("I" * qubits, "Z0")], **question), shots_of)
+    assert holds(result, np.zeros(1))
+    assert result[0].high - result[0].low > 0.4, "no surer than 400 independent shots"
+
+
+def test_a_setting_whose_input_signs_are_not_all_in_gives_no_number():
+    question = {"queries": 400, "method": "prepare-measure", "calibrate": False}
+    run = bs.Run.plan("channel", stim.Circuit("I 0"), ["I -> Z"], **question)
+    run.add({run.pending()[0].id: {"0": 200}}, "bits")
+    assert run.estimate()[0].value is None
+
+
+def test_crosstalk_cancels_among_many_settings():
+    def crosstalk(bits, rng):
+        bits[:, 1] = np.where(rng.random(len(bits)) < 0.15, bits[:, 0], bits[:, 1])
+        return bits
+
+    state = stim.Circuit("H 0 1\nI 2 3 4")
+    run = bs.Run.plan("state", state, "all", queries=10**6, **SURE)
+    result = serve_stim(run, lambda _, circuit: circuit.shots, crosstalk)
+    true = [set(p[:2]) <= {"I", "X"} and set(p[2:]) <= {"I", "Z"} for p in result.labels]
+    assert holds(result, np.array(true, float))
+
+
+def test_entangling_circuits_are_given_up_where_their_noise_undoes_their_gain():
+    def last_round_is_deep(gate_error):
+        run = bs.Run.plan("state", tilted(), "all", epsilon=0.05, entangling=True, seed=1)
+        while run.rounds[-1]["purpose"] == "pilot":
+            fill_round(
+                run._record, bs.Simulator(gate_error=gate_error).load(run._subject, False), 1
+            )
+            circuits = run.pending()
+        return any(c.to_qiskit().num_nonlocal_gates() > 1 for c in circuits if c.queries)
+
+    assert last_round_is_deep(0.001)
+    assert not last_round_is_deep(0.15)

@@ -173,3 +173,17 @@ def test_the_physical_state_is_valid_and_nearer():
     # A projection onto a convex set makes an obtuse angle with every point of the set.
     assert np.vdot(plain - valid, true - valid).real <= 1e-12
     assert np.linalg.norm(valid - true) < np.linalg.norm(plain - true)
+
+
+def test_the_most_that_an_observable_costs_covers_correlated_terms():
+    ghz, terms = stim.Circuit("H 0\nCX 0 1 0 2 0 3 0 4 0 5"), {f"Z{k}": 1 for k in range(6)}
+    forecast = bs.budget("state", 6, observable=terms, epsilon=0.1)[0]
+    spent = bs.learn_state(ghz, observable=terms, epsilon=0.1, seed=1).queries
+    assert 3 * forecast.queries < spent <= forecast.most_queries
+
+
+def test_observables_in_odd_units():
+    total = bs.learn_state(stim.Circuit("X 0"), observable={"Z": 1e-24}, queries=1000).total
+    assert repr(total).startswith("Estimate(-") and "e-2" in repr(total)
+    with pytest.raises(bs.InputError, match="units"):
+        bs.learn_state(stim.Circuit("X 0"), observable={"Z": 1e200}, queries=1000)

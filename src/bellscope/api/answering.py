@@ -15,7 +15,7 @@ from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
 from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
-from bellscope.runs.question import all_paulis
+from bellscope.runs.question import all_paulis, check_scale
 from bellscope.runs.record import Record
 
 _MATRIX_IN_JSON = 8
@@ -67,6 +67,8 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
 def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
     """Estimate a sum, and each of its terms."""
     constant, operator = record.question.without_zeros(observable).split()
+    if len(operator.paulis):
+        check_scale(float(np.abs(operator.coefficients).sum()))
     own = record.question.operator
     planned = (
         own is not None
@@ -110,15 +112,18 @@ def _estimate(
 def unfinished(what: str, epsilon: float) -> Caveat:
     return Caveat(
         "accuracy-not-reached",
-        f"{what} not yet within {epsilon:g}. `bellscope pending` lists what remains to be run.",
+        f"{what} not yet within {epsilon:g}. If `bellscope pending` lists nothing, the shots "
+        "contradict each other too much for more rounds to help.",
     )
 
 
 def waiting(record: Record) -> Iterator[Caveat]:
     if missing := int(record.missing().sum()):
-        bias = " A twirl cancels readout bias only when all its circuits have run."
+        message = f"Round {len(record.rounds)} still waits for {missing:,} shots."
+        yield Caveat("round-not-full", message)
+    if unused := record.unused():
         yield Caveat(
-            "round-not-full",
-            f"Round {len(record.rounds)} still waits for {missing:,} shots."
-            + bias * record.question.calibrate,
+            "shots-unused",
+            f"{unused:,} stored shots are left out: twirled circuits and input signs cancel bias "
+            "only in the proportions that `pending` asks for.",
         )

@@ -11,6 +11,7 @@ from bellscope.estimators.expectations import Expectations
 
 UNKNOWN = "unknown"
 _DETAIL_ROWS = 16
+_MOST_DECIMALS = 10
 
 
 def rounded(
@@ -18,13 +19,19 @@ def rounded(
 ) -> tuple[str, str]:
     """A value and its interval, which is rounded outwards so that it still holds."""
     digits = digits_for(high - low) if digits is None else digits
+    if digits > _MOST_DECIMALS:
+        shift = 10.0 ** (digits - 2)
+        parts = rounded(value and value * shift, low * shift, high * shift, 2)
+        return (
+            f"{parts[0]}e-{digits - 2}" if parts[0] != UNKNOWN else UNKNOWN
+        ), f"{parts[1]}e-{digits - 2}"
     scale = 10**digits
     ends = math.floor(low * scale + 1e-9) / scale, math.ceil(high * scale - 1e-9) / scale
     return _number(value, digits), f"[{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]"
 
 
 def digits_for(width: float) -> int:
-    return min(max(1 - math.floor(math.log10(width / 2)), 2), 14) if width > 0 else 2
+    return max(1 - math.floor(math.log10(width / 2)), 2) if width > 0 else 2
 
 
 def heading(title: str, calibrated: bool, delta: float) -> list[str]:

@@ -89,7 +89,7 @@ def budget(
         *aligned(table),
         "",
         f"auto picks {forecasts[0].method}. The costs are for a perfect measurement.",
-        "Two copies take the first figure if few Paulis are large, and then a circuit for each.",
+        "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer.",
     ]
     methods = [asdict(forecast) for forecast in forecasts]
     content = {

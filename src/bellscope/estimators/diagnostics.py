@@ -14,7 +14,8 @@ from bellscope.estimators.expectations import Expectations, sizes
 from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.record import Piece, Record
+from bellscope.runs.pieces import Piece
+from bellscope.runs.record import Record
 from bellscope.stats.binomial import sigmas_for
 
 FALSE_ALARM = 1e-4

@@ -10,7 +10,7 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.estimators.expectations import Expectations
-from bellscope.estimators.readings import Reading
+from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Viewer
 from bellscope.kernels.matching import sum_deviations
 from bellscope.kernels.planes import to_words
@@ -67,8 +67,7 @@ def round_sums(
         )
         reaches, squares = _deviations(record, index, viewer, weights, history)
         round_ = record.rounds[index]
-        planned = round_.shots * round_.queries_per_shot
-        filled = min((record.taken(index) @ round_.queries_per_shot) / planned.sum(), 1)
+        filled = min(sum(map(len, subject_pieces(record, index, 1))) / round_.queries, 1)
         stake = min(round_.stake * filled, MAX_BET / reaches.max())
         value = float(operator.coefficients @ centres)
         sums.append(RoundSum(reading, value, float(slack), reaches, squares, stake))

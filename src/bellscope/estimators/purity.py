@@ -13,7 +13,8 @@ from bellscope.estimators.expectations import sizes
 from bellscope.estimators.readings import CALIBRATION_SHARE, subject_pieces
 from bellscope.estimators.tally import Tally, View, count_in_bases
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.record import Piece, Record
+from bellscope.runs.pieces import Piece
+from bellscope.runs.record import Record
 from bellscope.runs.shots import pack, unpack
 from bellscope.stats.betting import mean_bounds
 from bellscope.stats.bounded import Bounded, common_part

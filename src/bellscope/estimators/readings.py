@@ -13,7 +13,8 @@ from bellscope.arrays import Floats
 from bellscope.estimators.calibration import Calibration, Factor, product
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.record import Piece, Record
+from bellscope.runs.pieces import Piece
+from bellscope.runs.record import Record
 
 CALIBRATION_SHARE = 0.25
 """The part of a row's chance of failing that goes to its calibration."""

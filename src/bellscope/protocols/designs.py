@@ -133,7 +133,7 @@ def _cheapest(
 
 def letterwise(paulis: PauliList, priority: Floats, choi: bool) -> Design:
     """Groups that agree letter by letter, which need no two-qubit gate."""
-    if _is_complete(paulis):
+    if is_complete(paulis):
         bases = np.array(list(product((X, Y, Z), repeat=paulis.qubits)), np.uint8)
     else:
         bases, placed = fit_letterwise(_in_order(paulis, priority).codes, MAX_SETTINGS)
@@ -144,7 +144,7 @@ def letterwise(paulis: PauliList, priority: Floats, choi: bool) -> Design:
 def commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
     """Groups that commute, each measured through a Clifford circuit."""
     everywhere = np.full((1, paulis.qubits), Z, np.uint8)
-    if _is_complete(paulis):
+    if is_complete(paulis):
         return Design(
             paulis, tuple(_block(everywhere, choi, g) for g in unbiased_bases(paulis.qubits))
         )
@@ -166,7 +166,7 @@ def commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
 
 def count_commuting(paulis: PauliList, priority: Floats) -> float:
     """How many settings `commuting` makes, without making them; projected if too many."""
-    if _is_complete(paulis):
+    if is_complete(paulis):
         return float(2**paulis.qubits + 1)
     ordered = _in_order(paulis, priority)
     groups, _ = fit_commuting(to_words(ordered.x), to_words(ordered.z), MAX_CLIFFORD_SETTINGS)
@@ -201,7 +201,7 @@ def _agree(codes: Bytes) -> bool:
     return bool(((codes == 0) | (codes == codes.max(axis=0))).all())
 
 
-def _is_complete(paulis: PauliList) -> bool:
+def is_complete(paulis: PauliList) -> bool:
     """Whether so many of all Paulis are wanted that the best design for all is the best here."""
     return paulis.qubits <= MAX_QUBITS_FOR_ALL and len(paulis) >= 0.9 * 4**paulis.qubits - 0.6
 

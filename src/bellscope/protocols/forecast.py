@@ -20,6 +20,7 @@ _SCREEN_MUST_SAVE = (math.sqrt(5) - 1) / 2
 makes the worst regret least."""
 _HARMLESS_WASTE = 0.3
 _MANY_CIRCUITS_MUST_SAVE = 0.9
+_BETTING_OVERHEAD = 1.5
 _LARGEST_POWER = 500
 
 
@@ -29,8 +30,7 @@ class Forecast:
 
     method: str
     queries: float
-    """For one copy, the most that it takes: values near ±1 take fewer. For two copies, the cost
-    if few Paulis are large."""
+    """The cost if the Paulis are small and, for an observable, uncorrelated."""
     most_queries: float
     epsilon: float
     circuits: float
@@ -72,8 +72,8 @@ class Costs:
     def forecast(self, method: str) -> Forecast:
         epsilon, question = self.epsilon(method), self._question
         queries = most = float(question.queries or math.ceil(self.queries(method, epsilon)))
-        if method == "two-copy" and question.queries is None:
-            most = math.ceil(2 * self.screen_shots() + self.queries("direct", epsilon))
+        if question.queries is None:
+            most = math.ceil(self._most_queries(method, epsilon))
         circuits = min(self._circuits(method), queries)
         feasible = circuits <= designs.MAX_SETTINGS and queries <= question.limit
         return Forecast(
@@ -82,7 +82,7 @@ class Costs:
 
     def screen_is_a_gamble(self) -> bool:
         """Whether a screen that everything survived would add much to the one-copy cost."""
-        screen, *others = (self.forecast(method).queries for method in self._question.methods)
+        screen, *others = (self.queries(m, self.epsilon(m)) for m in self._question.methods)
         return self._can_scout and screen > _HARMLESS_WASTE * min(others)
 
     def best(self, large: float = 0.0) -> str:
@@ -110,6 +110,16 @@ class Costs:
     @property
     def _can_scout(self) -> bool:
         return self._question.row_epsilon is not None and self._question.method == "auto"
+
+    def _most_queries(self, method: str, epsilon: float) -> float:
+        if method == "two-copy":
+            return 2 * self.screen_shots() + self._most_queries("direct", epsilon)
+        if self._question.operator is None:
+            return self.queries(method, epsilon)
+        # At worst, all terms that are measured together vary together.
+        rarity = 3.0 ** np.minimum(self._question.paulis.weights, _LARGEST_POWER)
+        variance = np.sqrt(self._strain * (rarity if method == "shadows" else 1)).sum() ** 2
+        return float(_BETTING_OVERHEAD * variance * self._unit(epsilon))
 
     def _unit(self, epsilon: float) -> float:
         """The shots that one Pauli takes; or a sum, for each unit of its variance."""
@@ -155,16 +165,22 @@ class Costs:
             return design.variance_of_sum(strain), float(design.hits.shape[1])
         if method == "pauli":
             return float(strain.max()), 1.0
-        try:
-            design = designs.letterwise(paulis, np.zeros(len(strain)), question.choi)
-            best = float(design.for_each(strain).sum()), float(len(design.blocks[0]))
-        except OutOfReachError:
-            best = float(strain.sum()), float(len(paulis))
+        best = self._letterwise()
         if question.entangling and method == "direct":
             # Counting commuting groups is much faster than building their circuits.
             groups = designs.count_commuting(paulis, np.zeros(len(strain)))
             best = min(best, (groups * float(strain.max()), groups))
         return best
+
+    def _letterwise(self) -> tuple[float, float]:
+        paulis, strain = self._question.paulis, self._strain
+        if designs.is_complete(paulis):
+            return 3.0**paulis.qubits * float(strain.max()), 3.0**paulis.qubits
+        try:
+            design = designs.letterwise(paulis, np.zeros(len(strain)), self._question.choi)
+        except OutOfReachError:
+            return float(strain.sum()), float(len(paulis))
+        return float(design.for_each(strain).sum()), float(len(design.blocks[0]))
 
     def _shadows(self) -> tuple[float, float]:
         paulis = self._question.paulis

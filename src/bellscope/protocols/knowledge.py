@@ -86,17 +86,21 @@ class Knowledge:
         )
         return least, most
 
-    def noise(self, copies: int) -> Noise:
+    def local_noise(self, copies: int) -> Noise:
         """The noise on each of the question's Paulis, from the latest calibration that saw it."""
-        paulis = self.question.paulis
-        factor = self._calibrated(paulis, copies)
-        if factor is None:
-            return Noise.none(len(paulis))
-        noise = Noise.from_factor(factor)
-        deep = any(block.gates for round_ in self.record.rounds for block in round_.blocks)
-        for reading in self.readings if deep and copies == 1 else []:
-            seen, own = reading.tally.shots > 0, Noise.from_factor(reading.factor)
-            if reading.copies == 1:
+        factor = self._calibrated(self.question.paulis, copies)
+        return (
+            Noise.none(len(self.question.paulis)) if factor is None else Noise.from_factor(factor)
+        )
+
+    def noise(self) -> Noise:
+        """The noise of one-copy circuits like the last round's, if they may be used again."""
+        noise, rounds = self.local_noise(1), self.record.rounds
+        for reading in self.readings if self.question.calibrate else []:
+            round_ = rounds[reading.round]
+            allowed = self.question.entangling or round_.method == "pauli"
+            if allowed and any(block.gates for block in round_.blocks):
+                seen, own = reading.tally.shots > 0, Noise.from_factor(reading.factor)
                 noise.factor[seen], noise.spread[seen] = own.factor[seen], own.spread[seen]
         return noise
 

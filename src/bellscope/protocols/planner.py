@@ -15,6 +15,8 @@ from bellscope.runs.record import Record
 
 MAX_ROUNDS = 10
 """Only shots that contradict each other keep a run going this long."""
+_MIRRORS_COST = 2
+"""Each entangling circuit needs its own calibration, whose doubt also takes more queries."""
 
 
 def next_round(record: Record, max_queries: int | None = None) -> Round | None:
@@ -32,8 +34,8 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     if not len(question.paulis):
         return None
     if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
-        return _round(known, record.rounds[-1].method)
-    costs = Costs(question, known.noise(1).factor, known.noise(2).factor)
+        return _round(_shallow_if_cheaper(known), record.rounds[-1].method)
+    costs = Costs(question, known.noise().factor, known.local_noise(2).factor)
     method = costs.best(part_large(known)) if question.method == "auto" else question.method
     if not record.rounds:
         check_cost(costs.forecast(method).queries, known)
@@ -45,6 +47,17 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
             check_cost(2 * shots, known)
             return finish(scout(known, shots), method, known)
     return _round(known, method)
+
+
+def _shallow_if_cheaper(known: Knowledge) -> Knowledge:
+    """Give up entangling circuits once calibration shows that their noise undoes their gain."""
+    question = known.question
+    if not (question.entangling and question.calibrate):
+        return known
+    shallow, epsilon = replace(question, entangling=False), question.scale / 100
+    deep_cost = Costs(question, known.noise().factor).queries("direct", epsilon)
+    shallow_cost = Costs(shallow, known.local_noise(1).factor).queries("direct", epsilon)
+    return replace(known, question=shallow) if shallow_cost < _MIRRORS_COST * deep_cost else known
 
 
 def _round(known: Knowledge, method: str) -> Round | None:

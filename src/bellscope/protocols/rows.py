@@ -38,7 +38,7 @@ def to_accuracy(known: Knowledge, method: str, epsilon: float) -> Draft | None:
 def _main_round(known: Knowledge, method: str, rows: Ints, epsilon: float) -> Draft:
     question, share = known.question, known.share_left * sizing.MAIN_SHARE
     least, most = (size[rows] for size in known.sizes())
-    noise = known.noise(1)
+    noise = known.noise()
     factor, spread = noise.factor[rows], noise.spread[rows]
     alpha = known.delta * share / len(rows)
     ideal = shots_for(epsilon, least, alpha)
@@ -75,7 +75,7 @@ def within_budget(known: Knowledge, method: str) -> Draft | None:
     question, budget = known.question, int(known.queries_left)
     if known.rounds_for("measure") or budget < 1:
         return None
-    factor = np.maximum(known.noise(1).factor, 0.05)
+    factor = np.maximum(known.noise().factor, 0.05)
     least = known.sizes()[0] * factor
     rows = _survivors(known, budget) if method == "two-copy" else np.arange(len(question.paulis))
     level = 1 / factor[rows] ** 2

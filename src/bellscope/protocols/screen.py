@@ -42,7 +42,7 @@ def part_large(known: Knowledge) -> float:
 
 
 def screen(known: Knowledge) -> Draft:
-    question, noise = known.question, known.noise(2)
+    question, noise = known.question, known.local_noise(2)
     if question.epsilon is None:
         if known.queries_left < 3:
             raise InputError("the two-copy method needs at least 3 queries")
@@ -54,7 +54,7 @@ def screen(known: Knowledge) -> Draft:
         if np.median(noise.factor) == 0:
             raise known.signal_lost(int(noise.factor.argmin()), 2 * ideal, copies=2)
         if question.calibrate:
-            noisy = Costs(question, known.noise(1).factor, noise.factor)
+            noisy = Costs(question, known.noise().factor, noise.factor)
             shots = int(noisy.screen_shots())
     alpha = known.delta * sizing.SCREEN_SHARE / len(question.paulis)
     spread = np.median(noise.spread, keepdims=True)

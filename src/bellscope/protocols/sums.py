@@ -36,7 +36,7 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
     )
     if not len(rows):
         return None
-    noise = known.noise(1)
+    noise = known.noise()
     if epsilon is not None and not noise.factor[rows].all():
         raise known.signal_lost(
             int(rows[noise.factor[rows].argmin()]), (question.scale / epsilon) ** 2

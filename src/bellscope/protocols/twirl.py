@@ -12,9 +12,12 @@ from bellscope.kernels.planes import columns_to_planes, from_words
 from bellscope.paulis.lists import PauliList, X, Y, Z
 from bellscope.runs.plan import Block
 
-_MOST_PATTERNS = 64
+_MOST_PATTERNS = 256
 _USUAL_CIRCUITS = 512
-"""Settings get fewer patterns, down to two, where a round would have more circuits than this."""
+_USUAL_PATTERNS = 64
+_SHOTS_FOR_A_PATTERN = 128
+"""A round of many settings gets few patterns for each, unless their shots are so many that what a
+small twirl leaves over could show beside the shot noise."""
 
 
 def calibrations(data: Sequence[Block], shots: int, mirror_shots: int | None = None) -> list[Block]:
@@ -47,16 +50,17 @@ def calibrations(data: Sequence[Block], shots: int, mirror_shots: int | None = N
 def twirled(blocks: Sequence[Block], rng: np.random.Generator) -> tuple[Block, ...]:
     """Split each setting's shots evenly among a balanced set of Pauli frames."""
     crowd = sum(len(block) for block in blocks if block.source in ("subject", "mirror"))
-    usual = max(_USUAL_CIRCUITS // max(crowd, 1), 2)
+    usual = min(max(_USUAL_CIRCUITS // max(crowd, 1), 2), _USUAL_PATTERNS)
     return tuple(
-        _twirl(block, usual if block.source in ("subject", "mirror") else _MOST_PATTERNS, rng)
+        _twirl(block, usual if block.source in ("subject", "mirror") else _USUAL_PATTERNS, rng)
         for block in blocks
     )
 
 
-def _twirl(block: Block, most: int, rng: np.random.Generator) -> Block:
+def _twirl(block: Block, usual: int, rng: np.random.Generator) -> Block:
     # With twice as many patterns as wires, any three wires take all their values equally often.
-    most = min(most, _MOST_PATTERNS, 2 << (block.wires - 1).bit_length())
+    full = min(_MOST_PATTERNS, 2 << (block.wires - 1).bit_length())
+    most = np.minimum(np.maximum(block.shots // _SHOTS_FOR_A_PATTERN, usual), full)
     affordable = np.minimum(np.maximum(block.shots // 8, 2), block.shots)
     patterns = 1 << np.log2(np.minimum(affordable, most)).astype(np.int64)
     setting = np.repeat(np.arange(len(block)), patterns)
@@ -96,7 +100,9 @@ def _flipping(bases: Bytes) -> Bytes:
 
 def _hadamard_bits(setting: Ints, pattern: Ints, columns: int, rng: np.random.Generator) -> Bytes:
     """Random odd columns of a Hadamard matrix, so that each pattern comes with its complement."""
-    places = np.tile(np.arange(columns) % _MOST_PATTERNS, (setting[-1] + 1, 1)).astype(np.uint8)
+    places = np.tile(np.arange(columns) % (_MOST_PATTERNS // 2), (setting[-1] + 1, 1)).astype(
+        np.uint8
+    )
     chosen = 2 * rng.permuted(places, axis=1) + 1
     offsets = rng.integers(0, 2, chosen.shape, np.uint8)
     parities = np.bitwise_count(chosen[setting] & pattern[:, None].astype(np.uint8)) & 1

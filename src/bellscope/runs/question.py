@@ -32,6 +32,13 @@ def check_delta(delta: float) -> None:
         )
 
 
+def check_scale(size: float) -> None:
+    if not 1e-30 <= size <= 1e30:
+        raise InputError(
+            f"the coefficients' sizes sum to {size:.1e}, outside 1e-30 to 1e30. Use other units"
+        )
+
+
 def check_search(width: int, above: float) -> None:
     if not 0 < above <= 1:
         raise InputError(f"--above is a magnitude between 0 and 1, such as 0.3; got {above}")
@@ -100,6 +107,8 @@ class Question:
             check_search(self.width, self.above)
         if self.asks:
             self._check_accuracy()
+        if self.operator is not None and len(self.paulis):
+            check_scale(self.scale)
         self._check_method()
 
     def _check_method(self) -> None:

@@ -14,11 +14,11 @@ import numpy as np
 
 from bellscope.arrays import Array, Bytes, Ints
 from bellscope.errors import InputError
-from bellscope.paulis.lists import Y
 from bellscope.runs import codec
-from bellscope.runs.plan import Block, Round
+from bellscope.runs.pieces import Piece, thinned, usable_shots
+from bellscope.runs.plan import Round
 from bellscope.runs.question import Question
-from bellscope.runs.shots import pack, row_bytes, unpack
+from bellscope.runs.shots import row_bytes
 from bellscope.runs.store import Store
 
 CIRCUIT_ID = re.compile(r"r(\d{1,4})-(\d{5,9})-([0-9a-f]{6})")
@@ -37,68 +37,6 @@ class Delivery:
     """Identifies the content of a user's result, so that it is not counted twice."""
     stamp: int = 0
     """When that result's file was last written, in nanoseconds."""
-
-
-@dataclass(frozen=True, eq=False)
-class LoadedPiece:
-    """What a `Piece` becomes when it is sent to a worker, which may not see the run's folder."""
-
-    packed: Bytes
-    bases: Bytes
-    counts: Ints
-
-    def load(self) -> Bytes:
-        return self.packed
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """A part of a block's stored shots, small enough to work on in cache."""
-
-    record: Record
-    round_: Round
-    block: int
-    file: str
-    start: int
-    rows: Ints
-    counts: Ints
-
-    def __len__(self) -> int:
-        return int(self.counts.sum())
-
-    @property
-    def shape(self) -> Block:
-        return self.round_.blocks[self.block]
-
-    def __reduce__(self) -> tuple[type[LoadedPiece], tuple[Bytes, Bytes, Ints]]:
-        return LoadedPiece, (self.load(), self.bases, self.counts)
-
-    @property
-    def bases(self) -> Bytes:
-        # Neighbouring rows need no copy, which counts where each shot has a basis of its own.
-        in_order = (np.diff(self.rows) == 1).all()
-        return self.shape.bases[slice(self.rows[0], self.rows[-1] + 1) if in_order else self.rows]
-
-    @property
-    def edges(self) -> Ints:
-        """Where each circuit's shots begin, then where the last one's end."""
-        return np.concatenate([[0], np.cumsum(self.counts)])
-
-    def load(self) -> Bytes:
-        """The shots with their twirl undone, and an input's signs put in the reference's place."""
-        block = self.shape
-        size = row_bytes(block.wires)
-        packed = self.record.store.read(self.file, self.start, self.start + len(self) * size)
-        packed = packed.reshape(-1, size)
-        if block.flips is not None:
-            packed = packed ^ np.repeat(pack(block.flips[self.rows]), self.counts, axis=0)
-        if block.inputs is not None:
-            # A reference qubit that reads y leaves its partner in the opposite Y eigenstate.
-            signs = block.inputs[self.rows] ^ (block.bases[self.rows, : block.wires] == Y)
-            packed = pack(
-                np.hstack([np.repeat(signs, self.counts, 0), unpack(packed, block.wires)])
-            )
-        return packed
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +138,7 @@ class Record:
         return sum(int(taken @ round_.queries_per_shot) for taken, round_ in pairs)
 
     def pieces(self, index: int, block: int) -> list[Piece]:
-        """Every stored shot of one block."""
+        """The stored shots of one block, as far as they can be pooled."""
         first, last = self.rounds[index].starts[block : block + 2]
         pieces: list[Piece] = []
         for batch in self.batches:
@@ -208,7 +146,17 @@ class Record:
                 entries = np.flatnonzero((batch.circuits >= first) & (batch.circuits < last))
                 for run in np.split(entries, np.flatnonzero(np.diff(entries) > 1) + 1):
                     pieces += self.cut(batch, run) if len(run) else []
-        return pieces
+        taken = self.taken(index)[first:last]
+        usable = usable_shots(self.rounds[index].blocks[block], taken)
+        return pieces if usable is taken else thinned(pieces, usable)
+
+    def unused(self) -> int:
+        """The stored shots that estimates leave out, to keep a twirl or input signs balanced."""
+        return sum(
+            int((own - usable_shots(block, own)).sum())
+            for round_, taken in zip(self.rounds, self._taken, strict=True)
+            for block, own in zip(round_.blocks, np.split(taken, round_.starts[1:-1]), strict=False)
+        )
 
     def cut(self, batch: Batch, entries: Ints) -> Iterator[Piece]:
         """Neighbouring results of one block, in pieces."""
@@ -224,7 +172,14 @@ class Record:
             first, last = np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)
             counts = np.diff(np.clip(edges[first : last + 1], low, high))
             start = int(batch.starts[entries[0]]) + low * size
-            yield Piece(self, round_, block, f"{batch.name}.b8", start, rows[first:last], counts)
+            yield Piece(
+                self.store,
+                round_.blocks[block],
+                f"{batch.name}.b8",
+                start,
+                rows[first:last],
+                counts,
+            )
 
     def circuit_id(self, index: int, circuit: int) -> str:
         """A name that no circuit of another run is likely to have."""

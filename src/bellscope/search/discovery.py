@@ -21,8 +21,9 @@ from bellscope.estimators.tally import Tally, tally_two_copies
 from bellscope.kernels.planes import to_words
 from bellscope.kernels.walsh import MOST_SHORT_KEYS
 from bellscope.paulis.lists import PauliList
+from bellscope.runs.pieces import Piece
 from bellscope.runs.question import check_search
-from bellscope.runs.record import Piece, Record
+from bellscope.runs.record import Record
 from bellscope.search import groups
 from bellscope.search.ledger import Ledger
 from bellscope.search.schedule import Ground, Search

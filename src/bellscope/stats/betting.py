@@ -25,6 +25,8 @@ def best_stake(error: float, reaches: Floats, squares: Floats) -> tuple[float, f
 
     The interval is reached once the rounds' `stake · error - penalty` add up to log(2/α).
     """
+    if not reaches.any():
+        return 0.0, 1e-100
     top = min(error / max(squares.sum(), 1e-300), MAX_BET / reaches.max())
     stakes = top * np.geomspace(0.02, 1, 40)
     gains = [stake * error - penalty(stake, reaches, squares) for stake in stakes]

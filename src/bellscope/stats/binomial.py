@@ -10,6 +10,8 @@ from scipy.special import betaincinv, ndtri
 from bellscope.arrays import Array, Floats, Ints
 
 Number = float | Array
+_WORTH_MERGING = 5000
+"""Among this many rows, enough have equal counts to look for them."""
 
 
 def mean_of(odd: Ints, shots: Ints) -> Floats:
@@ -19,6 +21,11 @@ def mean_of(odd: Ints, shots: Ints) -> Floats:
 
 def mean_interval(odd: Ints, shots: Ints, alpha: Number) -> tuple[Floats, Floats]:
     """Bounds that each miss the mean with probability at most alpha / 2."""
+    if len(odd) > _WORTH_MERGING and np.ndim(alpha) == 0:
+        pairs, places = np.unique(odd + 1j * shots, return_inverse=True)
+        if len(pairs) < len(odd):
+            low, high = mean_interval(pairs.real.astype(int), pairs.imag.astype(int), alpha)
+            return low[places], high[places]
 
     def least_chance(count: Ints) -> Floats:
         chance = betaincinv(np.maximum(count, 1), shots - count + 1, np.asarray(alpha) / 2)
