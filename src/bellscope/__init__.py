@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bellscope.api.learning import budget, learn, learn_channel, learn_state
+    from bellscope.api.learning import budget, learn, learn_channel, learn_hamiltonian, learn_state
     from bellscope.api.pending import PendingCircuit
     from bellscope.api.properties import Properties
     from bellscope.api.result import Estimate, Result
@@ -31,6 +31,7 @@ __all__ = [
     "budget",
     "learn",
     "learn_channel",
+    "learn_hamiltonian",
     "learn_state",
 ]
 

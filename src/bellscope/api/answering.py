@@ -70,11 +70,7 @@ def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
     if len(operator.paulis):
         check_scale(float(np.abs(operator.coefficients).sum()))
     own = record.question.operator
-    planned = (
-        own is not None
-        and np.array_equal(own.paulis.codes, operator.paulis.codes)
-        and np.array_equal(own.coefficients, operator.coefficients)
-    )
+    planned = own is not None and own.equals(operator)
     readings, terms, caveats = _estimate(record, operator.paulis, delta * TERMS_SHARE)
     sums = round_sums(record, operator, readings, terms)
     value, low, high = total(operator, terms, sums, delta, planned)

@@ -7,12 +7,13 @@ from typing import TypedDict, Unpack
 
 from bellscope.api import answering, channels
 from bellscope.api.discovering import answer_search
+from bellscope.api.hamiltonians import answer_hamiltonian
 from bellscope.api.result import Result
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.formats.operators import read_entries, read_operator, read_paulis
 from bellscope.paulis.lists import PauliList, PauliSum
-from bellscope.runs.question import EXTRAS_SHARE, Kind, Question, all_paulis
+from bellscope.runs.question import EXTRAS_SHARE, Kind, Question, all_paulis, check_size
 from bellscope.runs.record import Record
 
 ONLY_ONE = "give only one of --paulis, --observable, --all and --diagonal"
@@ -36,6 +37,9 @@ class Options(What, total=False):
     method: str
     entangling: bool
     pauli_channel: bool
+    norm_bound: float | None
+    degree: int | None
+    decay: bool | None
     calibrate: bool | None
     max_queries: int | float | None
     seed: int | None
@@ -43,10 +47,10 @@ class Options(What, total=False):
 
 def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> Question:
     _check_keywords(options, Options)
-    Question(kind, qubits)
+    check_size(kind, qubits)
     target, gate = _read_what(kind, qubits, paulis, options)
     above, epsilon = options.get("above"), options.get("epsilon")
-    if (target is None and gate is None) == (above is None):
+    if kind != "hamiltonian" and (target is None and gate is None) == (above is None):
         raise InputError("say what to learn with one of --paulis, --observable, --all and --above")
     if above is not None and epsilon is None and options.get("queries") is None:
         epsilon = min(above / 4, 0.1)
@@ -55,14 +59,14 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
     fidelity_alone = target is None
     if gate is not None and fidelity_alone and gate.qubits <= channels.MAX_DENSE_QUBITS:
         target = channels.fidelity_sum(gate)
-    seed = options.get("seed")
+    seed, norm, decay = options.get("seed"), options.get("norm_bound"), options.get("decay")
     listed = target.paulis if isinstance(target, PauliSum) else target
     return Question(
         kind,
         operator.index(qubits),
         listed=None if _is(paulis, "all") else listed,
         coefficients=target.coefficients if isinstance(target, PauliSum) else None,
-        everything=_is(paulis, "all"),
+        everything=_is(paulis, "all") and kind != "hamiltonian",
         above=None if above is None else float(above),
         intended=gate,
         epsilon=None if epsilon is None else float(epsilon),
@@ -71,6 +75,9 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
         method=options.get("method", "auto"),
         entangling=bool(options.get("entangling")),
         pauli_channel=bool(options.get("pauli_channel")),
+        norm_bound=None if norm is None else float(norm),
+        degree=whole(options.get("degree"), "degree"),
+        decay=bool(kind == "hamiltonian" and options.get("calibrate") if decay is None else decay),
         calibrate=bool(options.get("calibrate")),
         max_queries=whole(options.get("max_queries"), "max-queries"),
         seed=secrets.randbits(53) if seed is None else operator.index(seed),
@@ -84,6 +91,10 @@ def answer(
     _check_keywords(what, What)
     question = record.question
     target, gate = _read_what(question.kind, question.qubits, paulis, what)
+    if question.evolves:
+        if physical:
+            raise InputError("--physical is for states and channels")
+        return answer_hamiltonian(record, target if isinstance(target, PauliList) else None, delta)
     own = target is None
     if own and gate is None and question.above is not None and not physical:
         return answer_search(record, delta)
@@ -129,6 +140,10 @@ def _read_what(
         raise InputError("--input-state, --intended and --diagonal are for channels")
     if is_sum and (paulis is not None or intended is not None):
         raise InputError(ONLY_ONE if intended is None else "--intended goes with no observable")
+    if kind == "hamiltonian" and (is_sum or _is(paulis, "all")):
+        if is_sum:
+            raise InputError("a Hamiltonian takes no --observable; name terms with --paulis")
+        return None, None
     gate = None if intended is None else channels.read_intended(intended, qubits)
     if is_sum and kind == "channel":
         return channels.prediction(observable, state, qubits), None

@@ -23,6 +23,8 @@ _LONG_LIST = 4096
 
 
 def discover(record: Record, above: float, delta: float, time_limit: float | None) -> Result:
+    if record.question.evolves:
+        raise InputError("a Hamiltonian's run finds its terms itself: use `bellscope estimate`")
     if time_limit is not None and not 0 < time_limit < np.inf:
         raise InputError(f"--time-limit is a positive number of seconds; got {time_limit}")
     found = search_run(record, above, delta, time_limit)

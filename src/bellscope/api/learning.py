@@ -4,16 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from bellscope.api import asking
+from bellscope.api import asking, subjects
 from bellscope.api.result import Result
 from bellscope.api.run import Location, Run
 from bellscope.backends.device import Device
 from bellscope.backends.simulator import Simulator
+from bellscope.dynamics.inference import method_for
 from bellscope.errors import InputError
-from bellscope.formats.circuits import read_subject
 from bellscope.protocols.above import search_forecast
+from bellscope.protocols.chebyshev import chebyshev_forecast
 from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
-from bellscope.runs.question import Kind, Question
+from bellscope.protocols.hamiltonian import hamiltonian_forecast
+from bellscope.runs.question import Kind, check_size
 from bellscope.runs.store import check_vacant
 
 
@@ -45,24 +47,37 @@ def learn_channel(
     )
 
 
+def learn_hamiltonian(
+    hamiltonian: object,
+    terms: object = None,
+    *,
+    backend: object = None,
+    path: Location | None = None,
+    **options: Unpack[asking.Options],
+) -> Result:
+    """Learn the terms of an operator, or of a function from a time to its evolution's circuit."""
+    return learn("hamiltonian", hamiltonian, terms, backend=backend, path=path, **options)
+
+
 def learn(
     kind: Kind,
     subject: object,
     paulis: object = None,
     *,
+    qubits: int | None = None,
     backend: object = None,
     path: Location | None = None,
     physical: bool = False,
     **options: Unpack[asking.Options],
 ) -> Result:
     """Plan a run, fill its rounds on `backend` and answer its question. `path` keeps the run."""
-    Question(kind, 1)
     if physical and not (isinstance(paulis, str) and paulis == "all"):
         raise InputError("--physical needs every value: use it with --all")
     if path is not None:
         check_vacant(Path(path))
     backend = Simulator() if backend is None else backend
-    circuit = read_subject(subject, kind)
+    check_size(kind, 1)
+    known, qubits = subjects.read(subject, kind, qubits)
     if isinstance(backend, Simulator):
         if backend.seed is None:
             backend = replace(backend, seed=options.get("seed"))
@@ -70,12 +85,14 @@ def learn(
             options["seed"] = backend.seed
         if options.get("calibrate") is None:
             options["calibrate"] = bool(backend.gate_error or any(backend.readout_error))
+        if kind == "hamiltonian" and options.get("decay") is None:
+            options["decay"] = bool(backend.noise or backend.damping or backend.dephasing)
         # A subject that is too large is refused before anything is written.
-        backend.load(circuit, kind != "state")
+        subjects.load(backend, known, kind, options.get("method", "auto"))
     elif not isinstance(backend, Device):
         backend = Device(backend)
     return (
-        Run.plan(kind, circuit, paulis, path=path, **options)
+        Run.plan(kind, known, paulis, qubits=qubits, path=path, **options)
         .execute(backend)
         .estimate(physical=physical)
     )
@@ -86,6 +103,11 @@ def budget(
 ) -> list[Forecast]:
     """What each method would cost on a perfect device. The one that `auto` picks comes first."""
     question = asking.ask(kind, qubits, paulis, **options)
+    if question.evolves:
+        best = method_for(replace(question, method="auto"))
+        others = [method for method in question.methods if method not in (best, "chebyshev")]
+        fitted = [hamiltonian_forecast(question, method) for method in (best, *others)]
+        return [*fitted, chebyshev_forecast(question)]
     if question.above is not None:
         return [search_forecast(question)]
     if question.samples_fidelity:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bellscope.circuits.gates import Circuit
+from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
 from bellscope.formats import circuit_export
@@ -27,14 +27,14 @@ class PendingCircuit:
     _block: Block = field(repr=False)
     _row: int = field(repr=False)
     _subject: Circuit | None = field(repr=False)
+    _slot: Gate = field(repr=False)
 
     def to_qasm2(self) -> str:
         """OpenQASM 2. A subject that is unknown, or that holds noise, is left opaque."""
         circuit = wiring.circuit_of(self._block, self._row)
         if self._subject is not None and circuit_export.can_write(self._subject):
             return circuit_export.to_qasm2(fill(circuit, self._subject))
-        slot = wiring.slots(replace(self._block, source="subject"))[0]
-        return circuit_export.to_qasm2(circuit, declare=slot)
+        return circuit_export.to_qasm2(circuit, declare=self._slot)
 
     def to_qasm3(self) -> str:
         """OpenQASM 3 in the dialect that Amazon Braket runs."""
@@ -69,7 +69,7 @@ class PendingCircuit:
         circuit = wiring.circuit_of(self._block, self._row)
         if self._subject is None and self.queries:
             raise InputError(
-                "this plan was made without its subject, which only OpenQASM 2 can leave opaque. "
+                "this plan has no gates for its subject, and only OpenQASM 2 can leave it opaque. "
                 "Use that, or pass the subject to `pending`"
             )
         return circuit if self._subject is None else fill(circuit, self._subject)

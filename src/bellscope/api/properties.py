@@ -66,6 +66,8 @@ class Properties:
 
 def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: float) -> Properties:
     question = record.question
+    if question.evolves:
+        raise InputError("these are properties of states and channels, not of a Hamiltonian")
     if any(b.inputs is not None for round_ in record.rounds for b in round_.blocks):
         raise InputError("these properties are of the Choi state, which this run did not prepare")
     two_copy = any(b.queries_per_shot == 2 for round_ in record.rounds for b in round_.blocks)

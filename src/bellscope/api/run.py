@@ -5,14 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from bellscope.api import asking
+from bellscope.api import asking, subjects
 from bellscope.api.discovering import discover
 from bellscope.api.pending import PendingCircuit
 from bellscope.api.properties import Properties, properties_of
@@ -20,16 +19,16 @@ from bellscope.api.result import Result
 from bellscope.backends import device as devices
 from bellscope.backends.simulate import fill_round
 from bellscope.backends.simulator import Simulator
-from bellscope.circuits.gates import Circuit
+from bellscope.circuits.gates import SLOT, Gate
 from bellscope.errors import InputError, located
-from bellscope.formats.circuits import read_subject
 from bellscope.formats.shots import read_basis_shots, read_shots
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.kernels.workers import using
+from bellscope.paulis.lists import PauliSum
 from bellscope.protocols.planner import next_round
 from bellscope.runs import codec, imports
 from bellscope.runs.intake import Arrival, Receipt, take_in
-from bellscope.runs.question import Kind, Question, check_delta, copy_width
+from bellscope.runs.question import Kind, check_delta, check_size, copy_width
 from bellscope.runs.record import Record
 from bellscope.runs.store import Folder, Store, check_vacant
 
@@ -41,6 +40,7 @@ class Run:
 
     def __init__(self, record: Record) -> None:
         self._record = record
+        self._subject: subjects.Subject | None = None
 
     @classmethod
     def open(cls, path: Location) -> Run:
@@ -63,17 +63,20 @@ class Run:
         """
         if path is not None:
             check_vacant(Path(path))
-        Question(kind, 1 if qubits is None else qubits)
+        check_size(kind, 1 if qubits is None else qubits)
         store = Store()
         if subject is not None:
-            circuit = _read_sized(subject, kind, qubits)
-            codec.write_subject(store, circuit)
-            qubits = circuit.qubits
+            known, qubits = subjects.read(subject, kind, qubits)
+            if not callable(known):
+                codec.write_subject(store, known)
+            if isinstance(known, PauliSum) and options.get("norm_bound") is None:
+                options["norm_bound"] = subjects.norm_bound(known)
         if qubits is None:
             raise InputError("give a subject, or --qubits for one that bellscope does not see")
         if options.get("calibrate") is None:
             options["calibrate"] = True
         run = cls(Record.new(asking.ask(kind, qubits, paulis, **options), store))
+        run._subject = None if subject is None else known
         run._advance()
         return run if path is None else run.save(path)
 
@@ -88,7 +91,7 @@ class Run:
         registers: Sequence[str] | None = None,
     ) -> Run:
         """Two-copy shots taken elsewhere: files, or an SDK's results. `qubits` is the subject's."""
-        width = None if qubits is None else 2 * Question(kind, qubits).width
+        width = None if qubits is None else 2 * copy_width(kind, check_size(kind, qubits))
         batches = [read_shots(s, format, width=width, registers=registers) for s in sources]
         return cls(imports.from_bell(batches, kind, layout))
 
@@ -151,16 +154,16 @@ class Run:
 
         An empty list means that the run is finished. `subject` fills a plan made without one.
         """
-        circuit, record = self._subject_or(subject), self._record
+        known, record = self._subject_or(subject), self._record
+        slot = Gate(SLOT, tuple(range(record.question.qubits)), (1.0,) * record.question.evolves)
         self._advance(max_queries)
         missing, circuits = record.missing(), []
         for number in np.flatnonzero(missing).tolist():
             block, row = record.rounds[-1].locate(number)
             shape, shots = record.rounds[-1].blocks[block], int(missing[number])
             name = record.circuit_id(len(record.rounds) - 1, number)
-            circuits.append(
-                PendingCircuit(name, shots, shots * shape.queries_per_shot, shape, row, circuit)
-            )
+            queries, gates = shots * shape.queries_per_shot, subjects.circuit_at(known, shape.time)
+            circuits.append(PendingCircuit(name, shots, queries, shape, row, gates, slot))
         return circuits
 
     def add(
@@ -200,30 +203,32 @@ class Run:
         self, backend: object = None, subject: object = None, *, max_queries: float | None = None
     ) -> Run:
         """Fill every round on a `Simulator` (the default), a `Device` or any Qiskit SamplerV2."""
-        circuit, record = self._needed_subject(subject), self._record
+        known, record = self._needed_subject(subject), self._record
         backend = Simulator() if backend is None else backend
         if isinstance(backend, Simulator):
-            loaded = backend.load(circuit, record.question.choi)
+            loaded = subjects.load(backend, known, record.question.kind, record.question.method)
             while self._advance(max_queries):
                 fill_round(record, loaded, backend.seed)
         else:
             device = _as_device(backend)
             while self._advance(max_queries):
-                devices.submit(device, record, circuit)
+                devices.submit(device, record, subjects.for_device(known))
                 devices.collect(device, record, wait=True)
         return self
 
     def preview(self, device: object, subject: object = None) -> devices.Preview:
         """The jobs, qubits, depth and two-qubit gates that `submit` would send. Spends nothing."""
         self._advance()
-        return devices.preview(_as_device(device), self._record, self._needed_subject(subject))
+        gates = subjects.for_device(self._needed_subject(subject))
+        return devices.preview(_as_device(device), self._record, gates)
 
     def submit(
         self, device: object, subject: object = None, *, max_queries: float | None = None
     ) -> list[str]:
         """Send what the round lacks and no job will bring, and return the new jobs' ids."""
         self._advance(max_queries)
-        return devices.submit(_as_device(device), self._record, self._needed_subject(subject))
+        gates = subjects.for_device(self._needed_subject(subject))
+        return devices.submit(_as_device(device), self._record, gates)
 
     def collect(self, device: object, wait: bool = False) -> int:
         """Store the shots of finished jobs, and return how many jobs still wait."""
@@ -296,35 +301,26 @@ class Run:
                         record.add_round(planned)
         return bool(record.missing().any())
 
-    def _needed_subject(self, subject: object) -> Circuit:
-        circuit = self._subject_or(subject)
-        if circuit is None:
+    def _needed_subject(self, subject: object) -> subjects.Subject:
+        known = self._subject_or(subject)
+        if known is None:
             raise InputError(
                 "this run does not hold its subject, so bellscope cannot run it. Give the subject "
                 "with --subject, or run the circuits of `pending` yourself and `add` the results"
             )
-        return circuit
+        return known
 
-    def _subject_or(self, subject: object) -> Circuit | None:
+    def _subject_or(self, subject: object) -> subjects.Subject | None:
+        question = self._record.question
+        self._subject = self._subject or codec.read_subject(self._record.store)
         if subject is None:
             return self._subject
-        question = self._record.question
-        circuit = _read_sized(subject, question.kind, question.qubits)
-        if self._subject not in (None, circuit):
+        given = subjects.read(subject, question.kind, question.qubits)[0]
+        comparable = self._subject is not None and not (callable(given) or callable(self._subject))
+        if comparable and not subjects.same(given, self._subject):
             raise InputError("this run was planned for another subject; plan a new run")
-        return circuit
-
-    @cached_property
-    def _subject(self) -> Circuit | None:
-        return codec.read_subject(self._record.store)
+        return given
 
 
 def _as_device(backend: object) -> devices.Device:
     return backend if isinstance(backend, devices.Device) else devices.Device(backend)
-
-
-def _read_sized(subject: object, kind: Kind, qubits: int | None) -> Circuit:
-    circuit = read_subject(subject, kind)
-    if qubits not in (None, circuit.qubits):
-        raise InputError(f"the subject has {circuit.qubits} qubits, but the question has {qubits}")
-    return circuit

@@ -88,11 +88,13 @@ def details(entries: dict[str, Any]) -> list[str]:
             lines += ["", f"{title}:", *_listed(entry[:_DETAIL_ROWS])]
         elif isinstance(entry, list) and entry and isinstance(entry[0], str):
             lines.append(f"{title}: {' '.join(entry)}")
+        elif isinstance(entry, dict) and "p_value" in entry:
+            lines.append(f"{title}: p = {entry['p_value']:.2g}")
         elif isinstance(entry, float):
             lines.append(
                 f"{title}: {Context(4, ROUND_CEILING).create_decimal(repr(float(entry))):g}"
             )
-        elif isinstance(entry, str):
+        elif type(entry) in (str, int):
             lines.append(f"{title}: {entry}")
         elif entry is True:
             lines.append(f"{title}: yes")
@@ -100,8 +102,8 @@ def details(entries: dict[str, Any]) -> list[str]:
 
 
 def _listed(rows: list[dict[str, Any]]) -> list[str]:
-    names = [key for key, cell in rows[0].items() if isinstance(cell, str)]
-    table = {name: [row[name] for row in rows] for name in names}
+    names = [key for key, cell in rows[0].items() if isinstance(cell, str | int)]
+    table = {name: [str(row[name]) for row in rows] for name in names}
     if "intended" in rows[0]:
         table["intended"] = [_number(row["intended"], 3) for row in rows]
     cells = [rounded(row["value"], row["low"], row["high"]) for row in rows]

@@ -27,6 +27,9 @@ from bellscope.runs.record import Record
 
 __all__ = ["Device", "JobError", "Preview", "abandon", "collect", "preview", "recover", "submit"]
 
+Subject = Circuit | Callable[[float], Circuit]
+"""The gates for the slot, or for a Hamiltonian those of each time."""
+
 _log = logging.getLogger("bellscope")
 
 
@@ -66,7 +69,7 @@ class Device:
         return f"<Device {self.name}>"
 
 
-def preview(device: Device, record: Record, subject: Circuit) -> Preview:
+def preview(device: Device, record: Record, subject: Subject) -> Preview:
     """What `submit` would send now. Spends nothing."""
     record.refresh()
     if not notes.unsent(record).any():
@@ -74,7 +77,7 @@ def preview(device: Device, record: Record, subject: Circuit) -> Preview:
     return _Shipment(device, record, subject).preview()
 
 
-def submit(device: Device, record: Record, subject: Circuit) -> list[str]:
+def submit(device: Device, record: Record, subject: Subject) -> list[str]:
     """Send what the last round lacks and no job will bring. Returns the new jobs' ids."""
     with notes.sending_lock(record):
         for message in results.free_lost(record):
@@ -119,16 +122,22 @@ def abandon(record: Record, job_id: str | None = None) -> None:
 class _Shipment:
     """The unsent part of the last round, compiled and shared among jobs."""
 
-    def __init__(self, device: Device, record: Record, subject: Circuit) -> None:
-        samplers.check_fit(device.sampler, device.backend, subject)
+    def __init__(self, device: Device, record: Record, subject: Subject) -> None:
+        times = {block.time for block in record.rounds[-1].blocks}
+        longest = max(time or 0.0 for time in times)
+        at = {time: subject(time or longest) if callable(subject) else subject for time in times}
+        for circuit in at.values():
+            samplers.check_fit(device.sampler, device.backend, circuit)
         self._device, self._record = device, record
         self._number, self._round = len(record.rounds), record.rounds[-1]
         wanted = notes.unsent(record)
         target = None if device.backend is None else device.backend.target
-        self._placement = _placement(device, record, subject, target)
-        compiler = Compiler(target, self._placement, subject)
+        self._placement = _placement(device, record, at[longest or None], target)
+        compilers = {time: Compiler(target, self._placement, own) for time, own in at.items()}
         blocks = [block for block, _ in results.by_block(self._round, np.flatnonzero(wanted))]
-        self._templates = {block: compiler.compile(self._round.blocks[block]) for block in blocks}
+        self._templates = {
+            j: compilers[self._round.blocks[j].time].compile(self._round.blocks[j]) for j in blocks
+        }
         parts = [wanted]
         if samplers.repeats_in_each_pub(device.sampler):
             owners = np.repeat(np.arange(len(self._round.blocks)), np.diff(self._round.starts))

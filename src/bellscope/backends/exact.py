@@ -47,8 +47,12 @@ class ExactCopy(ABC):
             if block.inputs is not None:
                 # Finding a reference qubit in a state leaves the conjugate state as the input.
                 given[:] = block.inputs[rows] ^ (bases[:, :held] == Y)
+            # Twirled circuits of one setting are neighbours, and the same before their flips.
+            rows_of = np.hstack([bases, given])
+            first = np.flatnonzero(np.r_[True, (rows_of[1:] != rows_of[:-1]).any(axis=1)])
+            groups, counts = (bases[first], given[first]), np.add.reduceat(counts, first)
             gates = tuple(placed(block.gates, tuple(range(held, self.width))))
-            outcomes = self._draw(self._local_kernel(gates), (bases, given), counts, rng)
+            outcomes = self._draw(self._local_kernel(gates), groups, counts, rng)
         return outcomes.astype("<u4").view(np.uint8).reshape(-1, 4)[:, : row_bytes(block.wires)]
 
     def _draw(

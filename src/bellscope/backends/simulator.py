@@ -48,6 +48,10 @@ class Simulator:
     readout_error: tuple[float, float] = (0.0, 0.0)
     """The chance of reading 1 for 0, and of reading 0 for 1."""
     seed: int | None = None
+    damping: float = 0.0
+    """For a Hamiltonian: each qubit's rate of decay from 1 to 0, which is 1/T1."""
+    dephasing: float = 0.0
+    """For a Hamiltonian: the rate at which X and Y fade besides, which is 1/Tφ."""
 
     def __post_init__(self) -> None:
         try:
@@ -61,6 +65,10 @@ class Simulator:
             object.__setattr__(self, name, _probability(name, getattr(self, name)))
         chances = _probability("readout_error", up), _probability("readout_error", down)
         object.__setattr__(self, "readout_error", chances)
+        if not all(
+            isinstance(r, Real) and 0 <= float(r) < np.inf for r in (self.damping, self.dephasing)
+        ):
+            raise InputError("damping and dephasing are rates of 0 or more")
         seed: object = self.seed
         if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
             raise InputError(f"the seed must be a whole number, 0 or more, not {seed!r}")
@@ -96,7 +104,7 @@ class Loaded:
 
     def __init__(self, simulator: Simulator, make_copy: Callable[[], Copy]) -> None:
         self._simulator = simulator
-        self._subject = cache(make_copy)
+        self.subject = cache(make_copy)
         self._calibration = cache(_calibration_copy)
 
     def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
@@ -106,7 +114,7 @@ class Loaded:
         if not len(shots):
             return shots
         if block.source == "subject":
-            shots ^= self._subject().sample(block, rows, counts, rng)
+            shots ^= self.subject().sample(block, rows, counts, rng)
         elif block.source != "mirror" or block.inputs is not None:  # A perfect mirror reads zeros.
             shots ^= self._calibration(block.width, block.choi).sample(block, rows, counts, rng)
         if block.frames is not None:

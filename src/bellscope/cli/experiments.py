@@ -25,7 +25,9 @@ Calibration = Annotated[
 @o.grouped(what=o.what, how=o.how, simulator=o.simulator)
 def learn(
     kind: o.KindArgument,
-    subject: Annotated[Path, Argument(metavar="SUBJECT", help="OpenQASM 2 or 3, or Stim.")],
+    subject: Annotated[
+        Path, Argument(metavar="SUBJECT", help="OpenQASM 2 or 3, Stim, or an operator file.")
+    ],
     what: dict[str, Any],
     how: dict[str, Any],
     simulator: "bs.Simulator",

@@ -11,7 +11,7 @@ from bellscope.cli.output import Progress, remark
 from bellscope.errors import InputError
 
 app = typer.Typer(
-    help="Learn quantum states and channels from measurements. Letter k of a Pauli is qubit k.",
+    help="Learn states, channels and Hamiltonians from shots. Letter k of a Pauli is qubit k.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

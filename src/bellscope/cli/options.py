@@ -18,9 +18,10 @@ from bellscope.errors import InputError, require
 class Kind(StrEnum):
     state = "state"
     channel = "channel"
+    hamiltonian = "hamiltonian"
 
 
-KindArgument = Annotated[Kind, Argument(metavar="KIND", help="state or channel.")]
+KindArgument = Annotated[Kind, Argument(metavar="KIND", help="state, channel or hamiltonian.")]
 RunArgument = Annotated[Path, Argument(metavar="RUN", help="The run folder.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new folder for the run.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -93,9 +94,7 @@ def how(
     delta: Annotated[float, Option(metavar="D", help="The chance that any interval fails.")] = 0.05,
     method: Annotated[
         str,
-        Option(
-            help="auto, two-copy, direct, shadows; for channels also prepare-measure and pauli."
-        ),
+        Option(help="auto, or one that `bellscope budget` lists."),
     ] = "auto",
     entangling: Annotated[
         bool, Option("--entangling", help="Allow deep Clifford measurement circuits.")
@@ -103,6 +102,19 @@ def how(
     pauli_channel: Annotated[
         bool, Option("--pauli-channel", help="Promise that all entries off the diagonal are zero.")
     ] = False,
+    norm_bound: Annotated[
+        float | None, Option(metavar="B", help="An upper bound on a Hamiltonian's operator norm.")
+    ] = None,
+    degree: Annotated[
+        int | None, Option(help="The number of times for --method chebyshev.")
+    ] = None,
+    decay: Annotated[
+        bool | None,
+        Option(
+            help="Learn decay rates with a Hamiltonian. On, unless none is simulated.",
+            show_default=False,
+        ),
+    ] = None,
     max_queries: MaxQueries = None,
 ) -> dict[str, Any]:
     """The keywords that the library takes for these options."""
@@ -119,6 +131,8 @@ def simulator(
     readout_error: Annotated[
         str, Option(metavar="P,Q", help="The chances of reading 0 as 1, and 1 as 0.")
     ] = "0,0",
+    damping: Annotated[float, Option(metavar="RATE", help="1/T1 while a Hamiltonian acts.")] = 0.0,
+    dephasing: Annotated[float, Option(metavar="RATE", help="1/Tφ while it acts.")] = 0.0,
     seed: Seed = None,
 ) -> "bs.Simulator":
     try:
@@ -128,7 +142,7 @@ def simulator(
         raise InputError(
             f"--readout-error takes two chances, such as 0.01,0.04; got {readout_error!r}"
         ) from None
-    return bs.Simulator(noise=noise, gate_error=gate_error, readout_error=errors, seed=seed)
+    return bs.Simulator(noise, gate_error, errors, seed, damping, dephasing)
 
 
 @contextmanager

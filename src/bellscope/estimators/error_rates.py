@@ -3,37 +3,39 @@
 For a channel that is not a Pauli channel they are those of its Pauli twirl.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bellscope.arrays import Floats, Ints
-from bellscope.circuits.gates import bell_measurement
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.readings import subject_pieces
 from bellscope.estimators.tally import Tally
 from bellscope.paulis.dense import commutation_sums
 from bellscope.paulis.lists import PauliList
+from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 
 
-def bell_labels(record: Record, index: int) -> tuple[PauliList, Ints]:
-    """The Paulis that a round's Bell measurements of one Choi state returned, and how often."""
-    qubits = record.question.qubits
-    undo = tuple(bell_measurement(qubits))
-    found, counts = [np.zeros((0, qubits), np.uint8)], [np.zeros(0, np.int64)]
-    for piece in subject_pieces(record, index, copies=1):
-        if piece.shape.gates == undo:
-            bits = unpack(piece.load(), 2 * qubits)
-            distinct, places = PauliList.from_bits(bits[:, qubits:], bits[:, :qubits]).unique()
-            found.append(distinct.codes)
-            counts.append(np.bincount(places))
+def count_labels(pieces: Sequence[Piece], qubits: int) -> tuple[PauliList, Ints]:
+    """The Paulis that Bell measurements of one Choi state returned, and how often."""
+    found, counts = [PauliList.none(qubits).codes], [np.zeros(0, np.int64)]
+    for piece in pieces:
+        bits = unpack(piece.load(), 2 * qubits)
+        distinct, places = PauliList.from_bits(bits[:, qubits:], bits[:, :qubits]).unique()
+        found.append(distinct.codes)
+        counts.append(np.bincount(places))
     labels, places = PauliList(np.vstack(found)).unique()
     return labels, np.bincount(places, np.concatenate(counts)).astype(np.int64)
 
 
 def counted_rates(record: Record, most: int, delta: float) -> tuple[PauliList, Expectations]:
     """The most frequent errors, with bounds that hold for all 4^n and so after this selection."""
-    rounds = [bell_labels(record, index) for index in range(len(record.rounds))]
+    rounds = [
+        count_labels(subject_pieces(record, j, 1), record.question.qubits)
+        for j in range(len(record.rounds))
+    ]
     errors, places = PauliList(np.vstack([labels.codes for labels, _ in rounds])).unique()
     counts = np.zeros((len(rounds), len(errors)), np.int64)
     owner = np.repeat(np.arange(len(rounds)), [len(labels) for labels, _ in rounds])

@@ -45,12 +45,12 @@ class Reading:
 
 
 def read_rounds(
-    record: Record, paulis: PauliList, delta: float, searched: int = 0
+    record: Record, paulis: PauliList, delta: float, searched: int = 0, time: float | None = None
 ) -> list[Reading]:
     """Readings whose bounds all hold together with probability 1 - delta. No Pauli is I.
 
     If the Paulis were picked by looking at the first `searched` rounds, those share their part of
-    delta among all 4^n.
+    delta among all 4^n. A Hamiltonian is read at one `time`.
     """
     viewer = Viewer(paulis, record.question.choi)
     readings = []
@@ -61,10 +61,10 @@ def read_rounds(
             family = 4.0**paulis.qubits if index < searched else 1.0
             if copies == 2:
                 readings.append(
-                    _two_copies(record, index, paulis, alpha / max(family, len(paulis)))
+                    _two_copies(record, index, paulis, alpha / max(family, len(paulis)), time)
                 )
             else:
-                readings.append(_one_copy(record, index, paulis, viewer, alpha, family))
+                readings.append(_one_copy(record, index, paulis, viewer, alpha, family, time))
     return [reading for reading in readings if reading.tally.shots.any()]
 
 
@@ -77,8 +77,12 @@ def subject_pieces(record: Record, index: int, copies: int) -> list[Piece]:
     ]
 
 
-def _two_copies(record: Record, index: int, paulis: PauliList, alpha: float) -> Reading:
-    tally = tally_two_copies(paulis, subject_pieces(record, index, copies=2))
+def _two_copies(
+    record: Record, index: int, paulis: PauliList, alpha: float, time: float | None
+) -> Reading:
+    tally = tally_two_copies(
+        paulis, [p for p in subject_pieces(record, index, 2) if p.shape.time == time]
+    )
     factor = Factor.exact(len(paulis))
     if (calibration := Calibration(record, index)).covers(2):
         factor = product(calibration.two_copy_parts(paulis), alpha * CALIBRATION_SHARE)
@@ -87,12 +91,18 @@ def _two_copies(record: Record, index: int, paulis: PauliList, alpha: float) -> 
 
 
 def _one_copy(
-    record: Record, index: int, paulis: PauliList, viewer: Viewer, alpha: float, family: float
+    record: Record,
+    index: int,
+    paulis: PauliList,
+    viewer: Viewer,
+    alpha: float,
+    family: float,
+    time: float | None,
 ) -> Reading:
     tally, families = Tally.empty(len(paulis)), np.zeros(len(paulis))
     seen = []
     for number, block in enumerate(record.rounds[index].blocks):
-        if block.source == "subject" and block.copies == 1:
+        if (block.source, block.copies, block.time) == ("subject", 1, time):
             view = viewer.view(block)
             part = tally_one_copy(view, record.pieces(index, number))
             tally.add(view.rows, part)

@@ -6,7 +6,7 @@ Qubit 0 is the matrix's first tensor factor.
 import numpy as np
 
 from bellscope.arrays import Array, Complexes, Floats, Ints
-from bellscope.paulis.lists import PauliList, Y
+from bellscope.paulis.lists import PauliList, PauliSum, Y
 
 _MATRICES = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]])
 
@@ -16,12 +16,19 @@ def places(paulis: PauliList) -> Ints:
     return np.asarray(paulis.codes @ 4 ** np.arange(paulis.qubits)[::-1], np.int64)
 
 
-def density_from(expectations: Floats) -> Complexes:
+def density_from(expectations: Array) -> Complexes:
     """The matrix Σ e(P)·P / 2^n."""
     qubits = (len(expectations).bit_length() - 1) // 2
     entries = _on_each_qubit(_MATRICES.T / 2, expectations, qubits).reshape((2,) * 2 * qubits)
     rows_first = [*range(0, 2 * qubits, 2), *range(1, 2 * qubits, 2)]
     return entries.transpose(rows_first).reshape(1 << qubits, -1)
+
+
+def matrix_of_sum(operator: PauliSum) -> Complexes:
+    qubits = operator.paulis.qubits
+    return density_from(
+        np.bincount(places(operator.paulis), operator.coefficients, 4**qubits) * 2.0**qubits
+    )
 
 
 def traces_of(matrix: Array) -> Complexes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -72,6 +73,18 @@ class PauliList:
         """X, Y and Z on qubit 0, then on qubit 1, and so on."""
         return cls(np.kron(np.eye(qubits), [[X], [Y], [Z]]).astype(np.uint8))
 
+    @classmethod
+    def light(cls, qubits: int, weight: int) -> PauliList:
+        """All strings of one letter up to `weight` letters, lightest first."""
+        parts = []
+        for size in range(1, min(weight, qubits) + 1):
+            supports = np.array(list(combinations(range(qubits), size)))
+            letters = np.indices((3,) * size).reshape(size, -1).T + X
+            codes = np.zeros((len(supports), len(letters), qubits), np.uint8)
+            np.put_along_axis(codes, supports[:, None], letters[None], axis=2)
+            parts.append(codes.reshape(-1, qubits))
+        return cls(np.vstack(parts))
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -124,6 +137,11 @@ class PauliSum:
 
     paulis: PauliList
     coefficients: Floats
+
+    def equals(self, other: PauliSum) -> bool:
+        """Whether both have the same terms, in the same order."""
+        same_strings = np.array_equal(self.paulis.codes, other.paulis.codes)
+        return same_strings and np.array_equal(self.coefficients, other.coefficients)
 
     def merged(self) -> PauliSum:
         """The same operator with each string once. No term is dropped for being small."""

@@ -88,7 +88,7 @@ class Knowledge:
 
     def local_noise(self, copies: int) -> Noise:
         """The noise on each of the question's Paulis, from the latest calibration that saw it."""
-        factor = self._calibrated(self.question.paulis, copies)
+        factor = self.calibrated(self.question.paulis, copies)
         return (
             Noise.none(len(self.question.paulis)) if factor is None else Noise.from_factor(factor)
         )
@@ -109,7 +109,7 @@ class Knowledge:
         pauli = self.question.paulis[row : row + 1]
         support = np.flatnonzero(pauli.codes[0])
         alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * pauli.codes)
-        whole, parts = self._calibrated(pauli, copies), self._calibrated(alone, copies)
+        whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
         assert whole is not None and parts is not None
         most = max(float(whole.high[0]), 1e-3)
         return OutOfReachError(
@@ -120,7 +120,7 @@ class Knowledge:
             + (", or use --method auto" if copies == 2 else "")
         )
 
-    def _calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
+    def calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
         for index in reversed(range(len(self.record.rounds))):
             if (calibration := Calibration(self.record, index)).covers(copies):
                 if copies == 2:

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from bellscope.protocols import rows
 from bellscope.protocols.above import next_for_search
+from bellscope.protocols.chebyshev import next_for_chebyshev
 from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.fidelity import next_for_fidelity
 from bellscope.protocols.forecast import Costs
+from bellscope.protocols.hamiltonian import Planner
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import part_large, probe, scout, screen
 from bellscope.protocols.sums import next_for_sum
@@ -27,6 +29,12 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     if not question.asks or len(record.rounds) >= MAX_ROUNDS:
         return None
     known = Knowledge(question, record)
+    if question.evolves:
+        return (
+            next_for_chebyshev(known)
+            if question.method == "chebyshev"
+            else Planner(known).next_round()
+        )
     if question.above is not None:
         return next_for_search(known, question.above)
     if question.samples_fidelity:

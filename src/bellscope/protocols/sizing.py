@@ -66,10 +66,12 @@ def screen_size(
     return math.ceil(shots[best]), float(costs[best])
 
 
-def error_within(cost: Callable[[float], float], budget: float, largest: float = 1.0) -> float:
+def error_within(
+    cost: Callable[[float], float], budget: float, largest: float = 1.0, span: float = 1e-7
+) -> float:
     """The least error whose cost is within the budget, or `largest` if none is."""
-    low, high = largest * 1e-7, largest
-    for _ in range(20):
+    low, high = largest * span, largest
+    for _ in range(24):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if cost(middle) <= budget else (middle, high)
     return high

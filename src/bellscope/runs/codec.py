@@ -1,7 +1,7 @@
 """Questions, rounds and subjects as JSON and plain arrays. docs/run-format.md specifies them."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from bellscope.arrays import Array
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.plan import Block, Round
 from bellscope.runs.question import Question
 from bellscope.runs.store import Store
@@ -50,17 +50,27 @@ def read_round(store: Store, index: int) -> Round:
     return Round(tuple(Block(**b | {"gates": _gates(b["gates"])}) for b in blocks), **values)
 
 
-def write_subject(store: Store, subject: Circuit) -> None:
-    store.write_json("subject.json", _fields(subject))
+def write_subject(store: Store, subject: Circuit | PauliSum) -> None:
+    if isinstance(subject, Circuit):
+        store.write_json("subject.json", _fields(subject))
+    else:
+        arrays: dict[str, Array] = {
+            "paulis": subject.paulis.codes,
+            "coefficients": subject.coefficients,
+        }
+        write_arrays(store, "subject.npz", arrays)
 
 
-def read_subject(store: Store) -> Circuit | None:
-    if "subject.json" not in store.manifest["files"]:
-        return None
-    return _circuit(store.read_json("subject.json"))
+def read_subject(store: Store) -> Circuit | PauliSum | None:
+    if "subject.npz" in store.manifest["files"]:
+        arrays = read_arrays(store, "subject.npz")
+        return PauliSum(PauliList(arrays["paulis"]), arrays["coefficients"])
+    if "subject.json" in store.manifest["files"]:
+        return _circuit(store.read_json("subject.json"))
+    return None
 
 
-def write_arrays(store: Store, name: str, arrays: dict[str, Array]) -> None:
+def write_arrays(store: Store, name: str, arrays: Mapping[str, Array]) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     store.write(name, [buffer.getvalue()])

@@ -49,6 +49,8 @@ def from_bases(data: BasisShots, kind: Kind) -> Record:
 
 
 def _question(kind: Kind, bits: int, copies: int) -> Question:
+    if kind == "hamiltonian":
+        raise InputError("a Hamiltonian's shots need their times, so they come through `plan`")
     per_qubit = copies * copy_width(kind, 1)
     if bits % per_qubit:
         raise InputError(

@@ -14,14 +14,23 @@ from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 
-Kind = Literal["state", "channel"]
-KINDS = ("state", "channel")
+Kind = Literal["state", "channel", "hamiltonian"]
+KINDS = ("state", "channel", "hamiltonian")
+MOST_QUBITS = {"state": MAX_QUBITS, "channel": MAX_QUBITS // 2, "hamiltonian": 64}
 METHODS = ("two-copy", "direct", "shadows")
 EXTRAS_SHARE = 0.2
 """The part of delta for a fidelity and for error rates, where they come with rows."""
 MAX_SEARCH_WIDTH = 500
 MAX_QUERIES = 10**9
 """About twelve days of a device that takes a thousand shots a second."""
+
+
+def check_size(kind: Kind, qubits: int) -> int:
+    if kind not in KINDS:
+        raise InputError(f"unknown kind {kind!r}; choose from {', '.join(KINDS)}")
+    if not 1 <= qubits <= MOST_QUBITS[kind]:
+        raise InputError(f"a {kind} has 1 to {MOST_QUBITS[kind]:,} qubits; got {qubits}")
+    return qubits
 
 
 def check_delta(delta: float) -> None:
@@ -88,19 +97,21 @@ class Question:
     entangling: bool = False
     pauli_channel: bool = False
     """The user's promise that every entry off the diagonal is zero."""
+    norm_bound: float | None = None
+    degree: int | None = None
+    """The number of Chebyshev times."""
+    decay: bool = False
+    """Whether one-qubit decay is learned together with a Hamiltonian."""
     calibrate: bool = False
     max_queries: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.kind not in KINDS:
-            raise InputError(f"unknown kind {self.kind!r}; choose from {', '.join(KINDS)}")
-        if not 1 <= self.qubits <= MAX_QUBITS // copy_width(self.kind, 1):
-            most = MAX_QUBITS // copy_width(self.kind, 1)
-            raise InputError(f"a {self.kind} has 1 to {most:,} qubits; got {self.qubits}")
+        check_size(self.kind, self.qubits)
         if self.seed < 0:
             raise InputError(f"a seed is a whole number from 0 up; got {self.seed}")
         check_delta(self.delta)
+        self._check_hamiltonian()
         if self.everything:
             _check_all(self.kind, self.qubits)
         if self.above is not None:
@@ -110,6 +121,23 @@ class Question:
         if self.operator is not None and len(self.paulis):
             check_scale(self.scale)
         self._check_method()
+
+    def _check_hamiltonian(self) -> None:
+        if not self.evolves:
+            if self.norm_bound is not None or self.degree is not None or self.decay:
+                raise InputError("--norm-bound, --degree and --decay are for Hamiltonians")
+            return
+        if self.norm_bound is None or not 1e-30 <= self.norm_bound <= 1e30:
+            raise InputError(
+                "a Hamiltonian needs --norm-bound, a positive upper bound on its operator norm. "
+                "The sum of its coefficients' sizes will do"
+            )
+        if self.above is not None:
+            raise InputError("a Hamiltonian takes no --above: all terms above --epsilon are found")
+        if self.degree is not None and (self.method != "chebyshev" or not 2 <= self.degree <= 40):
+            raise InputError("--degree is from 2 to 40, and goes with --method chebyshev")
+        if self.listed is not None and not len(self.paulis):
+            raise InputError("the identity only adds a phase, which no measurement sees")
 
     def _check_method(self) -> None:
         if self.pauli_channel and self.kind != "channel":
@@ -145,9 +173,15 @@ class Question:
 
     @property
     def asks(self) -> bool:
-        return self.everything or any(
-            p is not None for p in (self.listed, self.intended, self.above)
+        return (
+            self.evolves
+            or self.everything
+            or any(p is not None for p in (self.listed, self.intended, self.above))
         )
+
+    @property
+    def evolves(self) -> bool:
+        return self.kind == "hamiltonian"
 
     @property
     def lists_rows(self) -> bool:
@@ -160,6 +194,8 @@ class Question:
     @cached_property
     def methods(self) -> tuple[str, ...]:
         """The methods that can answer this question."""
+        if self.evolves:
+            return ("interference", *["prepare-measure"] * (self.listed is not None), "chebyshev")
         if self.above is not None:
             return ("two-copy",)
         if self.kind == "state":
@@ -219,6 +255,8 @@ class Question:
     @property
     def scale(self) -> float:
         """The largest that an answer can be."""
+        if self.norm_bound is not None:
+            return self.norm_bound
         return 1.0 if self.operator is None else float(abs(self.operator.coefficients).sum())
 
     @property

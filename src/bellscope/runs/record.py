@@ -16,7 +16,7 @@ from bellscope.arrays import Array, Bytes, Ints
 from bellscope.errors import InputError
 from bellscope.runs import codec
 from bellscope.runs.pieces import Piece, thinned, usable_shots
-from bellscope.runs.plan import Round
+from bellscope.runs.plan import Block, Round
 from bellscope.runs.question import Question
 from bellscope.runs.shots import row_bytes
 from bellscope.runs.store import Store
@@ -137,6 +137,14 @@ class Record:
         pairs = zip(self._taken, self.rounds, strict=True)
         return sum(int(taken @ round_.queries_per_shot) for taken, round_ in pairs)
 
+    @property
+    def evolution_time(self) -> float:
+        """How long a Hamiltonian has acted, over all queries."""
+        return sum(
+            (block.time or 0.0) * block.queries_per_shot * int(own.sum())
+            for block, own in self._by_block()
+        )
+
     def pieces(self, index: int, block: int) -> list[Piece]:
         """The stored shots of one block, as far as they can be pooled."""
         first, last = self.rounds[index].starts[block : block + 2]
@@ -152,11 +160,12 @@ class Record:
 
     def unused(self) -> int:
         """The stored shots that estimates leave out, to keep a twirl or input signs balanced."""
-        return sum(
-            int((own - usable_shots(block, own)).sum())
-            for round_, taken in zip(self.rounds, self._taken, strict=True)
-            for block, own in zip(round_.blocks, np.split(taken, round_.starts[1:-1]), strict=False)
-        )
+        return sum(int((own - usable_shots(block, own)).sum()) for block, own in self._by_block())
+
+    def _by_block(self) -> Iterator[tuple[Block, Ints]]:
+        """Each block of each round, with the shots stored for its circuits."""
+        for round_, taken in zip(self.rounds, self._taken, strict=True):
+            yield from zip(round_.blocks, np.split(taken, round_.starts[1:-1]), strict=False)
 
     def cut(self, batch: Batch, entries: Ints) -> Iterator[Piece]:
         """Neighbouring results of one block, in pieces."""

@@ -1,0 +1,160 @@
+"""The entries that tell of each term, and what the shots say of them.
+
+An entry whose input and output anticommute, and multiply to P, is ±2t·α(P) to first order.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bellscope.arrays import Array, Bytes, Floats, Ints
+from bellscope.circuits.gates import inverse
+from bellscope.circuits.measuring import conjugate
+from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.estimators.tally import Viewer, has_odd_ys, tally_one_copy
+from bellscope.kernels.planes import columns_to_planes, from_words
+from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.runs.pieces import Piece
+from bellscope.runs.plan import Block
+from bellscope.runs.record import Record
+from bellscope.runs.shots import unpack
+
+NO_TERM = -1
+_ONE_SIGMA = 0.32
+_SHOTS_FOR_CORRELATIONS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """Entries at one time, corrected for measurement noise."""
+
+    time: float
+    entries: PauliList
+    owners: Ints
+    """The term that each entry tells of, or `NO_TERM` for one that tells of decay."""
+    means: Floats
+    variances: Floats
+    doubts: Floats
+    """The standard error that the calibration adds to each mean."""
+    scales: Floats
+    """What one raw outcome adds to each mean."""
+    block: Block
+    pieces: list[Piece]
+
+    def __getitem__(self, rows: Array) -> Measured:
+        names = ("entries", "owners", "means", "variances", "doubts", "scales")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def variances_of(self, gains: Floats) -> Floats:
+        """The variance of each row of `gains` times the means. Entries that share shots covary."""
+        view = Viewer(self.entries, choi=True).view(self.block)
+        settings, setting_of = PauliList(self.block.bases).unique()
+        hits, total = view.matches(settings.codes).tocsc(), np.zeros(len(gains))
+        for setting, (bits, shots) in _by_setting(self.pieces, setting_of).items():
+            own = hits.indices[hits.indptr[setting] : hits.indptr[setting + 1]]
+            rows = view.rows[own]
+            odd = bits.astype(np.float32) @ (view.codes[own] != 0).T.astype(np.float32) % 2
+            outcomes = (1 - 2 * odd) * (1 - 2 * view.negative[own]).astype(np.float32)
+            weights = gains[:, rows] * self.scales[rows]
+            sums = (outcomes - outcomes.mean(axis=0)) @ weights.T.astype(np.float32)
+            # One shot of pure noise is added, so that a few equal shots never look certain.
+            squares = (sums.astype(np.float64) ** 2).sum(axis=0) + (weights**2).sum(axis=1)
+            total += shots * squares / len(bits)
+        # A term's entries share most of their calibration, so those errors add up.
+        return np.asarray(total + (np.abs(gains) @ self.doubts) ** 2)
+
+
+def label_bits(terms: PauliList) -> Array:
+    """The bits that a Bell measurement of the Choi state of each Pauli gate gives."""
+    return np.hstack([terms.z, terms.x])
+
+
+def interferes(terms: PauliList, settings: Bytes) -> Array:
+    """Whether each term's amplitude interferes with the identity's, in each X and Y setting.
+
+    Each label bit that is read in Y turns its phase by i, and so does each Y of the term itself.
+    """
+    turns = label_bits(terms).astype(np.float32) @ (settings == Y).T.astype(np.float32)
+    return np.asarray((turns.astype(np.int32) + has_odd_ys(terms)[:, None]) & 1)
+
+
+def telling_entries(block: Block, terms: PauliList) -> tuple[PauliList, Ints]:
+    """The entries that a block measures for these terms, and the term of each."""
+    settings = PauliList(block.bases).unique()[0].codes
+    pairs = _through_labels(block, settings, terms) if block.gates else _local(terms)
+    entries, places = PauliList(pairs[0]).unique()
+    owners = np.zeros(len(entries), np.int64)
+    owners[places] = pairs[1]
+    return entries, owners
+
+
+def decay_entries(qubits: int) -> PauliList:
+    """Each one-qubit Pauli to itself, and the identity to each Z."""
+    singles = PauliList.one_qubit(qubits).codes
+    return PauliList(np.vstack([np.tile(singles, 2), np.pad(singles[2::3], ((0, 0), (qubits, 0)))]))
+
+
+def measure(record: Record, index: int, number: int, terms: PauliList) -> Measured:
+    """Read the entries that one block has for these terms, and for decay."""
+    block, pieces = record.rounds[index].blocks[number], record.pieces(index, number)
+    own, owners = telling_entries(block, terms)
+    watched = decay_entries(terms.qubits)
+    entries = PauliList(np.vstack([own.codes, watched.codes]))
+    view = Viewer(entries, choi=True).view(block)
+    tally = tally_one_copy(view, pieces)
+    view, raw, shots = (
+        view[tally.shots > 0],
+        tally.mean[tally.shots > 0],
+        tally.shots[tally.shots > 0],
+    )
+    factor, calibration = Factor.exact(len(raw)), Calibration(record, index)
+    if calibration.covers(1):
+        factor = product(calibration.one_copy_parts(entries, view, block), _ONE_SIGMA)
+    value = np.maximum(factor.value, 1e-6)
+    doubts = (factor.high - factor.low) / 2 / value * np.abs(raw) / value
+    variances = (1 - raw**2 + 4 / shots) / shots / value**2 + doubts**2
+    owners = np.r_[owners, np.full(len(watched), NO_TERM)][view.rows]
+    assert block.time is not None
+    columns = owners, raw / value, variances, doubts, 1 / (shots * value)
+    return Measured(block.time, entries[view.rows], *columns, block, pieces)[factor.low > 0]
+
+
+def _through_labels(block: Block, settings: Bytes, terms: PauliList) -> tuple[Bytes, Ints]:
+    """The parity of a term's label bits, in each setting in which it interferes."""
+    bits, settings = label_bits(terms), settings[(settings != Z).all(axis=1)]
+    owners, chosen = np.nonzero(interferes(terms, settings))
+    return pulled_back(block, PauliList(settings[chosen] * bits[owners])).codes, owners
+
+
+def pulled_back(block: Block, read: PauliList) -> PauliList:
+    """The entries that a block's gates turn into these strings."""
+    x, z, _ = conjugate(inverse(block.gates), columns_to_planes(read.x), columns_to_planes(read.z))
+    before = PauliList.from_bits(from_words(x, len(read)).T, from_words(z, len(read)).T)
+    return PauliList(np.ascontiguousarray(before.codes))
+
+
+def _local(terms: PauliList) -> tuple[Bytes, Ints]:
+    """A one-qubit Pauli that anticommutes with the term, as the input or as the output."""
+    owners, qubits = (np.repeat(part, 2) for part in np.nonzero(terms.codes))
+    single = np.zeros((len(owners), terms.qubits), np.uint8)
+    turn = np.tile([0, 1], len(owners) // 2)
+    single[np.arange(len(owners)), qubits] = (terms.codes[owners, qubits] + turn) % 3 + X
+    other = single ^ terms.codes[owners]
+    return np.block([[single, other], [other, single]]), np.tile(owners, 2)
+
+
+def _by_setting(pieces: list[Piece], setting_of: Ints) -> dict[int, tuple[Bytes, int]]:
+    """For each setting, a random sample of its shots, and how many it has in all."""
+    totals = np.zeros(setting_of.max() + 1)
+    for piece in pieces:
+        np.add.at(totals, setting_of[piece.rows], piece.counts)
+    rng, samples, settings = np.random.default_rng(0), [], []
+    for piece in pieces:
+        own = np.repeat(setting_of[piece.rows], piece.counts)
+        kept = rng.random(len(own)) * totals[own] < _SHOTS_FOR_CORRELATIONS
+        samples.append(unpack(piece.load()[kept], piece.shape.width))
+        settings.append(own[kept])
+    bits, of_shot = np.vstack(samples), np.concatenate(settings)
+    return {int(s): (bits[of_shot == s], int(totals[s])) for s in np.unique(of_shot)}

@@ -1,0 +1,165 @@
+"""Fit coefficients and decay rates to measured entries, by weighted least squares.
+
+Terms that are clearly there make up the model, and are fitted together. Each other candidate is
+then read from what the model leaves unexplained in its own entries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bellscope import progress
+from bellscope.arrays import Bools, Floats
+from bellscope.dynamics.entries import NO_TERM, Measured
+from bellscope.dynamics.model import Model, Prediction
+from bellscope.errors import OutOfReachError
+from bellscope.paulis.lists import PauliList
+from bellscope.stats.binomial import sigmas_for
+
+MOST_TERMS = 1500
+_MOST_STEPS = 15
+_MOST_PASSES = 4
+_FINER = 6
+"""The model's own entries are few, so their series is pruned this much less."""
+_SAMPLED_TERMS = 300
+_SLOPE_ERROR = 1.05
+"""Slopes come from the pruned series, and the model is not quite linear over an interval."""
+_THROUGH_THE_MODEL = 1.05
+"""A candidate outside the model also feels the errors of the terms in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Arrays have an entry for each candidate, then one for each rate."""
+
+    model: Model
+    active: Bools
+    """The candidates that are in the model."""
+    values: Floats
+    errors: Floats
+    """Standard errors; infinite where no entry tells of the parameter."""
+    slack: Floats
+    """What the model's truncation may add."""
+    misfits: Floats
+    """The residuals of the model's own entries, and of those for decay, in standard errors."""
+    pruning: float
+
+
+def fit(
+    data: Sequence[Measured], candidates: PauliList, certain: int, decay: bool, bound: float
+) -> Fit:
+    """The first `certain` candidates are always in the model. No coefficient exceeds `bound`."""
+    count, rates = len(candidates), np.zeros(3 * candidates.qubits * decay)
+    model = Model(candidates[:0], rates)
+    values, errors = _from_residuals(model, data, count, 1.0)
+    typical = np.median(errors[np.isfinite(errors)]) if np.isfinite(errors).any() else 1.0
+    pruning = float(np.clip(typical * max(part.time for part in data), 1e-5, 1e-3))
+    entering = max(float(sigmas_for(min(3 / max(count, 1), 0.15))), 1.5)
+    forced, active = np.arange(count) < certain, np.zeros(count, np.bool_)
+    with progress.task("Fitting", _MOST_PASSES) as advance:
+        for number in range(_MOST_PASSES):
+            # At first the higher orders pass for terms, so only the clearest are let in.
+            scores = np.abs(values) / errors
+            wanted = forced | (scores > np.where(active, entering - 1, entering + 2 * (not number)))
+            if number and not (wanted & ~active & (scores > entering + 1)).any():
+                break
+            active = best_of(wanted, np.where(forced, np.inf, scores))
+            start = Model(candidates[active], np.r_[np.clip(values[active], -bound, bound), rates])
+            inner = [part[np.r_[active, True][part.owners]] for part in data]
+            model, gains, misfits = _least_squares(start, inner, pruning / _FINER, decay, bound)
+            outer = [part[np.r_[~active, False][part.owners]] for part in data]
+            values, errors = _from_residuals(model, outer, count, pruning)
+            values[active], rates = model.coefficients, model.rates.ravel()
+            variances = sum(part.variances_of(own) for part, own in zip(inner, gains, strict=True))
+            told = np.any([own.any(axis=1) for own in gains], axis=0)
+            inner_errors = np.where(told, _SLOPE_ERROR * np.sqrt(variances), np.inf)
+            errors[active] = inner_errors[: len(model.terms)]
+            advance(1)
+    # Terms that are too small to enter the model still disturb the others, at second order.
+    rest = ~active & np.isfinite(errors)
+    left_out = max(float(np.mean(values[rest] ** 2 - errors[rest] ** 2)), 0) if rest.any() else 0.0
+    errors = np.sqrt(np.r_[errors, inner_errors[len(model.terms) :]] ** 2 + left_out / 4)
+    own_slack = _slack(model, inner, gains, pruning / _FINER)
+    slack = np.full(len(errors), _outer_slack(model, outer, count, pruning))
+    slack[np.r_[active, np.ones(len(rates), np.bool_)]] = own_slack
+    return Fit(model, active, np.r_[values, rates], errors, slack, misfits, pruning)
+
+
+def best_of(wanted: Bools, scores: Floats) -> Bools:
+    """The wanted terms; or, if they are too many to fit, those with the highest scores."""
+    chosen = np.zeros(len(wanted), np.bool_)
+    chosen[np.argsort(-np.where(wanted, scores, 0), kind="stable")[:MOST_TERMS]] = True
+    return chosen & wanted
+
+
+def _from_residuals(
+    model: Model, data: Sequence[Measured], count: int, pruning: float
+) -> tuple[Floats, Floats]:
+    """Each term's coefficient and standard error, as if it alone were added to the model."""
+    totals, weights = np.zeros((2, count))
+    for whole in data:
+        part = whole[whole.owners != NO_TERM]
+        found = _predict(model, part, pruning)
+        # Entries in local bases share shots, and so can repeat each other.
+        pull = found.own_slopes / part.variances / (1 if part.block.gates else 2)
+        totals += np.bincount(part.owners, pull * (part.means - found.values), count)
+        weights += np.bincount(part.owners, pull * found.own_slopes, count)
+    with np.errstate(divide="ignore"):
+        return totals / np.where(weights > 0, weights, 1), _THROUGH_THE_MODEL / np.sqrt(weights)
+
+
+def _least_squares(
+    model: Model, data: Sequence[Measured], pruning: float, decay: bool, bound: float
+) -> tuple[Model, list[Floats], Floats]:
+    """Gauss-Newton steps. Also returns how each block's means move the answer, and the misfits."""
+    means = np.concatenate([part.means for part in data])
+    spreads = np.sqrt(np.concatenate([part.variances for part in data]))
+    # Without rates to explain them, the entries for decay only test the model.
+    used = np.concatenate([part.owners != NO_TERM for part in data]) | decay
+    for _ in range(_MOST_STEPS):
+        found = [_predict(model, part, pruning, slopes=True) for part in data]
+        misfits = (means - np.concatenate([own.values for own in found])) / spreads
+        slopes = np.vstack([own.slopes for own in found]) * (used / spreads)[:, None]
+        # The norm bound is a weak prior, which keeps a fit to very few shots finite.
+        inverse = np.linalg.inv(slopes.T @ slopes + np.eye(slopes.shape[1]) / (10 * bound) ** 2)
+        step = inverse @ (slopes.T @ misfits)
+        stride = np.abs(step).max(initial=0) * max(part.time for part in data)
+        model = Model(model.terms, model.parameters + step / max(stride / 0.3, 1))
+        if np.all(np.abs(step) < 0.1 * np.sqrt(np.diag(inverse))):
+            break
+    gains = inverse @ (slopes / spreads[:, None]).T
+    edges = np.cumsum([len(part.means) for part in data])[:-1]
+    return model, np.hsplit(gains, edges), misfits - slopes @ step
+
+
+def _slack(
+    model: Model, data: Sequence[Measured], gains: Sequence[Floats], pruning: float
+) -> Floats:
+    """Twice the change from a series that is pruned less."""
+    shift = np.zeros(len(model.parameters))
+    for part, own in zip(data, gains, strict=True):
+        coarse, fine = (_predict(model, part, least).values for least in (pruning, pruning / 3))
+        shift += own @ (fine - coarse)
+    return np.asarray(2 * np.abs(shift))
+
+
+def _outer_slack(model: Model, data: Sequence[Measured], count: int, pruning: float) -> float:
+    """The largest change from pruning less, among a sample of the candidates outside the model."""
+    sample = [part[part.owners % max(count // _SAMPLED_TERMS, 1) == 0] for part in data]
+    coarse, fine = (
+        _from_residuals(model, sample, count, p)[0] for p in (pruning, pruning / _FINER)
+    )
+    return float(np.abs(fine - coarse).max(initial=0))
+
+
+def _predict(model: Model, part: Measured, pruning: float, slopes: bool = False) -> Prediction:
+    found = model.predict(part.entries, part.time, pruning, slopes)
+    if not np.isfinite(found.values).all():
+        raise OutOfReachError(
+            "the model of these shots needs too many Pauli strings: the Hamiltonian is too dense "
+            "for this accuracy, or far larger than its norm bound. Raise --epsilon or --norm-bound"
+        )
+    return found

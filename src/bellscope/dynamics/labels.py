@@ -1,0 +1,80 @@
+"""Which terms there are. A Bell measurement of the Choi state of exp(-iHt) = Σ u(P)·P returns P
+with probability |u(P)|², which is about t²·α(P)² times that of the identity."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammainccinv
+
+from bellscope.arrays import Ints
+from bellscope.estimators.error_rates import count_labels
+from bellscope.paulis.lists import PauliList, Z
+from bellscope.runs.plan import Block
+from bellscope.runs.record import Record
+
+LEAST_COUNT = 3
+"""Sightings that make a candidate. Products of terms that are seen once are countless."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """What one Bell circuit returned."""
+
+    purpose: str
+    time: float
+    shots: int
+    identities: int
+    paulis: PauliList
+    counts: Ints
+
+
+def is_label_block(block: Block) -> bool:
+    return (
+        bool(block.gates)
+        and block.source in ("subject", "identity")
+        and bool((block.bases == Z).all())
+    )
+
+
+def read_labels(record: Record) -> list[Labels]:
+    """Each Bell circuit that has shots. One that has no subject counts as time zero."""
+    found = []
+    for index, round_ in enumerate(record.rounds):
+        for number, block in enumerate(round_.blocks):
+            if is_label_block(block) and (pieces := record.pieces(index, number)):
+                paulis, counts = count_labels(pieces, record.question.qubits)
+                other = paulis.weights > 0
+                totals = int(counts.sum()), int(counts[~other].sum())
+                found.append(
+                    Labels(round_.purpose, block.time or 0.0, *totals, paulis[other], counts[other])
+                )
+    return found
+
+
+def seen_often(labels: list[Labels], qubits: int, least: int) -> PauliList:
+    """The Paulis that were returned at least so often, most frequent first."""
+    paulis, places = PauliList(
+        np.vstack([PauliList.none(qubits).codes, *(own.paulis.codes for own in labels)])
+    ).unique()
+    counts = np.bincount(places, np.concatenate([np.zeros(0), *(own.counts for own in labels)]))
+    order = np.argsort(-counts, kind="stable")
+    return paulis[order[counts[order] >= least]]
+
+
+def exposure(labels: list[Labels]) -> float:
+    """A term of coefficient α is expected to be seen at least α² times this often."""
+    return sum(own.time**2 * own.identities for own in labels)
+
+
+def sightings_needed(terms: float, alpha: float) -> float:
+    """How often each of so many terms must be expected, for all to become candidates."""
+    return float(gammainccinv(LEAST_COUNT, alpha / (terms + 1)))
+
+
+def unseen_bound(labels: list[Labels], terms: int, alpha: float) -> float:
+    """No term that never became a candidate is larger than this."""
+    seen = exposure(labels)
+    return math.sqrt(sightings_needed(terms, alpha) / seen) if seen else math.inf

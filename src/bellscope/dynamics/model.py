@@ -1,0 +1,93 @@
+"""The transfer-matrix entries that a Hamiltonian with one-qubit decay gives after a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bellscope.arrays import Floats, Ints, Words
+from bellscope.kernels import propagation
+from bellscope.kernels.planes import to_words
+from bellscope.kernels.workers import cores, on_threads
+from bellscope.paulis.lists import PauliList
+
+RATES = ("damping", "excitation", "dephasing")
+_EFFECTS = np.array([[0.5, 1, 1], [0.5, 1, -1], [1, 0, 0]])
+"""What each rate adds to the decay of X and Y, to the decay of Z, and to the growth of Z."""
+_WEIGHTS = propagation.slope_weights()
+
+
+class Prediction(NamedTuple):
+    values: Floats
+    own_slopes: Floats
+    """By the coefficient of the term that is the product of the entry's input and output."""
+    slopes: Floats
+    """By each of the model's parameters, if asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    terms: PauliList
+    parameters: Floats
+    """The terms' coefficients; then, where decay is learned, each qubit's three `RATES`."""
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.parameters[: len(self.terms)]
+
+    @property
+    def rates(self) -> Floats:
+        return self.parameters[len(self.terms) :].reshape(-1, 3)
+
+    @property
+    def jump_rate(self) -> float:
+        """How often any qubit decays or dephases."""
+        return max(float(self.rates.sum()) / 2, 0.0)
+
+    def predict(
+        self, entries: PauliList, time: float, least: float, slopes: bool = False
+    ) -> Prediction:
+        """Evaluate entries, leaving out paths whose amplitude is below `least`."""
+        halves = [PauliList(half) for half in np.hsplit(entries.codes, 2)]
+        strings = np.hstack([to_words(bits) for half in halves for bits in (half.x, half.z)])
+        values, own = np.zeros((2, len(entries)))
+        found = np.zeros((len(entries), len(self.parameters) * slopes))
+
+        def work(rows: slice) -> None:
+            tables = propagation.new_table(), propagation.new_table()
+            outputs = values[rows], own[rows], found[rows]
+            propagation.entries(
+                self._generator, strings[rows], time, least, _WEIGHTS, *tables, *outputs
+            )
+
+        step = max(len(entries) // (4 * cores()), 500) + 1
+        on_threads(work, [slice(first, first + step) for first in range(0, len(entries), step)])
+        if slopes:
+            count = len(self.terms)
+            by_rate = found[:, count:].reshape(len(entries), len(self.rates), 3) @ _EFFECTS.T
+            found = np.hstack(
+                [found[:, np.argsort(self._order)], by_rate.reshape(len(entries), -1)]
+            )
+        return Prediction(values, own, found)
+
+    def speeds(self, paulis: PauliList, variances: Floats) -> Floats:
+        """Each string's root-mean-square angular speed, if the coefficients are this unsure."""
+        x, z = (bits.astype(np.float32) for bits in (self.terms.x, self.terms.z))
+        clashes = (paulis.x @ z.T + paulis.z @ x.T) % 2
+        return np.asarray(2 * np.sqrt(clashes @ (self.coefficients**2 + variances)))
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(-np.abs(self.coefficients), kind="stable")
+
+    @cached_property
+    def _generator(self) -> propagation.Generator:
+        terms = self.terms[self._order]
+        clashes: Words = np.stack([to_words(terms.z.T), to_words(terms.x.T)], axis=1)
+        x, z = to_words(terms.x).ravel(), to_words(terms.z).ravel()
+        return propagation.Generator(
+            x, z, self.coefficients[self._order], clashes, self.rates @ _EFFECTS
+        )

@@ -1,0 +1,152 @@
+"""The chance of every outcome of a block's circuits, for a Hamiltonian of a few qubits.
+
+An outcome's number has two bits for each qubit, the reference's first, and qubit 0 highest.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from bellscope.arrays import Array, Bytes, Complexes, Floats
+from bellscope.circuits.gates import basis_change, bell_measurement
+from bellscope.circuits.library import product
+from bellscope.dynamics.model import Model
+from bellscope.paulis.dense import matrix_of_sum, traces_of
+from bellscope.paulis.lists import PauliList, PauliSum
+
+_JUMPS = np.array([[[0, 1], [0, 0]], [[0, 0], [1, 0]], [[0.5**0.5, 0], [0, -(0.5**0.5)]]])
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
+
+
+def pair_rotations(codes: Bytes, undo_pairs: bool) -> list[Complexes]:
+    """What a setting does to each reference qubit and its partner before they are read."""
+    undo = product(bell_measurement(1), 2) if undo_pairs else np.eye(4)
+    return [product(basis_change(pair.tolist()), 2) @ undo for pair in codes.reshape(2, -1).T]
+
+
+def _joined(factors: list[Complexes]) -> Array:
+    return np.kron(factors[0], _joined(factors[1:])) if factors else np.eye(1)
+
+
+def outcome_bits(qubits: int) -> Bytes:
+    """The shot that each outcome's number stands for."""
+    digits = PauliList.all(qubits).codes
+    return np.hstack([digits >> 1, digits & 1])
+
+
+class Readout:
+    """Settings that undo the Bell pairs, with the factor that noise puts on each parity."""
+
+    def __init__(self, settings: Bytes, factors: Floats | None = None) -> None:
+        self.qubits, self._factors = settings.shape[1] // 2, factors
+        half, turns = self.qubits // 2, [pair_rotations(codes, True) for codes in settings]
+        self._left = np.array([_joined(own[:half]) for own in turns])
+        self._right = np.array([_joined(own[half:]).T for own in turns])
+        self._order = np.arange(4**self.qubits).reshape((2,) * 2 * self.qubits)
+        axes = [axis for k in range(self.qubits) for axis in (self.qubits + k, k)]
+        self._order = self._order.transpose(axes).reshape(4**half, -1)
+
+    def amplitudes(self, matrices: Array) -> Array:
+        """[matrix, setting, outcome], for the Choi state of each matrix."""
+        states = matrices.reshape(len(matrices), -1)[:, None, self._order] / 2 ** (self.qubits / 2)
+        left, right = (side.astype(states.dtype) for side in (self._left, self._right))
+        return np.asarray((left @ states @ right).reshape(len(matrices), len(left), 4**self.qubits))
+
+    def matrices(self, amplitudes: Array) -> Array:
+        """The adjoint of `amplitudes`."""
+        left, right = (
+            side.conj().mT.astype(amplitudes.dtype) for side in (self._left, self._right)
+        )
+        states = (left @ amplitudes.reshape(*amplitudes.shape[:2], *self._order.shape) @ right).sum(
+            1
+        )
+        flat = states.reshape(len(states), -1)[:, np.argsort(self._order.ravel())]
+        return np.asarray(flat.reshape(len(states), 2**self.qubits, -1) / 2 ** (self.qubits / 2))
+
+    def blurred(self, chances: Array) -> Array:
+        """Chances after measurement noise. This map is its own adjoint."""
+        if self._factors is None:
+            return chances
+        signs = hadamard(2**self.qubits, chances.dtype)
+        shape = (*chances.shape[:-1], *signs.shape)
+        factors = self._factors.reshape(shape[-3:]).astype(chances.dtype) / signs.size
+        parities = signs @ chances.reshape(shape) @ signs * factors
+        return np.asarray((signs @ parities @ signs).reshape(chances.shape))
+
+
+class Evolution:
+    """A model's outcomes after a time, with decay to first order, and their slopes."""
+
+    def __init__(self, model: Model, time: float, readout: Readout) -> None:
+        self._model, self._time, self._readout = model, time, readout
+        self._energies, self._states = np.linalg.eigh(
+            matrix_of_sum(PauliSum(model.terms, model.coefficients))
+        )
+        halves = np.exp(-0.5j * time * self._energies)
+        gaps = np.subtract.outer(self._energies, self._energies)
+        self._response = -1j * time * np.outer(halves, halves) * np.sinc(gaps * time / 2 / np.pi)
+        self._amplitudes = readout.amplitudes(self._unitary(time)[None])[0]
+        self.by_rate = readout.blurred(self._jumps())
+        self.chances = readout.blurred(np.abs(self._amplitudes) ** 2)
+        self.chances += np.tensordot(model.rates.ravel(), self.by_rate, 1)
+
+    def by_term(self) -> Array:
+        """[term, setting, outcome]: the slopes by the model's coefficients."""
+        terms, parts = self._model.terms, [np.zeros((0, *self.chances.shape), np.float32)]
+        for first in range(0, len(terms), 64):
+            own = range(first, min(first + 64, len(terms)))
+            matrices = np.array(
+                [matrix_of_sum(PauliSum(terms[k : k + 1], np.ones(1))) for k in own]
+            )
+            changes = self._readout.amplitudes(self._through(matrices, self._response))
+            parts.append(
+                self._readout.blurred(
+                    2 * (changes * self._amplitudes.conj()).real.astype(np.float32)
+                )
+            )
+        return np.concatenate(parts)
+
+    def by_any_pauli(self, weights: Array) -> Floats:
+        """For each array of weights on outcomes, the slope of their sum by all 4^n coefficients."""
+        pulls = self._readout.matrices(
+            self._readout.blurred(weights) * self._amplitudes.astype(np.complex64)
+        )
+        return np.array(
+            [2 * traces_of(own).real for own in self._through(pulls, self._response.conj())]
+        )
+
+    def _through(self, matrices: Array, response: Complexes) -> Array:
+        states = self._states.astype(np.complex64)
+        inside = states.conj().T @ matrices.astype(np.complex64) @ states
+        return np.asarray(states @ (inside * response.astype(np.complex64)) @ states.conj().T)
+
+    def _unitary(self, time: float) -> Complexes:
+        return np.asarray(
+            self._states * np.exp(-1j * time * self._energies) @ self._states.conj().T
+        )
+
+    def _jumps(self) -> Array:
+        """The change that each rate makes by one jump at any moment."""
+        qubits, rates = self._readout.qubits, self._model.rates
+        changes = np.zeros((rates.size, *self._amplitudes.shape))
+        if not rates.size:
+            return changes
+        jumps = np.array([
+            np.kron(np.kron(np.eye(1 << k), jump), np.eye(1 << (qubits - 1 - k)))
+            for k in range(qubits)
+            for jump in _JUMPS
+        ])  # fmt: skip
+        for node, weight in zip(
+            (1 + _NODES) / 2 * self._time, _NODE_WEIGHTS / 2 * self._time, strict=True
+        ):
+            before, after = self._unitary(node), self._unitary(self._time - node)
+            jumped, lost = (
+                self._readout.amplitudes(after @ m @ before) for m in (jumps, jumps.mT @ jumps)
+            )
+            changes += weight * (np.abs(jumped) ** 2 - (lost * self._amplitudes.conj()).real)
+        # The chance of no jump at all falls exponentially, not linearly.
+        expected = max(self._model.jump_rate * self._time, 1e-9)
+        return changes * (-math.expm1(-expected) / expected)

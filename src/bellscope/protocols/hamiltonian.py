@@ -1,0 +1,256 @@
+"""Learn a Hamiltonian: find its size, then its terms, then their signed values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bellscope.arrays import Bools, Floats
+from bellscope.dynamics import labels, likelihood
+from bellscope.dynamics.fit import Fit
+from bellscope.dynamics.inference import UNSEEN_SHARE, Inference, method_for
+from bellscope.errors import InputError
+from bellscope.paulis.lists import PauliList
+from bellscope.protocols import sign_circuits, sizing, time_scale
+from bellscope.protocols.drafts import Draft, check_cost, finish
+from bellscope.protocols.forecast import Forecast
+from bellscope.protocols.knowledge import Knowledge
+from bellscope.protocols.twirl import twirled
+from bellscope.runs.plan import Block, Round
+from bellscope.runs.question import Question
+from bellscope.stats.binomial import sigmas_for
+
+MOST_ROUNDS = 6
+LEAST_QUERIES = 2000
+_PILOT_SHOTS = 600
+_ROUGH_SHOTS = 20_000
+_BUDGET_FOR_SEARCH = 0.4
+_SEARCH_TURNS = np.array([0.6, 0.8])
+"""Times, in units of 1/‖α‖₂. With two of them no term can cancel against products of others."""
+_ROUGH_TURN, _HISTOGRAM_TURN = 0.6, 1.7
+_MOST_JUMPS = 0.15
+_IDLE_ROWS = 10
+"""About this many candidates that are really zero may have to be listed, to keep within epsilon."""
+_MARGIN = 1.1
+
+
+def hamiltonian_forecast(question: Question, method: str) -> Forecast:
+    """The cost if the root of the summed squared coefficients is as large as the norm bound."""
+    terms = 30 * question.qubits if question.listed is None else len(question.paulis)
+    few = method == "interference" and question.qubits <= likelihood.MOST_QUBITS
+    unit = float(sigmas_for(question.delta / terms / 3)) ** 2 * (1.5 if few else 5)
+    if question.listed is None and not few:
+        unit += 4 * labels.sightings_needed(terms, question.delta * UNSEEN_SHARE)
+    epsilon = question.epsilon or question.scale * math.sqrt(unit / (question.queries or 1))
+    queries = question.queries or math.ceil(unit * (question.scale / epsilon) ** 2) + _ROUGH_SHOTS
+    circuits, wires = 50.0, question.width
+    if method == "prepare-measure":
+        circuits, wires = min(360 * 2.0**question.qubits, queries), question.qubits
+    return Forecast(method, queries, queries, epsilon, circuits, wires, queries <= question.limit)
+
+
+class Planner:
+    def __init__(self, known: Knowledge) -> None:
+        self._known, self._question = known, known.question
+        self._method = method_for(known.question)
+        self._inference = Inference(known.record, known.question.delta)
+
+    def next_round(self) -> Round | None:
+        question, known = self._question, self._known
+        if question.queries is not None and question.queries < LEAST_QUERIES:
+            raise InputError(f"a Hamiltonian needs at least {LEAST_QUERIES:,} queries")
+        if len(known.record.rounds) >= MOST_ROUNDS or known.queries_left < 1:
+            return None
+        if not known.record.rounds:
+            # The norm bound may be loose, so only what no Hamiltonian could afford is refused.
+            check_cost(hamiltonian_forecast(question, self._method).queries / 1000, known)
+        if self._method == "interference" and not known.rounds_for("search"):
+            times = time_scale.pilot_times(self._inference.labels, question.scale, self._longest)
+            return self._pilot(times) if times and known.rounds_for("pilot") < 2 else self._search()
+        if (found := self._inference.fit) is None:
+            return self._rough_round(min(_ROUGH_TURN / question.scale, self._longest))
+        return self._measure(found)
+
+    @property
+    def _longest(self) -> float:
+        """No time needs to be longer than it takes the least term of interest to turn."""
+        question = self._question
+        return 0.25 / (question.epsilon or question.scale / math.sqrt(question.queries or 1))
+
+    @property
+    def _size(self) -> float:
+        return max(time_scale.size_of(self._inference.labels), 1 / self._longest)
+
+    @property
+    def _rough(self) -> int:
+        return int(min(_ROUGH_SHOTS, 0.08 * (self._question.queries or math.inf)))
+
+    @property
+    def _targets(self) -> PauliList:
+        """The terms that have to reach the accuracy."""
+        return self._inference.candidates[: self._inference.certain or None]
+
+    def _pilot(self, times: list[float]) -> Round:
+        question = self._question
+        shots = int(min(_PILOT_SHOTS, max((question.queries or math.inf) / 200, 30)))
+        blocks = [time_scale.label_block(question, time, shots) for time in times]
+        if question.calibrate:
+            plain = time_scale.label_block(question, None, 4 * _PILOT_SHOTS)
+            blocks = list(twirled([*blocks, plain], self._known.rng))
+        return Round(tuple(blocks), self._method, "pilot", share=0.0)
+
+    def _search(self) -> Round:
+        """Look for terms, and take a first reading of their signs."""
+        guess = len(labels.seen_often(self._inference.labels, self._question.qubits, 2)) // 4
+        signs = sign_circuits.with_shots(self._signs(_ROUGH_TURN / self._size), self._rough)
+        return self._round([*self._label_blocks(guess), signs], "search")
+
+    def _rough_round(self, time: float) -> Round:
+        return self._round([sign_circuits.with_shots(self._signs(time), self._rough)], "rough")
+
+    def _label_blocks(self, weak_terms: int) -> list[Block]:
+        """What the search still lacks."""
+        question, inference, again = (
+            self._question,
+            self._inference,
+            self._known.rounds_for("search"),
+        )
+        if question.listed is not None or inference.covers_all:
+            return []
+        shots = 0.0 if again else _BUDGET_FOR_SEARCH * self._known.queries_left
+        if question.epsilon is not None:
+            needed = labels.sightings_needed(weak_terms, question.delta * UNSEEN_SHARE)
+            lacking = needed / question.epsilon**2 - labels.exposure(inference.labels)
+            each = np.mean(_SEARCH_TURNS**2 * np.exp(-(_SEARCH_TURNS**2))) / self._size**2
+            # Further weak terms may show up, so a top-up is generous.
+            spare = (0.05 + 0.1 * again) * needed / question.epsilon**2
+            shots = (
+                (lacking > 0) * (lacking + spare) / each / time_scale.kept_share(inference.labels)
+            )
+        check_cost(shots, self._known)
+        times = (_SEARCH_TURNS / self._size).tolist() if shots else []
+        return [time_scale.label_block(question, time, math.ceil(shots / 2)) for time in times]
+
+    def _signs(self, time: float, aims: Bools | None = None) -> Block:
+        """Settings for all targets, or mainly for the `aims` among them."""
+        qubits, rng = self._question.qubits, self._known.rng
+        if self._method != "interference":
+            return sign_circuits.local(qubits, time, rng)
+        terms = self._targets if aims is None else self._targets[aims]
+        count = 16 if len(terms) < 3000 else 24
+        if self._inference.covers_all:
+            # Whole histograms tell of every Pauli, so none may be neglected.
+            terms, count = self._inference.candidates, 8
+        return sign_circuits.interfering(terms, count, time, rng)
+
+    def _measure(self, found: Fit) -> Round | None:
+        question, known, inference = self._question, self._known, self._inference
+        blocks, lacking = self._label_blocks(inference.weak_terms(found)), self._lacking(found)
+        if not lacking.any():
+            return self._round(blocks, "measure") if blocks else None
+        block = self._signs(1.0, lacking > 0)
+        block = replace(block, time=(time := self._time(found, block)))
+        if (
+            self._method != "interference"
+            and known.rounds_for("rough") < 3
+            and time > 2 * self._latest
+        ):
+            return self._rough_round(time)
+        shots, watches = known.queries_left, self._watches_decay
+        if question.epsilon is not None:
+            if inference.covers_all:
+                worth = likelihood.information_per_query(
+                    found.model, block, self._targets, question.scale
+                )
+            else:
+                worth = sign_circuits.worth(found.model, block, self._targets, found.pruning)
+            needs = lacking[worth > 0] / worth[worth > 0] / self._kept**2
+            # The least sensitive of many candidates are probably zero, and will not be listed.
+            need = max(
+                np.quantile(needs[needs > 0], 0.9),
+                needs[inference.significant(found)[: len(worth)][worth > 0]].max(initial=0),
+            )
+            if known.rounds_for("measure"):
+                need = needs.max() * (1.3 if len(known.record.rounds) < MOST_ROUNDS - 1 else 2.5)
+            shots = max(need * _MARGIN, self._rough / 10) * (1 + 0.2 * watches)
+            check_cost(shots, known, 1 / self._kept**2)
+        watching = int(shots / 6) * watches
+        blocks += [time_scale.label_block(question, time, watching)] if watching else []
+        return self._round(
+            [*blocks, sign_circuits.with_shots(block, int(shots) - watching)], "measure"
+        )
+
+    @property
+    def _latest(self) -> float:
+        """The longest time at which signs have been read."""
+        blocks = (block for round_ in self._known.record.rounds for block in round_.blocks)
+        return max(block.time or 0 for block in blocks if not labels.is_label_block(block))
+
+    def _time(self, found: Fit, block: Block) -> float:
+        model, count = found.model, len(found.active)
+        variances = np.minimum(found.errors[:count][found.active], self._question.scale) ** 2
+        if not self._inference.covers_all:
+            time = sign_circuits.best_time(model, variances, block, self._targets, self._longest)
+            # What a short time could not resolve may be fast, so times grow by steps.
+            return min(time, 8 * self._latest)
+        if self._known.rounds_for("measure"):
+            return self._latest
+        # A longer time must not let the doubt of the first reading grow to a whole turn.
+        doubt = math.sqrt(variances.sum() + np.median(found.errors) ** 2)
+        jumps = model.jump_rate - float(np.linalg.norm(found.errors[count:]))
+        speed = max(self._size / _HISTOGRAM_TURN, jumps / _MOST_JUMPS, 3 * doubt)
+        return min(1 / speed, self._longest)
+
+    def _lacking(self, found: Fit) -> Floats:
+        """The inverse variance that each target still needs."""
+        question, inference, count = self._question, self._inference, len(self._targets)
+        if question.epsilon is None:
+            return np.ones(count)
+        sigmas, epsilon = np.full(count, inference.sigmas), question.epsilon
+        wanted = np.ones(count, np.bool_)
+        if self._known.rounds_for("measure"):
+            wanted = (
+                inference.listed(found) & (inference.radii(found)[: len(found.active)] > epsilon)
+            )[:count]
+        elif not inference.certain:
+            idle = inference.sigmas_unlisted(inference.weak_terms(found))
+            idle += float(
+                sigmas_for(min(_IDLE_ROWS / count / (1 + 9 * inference.covers_all), 0.05))
+            )
+            sigmas[~inference.significant(found)] = max(inference.sigmas, idle)
+        # The next fit's series will be pruned less.
+        room = epsilon - np.minimum(found.slack[:count], epsilon / 10)
+        needed = (sigmas / room) ** 2
+        return np.asarray(wanted * np.maximum(needed - found.errors[:count] ** -2.0, 0.1 * needed))
+
+    @property
+    def _watches_decay(self) -> bool:
+        """Decay, and a term that is missing from a list, show in a plain Bell measurement."""
+        missing = self._inference.certain > 0 and not self._inference.covers_all
+        return self._method == "interference" and (self._question.decay or missing)
+
+    @property
+    def _kept(self) -> float:
+        """About what measurement noise leaves of an entry."""
+        if not self._question.calibrate:
+            return 1.0
+        factor = self._known.calibrated(PauliList(np.tile(self._targets.codes[-200:], 2)), copies=1)
+        return 1.0 if factor is None else max(float(np.median(factor.value)), 0.05)
+
+    def _round(self, blocks: list[Block], purpose: str) -> Round:
+        calibration, question = 4 * sizing.LEAST_CALIBRATION, self._question
+        if purpose == "measure" and (found := self._inference.fit) is not None:
+            # Calibration errors grow with a term's size, and must stay small beside epsilon.
+            shots = max(int(block.shots.sum()) for block in blocks)
+            largest = np.abs(found.model.coefficients).max(initial=0) * self._inference.sigmas
+            wanted = (
+                shots
+                if question.epsilon is None
+                else (4 * largest / question.epsilon / self._kept) ** 2
+            )
+            calibration = int(min(max(wanted, calibration), 10 * max(shots, calibration)))
+        return finish(
+            Draft(blocks, purpose, 0.0, calibration, calibration), self._method, self._known
+        )

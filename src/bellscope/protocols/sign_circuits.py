@@ -1,0 +1,86 @@
+"""Circuits that read signed coefficients, and what a query of them is worth."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from bellscope.arrays import Floats, Ints
+from bellscope.circuits.gates import bell_measurement
+from bellscope.dynamics.entries import interferes, telling_entries
+from bellscope.dynamics.model import Model
+from bellscope.estimators.tally import Viewer
+from bellscope.paulis.lists import PauliList, X, Z
+from bellscope.protocols.designs import whole_shots
+from bellscope.runs.plan import Block
+
+_LOCAL_SETTINGS = 120
+_TRIALS = 64
+_SAMPLED_TERMS = 1500
+_TURN = 1.25
+"""The angle by which strings may turn. Beyond it their entries lose more than they gain."""
+
+
+def interfering(terms: PauliList, count: int, time: float, rng: np.random.Generator) -> Block:
+    """Undo the Bell pairs, and read each label qubit in X or Y.
+
+    The identity's amplitude then interferes with those of half of all terms. Settings are picked so
+    that every term is in close to half of them.
+    """
+    covered, settings = np.zeros(len(terms)), []
+    for _ in range(count):
+        trials = rng.integers(X, Z, (_TRIALS, 2 * terms.qubits), np.uint8)
+        odd = interferes(terms, trials)
+        best = int((np.exp(1.5 * (covered.min(initial=count) - covered)) @ odd).argmax())
+        covered += odd[:, best]
+        settings.append(trials[best])
+    undo = tuple(bell_measurement(terms.qubits))
+    return Block(np.array(settings), np.ones(count, np.int64), choi=True, gates=undo, time=time)
+
+
+def local(qubits: int, time: float, rng: np.random.Generator) -> Block:
+    """Product inputs and local readout, in bases that are balanced on each qubit."""
+    if 9**qubits <= _LOCAL_SETTINGS:
+        bases = np.indices((3,) * 2 * qubits, np.uint8).reshape(2 * qubits, -1).T + X
+    else:
+        letters = np.tile(np.arange(X, Z + 1, dtype=np.uint8), (2 * qubits, _LOCAL_SETTINGS // 3))
+        bases = rng.permuted(letters, axis=1).T
+    return Block(np.ascontiguousarray(bases), np.ones(len(bases), np.int64), choi=True, time=time)
+
+
+def with_shots(block: Block, shots: int) -> Block:
+    own = whole_shots(np.ones(len(block)), shots)
+    return replace(block, shots=own).take(own > 0)
+
+
+def best_time(
+    model: Model, variances: Floats, block: Block, terms: PauliList, longest: float
+) -> float:
+    """The time at which nearly all terms' entries still grow."""
+    entries = telling_entries(block, terms[_sample(len(terms))])[0]
+    halves = (PauliList(half) for half in np.hsplit(entries.codes, 2))
+    speeds = np.sqrt(np.mean([model.speeds(half, variances) ** 2 for half in halves], axis=0))
+    return min(_TURN / max(float(np.quantile(speeds, 0.95)), 1e-300), longest)
+
+
+def worth(model: Model, block: Block, terms: PauliList, pruning: float) -> Floats:
+    """The inverse variance that one query adds to each term, on a perfect device."""
+    entries, owners = telling_entries(block, terms)
+    view = Viewer(entries, choi=True).view(block)
+    shares = np.zeros(len(entries))
+    shares[view.rows] = view.matches(block.bases).sum(axis=1) / len(block)
+    rows = _sample(len(entries))
+    assert block.time is not None
+    slopes = model.predict(entries[rows], block.time, pruning).own_slopes
+    # Entries that were not tried are taken to be like the others of their weight.
+    weights = entries.weights
+    tried = np.bincount(weights[rows], minlength=weights.max() + 1)
+    typical = np.bincount(weights[rows], slopes**2, len(tried)) / np.maximum(tried, 1)
+    squares = np.where(tried > 0, typical, typical[tried > 0].min())[weights]
+    squares[rows] = slopes**2
+    return np.bincount(owners, shares * squares, len(terms)) / (1.0 if block.gates else 2.0)
+
+
+def _sample(count: int) -> Ints:
+    return np.unique(np.linspace(0, count - 1, _SAMPLED_TERMS).astype(np.int64))
