@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bellscope.backends.device import Device, JobError
     from bellscope.backends.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
+    from bellscope.studies.runner import reproduce
 
 __all__ = [
     "DamagedRunError",
@@ -33,10 +34,19 @@ __all__ = [
     "learn_channel",
     "learn_hamiltonian",
     "learn_state",
+    "reproduce",
 ]
 
 # Names load on first use, so that `bellscope --help` imports no numerical library.
-_MODULES = ("errors", "api.result", "api.pending", "api.run", "api.learning", "backends.device")
+_MODULES = (
+    "errors",
+    "api.result",
+    "api.pending",
+    "api.run",
+    "api.learning",
+    "backends.device",
+    "studies.runner",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -78,7 +78,7 @@ class Chain:
                 state.gate_with_auto_swap_(gate, (left, left + 1), **options)
         state.right_canonize()
         state.permute_arrays("lpr")
-        first, *middle, last = state.arrays
+        first, *middle, last = (state[site].data for site in range(self._sites))
         if (discarded := 1 - np.linalg.norm(first) ** 2) > MAX_DISCARDED:
             raise InputError(
                 f"at time {time:.3g} this chain is too entangled to simulate: bonds of "

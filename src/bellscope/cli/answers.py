@@ -1,13 +1,15 @@
 """Commands that spend no shots."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import bellscope as bs
 from bellscope.cli import options as o
 from bellscope.cli.output import show, show_result
+from bellscope.studies import STUDIES
 
 Delta = Annotated[
     float | None,
@@ -99,6 +101,21 @@ def budget(
         "methods": methods,
     }
     show(content, "\n".join(lines), as_json)
+
+
+def reproduce(
+    name: Annotated[str, Argument(metavar="NAME", help=f"{', '.join(STUDIES)}.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="For NAME.csv and NAME.png.")
+    ],
+    quick: Annotated[bool, Option("--quick", help="A small version, within a minute.")] = False,
+    scheduler: o.Scheduler = None,
+    as_json: o.Json = False,
+) -> None:
+    """Run a study of the papers through the real learners. Run it again to resume."""
+    with o.cluster(scheduler) as executor:
+        files = [str(path) for path in bs.reproduce(name, output, quick=quick, executor=executor)]
+    show({"files": files}, "\n".join(files), as_json)
 
 
 def _count(number: float) -> str:

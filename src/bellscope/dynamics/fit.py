@@ -69,7 +69,7 @@ def fit(
             active = best_of(wanted, np.where(forced, np.inf, scores))
             start = Model(candidates[active], np.r_[np.clip(values[active], -bound, bound), rates])
             inner = [part[np.r_[active, True][part.owners]] for part in data]
-            model, gains, misfits = _least_squares(start, inner, pruning / _FINER, decay, bound)
+            model, gains, misfits = _least_squares(start, inner, pruning, decay, bound)
             outer = [part[np.r_[~active, False][part.owners]] for part in data]
             values, errors = _from_residuals(model, outer, count, pruning)
             values[active], rates = model.coefficients, model.rates.ravel()
@@ -119,10 +119,16 @@ def _least_squares(
     spreads = np.sqrt(np.concatenate([part.variances for part in data]))
     # Without rates to explain them, the entries for decay only test the model.
     used = np.concatenate([part.owners != NO_TERM for part in data]) | decay
+    stride = np.inf
     for _ in range(_MOST_STEPS):
-        found = [_predict(model, part, pruning, slopes=True) for part in data]
-        misfits = (means - np.concatenate([own.values for own in found])) / spreads
-        slopes = np.vstack([own.slopes for own in found]) * (used / spreads)[:, None]
+        values = np.concatenate([_predict(model, part, pruning / _FINER).values for part in data])
+        misfits = (means - values) / spreads
+        # Slopes are costly, and change little once the steps are short.
+        if stride > 0.01:
+            slopes = np.vstack(
+                [_predict(model, part, pruning, slopes=True).slopes for part in data]
+            )
+            slopes *= (used / spreads)[:, None]
         # The norm bound is a weak prior, which keeps a fit to very few shots finite.
         inverse = np.linalg.inv(slopes.T @ slopes + np.eye(slopes.shape[1]) / (10 * bound) ** 2)
         step = inverse @ (slopes.T @ misfits)

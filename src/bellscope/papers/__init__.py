@@ -1,0 +1,1 @@
+"""The remaining protocols and the bounds of both papers. docs/papers.md maps them."""

@@ -1,0 +1,18 @@
+"""The papers' numerical studies, run through the real learners.
+
+A study is the module of its name, with underscores. It has:
+
+- `jobs(quick)`: a list of jobs, each a dict of plain values that includes any seed;
+- `run(job)`: that job's measured rows, as dicts with the same keys;
+- `draw(rows, figure)`: measurements as markers, and theory as dashed lines labelled so;
+- optionally `summarise(rows)`, where the table holds means over several jobs.
+"""
+
+STUDIES = (
+    "gentle-vote",
+    "pauli-advantage",
+    "average-case",
+    "tight-separation",
+    "channel-advantage",
+    "hamiltonian",
+)
