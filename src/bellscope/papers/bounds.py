@@ -1,0 +1,155 @@
+"""Every bound of both papers, and those that bear on a question. docs/bounds.md is the map."""
+
+from dataclasses import replace
+
+from bellscope.errors import InputError
+from bellscope.papers.bounds_base import Bound
+from bellscope.papers.bounds_channels import (
+    MEMORYLESS_EPSILON,
+    choi_lower,
+    general_basis,
+    general_sparse_channel,
+    general_sparse_predictions,
+    hamiltonian,
+    hamiltonian_signs,
+    hamiltonian_time,
+    known_entries,
+    memory_lower,
+    memoryless_lower,
+    observables_lower,
+    one_norm_error,
+    pauli_channel,
+    pauli_channel_lower,
+    sparse_channel_error,
+    sparse_channel_predictions,
+    sparse_input_error,
+    sparse_list,
+    sparse_predictions,
+    transfer_matrix,
+)
+from bellscope.papers.bounds_states import (
+    adaptive_lower,
+    bell_magnitude,
+    bell_square,
+    classical_from_quantum,
+    clifford_shadows,
+    entangled_lower,
+    gentle_signs,
+    nonadaptive_lower,
+    pauli_expectations,
+    quantum_union,
+    restricted_lower,
+    restricted_upper,
+    separation_lower,
+)
+from bellscope.runs.question import Question
+
+__all__ = [
+    "Bound",
+    "adaptive_lower",
+    "bell_magnitude",
+    "bell_square",
+    "choi_lower",
+    "classical_from_quantum",
+    "clifford_shadows",
+    "entangled_lower",
+    "for_question",
+    "general_basis",
+    "general_sparse_channel",
+    "general_sparse_predictions",
+    "gentle_signs",
+    "hamiltonian",
+    "hamiltonian_signs",
+    "hamiltonian_time",
+    "known_entries",
+    "memory_lower",
+    "memoryless_lower",
+    "nonadaptive_lower",
+    "observables_lower",
+    "one_norm_error",
+    "pauli_channel",
+    "pauli_channel_lower",
+    "pauli_expectations",
+    "quantum_union",
+    "restricted_lower",
+    "restricted_upper",
+    "separation_lower",
+    "sparse_channel_error",
+    "sparse_channel_predictions",
+    "sparse_input_error",
+    "sparse_list",
+    "sparse_predictions",
+    "transfer_matrix",
+]
+
+
+def for_question(question: Question, epsilon: float | None = None) -> list[Bound]:
+    """The bounds to show beside a question's cost, upper ones first.
+
+    `epsilon` stands in for the question's own. A lower bound is left out where its proof does not
+    cover that accuracy or the question's delta.
+    """
+    epsilon = question.epsilon if epsilon is None else epsilon
+    if epsilon is None or not epsilon > 0:
+        raise InputError(f"the bounds need a positive epsilon, such as 0.05; got {epsilon}")
+    count = _count(question)
+    if question.evolves:
+        epsilon = min(epsilon, question.scale)
+        terms = count or 4**question.qubits - 1
+        return [
+            hamiltonian(question.qubits, question.scale, epsilon, question.delta),
+            hamiltonian_signs(terms, question.scale, epsilon, question.delta),
+        ]
+    # An observable is within epsilon once each of its terms is within epsilon over its 1-norm.
+    each = min(epsilon / (question.scale or 1), question.above or 1)
+    found = (_state if question.kind == "state" else _channel)(question, count, each)
+    if question.operator is None:
+        return found
+    note = "; ε is epsilon over the 1-norm"
+    return [replace(b, formula=b.formula + note) if "ε" in b.formula else b for b in found]
+
+
+def _count(question: Question) -> int | None:
+    """The number of values that are listed, or None where any of them may matter."""
+    if question.listed is None or question.everything or question.above is not None:
+        return None
+    return max(len(question.paulis), 1)
+
+
+def _state(question: Question, count: int | None, epsilon: float) -> list[Bound]:
+    qubits, delta = question.qubits, question.delta
+    found = [pauli_expectations(count or 4**qubits - 1, epsilon, delta)]
+    if count is None:
+        found = [
+            replace(found[0], what="all M = 4^n - 1 Paulis, quantum memory"),
+            clifford_shadows(qubits),
+            restricted_upper(qubits),
+        ]
+    if epsilon < 1 / 2 and delta <= 1 / 3:
+        found += [
+            entangled_lower(qubits, delta),
+            adaptive_lower(qubits, delta),
+            nonadaptive_lower(qubits, delta),
+            restricted_lower(qubits),
+        ]
+    return found
+
+
+def _channel(question: Question, count: int | None, epsilon: float) -> list[Bound]:
+    qubits, delta = question.qubits, question.delta
+    found = [transfer_matrix(qubits, epsilon, delta, count)]
+    if count is not None:
+        found.append(known_entries(count, epsilon, delta))
+    if question.above is not None:
+        # The list has to hold what is above the threshold, with values to epsilon.
+        found.append(sparse_list(qubits, min(question.above, 3 * epsilon), delta))
+    if question.pauli_channel:
+        found.append(pauli_channel(qubits, epsilon, delta))
+    if delta > 1 / 3 or epsilon > 1 / 3:
+        return found
+    if question.pauli_channel:
+        return [*found, pauli_channel_lower(qubits), pauli_channel_lower(qubits, ancillas=False)]
+    found.append(memory_lower(qubits, epsilon, delta))
+    if epsilon <= MEMORYLESS_EPSILON:
+        found += [memoryless_lower(qubits, epsilon, delta, sparse) for sparse in (False, True)]
+    return found
