@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bellscope.api.learning import budget, learn, learn_channel, learn_hamiltonian, learn_state
+    from bellscope.api.learning import learn, learn_channel, learn_hamiltonian, learn_state
     from bellscope.api.pending import PendingCircuit
     from bellscope.api.properties import Properties
     from bellscope.api.result import Estimate, Result
@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from bellscope.backends.device import Device, JobError
     from bellscope.backends.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
+    from bellscope.report.budget import Budget, budget
+    from bellscope.report.page import write_report
     from bellscope.studies.runner import reproduce
 
 __all__ = [
+    "Budget",
     "DamagedRunError",
     "Device",
     "Estimate",
@@ -35,6 +38,7 @@ __all__ = [
     "learn_hamiltonian",
     "learn_state",
     "reproduce",
+    "write_report",
 ]
 
 # Names load on first use, so that `bellscope --help` imports no numerical library.
@@ -45,6 +49,8 @@ _MODULES = (
     "api.run",
     "api.learning",
     "backends.device",
+    "report.budget",
+    "report.page",
     "studies.runner",
 )
 

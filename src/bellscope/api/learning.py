@@ -9,12 +9,7 @@ from bellscope.api.result import Result
 from bellscope.api.run import Location, Run
 from bellscope.backends.device import Device
 from bellscope.backends.simulator import Simulator
-from bellscope.dynamics.inference import method_for
 from bellscope.errors import InputError
-from bellscope.protocols.above import search_forecast
-from bellscope.protocols.chebyshev import chebyshev_forecast
-from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
-from bellscope.protocols.hamiltonian import hamiltonian_forecast
 from bellscope.runs.question import Kind, check_size
 from bellscope.runs.store import check_vacant
 
@@ -96,24 +91,3 @@ def learn(
         .execute(backend)
         .estimate(physical=physical)
     )
-
-
-def budget(
-    kind: Kind, qubits: int, paulis: object = None, **options: Unpack[asking.Options]
-) -> list[Forecast]:
-    """What each method would cost on a perfect device. The one that `auto` picks comes first."""
-    question = asking.ask(kind, qubits, paulis, **options)
-    if question.evolves:
-        best = method_for(replace(question, method="auto"))
-        others = [method for method in question.methods if method not in (best, "chebyshev")]
-        fitted = [hamiltonian_forecast(question, method) for method in (best, *others)]
-        return [*fitted, chebyshev_forecast(question)]
-    if question.above is not None:
-        return [search_forecast(question)]
-    if question.samples_fidelity:
-        return sampling_forecasts(question)
-    if not len(question.paulis):
-        raise InputError("the identity is known without measuring; ask for another Pauli")
-    costs = Costs(question)
-    best = costs.best()
-    return [costs.forecast(method) for method in sorted(question.methods, key=lambda m: m != best)]

@@ -47,9 +47,11 @@ class PendingCircuit:
         return circuit
 
     def to_cirq(self) -> Any:
+        """A Cirq circuit with one measurement key."""
         return circuit_export.to_cirq(self._filled())
 
     def to_stim(self) -> Any:
+        """A Stim circuit, if the subject is a Clifford circuit."""
         return circuit_export.to_stim(self._filled())
 
     def write(self, folder: Path, language: str = "qasm2") -> Path:

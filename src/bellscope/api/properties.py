@@ -7,10 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from bellscope.api import tables
 from bellscope.api.answering import waiting
+from bellscope.api.style import new_figure
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import Caveat, diagnose_shots
+from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, bell_magic, purity
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
@@ -46,16 +50,39 @@ class Properties:
         return iter(self.rows)
 
     def __repr__(self) -> str:
+        return "\n".join(
+            [*self._heading(), *tables.aligned(self._cells(), left=2), *self._remarks()]
+        )
+
+    def _repr_html_(self) -> str:
+        return tables.html(self._cells(), self._heading(), self._remarks())
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the rows with their intervals."""
+        from bellscope.api.plots import draw_rows
+
+        ends = np.array([(row.value, row.low, row.high) for row in self.rows], float).T
+        names = [
+            " ".join(cells)[:30] for cells in zip(*list(self._cells().values())[:2], strict=True)
+        ]
+        figure = new_figure(7, 1.8 + 0.25 * len(names))
+        draw_rows(figure.subplots(), names, Expectations.signed(*ends))
+        return figure
+
+    def _heading(self) -> list[str]:
+        return tables.heading(f"{self.queries:,} queries", self.calibrated, self.delta)
+
+    def _cells(self) -> dict[str, list[str]]:
         cells = [tables.rounded(row.value, row.low, row.high) for row in self.rows]
-        table = {
+        return {
             "property": [row.name for row in self.rows],
             "subsystem": [",".join(map(str, row.subsystem)) for row in self.rows],
             "value": [cell[0] for cell in cells],
             "interval": [cell[1] for cell in cells],
         }
-        heading = tables.heading(f"{self.queries:,} queries", self.calibrated, self.delta)
-        remarks = (f"Warning: {caveat.message}" for caveat in self.warnings)
-        return "\n".join([*heading, *tables.aligned(table, left=2), *remarks])
+
+    def _remarks(self) -> list[str]:
+        return [f"Warning: {caveat.message}" for caveat in self.warnings]
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""

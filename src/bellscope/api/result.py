@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import csv
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -27,15 +27,19 @@ from bellscope.paulis.dense import density_from
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.question import Kind
 
+_NOTEBOOK_ROWS = 30
+
 
 @dataclass(frozen=True)
 class Estimate:
     """One quantity. `None` means unknown: no shot gave the sign, or none bears on it."""
 
     value: float | None
+    """The signed estimate, which lies between `low` and `high`."""
     low: float
     high: float
     magnitude: float | None
+    """The same without the sign, which is all that two-copy shots give."""
     magnitude_low: float
     magnitude_high: float
     square: float | None
@@ -58,18 +62,22 @@ class Result:
     method: str
     queries: int
     delta: float
+    """The chance that any interval of the answer fails."""
     calibrated: bool
     """Whether measurement noise is corrected for. If not, the values are as measured."""
     paulis: PauliList
     columns: Expectations
     """The rows as NumPy arrays, with NaN for unknown: `result.columns.value`."""
     warnings: tuple[Caveat, ...] = ()
+    """Each has a `code` and a `message`."""
     total: Estimate | None = None
     """The observable, where one was asked for. The rows are then its terms."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further entries of the JSON answer."""
     generators: Result | None = None
     """Rows that generate a stabilizer group which is too large to list."""
+    intended: object = None
+    """The gate that a channel was compared with, which `plot` then uses."""
 
     def __len__(self) -> int:
         return len(self.paulis)
@@ -87,7 +95,7 @@ class Result:
         return single(self.columns[np.array([key])])
 
     def __repr__(self) -> str:
-        return self.table(most_rows=20)
+        return self.table(_NOTEBOOK_ROWS)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -100,24 +108,53 @@ class Result:
 
     def table(self, most_rows: int = 300) -> str:
         """The answer for reading. A long one shows its largest rows."""
+        rows = self.largest(most_rows)._lines() if len(self) else []
+        return "\n".join([*self.heading(), *rows, *self._remarks(most_rows)])
+
+    def heading(self) -> list[str]:
+        """The lines above the table: the run's facts, and the observable if there is one."""
         title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
         lines = tables.heading(f"{title}, {self.queries:,} queries", self.calibrated, self.delta)
-        if self.total is not None and "process_fidelity" not in self.details:
+        if self.total is not None and not any("fidelity" in key for key in self.details):
             total = tables.rounded(self.total.value, self.total.low, self.total.high)
             lines += [f"Observable: {total[0]} in {total[1]}", ""]
-        shown = np.arange(len(self))
+        return lines
+
+    def cells(self) -> dict[str, Sequence[str]]:
+        """The table's columns as text, with intervals rounded outwards."""
+        return tables.estimates(self._names(), self.columns)
+
+    def largest(self, count: int) -> Result:
+        """The same answer, cut down to its `count` largest rows if it has more."""
+        if len(self) <= count:
+            return self
+        rows = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:count]
+        return replace(self, paulis=self.paulis[rows], columns=self.columns[rows])
+
+    def plot(self, intended: object = None) -> Any:
+        """A matplotlib figure. A channel's heat map also shows its difference from `intended`."""
+        from bellscope.api.plots import plot_result
+
+        return plot_result(self, self.intended if intended is None else intended)
+
+    def _repr_html_(self) -> str:
+        return tables.html(
+            self.largest(_NOTEBOOK_ROWS).cells(), self.heading(), self._remarks(_NOTEBOOK_ROWS)
+        )
+
+    def _lines(self) -> list[str]:
+        return tables.aligned(self.cells(), left=2 if self.kind == "channel" else 1)
+
+    def _remarks(self, most_rows: int) -> list[str]:
+        lines = []
         if len(self) > most_rows:
-            shown = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:most_rows]
-        names = self._names(self.paulis[shown])
-        lines += tables.estimates(names, self.columns[shown]) if len(self) else []
-        if len(shown) < len(self):
             lines.append(
-                f"... the largest {len(shown)} of {len(self):,} rows; JSON and CSV have all."
+                f"... the largest {most_rows} of {len(self):,} rows; JSON and CSV have all."
             )
-        if (group := self.generators) is not None:
-            lines += ["Generators of a group:", *tables.estimates(group._names(), group.columns)]
+        if self.generators is not None:
+            lines += ["Generators of a group:", *self.generators._lines()]
         lines += tables.details(self.details)
-        return "\n".join([*lines, *(f"Warning: {caveat.message}" for caveat in self.warnings)])
+        return [*lines, *(f"Warning: {caveat.message}" for caveat in self.warnings)]
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""
@@ -133,7 +170,7 @@ class Result:
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write one line for each row, after one for the observable if any. Unknown is empty."""
-        names = list(self._names(self.paulis[:0]))
+        names = list(self.largest(0)._names())
         with Path(path).open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, [*names, *self.columns.columns()])
             writer.writeheader()
@@ -212,8 +249,8 @@ class Result:
         )
         return single(found)
 
-    def _names(self, paulis: PauliList | None = None) -> dict[str, list[str]]:
-        labels = (self.paulis if paulis is None else paulis).labels()
+    def _names(self) -> dict[str, list[str]]:
+        labels = self.paulis.labels()
         if self.kind != "channel":
             return {"pauli": labels}
         return {

@@ -5,13 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from bellscope.api import asking, subjects
+from bellscope.api import asking, describing, subjects
 from bellscope.api.discovering import discover
 from bellscope.api.pending import PendingCircuit
 from bellscope.api.properties import Properties, properties_of
@@ -44,6 +45,7 @@ class Run:
 
     @classmethod
     def open(cls, path: Location) -> Run:
+        """A stored run. Its files are checked against their checksums as they are read."""
         return cls(Record(Folder.open(Path(path))))
 
     @classmethod
@@ -117,6 +119,7 @@ class Run:
 
     @property
     def path(self) -> Path | None:
+        """The run's folder, or None while it is in memory."""
         return self._record.store.path
 
     @property
@@ -125,7 +128,7 @@ class Run:
         return self._record.queries
 
     @property
-    def rounds(self) -> list[dict[str, object]]:
+    def rounds(self) -> list[dict[str, Any]]:
         """What each round is for, and what it costs."""
         return [
             {
@@ -139,6 +142,19 @@ class Run:
             }
             for index, round_ in enumerate(self._record.rounds)
         ]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What the run asks for, and its settings by their keyword names."""
+        return describing.options_of(self._record)
+
+    def calibration(self) -> list[dict[str, Any]]:
+        """The part of each qubit's signal that the measurement keeps, by the latest calibration."""
+        return describing.calibration_of(self._record)
+
+    def subject_text(self) -> str | None:
+        """The subject as OpenQASM 2 or as an operator file, if the run holds it so."""
+        return describing.subject_text(self._subject_or(None))
 
     def __repr__(self) -> str:
         question, place = self._record.question, self.path or "memory"
@@ -257,7 +273,13 @@ class Run:
         `physical` gives the values of the nearest valid state or channel.
         """
         with using(executor):
-            return asking.answer(self._record, paulis, physical, self._ready(delta), **what)
+            result = asking.answer(self._record, paulis, physical, self._ready(delta), **what)
+        return replace(
+            result,
+            intended=self._record.question.intended
+            if what.get("intended") is None
+            else what["intended"],
+        )
 
     def discover(
         self,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, Context
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from bellscope.estimators.expectations import Expectations
 
 UNKNOWN = "unknown"
-_DETAIL_ROWS = 16
+_DETAIL_ROWS = 24
 _MOST_DECIMALS = 10
 
 
@@ -43,8 +44,26 @@ def heading(title: str, calibrated: bool, delta: float) -> list[str]:
     ]
 
 
-def estimates(names: dict[str, list[str]], columns: Expectations) -> list[str]:
-    """The lines of a table of estimates. Magnitudes are shown where a sign is unknown."""
+def count(number: float) -> str:
+    return f"{number:,.0f}" if number < 1e10 else f"{number:.1e}"
+
+
+def html(
+    table: Mapping[str, Sequence[str]], before: Sequence[str] = (), after: Sequence[str] = ()
+) -> str:
+    """A table for a notebook, between lines of text."""
+    head = "".join(f"<th>{escape(title)}</th>" for title in table)
+    rows = (
+        "".join(f"<td>{escape(cell)}</td>" for cell in row)
+        for row in zip(*table.values(), strict=True)
+    )
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    top, bottom = (escape("\n".join(lines).strip()) for lines in (before, after))
+    return f"<pre>{top}</pre><table><tr>{head}</tr>{body}</table><pre>{bottom}</pre>"
+
+
+def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, Sequence[str]]:
+    """The columns of a table of estimates. Magnitudes are shown where a sign is unknown."""
     widths = columns.magnitude_high - columns.magnitude_low
     digits = digits_for(float(np.median(widths[widths > 0])) if widths.any() else 0)
     table: dict[str, Sequence[str]] = dict(names)
@@ -62,7 +81,7 @@ def estimates(names: dict[str, list[str]], columns: Expectations) -> list[str]:
             columns.magnitude_high,
         )
         table["square"] = [_number(square, digits + 1) for square in columns.square]
-    return aligned(table, left=len(names))
+    return table
 
 
 def aligned(table: Mapping[str, Sequence[str]], left: int = 1) -> list[str]:
@@ -112,4 +131,4 @@ def _listed(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def _number(value: float | None, digits: int) -> str:
-    return UNKNOWN if value is None or math.isnan(value) else f"{value + 0.0:.{digits}f}"
+    return UNKNOWN if value is None or math.isnan(value) else f"{value:z.{digits}f}"

@@ -1,6 +1,5 @@
 """Commands that spend no shots."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,35 +71,35 @@ def budget(
     qubits: Annotated[int, Option(help="The subject's size.")],
     what: dict[str, Any],
     how: dict[str, Any],
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw cost against accuracy.")
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Show what each method would cost, before anything is spent."""
-    from bellscope.api.tables import aligned
+    found = bs.budget(kind.value, qubits, **what, **how)
+    show(found.to_dict(), repr(found), as_json)
+    if plot is not None:
+        found.plot().savefig(plot)
 
-    forecasts = bs.budget(kind.value, qubits, **what, **how)
-    table = {
-        "method": [forecast.method for forecast in forecasts],
-        "queries": [_count(forecast.queries) for forecast in forecasts],
-        "at most": [_count(forecast.most_queries) for forecast in forecasts],
-        "epsilon": [f"{forecast.epsilon:.3g}" for forecast in forecasts],
-        "circuits": [_count(forecast.circuits) for forecast in forecasts],
-        "qubits": [str(forecast.qubits) for forecast in forecasts],
-        "": ["" if forecast.feasible else "out of reach" for forecast in forecasts],
-    }
-    lines = [
-        *aligned(table),
-        "",
-        f"auto picks {forecasts[0].method}. The costs are for a perfect measurement.",
-        "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer.",
-    ]
-    methods = [asdict(forecast) for forecast in forecasts]
-    content = {
-        "kind": kind.value,
-        "qubits": qubits,
-        "auto": forecasts[0].method,
-        "methods": methods,
-    }
-    show(content, "\n".join(lines), as_json)
+
+@o.grouped(what=o.what)
+def report(
+    folder: o.RunArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.html")],
+    what: dict[str, Any],
+    above: Annotated[float | None, Option(metavar="T", help="Report a search instead.")] = None,
+    physical: o.Physical = False,
+    as_json: o.Json = False,
+) -> None:
+    """Write one HTML file with the answer, its picture, the calibration and the cost."""
+    run, result = bs.Run.open(folder), None
+    if above is not None:
+        result = run.discover(above)
+    elif physical or any(part is not None for part in what.values()):
+        result = run.estimate(physical=physical, **what)
+    written = str(bs.write_report(run, output, result))
+    show({"file": written}, written, as_json)
 
 
 def reproduce(
@@ -116,7 +115,3 @@ def reproduce(
     with o.cluster(scheduler) as executor:
         files = [str(path) for path in bs.reproduce(name, output, quick=quick, executor=executor)]
     show({"files": files}, "\n".join(files), as_json)
-
-
-def _count(number: float) -> str:
-    return f"{number:,.0f}" if number < 1e10 else f"{number:.1e}"

@@ -29,6 +29,7 @@ for command in (
     answers.estimate,
     answers.discover,
     answers.properties,
+    answers.report,
     answers.reproduce,
 ):
     app.command(command.__name__.rstrip("_"))(command)

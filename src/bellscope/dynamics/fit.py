@@ -21,8 +21,9 @@ from bellscope.stats.binomial import sigmas_for
 
 MOST_TERMS = 1500
 _MOST_STEPS = 15
-_MOST_PASSES = 4
-_FINER = 6
+_MOST_PASSES = 7
+_MANY_CANDIDATES, _ROUGH_PRUNING = 500, 5e-3
+_FINER = 4
 """The model's own entries are few, so their series is pruned this much less."""
 _SAMPLED_TERMS = 300
 _SLOPE_ERROR = 1.05
@@ -59,19 +60,23 @@ def fit(
     pruning = float(np.clip(typical * max(part.time for part in data), 1e-5, 1e-3))
     entering = max(float(sigmas_for(min(3 / max(count, 1), 0.15))), 1.5)
     forced, active = np.arange(count) < certain, np.zeros(count, np.bool_)
+    least = max(pruning, _ROUGH_PRUNING) if count > _MANY_CANDIDATES else pruning
     with progress.task("Fitting", _MOST_PASSES) as advance:
         for number in range(_MOST_PASSES):
-            # At first the higher orders pass for terms, so only the clearest are let in.
+            # While large terms are missing, their higher orders pass for smaller terms.
             scores = np.abs(values) / errors
-            wanted = forced | (scores > np.where(active, entering - 1, entering + 2 * (not number)))
-            if number and not (wanted & ~active & (scores > entering + 1)).any():
+            clearest = scores[~active].max(initial=0)
+            if number and clearest < entering + 1 and least == pruning:
                 break
+            if number and (clearest < entering + 3 or number >= _MOST_PASSES - 2):
+                least = pruning
+            wanted = forced | (scores > np.where(active, entering - 1, max(entering, clearest / 6)))
             active = best_of(wanted, np.where(forced, np.inf, scores))
             start = Model(candidates[active], np.r_[np.clip(values[active], -bound, bound), rates])
             inner = [part[np.r_[active, True][part.owners]] for part in data]
-            model, gains, misfits = _least_squares(start, inner, pruning, decay, bound)
+            model, gains, misfits = _least_squares(start, inner, least, decay, bound)
             outer = [part[np.r_[~active, False][part.owners]] for part in data]
-            values, errors = _from_residuals(model, outer, count, pruning)
+            values, errors = _from_residuals(model, outer, count, least)
             values[active], rates = model.coefficients, model.rates.ravel()
             variances = sum(part.variances_of(own) for part, own in zip(inner, gains, strict=True))
             told = np.any([own.any(axis=1) for own in gains], axis=0)
@@ -163,7 +168,12 @@ def _outer_slack(model: Model, data: Sequence[Measured], count: int, pruning: fl
 
 def _predict(model: Model, part: Measured, pruning: float, slopes: bool = False) -> Prediction:
     found = model.predict(part.entries, part.time, pruning, slopes)
-    if not np.isfinite(found.values).all():
+    if (crowded := np.isnan(found.values)).any() and pruning < _ROUGH_PRUNING:
+        for column, again in zip(
+            found, _predict(model, part[crowded], 3 * pruning, slopes), strict=True
+        ):
+            column[crowded] = again
+    elif crowded.any():
         raise OutOfReachError(
             "the model of these shots needs too many Pauli strings: the Hamiltonian is too dense "
             "for this accuracy, or far larger than its norm bound. Raise --epsilon or --norm-bound"

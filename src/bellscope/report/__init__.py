@@ -1,1 +1,1 @@
-"""One HTML file that tells a whole run."""
+"""What users read: the cost of a question, and the report of a run."""

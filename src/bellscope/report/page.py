@@ -1,0 +1,110 @@
+"""One HTML file that tells a whole run, and needs no network."""
+
+import base64
+import io
+import json
+from importlib import metadata, resources
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bellscope.api import tables
+from bellscope.api.result import Result
+from bellscope.api.run import Run
+from bellscope.errors import InputError
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.question import copy_width
+
+MOST_ROWS = 5000
+_MOST_SUBJECT_CHARACTERS = 20_000
+_SEARCHED_ABOVE = 0.1
+
+
+def write_report(run: Run, path: str | PathLike[str], result: Result | None = None) -> Path:
+    """Write the run's own answer, or another `result` from it, with its costs and calibration."""
+    import jinja2
+
+    target = Path(path)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"a report's name ends in .html, so that it replaces no data; got {target}"
+        )
+    result = _usual_answer(run) if result is None else result
+    template = resources.files("bellscope.report").joinpath("page.html").read_text(encoding="utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    subject = run.subject_text()
+    page = environment.from_string(template).render(
+        name="run" if run.path is None else run.path.resolve().name,
+        heading=result.heading(),
+        options=run.options,
+        warnings=result.warnings,
+        picture=_picture(result.plot()),
+        tables=[
+            _rows(title, own)
+            for title, own in (("Answer", result), ("Generators", result.generators))
+            if own
+        ],
+        details="\n".join(tables.details(result.details)).strip(),
+        rounds=run.rounds,
+        calibration=[
+            row | {"text": tables.rounded(row["value"], row["low"], row["high"], 3)}
+            for row in run.calibration()
+        ],
+        versions=", ".join(
+            f"{name} {metadata.version(name)}" for name in ("bellscope", "numpy", "stim")
+        ),
+        keywords=json.dumps({k: v for k, v in run.options.items() if k != "asks"}),
+        subject=subject if subject and len(subject) <= _MOST_SUBJECT_CHARACTERS else None,
+    )
+    target.write_text(page, encoding="utf-8")
+    return target
+
+
+def _usual_answer(run: Run) -> Result:
+    """Imported shots have no question, so the report shows what they are usually taken for."""
+    if run.rounds and run.rounds[0]["purpose"] != "imported":
+        return run.estimate()
+    if run.rounds and run.rounds[0]["method"] == "two-copy":
+        return run.discover(_SEARCHED_ABOVE)
+    if not run.rounds:
+        return run.estimate()
+    width = copy_width(run.options["kind"], run.options["qubits"])
+    return run.estimate("all" if width <= 4 else PauliList.light(width, 2 if width <= 100 else 1))
+
+
+def _rows(title: str, result: Result) -> dict[str, Any]:
+    shown = result.largest(MOST_ROWS)
+    columns = shown.columns
+    keys = {
+        "value": columns.value,
+        "interval": columns.high - columns.low,
+        "magnitude": columns.magnitude,
+        "its interval": columns.magnitude_high - columns.magnitude_low,
+        "square": columns.square,
+    }
+    table = shown.cells()
+    cells = [
+        [
+            (text, "" if np.isnan(key) else repr(float(key)))
+            for text, key in zip(texts, keys[name], strict=True)
+        ]
+        if name in keys
+        else [(text, None) for text in texts]
+        for name, texts in table.items()
+    ]
+    return {
+        "title": title,
+        "names": list(table),
+        "rows": list(zip(*cells, strict=True)),
+        "count": len(result),
+    }
+
+
+def _picture(figure: Any) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    return base64.b64encode(buffer.getvalue()).decode()

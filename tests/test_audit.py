@@ -1,0 +1,38 @@
+"""A quick part of the audit, which has to notice an interval that is too narrow."""
+
+import audit
+import pytest
+
+from bellscope.dynamics.inference import Inference
+from bellscope.estimators import observable, tally
+
+RUNS = {
+    "state, direct, near 0, ε and ±1": 100,
+    "observable, direct": 200,
+    "hamiltonian, 2,000 queries": 50,
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_intervals_hold_and_are_not_far_too_wide(name):
+    _, sound, excess = audit.judge(name, noisy=False, runs=RUNS[name])
+    assert sound
+    assert excess < audit.MOST_EXCESS * 1.3, "so few runs give the width only roughly"
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_audit_fails_when_intervals_are_halved(name, monkeypatch):
+    exact, radii, total = tally.mean_interval, Inference.radii, observable.total
+
+    def halved(odd, shots, alpha):
+        mean = 1 - 2 * odd / shots.clip(1)
+        return tuple((end + mean) / 2 for end in exact(odd, shots, alpha))
+
+    def halved_total(*arguments, **keywords):
+        value, low, high = total(*arguments, **keywords)
+        return value, (value + low) / 2, (value + high) / 2
+
+    monkeypatch.setattr(tally, "mean_interval", halved)
+    monkeypatch.setattr(Inference, "radii", lambda self, found: radii(self, found) / 2)
+    monkeypatch.setattr("bellscope.api.answering.total", halved_total)
+    assert not audit.judge(name, noisy=False, runs=RUNS[name])[1]
