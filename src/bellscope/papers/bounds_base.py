@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal
+
+import numpy as np
 
 from bellscope.errors import InputError
 
@@ -46,7 +47,7 @@ def check(epsilon: float = 1.0, delta: float = 0.5, **counts: int) -> None:
     if not 0 < delta < 1:
         raise InputError(f"delta is a chance of failure, above 0 and below 1; got {delta}")
     for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
+        if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"{name} is a whole number from 1 up; got {count!r}")
 
 

@@ -1,0 +1,107 @@
+"""Entries of a transfer matrix in some basis, with intervals that all hold together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from bellscope.api import tables
+from bellscope.api.result import Estimate, Result, single
+from bellscope.api.whole import all_values
+from bellscope.arrays import Floats
+from bellscope.estimators.expectations import Expectations
+from bellscope.papers.bases_operators import OperatorBasis, names_of
+from bellscope.papers.bases_predicting import predict
+from bellscope.paulis.lists import PauliList
+
+Route = Literal["rotated-pauli", "shadow-tomography", "converted"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BasisResult:
+    """R[i, j] = tr(Q_i·N(Q_j)). Index it as `result["01 -> 33"]`, with the input first."""
+
+    basis: OperatorBasis
+    route: Route
+    queries: int
+    delta: float
+    entries: PauliList
+    """Distinct entries: the digits of the input, then those of the output."""
+    columns: Expectations
+    unlisted_bound: float
+    """No entry that is not listed is larger."""
+    pauli: Result | None = None
+    """The answer in Paulis that this one was read from, with its method and warnings."""
+    total: Estimate | None = None
+    """The prediction, where one was asked for."""
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, name: str) -> Estimate:
+        key = self.basis.entries(name).labels()[0]
+        if key not in self._rows:
+            raise KeyError(f"{name} is not among the rows of this answer")
+        return single(self.columns[np.array([self._rows[key]])])
+
+    def __repr__(self) -> str:
+        title = f"Transfer matrix in {self.basis}: {self.route}, {self.queries:,} queries"
+        lines = tables.heading(title, bool(self.pauli and self.pauli.calibrated), self.delta)
+        if self.total is not None:
+            lines += [f"Prediction: {self.total}", ""]
+        shown = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:20]
+        if len(shown):
+            halves = np.hsplit(self.entries.codes[shown], 2)
+            inputs, outputs = (names_of(PauliList(half)) for half in halves)
+            lines += tables.estimates({"input": inputs, "output": outputs}, self.columns[shown])
+        if len(shown) < len(self):
+            lines.append(f"... the largest {len(shown)} of {len(self):,} rows.")
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {label: row for row, label in enumerate(self.entries.labels())}
+
+    @property
+    def labels(self) -> list[str]:
+        half = self.basis.qubits
+        return [f"{name[:half]} -> {name[half:]}" for name in names_of(self.entries)]
+
+    @property
+    def warnings(self) -> list[str]:
+        inherited = [caveat.message for caveat in self.pauli.warnings] if self.pauli else []
+        return [*inherited, *self.details.get("warnings", [])]
+
+    @property
+    def error(self) -> float:
+        """With probability 1 - delta, no listed value is further than this from the truth."""
+        value = np.nan_to_num(self.columns.value)
+        return float(np.max([self.columns.high - value, value - self.columns.low], initial=0))
+
+    def transfer_matrix(self) -> Floats:
+        """R[output, input], from an answer with every entry."""
+        return all_values(self.entries, self.columns).reshape(4**self.basis.qubits, -1).T
+
+    def cut(self, above: float) -> BasisResult:
+        """Keep the rows that read above a magnitude. The others move into `unlisted_bound`."""
+        kept = self.columns.magnitude > above
+        bound = float(self.columns.magnitude_high[~kept].max(initial=self.unlisted_bound))
+        return replace(
+            self, entries=self.entries[kept], columns=self.columns[kept], unlisted_bound=bound
+        )
+
+    def predict(
+        self, observable: object, input_state: object, sparsity: int | None = None
+    ) -> Estimate:
+        """tr(O·N(ρ)). `sparsity` promises that at most so many entries are not zero."""
+        rows = self.basis, self.entries, self.columns, self.unlisted_bound
+        return single(predict(*rows, observable, input_state, sparsity))
+
+
+def unlisted(basis: OperatorBasis, entries: PauliList) -> float:
+    """What is known of unmeasured entries: |R[i, j]| ≤ ‖Q_i‖·‖Q_j‖₁ ≤ √κ."""
+    return 0.0 if len(entries) == 16**basis.qubits else basis.spread**0.5

@@ -1,0 +1,174 @@
+"""The two routes through Pauli entries: rotate the channel, or convert its answer."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bellscope.api.result import Result
+from bellscope.arrays import Bytes, Complexes, Floats
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.library import is_unitary, matrix_of
+from bellscope.errors import InputError
+from bellscope.estimators.expectations import Expectations
+from bellscope.formats.circuits import read_subject
+from bellscope.papers.bases_answer import BasisResult, unlisted
+from bellscope.papers.bases_operators import OperatorBasis, expand
+from bellscope.paulis.lists import PauliList
+
+
+def read_channel(channel: object, basis: OperatorBasis) -> Circuit:
+    if not isinstance(basis, OperatorBasis):
+        raise InputError("a basis comes from OperatorBasis.local, .rotated, .full or .matrix_units")
+    circuit = read_subject(channel, "channel")
+    if circuit.qubits != basis.qubits:
+        raise InputError(f"the channel has {circuit.qubits} qubits, and the basis {basis.qubits}")
+    return circuit
+
+
+class Frame:
+    """A rotated Pauli basis as Q = ±U·P·U†/√2, with one U for each qubit."""
+
+    def __init__(self, basis: OperatorBasis) -> None:
+        if not basis.is_rotated:
+            raise InputError(
+                "this is no rotated Pauli basis, which is local and has 1/√2 among each qubit's "
+                "four. Use the route 'converted'"
+            )
+        self.basis = basis
+        self._digits: Bytes = np.zeros((basis.qubits, 4), np.uint8)
+        self._signs = np.ones((basis.qubits, 4))
+        self._before: list[Gate] = []
+        for k, change in enumerate(basis.changes):
+            one = int(np.abs(change[:, 0]).argmax())
+            self._digits[k] = [one, *(digit for digit in range(4) if digit != one)]
+            axes = change[self._digits[k, 1:], 1:]
+            # A left-handed triple is minus a right-handed one.
+            hand = np.sign(np.linalg.det(axes))
+            self._signs[k] = [np.sign(change[one, 0]), hand, hand, hand]
+            x, y, z, w = Rotation.from_matrix(hand * axes.T).as_quat()
+            if max(abs(x), abs(y), abs(z)) > 1e-14:
+                self._before.append(_u_gate(k, w - 1j * z, y - 1j * x))
+
+    def around(self, circuit: Circuit) -> Circuit:
+        """U†·N(U·ρ·U†)·U, whose Pauli entries are the channel's entries in the basis."""
+        after = [
+            Gate("u", gate.qubits, (-gate.params[0], -gate.params[2], -gate.params[1]))
+            for gate in self._before
+        ]
+        return Circuit(circuit.qubits, (*self._before, *circuit.gates, *after))
+
+    def paulis_of(self, entries: PauliList) -> PauliList:
+        return PauliList(_per_qubit(np.argsort(self._digits).astype(np.uint8), entries))
+
+    def read(self, result: Result) -> BasisResult:
+        """Rename the rows of the rotated channel's answer."""
+        _check_answer(result, self.basis)
+        paulis, columns, bound = _rows(result)
+        signs = _per_qubit(self._signs, paulis).prod(axis=1)
+        low, high = np.sort([signs * columns.low, signs * columns.high], axis=0)
+        return BasisResult(
+            self.basis,
+            "rotated-pauli",
+            result.queries,
+            result.delta,
+            PauliList(_per_qubit(self._digits, paulis)),
+            replace(columns, value=signs * columns.value, low=low, high=high),
+            min(bound, unlisted(self.basis, paulis)),
+            result,
+        )
+
+
+def fused(circuit: Circuit) -> Circuit:
+    """Join runs of one-qubit unitaries, so that Stim sees a channel that is Clifford as a whole."""
+    gates: list[Gate] = []
+    waiting: dict[int, Complexes] = {}
+
+    def flush(wires: tuple[int, ...]) -> None:
+        for wire in wires:
+            if (matrix := waiting.pop(wire, None)) is not None:
+                gates.append(_u_gate(wire, *matrix[:, 0] / np.sqrt(np.linalg.det(matrix))))
+
+    for gate in circuit.gates:
+        if len(gate.qubits) == 1 and is_unitary(gate):
+            waiting[gate.qubits[0]] = matrix_of(gate) @ waiting.get(gate.qubits[0], np.eye(2))
+        else:
+            flush(gate.qubits)
+            gates.append(gate)
+    flush(tuple(waiting))
+    return Circuit(circuit.qubits, tuple(gates))
+
+
+def conversion_needs(basis: OperatorBasis, entries: PauliList | None) -> tuple[object, float]:
+    """The Pauli entries behind these entries, or all, and the factor by which errors can grow."""
+    if entries is None:
+        return "all", float(np.abs(basis.change()).sum(axis=1).max() ** 2)
+    owners, paulis, weights = expand(basis.changes * 2, entries)
+    return paulis.unique()[0], float(np.bincount(owners, np.abs(weights)).max())
+
+
+def convert(result: Result, basis: OperatorBasis, entries: object = "all") -> BasisResult:
+    """C·R·Cᵀ of any answer in Paulis. Each interval is the worst case over the Pauli intervals."""
+    _check_answer(result, basis)
+    if isinstance(entries, str) and entries == "all":
+        wanted, change = basis.all_entries(), basis.change()
+        value, middle, radius = _looked_up(result, wanted).reshape(3, len(change), -1)
+        value, middle = ((change @ part @ change.T).ravel() for part in (value, middle))
+        radius = (np.abs(change) @ radius @ np.abs(change).T).ravel()
+    else:
+        wanted = basis.entries(entries).unique()[0]
+        owners, paulis, weights = expand(basis.changes * 2, wanted)
+        terms = _looked_up(result, paulis) * [weights, weights, np.abs(weights)]
+        value, middle, radius = (np.bincount(owners, part).astype(np.float64) for part in terms)
+    # The margin is for rounding, where an entry is known exactly.
+    most, radius = basis.spread**0.5 + 1e-12, radius + 1e-12
+    columns = Expectations.signed(*np.clip([value, middle - radius, middle + radius], -most, most))
+    bound = unlisted(basis, wanted)
+    return BasisResult(
+        basis, "converted", result.queries, result.delta, wanted, columns, bound, result
+    )
+
+
+def _check_answer(result: Result, basis: OperatorBasis) -> None:
+    if (result.kind, result.qubits) != ("channel", basis.qubits):
+        raise InputError(
+            f"the basis needs the answer for a channel of {basis.qubits} qubits; this is for a "
+            f"{result.kind} of {result.qubits}"
+        )
+
+
+def _rows(result: Result) -> tuple[PauliList, Expectations, float]:
+    """Distinct rows, with the identity's last, and the bound on all others."""
+    parts = [result] if result.generators is None else [result, result.generators]
+    paulis = PauliList(np.vstack([part.paulis.codes for part in parts]))
+    columns = Expectations(*np.hstack([list(part.columns.columns().values()) for part in parts]))
+    rows = np.unique(paulis.unique()[1], return_index=True)[1]
+    rows = rows[paulis.weights[rows] > 0]
+    codes = np.vstack([paulis.codes[rows], np.zeros(paulis.qubits, np.uint8)])
+    # Generators stand for their products, which are large and are not listed.
+    bound = result.details.get("unlisted_bound", 1.0) if result.generators is None else 1.0
+    return PauliList(codes), columns[rows].with_identity(), bound
+
+
+def _looked_up(result: Result, wanted: PauliList) -> Floats:
+    """Values, and the middles and half-widths of intervals. What is not listed reads zero."""
+    paulis, columns, bound = _rows(result)
+    rows = PauliList(np.vstack([paulis.codes, wanted.codes])).unique()[1][len(paulis) :]
+    middle, radius = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
+    known = [np.where(np.isnan(columns.value), middle, columns.value), middle, radius]
+    found = np.c_[np.array(known), [0, 0, bound]][:, np.minimum(rows, len(paulis))]
+    # A channel preserves the trace, so no other input reaches the identity.
+    found[:, (wanted.weights > 0) & ~wanted.codes[:, result.qubits :].any(axis=1)] = 0
+    return np.asarray(found)
+
+
+def _per_qubit(table: Bytes | Floats, entries: PauliList) -> Bytes:
+    return np.asarray(table[np.tile(np.arange(len(table)), 2), entries.codes])
+
+
+def _u_gate(wire: int, top: complex, bottom: complex) -> Gate:
+    """The gate of determinant 1 with this first column, up to a phase."""
+    first, second = float(np.angle(top)), float(np.angle(bottom))
+    theta = 2 * math.atan2(abs(bottom), abs(top))
+    return Gate("u", (wire,), (theta, second - first, -second - first))

@@ -1,0 +1,95 @@
+"""Theorem B.1: entries of a transfer matrix by shadow tomography of the Choi state."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+
+from bellscope.arrays import Complexes, Floats
+from bellscope.backends.evolution import density_matrix
+from bellscope.backends.stabilizer import copy_gates
+from bellscope.circuits.gates import Circuit
+from bellscope.errors import OutOfReachError
+from bellscope.estimators.expectations import Expectations
+from bellscope.papers.bases_answer import BasisResult, unlisted
+from bellscope.papers.bases_operators import OperatorBasis
+from bellscope.papers.shadow_tomography import Copies, ShadowTomography
+from bellscope.papers.shadow_tomography_register import SimulatedCopies
+from bellscope.paulis.dense import places
+from bellscope.paulis.lists import PauliList
+
+MAX_QUBITS = 2
+LEAST_EPSILON = 0.08
+"""No register that fits resolves less, and the learner's steps would become too many."""
+AUDIT_WIDTH = 1 / 4
+"""The half-width of an audit's interval, as a part of epsilon."""
+
+
+def register_size(basis: OperatorBasis, epsilon: float) -> int:
+    """The copies at which an entry's mean scatters by epsilon/3: one copy's variance is below κ."""
+    return max(math.ceil(9 * basis.spread / epsilon / epsilon - 1e-9), 1)
+
+
+def choi_copies(circuit: Circuit, rng: np.random.Generator) -> SimulatedCopies:
+    if circuit.qubits > MAX_QUBITS:
+        raise OutOfReachError(
+            f"stored Choi states are simulated for up to {MAX_QUBITS} qubits, not "
+            f"{circuit.qubits}. Use the route 'converted'"
+        )
+    gates = copy_gates(circuit.gates, circuit.qubits, True)
+    return SimulatedCopies(density_matrix(gates, 2 * circuit.qubits), rng)
+
+
+def effects_of(basis: OperatorBasis, entries: PauliList) -> tuple[list[Complexes], Floats]:
+    """The effects of B.1, and the scales s of B.6, for which an entry is s·(tr(E·Choi) - 1/2)."""
+    matrices = basis.matrices()
+    norms = np.linalg.norm(matrices, 2, axis=(1, 2))
+    unit = matrices / norms[:, None, None]
+    inputs, outputs = np.divmod(places(entries), len(matrices))
+    effects = [
+        np.asarray(np.eye(len(matrices)) + np.kron(unit[j].T, unit[i]), np.complex128) / 2
+        for j, i in zip(inputs, outputs, strict=True)
+    ]
+    return effects, 2 ** (basis.qubits + 1) * norms[inputs] * norms[outputs]
+
+
+def learn_by_shadows(
+    source: Copies,
+    basis: OperatorBasis,
+    entries: PauliList,
+    epsilon: float,
+    delta: float,
+    copies: int,
+    audit: bool,
+    rng: np.random.Generator,
+) -> BasisResult:
+    """The values are the online learner's. The intervals come from an audit on fresh copies."""
+    effects, scales = effects_of(basis, entries)
+    tomography = ShadowTomography(source, copies)
+    settled = tomography.settle(effects, epsilon / scales, rng)
+    value = scales * (np.array([tomography.learner.predict(effect) for effect in effects]) - 0.5)
+    low, high, shots = -scales / 2, scales / 2, np.zeros(len(effects), np.int64)
+    if audit:
+        # Hoeffding's inequality, for outcomes between 0 and 1.
+        width = AUDIT_WIDTH * epsilon
+        shots += np.ceil(math.log(2 * len(effects) / delta) / 2 * (scales / width) ** 2).astype(int)
+        means = np.array(list(map(source.measure, effects, shots.tolist())))
+        low, high = np.clip(scales * (means - 0.5) + [[-width], [width]], low, high)
+    columns = Expectations.signed(value, np.minimum(low, value), np.maximum(high, value))
+    warnings = [] if settled else ["no hypothesis passed all tests. Store more copies"]
+    if not audit:
+        warnings.append("without an audit the values have no proved accuracy")
+    elif not columns.within(epsilon).all():
+        warnings.append(f"the audit does not show every value to be within {epsilon:g}")
+    counts = tomography.counts
+    details = asdict(counts) | {
+        "register_copies": copies,
+        "audit_copies": int(shots.sum()),
+        "settled": settled,
+        "warnings": warnings,
+    }
+    queries = counts.stored_copies + counts.measured_copies + int(shots.sum())
+    bound = unlisted(basis, entries)
+    return BasisResult(
+        basis, "shadow-tomography", queries, delta, entries, columns, bound, details=details
+    )
