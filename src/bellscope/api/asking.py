@@ -5,15 +5,23 @@ import secrets
 from dataclasses import replace
 from typing import TypedDict, Unpack
 
-from bellscope.api import answering, channels
+from bellscope.api import answering, channels, states
 from bellscope.api.discovering import answer_search
 from bellscope.api.hamiltonians import answer_hamiltonian
 from bellscope.api.result import Result
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.formats.operators import read_entries, read_operator, read_paulis
-from bellscope.paulis.lists import PauliList, PauliSum
-from bellscope.runs.question import EXTRAS_SHARE, Kind, Question, all_paulis, check_size
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
+from bellscope.runs.question import (
+    CLIFFORD,
+    EXTRAS_SHARE,
+    Kind,
+    Question,
+    all_paulis,
+    check_size,
+    copy_width,
+)
 from bellscope.runs.record import Record
 
 ONLY_ONE = "give only one of --paulis, --observable, --all and --diagonal"
@@ -54,11 +62,8 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
         raise InputError("say what to learn with one of --paulis, --observable, --all and --above")
     if above is not None and epsilon is None and options.get("queries") is None:
         epsilon = min(above / 4, 0.1)
-    if gate is not None and gate.qubits > channels.MAX_DENSE_QUBITS and target is not None:
-        raise InputError(channels.FIDELITY_ALONE)
-    fidelity_alone = target is None
-    if gate is not None and fidelity_alone and gate.qubits <= channels.MAX_DENSE_QUBITS:
-        target = channels.fidelity_sum(gate)
+    if gate is not None:
+        target = _with_fidelity(kind, gate, target, options)
     seed, norm, decay = options.get("seed"), options.get("norm_bound"), options.get("decay")
     listed = target.paulis if isinstance(target, PauliSum) else target
     return Question(
@@ -82,6 +87,22 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
         max_queries=whole(options.get("max_queries"), "max-queries"),
         seed=secrets.randbits(53) if seed is None else operator.index(seed),
     )
+
+
+def _with_fidelity(
+    kind: Kind, gate: Circuit, target: PauliList | PauliSum | None, options: Options
+) -> PauliList | PauliSum | None:
+    """What to plan for: the rows, the fidelity as a sum, or None where settings are sampled."""
+    own = states if kind == "state" else channels
+    small = copy_width(kind, gate.qubits) <= MAX_QUBITS_FOR_ALL
+    if target is not None and not small:
+        raise InputError(own.FIDELITY_ALONE)
+    # Snapshots serve any later target, but only a sum can be calibrated.
+    snapshots = options.get("method", "auto") in ("auto", CLIFFORD) and not options.get("calibrate")
+    if target is not None or not small or (kind == "state" and snapshots):
+        return target
+    whole: PauliSum = own.fidelity_sum(gate)
+    return whole
 
 
 def answer(
@@ -136,15 +157,17 @@ def _read_what(
     """The rows or the sum that a user names, and the gate to compare with."""
     observable, state, intended = (what.get(key) for key in What.__annotations__)
     is_sum = observable is not None or state is not None
-    if kind != "channel" and (state is not None or intended is not None or _is(paulis, "diagonal")):
-        raise InputError("--input-state, --intended and --diagonal are for channels")
+    if kind != "channel" and (state is not None or _is(paulis, "diagonal")):
+        raise InputError("--input-state and --diagonal are for channels")
+    if kind == "hamiltonian" and intended is not None:
+        raise InputError("--intended is for states and channels")
     if is_sum and (paulis is not None or intended is not None):
         raise InputError(ONLY_ONE if intended is None else "--intended goes with no observable")
     if kind == "hamiltonian" and (is_sum or _is(paulis, "all")):
         if is_sum:
             raise InputError("a Hamiltonian takes no --observable; name terms with --paulis")
         return None, None
-    gate = None if intended is None else channels.read_intended(intended, qubits)
+    gate = None if intended is None else channels.read_intended(intended, qubits, kind)
     if is_sum and kind == "channel":
         return channels.prediction(observable, state, qubits), None
     if is_sum:

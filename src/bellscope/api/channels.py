@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api import answering
+from bellscope.api import answering, states
 from bellscope.api.result import Result, single
 from bellscope.arrays import Floats
 from bellscope.backends.evolution import state_vector
@@ -22,6 +22,7 @@ from bellscope.formats.input_states import read_input_state
 from bellscope.formats.operators import read_operator
 from bellscope.paulis.dense import places, traces_of, transpose_input
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
+from bellscope.runs.question import Kind
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
@@ -58,15 +59,21 @@ def diagonal(qubits: int) -> PauliList:
     return PauliList(np.tile(PauliList.all(qubits).codes, 2))
 
 
-def read_intended(source: object, qubits: int) -> Circuit:
-    """The gate that a channel should be."""
-    with located("the intended gate"):
-        gate = read_subject(source, "channel")
+def read_intended(source: object, qubits: int, kind: Kind = "channel") -> Circuit:
+    """The gate that a channel should be, or the circuit of a state's target."""
+    noun = "state" if kind == "state" else "gate"
+    with located(f"the intended {noun}"):
+        gate = read_subject(source, "state" if kind == "state" else "channel")
         steps = tuple(step for step in gate.gates if step.name not in ("barrier", "delay"))
         if gate.qubits != qubits:
-            raise InputError(f"it has {gate.qubits} qubits, but the channel has {qubits}")
+            raise InputError(f"it has {gate.qubits} qubits, but the {kind} has {qubits}")
         if noisy := next((step for step in steps if not is_unitary(step)), None):
-            raise InputError(f"{describe(noisy)} is not unitary. Give the ideal gate")
+            raise InputError(f"{describe(noisy)} is not unitary. Give the ideal {noun}")
+        if kind == "state" and (obstacle := first_non_clifford(steps)):
+            raise InputError(
+                f"{describe(obstacle)} is no Clifford gate. Give a stabilizer state, or give "
+                "another state's projector as an --observable"
+            )
         if qubits > MAX_DENSE_QUBITS and (obstacle := first_non_clifford(steps)):
             raise InputError(
                 f"{describe(obstacle)} is no Clifford gate, and other gates are limited to "
@@ -90,9 +97,14 @@ def fidelity_sum(gate: Circuit) -> PauliSum:
 
 def answer_fidelity(record: Record, gate: Circuit, delta: float) -> Result:
     """The fidelity alone."""
+    question = record.question
+    if question.kind == "state":
+        return states.fidelity(record, gate, delta)[1]
+    if question.takes_snapshots:
+        process, answer = states.fidelity(record, gate, delta)
+        return replace(answer, details=_fidelities(process, gate.qubits))
     if gate.qubits <= MAX_DENSE_QUBITS:
         return _compared(answering.answer_sum(record, fidelity_sum(gate), delta), gate, None)
-    question = record.question
     if not question.samples_fidelity or gate != question.intended:
         raise InputError(FIDELITY_ALONE)
     found = sampled_fidelity(sampled_rounds(record, delta))
@@ -113,6 +125,8 @@ def with_extras(record: Record, rows: Result, gate: Circuit | None, delta: float
         rows = replace(rows, details=rows.details | _rates(record, rows, delta / (1 + bool(gate))))
     if gate is None:
         return rows
+    if rows.kind == "state":
+        return replace(rows, details=rows.details | states.fidelity(record, gate, delta)[1].details)
     if gate.qubits > MAX_DENSE_QUBITS:
         raise InputError(FIDELITY_ALONE)
     return _compared(

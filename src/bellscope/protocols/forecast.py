@@ -11,8 +11,9 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
-from bellscope.protocols import designs, sizing
-from bellscope.runs.question import Question
+from bellscope.estimators.snapshots import radius_of, snapshot_variance
+from bellscope.protocols import cliffords, designs, sizing
+from bellscope.runs.question import CLIFFORD, Question
 from bellscope.stats.binomial import shots_for
 
 _SCREEN_MUST_SAVE = (math.sqrt(5) - 1) / 2
@@ -51,6 +52,7 @@ class Costs:
         if question.operator is not None:
             self._strain = self._strain * question.operator.coefficients**2
             self._alpha *= TERMS_SHARE
+        self._candidates = [method for method in question.methods if method != CLIFFORD]
         self._loads: dict[str, tuple[float, float]] = {}
 
     def queries(self, method: str, epsilon: float) -> float:
@@ -76,13 +78,15 @@ class Costs:
             most = math.ceil(self._most_queries(method, epsilon))
         circuits = min(self._circuits(method), queries)
         feasible = circuits <= designs.MAX_SETTINGS and queries <= question.limit
+        if method == CLIFFORD:
+            feasible &= cliffords.clifford_draws(question.paulis) <= designs.MAX_CLIFFORD_SETTINGS
         return Forecast(
             method, queries, most, epsilon, circuits, _wires(question, method), feasible
         )
 
     def screen_is_a_gamble(self) -> bool:
         """Whether a screen that everything survived would add much to the one-copy cost."""
-        screen, *others = (self.queries(m, self.epsilon(m)) for m in self._question.methods)
+        screen, *others = (self.queries(m, self.epsilon(m)) for m in self._candidates)
         return self._can_scout and screen > _HARMLESS_WASTE * min(others)
 
     def best(self, large: float = 0.0) -> str:
@@ -105,7 +109,7 @@ class Costs:
                 epsilon = math.inf if useless else epsilon
             return not self.forecast(method).feasible, epsilon, cost, method == "pauli"
 
-        return min(question.methods, key=badness)
+        return min(self._candidates, key=badness)
 
     @property
     def _can_scout(self) -> bool:
@@ -117,9 +121,15 @@ class Costs:
         if self._question.operator is None:
             return self.queries(method, epsilon)
         # At worst, all terms that are measured together vary together.
-        rarity = 3.0 ** np.minimum(self._question.paulis.weights, _LARGEST_POWER)
-        variance = np.sqrt(self._strain * (rarity if method == "shadows" else 1)).sum() ** 2
+        variance = np.sqrt(self._strain * self._rarity(method)).sum() ** 2
         return float(_BETTING_OVERHEAD * variance * self._unit(epsilon))
+
+    def _rarity(self, method: str) -> Floats:
+        """Of how many random settings one measures each Pauli."""
+        paulis = self._question.paulis
+        if method == "shadows":
+            return np.asarray(3.0 ** np.minimum(paulis.weights, _LARGEST_POWER))
+        return np.full(len(paulis), cliffords.rarity(paulis.qubits) if method == CLIFFORD else 1.0)
 
     def _unit(self, epsilon: float) -> float:
         """The shots that one Pauli takes; or a sum, for each unit of its variance."""
@@ -152,7 +162,8 @@ class Costs:
         if method == "prepare-measure" and not self._question.entangling:
             method = "direct"
         if method not in self._loads:
-            self._loads[method] = self._shadows() if method == "shadows" else self._groups(method)
+            load = self._shadows if method in ("shadows", CLIFFORD) else self._groups
+            self._loads[method] = load(method)
         return self._loads[method]
 
     def _groups(self, method: str) -> tuple[float, float]:
@@ -182,23 +193,22 @@ class Costs:
             return float(strain.sum()), float(len(paulis))
         return float(design.for_each(strain).sum()), float(len(design.blocks[0]))
 
-    def _shadows(self) -> tuple[float, float]:
-        paulis = self._question.paulis
-        weights = np.minimum(paulis.weights, _LARGEST_POWER)
+    def _shadows(self, method: str) -> tuple[float, float]:
+        paulis, rarity = self._question.paulis, self._rarity(method)
         draws, bases = designs.shadow_draws(paulis), 3.0 ** min(paulis.qubits, _LARGEST_POWER)
-        costs, circuits = self._strain * 3.0**weights, float(math.ceil(min(draws, bases)))
+        if method == CLIFFORD:
+            draws = cliffords.clifford_draws(paulis)
+            bases = math.prod(2.0**k + 1 for k in range(1, min(paulis.qubits, 40) + 1))
+        costs, circuits = self._strain * rarity, float(math.ceil(min(draws, bases)))
         if self._question.operator is not None:
             return float(costs.sum()), circuits
-        rarest, hits = (
-            min(int((weights == weights.max()).sum()), bases),
-            draws / 3.0 ** weights.max(),
-        )
+        rarest, hits = min(int((rarity == rarity.max()).sum()), bases), draws / rarity.max()
         unluckiest = max(hits - 0.85 * math.sqrt(2 * hits * math.log(rarest)), 1) / hits
         return float(costs.max() / unluckiest), circuits
 
 
 def sampling_forecasts(question: Question) -> list[Forecast]:
-    """The costs of a fidelity from randomly drawn entries, one circuit for each."""
+    """The costs of a fidelity from randomly drawn entries or Cliffords, one circuit for each."""
     alpha = question.delta * sizing.MAIN_SHARE * (1 - sizing.PILOT_SHARE)
 
     def cost(epsilon: float) -> float:
@@ -209,10 +219,19 @@ def sampling_forecasts(question: Question) -> list[Forecast]:
     queries = question.queries or cost(epsilon)
     feasible = question.queries is not None or queries <= designs.MAX_SETTINGS
     circuits = min(queries, designs.MAX_SETTINGS) if feasible else queries
-    return [
+    entries = [
         Forecast(method, queries, queries, epsilon, circuits, _wires(question, method), feasible)
         for method in question.methods
+        if method != CLIFFORD
     ]
+    return [*entries, _snapshot_forecast(question)]
+
+
+def _snapshot_forecast(question: Question) -> Forecast:
+    count, width = cliffords.snapshots_for(question), question.width
+    epsilon = question.epsilon or min(radius_of(count, snapshot_variance(width), question.delta), 1)
+    feasible = count <= min(cliffords.most_snapshots(width), question.limit)
+    return Forecast(CLIFFORD, count, count, epsilon, count, width, feasible)
 
 
 def _wires(question: Question, method: str) -> int:

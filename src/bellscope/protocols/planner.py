@@ -5,6 +5,7 @@ from dataclasses import replace
 from bellscope.protocols import rows
 from bellscope.protocols.above import next_for_search
 from bellscope.protocols.chebyshev import next_for_chebyshev
+from bellscope.protocols.cliffords import check_reach, next_for_snapshots
 from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.fidelity import next_for_fidelity
 from bellscope.protocols.forecast import Costs
@@ -13,6 +14,7 @@ from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import part_large, probe, scout, screen
 from bellscope.protocols.sums import next_for_sum
 from bellscope.runs.plan import Round
+from bellscope.runs.question import CLIFFORD
 from bellscope.runs.record import Record
 
 MAX_ROUNDS = 10
@@ -26,6 +28,8 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     question = record.question
     if max_queries is not None:
         question = replace(question, max_queries=max_queries)
+    if question.method == CLIFFORD:
+        question = replace(question, entangling=True)
     if not question.asks or len(record.rounds) >= MAX_ROUNDS:
         return None
     known = Knowledge(question, record)
@@ -38,9 +42,11 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     if question.above is not None:
         return next_for_search(known, question.above)
     if question.samples_fidelity:
-        return _round(known, "direct" if question.method == "auto" else question.method)
+        return _round(known, question.methods[0] if question.method == "auto" else question.method)
     if not len(question.paulis):
         return None
+    if question.method == CLIFFORD:
+        check_reach(question.paulis)
     if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
         return _round(_shallow_if_cheaper(known), record.rounds[-1].method)
     costs = Costs(question, known.noise().factor, known.local_noise(2).factor)
@@ -60,7 +66,7 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
 def _shallow_if_cheaper(known: Knowledge) -> Knowledge:
     """Give up entangling circuits once calibration shows that their noise undoes their gain."""
     question = known.question
-    if not (question.entangling and question.calibrate):
+    if not (question.entangling and question.calibrate) or question.method == CLIFFORD:
         return known
     shallow, epsilon = replace(question, entangling=False), question.scale / 100
     deep_cost = Costs(question, known.noise().factor).queries("direct", epsilon)
@@ -75,6 +81,8 @@ def _round(known: Knowledge, method: str) -> Round | None:
 
 def _draft(known: Knowledge, method: str) -> Draft | None:
     question = known.question
+    if question.takes_snapshots:
+        return next_for_snapshots(known)
     if question.samples_fidelity and question.intended is not None:
         return next_for_fidelity(known, question.intended)
     if method == "two-copy" and not known.rounds_for("screen"):

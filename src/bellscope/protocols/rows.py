@@ -7,9 +7,10 @@ import numpy as np
 
 from bellscope.arrays import Floats, Ints
 from bellscope.errors import OutOfReachError
-from bellscope.protocols import designs, sizing
+from bellscope.protocols import cliffords, designs, sizing
 from bellscope.protocols.drafts import Draft, affordable
 from bellscope.protocols.knowledge import Knowledge
+from bellscope.runs.question import CLIFFORD
 from bellscope.stats.binomial import shots_for, sigmas_for
 
 _LEAST_PILOT = 30
@@ -122,6 +123,8 @@ def _design(
     known: Knowledge, method: str, rows: Ints, needs: Floats, budget: float = math.inf
 ) -> designs.Design:
     paulis = known.question.paulis[rows]
+    if method == CLIFFORD:
+        return cliffords.random_cliffords(paulis, known.question.choi, budget, known.rng)
     if method != "shadows":
         return designs.cheapest_for_rows(paulis, needs, known.question, method)
     most = min(budget, float((needs * 3.0 ** np.minimum(paulis.weights, 500)).max()))

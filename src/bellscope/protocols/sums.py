@@ -7,9 +7,10 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
 from bellscope.paulis.lists import PauliSum
-from bellscope.protocols import designs, sizing
+from bellscope.protocols import cliffords, designs, sizing
 from bellscope.protocols.drafts import Draft, affordable
 from bellscope.protocols.knowledge import Knowledge
+from bellscope.runs.question import CLIFFORD
 from bellscope.stats.betting import best_stake
 
 _PILOT_PART = 0.04
@@ -44,10 +45,9 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
     factor = np.maximum(noise.factor, 1e-2)
     least, most = known.sizes()
     variances = (sizes / factor) ** 2 * np.maximum(1 - (factor * least) ** 2, 1e-6)
-    if method == "shadows":
-        design = designs.random_bases(
-            operator.paulis[rows], question.choi, known.queries_left, known.rng
-        )
+    if method in ("shadows", CLIFFORD):
+        draw = designs.random_bases if method == "shadows" else cliffords.random_cliffords
+        design = draw(operator.paulis[rows], question.choi, known.queries_left, known.rng)
     else:
         design = designs.cheapest_for_sum(operator.paulis[rows], variances[rows], question, method)
 

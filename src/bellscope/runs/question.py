@@ -18,6 +18,8 @@ Kind = Literal["state", "channel", "hamiltonian"]
 KINDS = ("state", "channel", "hamiltonian")
 MOST_QUBITS = {"state": MAX_QUBITS, "channel": MAX_QUBITS // 2, "hamiltonian": 64}
 METHODS = ("two-copy", "direct", "shadows")
+CLIFFORD = "clifford-shadows"
+"""Its circuits are deep, so `auto` never prefers it to another method."""
 EXTRAS_SHARE = 0.2
 """The part of delta for a fidelity and for error rates, where they come with rows."""
 MAX_SEARCH_WIDTH = 500
@@ -89,7 +91,7 @@ class Question:
     everything: bool = False
     above: float | None = None
     intended: Circuit | None = None
-    """The gate that a channel should be."""
+    """The gate that a channel should be, or the circuit of the state that a state should be."""
     epsilon: float | None = None
     queries: int | None = None
     delta: float = 0.05
@@ -121,6 +123,11 @@ class Question:
         if self.operator is not None and len(self.paulis):
             check_scale(self.scale)
         self._check_method()
+        if self.takes_snapshots and self.calibrate:
+            raise InputError(
+                "a fidelity from random Cliffords cannot be corrected for measurement noise. Give "
+                "--no-calibration: the answer then includes the noise of the measuring circuits"
+            )
 
     def _check_hamiltonian(self) -> None:
         if not self.evolves:
@@ -191,6 +198,11 @@ class Question:
     def samples_fidelity(self) -> bool:
         return self.intended is not None and self.listed is None and not self.everything
 
+    @property
+    def takes_snapshots(self) -> bool:
+        """Whether the run is one shot for each of many random Cliffords."""
+        return self.samples_fidelity and (self.kind == "state" or self.method == CLIFFORD)
+
     @cached_property
     def methods(self) -> tuple[str, ...]:
         """The methods that can answer this question."""
@@ -199,11 +211,11 @@ class Question:
         if self.above is not None:
             return ("two-copy",)
         if self.kind == "state":
-            return METHODS
+            return (CLIFFORD,) if self.samples_fidelity else (*METHODS, CLIFFORD)
         if self.samples_fidelity:
-            return ("direct", "prepare-measure")
+            return ("direct", "prepare-measure", CLIFFORD)
         diagonal = self.asks and bool(self.paulis.on_diagonal.all())
-        return (*METHODS, "prepare-measure", *(["pauli"] if diagonal else []))
+        return (*METHODS, "prepare-measure", *(["pauli"] if diagonal else []), CLIFFORD)
 
     @property
     def has_extras(self) -> bool:

@@ -1,0 +1,51 @@
+"""What states add to a question and to an answer: the fidelity to a stabilizer state."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bellscope.api import answering
+from bellscope.api.result import Result, single
+from bellscope.backends.evolution import state_vector
+from bellscope.backends.stabilizer import copy_gates
+from bellscope.circuits.gates import Circuit
+from bellscope.errors import InputError
+from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.snapshots import snapshot_fidelity
+from bellscope.paulis.dense import traces_of
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
+from bellscope.runs.record import Record
+from bellscope.stats.bounded import Bounded
+
+FIDELITY_ALONE = (
+    f"beyond {MAX_QUBITS_FOR_ALL} qubits, a state's fidelity needs a run of its own, planned with "
+    "--intended and no other question"
+)
+
+
+def fidelity_sum(target: Circuit) -> PauliSum:
+    """The projector on a small stabilizer state, as the mean of its stabilizers."""
+    if target.qubits > MAX_QUBITS_FOR_ALL:
+        raise InputError(FIDELITY_ALONE)
+    vector = state_vector(target.gates, target.qubits)
+    signs = np.rint(traces_of(np.outer(vector, vector.conj())).real)
+    return PauliSum(PauliList.all(target.qubits)[signs != 0], signs[signs != 0] / len(vector))
+
+
+def fidelity(record: Record, target: Circuit, delta: float) -> tuple[Bounded, Result]:
+    """The fidelity of a copy, and an answer that has it as its one estimate."""
+    question = record.question
+    if question.takes_snapshots:
+        gates = copy_gates(target.gates, target.qubits, question.choi)
+        found, caveats = snapshot_fidelity(record, gates, delta), []
+        if question.epsilon is not None and not found.within(question.epsilon):
+            caveats.append(answering.unfinished("The fidelity is", question.epsilon))
+        none = Expectations.signed(*np.zeros((3, 0)))
+        answer = answering.result_of(record, delta, PauliList.none(question.width), none, caveats)
+    else:
+        answer = answering.answer_sum(record, fidelity_sum(target), delta)
+        assert answer.total is not None
+        value = np.nan if answer.total.value is None else answer.total.value
+        found = Bounded(*np.clip([value, answer.total.low, answer.total.high], 0, 1).tolist())
+    total = single(Expectations.signed(*(np.array([part]) for part in found)))
+    return found, replace(answer, total=total, details={"fidelity": found.to_dict()})
