@@ -1,0 +1,100 @@
+"""The six learners of Figure 3 (Huang, Kueng, Preskill, Appendix B). They see shots only.
+
+Those for (I + P)/2^n give P. Those for a product state give each qubit's letter, and 1 where its
+eigenvalue is -1. All but classical shadows stop by themselves, once they are certain.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+import numpy as np
+
+from bellscope.arrays import Bools, Bytes, Floats
+from bellscope.circuits.gates import basis_change
+from bellscope.estimators.tally import Viewer
+from bellscope.kernels.planes import to_words
+from bellscope.papers.advantage_states import Source
+from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.protocols.cliffords import clifford_block, random_clifford
+from bellscope.search.groups import constant_paulis
+
+_PAULIS_AT_ONCE = 1 << 14
+
+
+def restricted_mixed(source: Source) -> Bytes:
+    """Measure each Pauli in turn, and drop it at its first -1, until one is left (B.1.a)."""
+    left = PauliList.all(source.qubits)[1:]
+    while len(left) > 1:
+        parts = (left[k : k + _PAULIS_AT_ONCE] for k in range(0, len(left), _PAULIS_AT_ONCE))
+        left = left[np.concatenate([source.measure_paulis(part) for part in parts]) == 0]
+    return np.asarray(left.codes[0])
+
+
+def classical_mixed(source: Source, rng: np.random.Generator) -> Iterator[Floats]:
+    """After each copy, the classical shadow's prediction of all 4^n Paulis (B.1.b)."""
+    qubits = source.qubits
+    viewer, sums, copies = Viewer(PauliList.all(qubits), choi=False), np.zeros(4**qubits), 0
+    while True:
+        gates = random_clifford(qubits, rng)
+        view, bits = viewer.view(clifford_block(gates, qubits, False)), source.measure(gates)
+        view = view[np.asarray(((view.codes == 0) | (view.codes == Z)).all(axis=1))]
+        sums[view.rows] += 1 - 2.0 * (((view.codes != 0) @ bits + view.negative) % 2)
+        copies += 1
+        predictions = sums * ((2**qubits + 1) / copies)
+        predictions[0] = 1
+        yield predictions
+
+
+def quantum_mixed(source: Source) -> Bytes:
+    """Take Bell shots until elimination over GF(2) leaves one Pauli that never varied (B.1.c)."""
+    # Fewer shots than this cannot rule out all others.
+    shots = source.measure_bell(2 * source.qubits)
+    while len(left := constant_paulis(to_words(shots), source.qubits)) > 1:
+        shots = np.vstack([shots, source.measure_bell(1)])
+    return np.asarray(left.codes[0])
+
+
+def restricted_product(source: Source) -> tuple[Bytes, Bytes]:
+    """One copy for each one-qubit Pauli that is still in question (B.2.a)."""
+
+    def read(letter: int, wanted: Bools) -> Bytes:
+        alone = np.eye(source.qubits, dtype=np.uint8)[wanted] * np.uint8(letter)
+        return source.measure_paulis(PauliList(alone))
+
+    return _letter_by_letter(source.qubits, read)
+
+
+def classical_product(source: Source) -> tuple[Bytes, Bytes]:
+    """All qubits in X, then in Y, then in Z, and again (B.2.b)."""
+
+    def read(letter: int, wanted: Bools) -> Bytes:
+        return source.measure(basis_change([letter] * source.qubits))[wanted]
+
+    return _letter_by_letter(source.qubits, read)
+
+
+def quantum_product(source: Source) -> tuple[Bytes, Bytes]:
+    """Bell shots until two letters of each qubit have varied, then one copy for signs (B.2.c)."""
+    qubits = source.qubits
+    seen = np.zeros((qubits, 3, 2), np.bool_)
+    while (_steady(seen).sum(axis=1) > 1).any():
+        xx, zz = source.measure_bell(1).reshape(2, qubits)
+        for place, bits in enumerate((xx, xx ^ zz ^ 1, zz)):
+            seen[np.arange(qubits), place, bits] = True
+    letters = (_steady(seen).argmax(axis=1) + X).astype(np.uint8)
+    return letters, source.measure(basis_change(letters.tolist()))
+
+
+def _letter_by_letter(qubits: int, read: Callable[[int, Bools], Bytes]) -> tuple[Bytes, Bytes]:
+    seen, letters = np.zeros((qubits, 3, 2), np.bool_), cycle((X, Y, Z))
+    while (undecided := _steady(seen).sum(axis=1) > 1).any():
+        letter = next(letters)
+        wanted = undecided & _steady(seen)[:, letter - X]
+        seen[wanted, letter - X, read(letter, wanted)] = True
+    places = _steady(seen).argmax(axis=1)
+    return (places + X).astype(np.uint8), seen[np.arange(qubits), places, 1].astype(np.uint8)
+
+
+def _steady(seen: Bools) -> Bools:
+    """Which letters of each qubit have not yet shown both outcomes."""
+    return np.asarray(~seen.all(axis=2))

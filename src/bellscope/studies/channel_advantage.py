@@ -1,0 +1,114 @@
+"""Caro's Theorem 5.7: the queries that give all entries of a hard channel, with or without memory.
+
+Each learner is one of the library's methods. It is not told that the channel is sparse, and stops
+when its own intervals put every entry within epsilon.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from bellscope.api.learning import learn_channel
+from bellscope.api.style import COLOURS, GREY, MARKERS
+from bellscope.papers.hard_channels import hard_channel
+from bellscope.paulis.lists import PauliList
+
+Row = dict[str, Any]
+
+DELTA = 1 / 3
+"""The theorem's chance of failing."""
+EPSILON = 0.25
+"""The accuracy while the qubits vary."""
+_LEARNERS = {
+    "two-copy": ("memory: two Choi states", 5),
+    "direct": ("no memory: unbiased bases", 5),
+    "clifford-shadows": ("no memory: random Cliffords", 4),
+    "prepare-measure": ("no memory, no reference qubits", 3),
+}
+"""Each method's label, and its most qubits."""
+
+
+def jobs(quick: bool) -> list[Row]:
+    most, fixed, trials = (3, 2, 1) if quick else (5, 3, 3)
+    epsilons = (0.33, 0.18, 0.12) if quick else (0.33, 0.18, 0.12, 0.08, 0.05)
+    cases = [(n, EPSILON) for n in range(1, most + 1)] + [(fixed, e) for e in epsilons]
+    return [
+        {"method": method, "qubits": qubits, "epsilon": epsilon, "seed": 100 * case + trial}
+        for method, (_, largest) in _LEARNERS.items()
+        for case, (qubits, epsilon) in enumerate(cases)
+        for trial in range(trials)
+        if qubits <= largest - (quick and method == "prepare-measure")
+    ]
+
+
+def run(job: Row) -> list[Row]:
+    method, qubits, epsilon = job["method"], job["qubits"], job["epsilon"]
+    rng = np.random.default_rng(job["seed"])
+    ends, entry = rng.integers(1, 4**qubits, 2), 3 * epsilon * float(rng.choice([-1, 1]))
+    source, image = PauliList.all(qubits)[ends].labels()
+    result = learn_channel(
+        hard_channel(source, image, entry),
+        "all",
+        epsilon=epsilon,
+        delta=DELTA,
+        method=method,
+        entangling=method == "direct",
+        seed=job["seed"],
+    )
+    true = np.zeros((4**qubits, 4**qubits))
+    true[0, 0], true[ends[1], ends[0]] = 1, entry
+    error = float(np.abs(result.transfer_matrix() - true).max())
+    case = {"method": method, "memory": method == "two-copy", "qubits": qubits, "epsilon": epsilon}
+    return [case | {"queries": result.queries, "worst_error": error}]
+
+
+def summarise(rows: list[Row]) -> list[Row]:
+    """The mean queries of each case, and the worst error of any entry in any of its trials."""
+    cases = defaultdict(list)
+    for row in rows:
+        cases[row["method"], row["qubits"], row["epsilon"]].append(row)
+    return [
+        own[0]
+        | {
+            "queries": float(np.mean([row["queries"] for row in own])),
+            "worst_error": max(row["worst_error"] for row in own),
+            "trials": len(own),
+        }
+        for _, own in sorted(cases.items())
+    ]
+
+
+def draw(rows: list[Row], figure: Any) -> None:
+    left, right = figure.subplots(1, 2)
+    fixed = next(row["qubits"] for row in rows if row["epsilon"] != EPSILON)
+    for axes, varied, held, value in (
+        (left, "qubits", "epsilon", EPSILON),
+        (right, "epsilon", "qubits", fixed),
+    ):
+        shown = [row for row in rows if row[held] == value]
+        for place, (method, (label, _)) in enumerate(_LEARNERS.items()):
+            points = [(row[varied], row["queries"]) for row in shown if row["method"] == method]
+            axes.plot(*np.transpose(points), MARKERS[place], color=COLOURS[place], label=label)
+        n, epsilon = np.array(sorted({(row["qubits"], row["epsilon"]) for row in shown})).T
+        across = n if varied == "qubits" else epsilon
+        for growth, colour, label in (
+            (4**n / epsilon**2, COLOURS[1], "$4^n/ε^2$, lower bound without memory"),
+            (n / epsilon**4, COLOURS[0], "$n/ε^4$, upper bound with memory"),
+            (n / epsilon**2, GREY, "$n/ε^2$, lower bound with memory"),
+        ):
+            axes.plot(across, growth, "--", color=colour, lw=1, label=f"theory: {label}")
+        axes.set(yscale="log", ylabel="Mean queries")
+        axes.set(xscale="linear" if varied == "qubits" else "log")
+        axes.set_xticks(across, [f"{tick:g}" for tick in across])
+        axes.set_xticks([], minor=True)
+    left.set(xlabel="Qubits n", title=f"All $16^n$ entries within ε = {EPSILON}")
+    right.set(xlabel="Accuracy ε", title=f"{fixed} qubits")
+    figure.legend(
+        *left.get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=4,
+        fontsize=8,
+        title="Markers are measured. Dashed lines are growth rates, with constant 1.",
+        title_fontsize=8,
+    )

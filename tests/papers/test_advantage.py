@@ -1,0 +1,107 @@
+"""Figure 3's learners and Theorem 5.7's channels, against dense matrices and closed forms."""
+
+import numpy as np
+import pytest
+from qiskit.quantum_info import Pauli, Statevector, partial_trace, random_statevector
+from truth import labels
+
+from bellscope.api.style import new_figure
+from bellscope.backends.evolution import density_matrix
+from bellscope.backends.stabilizer import copy_gates
+from bellscope.errors import InputError
+from bellscope.papers import hard_channels
+from bellscope.papers.advantage_states import Source, mixed_state
+from bellscope.paulis.lists import PauliList
+from bellscope.studies import channel_advantage, pauli_advantage
+
+
+def matrix(label):
+    """With qubit 0 as the first tensor factor."""
+    return Pauli(label).to_matrix()
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return [row for job in pauli_advantage.jobs(True) for row in pauli_advantage.run(job)]
+
+
+def test_the_mixed_state_and_its_source():
+    gates = mixed_state(PauliList.from_labels(["IYZX"]).codes[0])
+    assert np.allclose(density_matrix(gates, 4), (np.eye(16) + matrix("IYZX")) / 16)
+    source = Source(gates, 4, seed=0)
+    own, other = (
+        source.measure_paulis(PauliList.from_labels(["IYZX", "XZYI"] * 900)).reshape(-1, 2).T
+    )
+    assert not own.any()
+    assert other.mean() == pytest.approx(0.5, abs=0.1)
+    source.measure_bell(5)
+    assert source.copies == 1810
+
+
+def test_every_learner_finds_every_state(rows):
+    assert list(rows[0])[:4] == ["family", "learner", "qubits", "copies"]
+    assert all(row["correct"] == row["trials"] for row in rows)
+    reach = {(row["family"], row["learner"]): row["qubits"] for row in rows}
+    assert len(reach) == 6
+    assert all(n >= (40 if learner == "quantum" else 5) for (_, learner), n in reach.items())
+    pauli_advantage.draw(rows, new_figure(10, 4.5))
+
+
+def test_growth_agrees_with_table_2_and_appendix_b(rows):
+    rates = {key: fit.rate for key, fit in pauli_advantage.fits(rows).items()}
+    # Each tolerance is at least five standard errors of the fit.
+    assert rates["mixed", "restricted"] == pytest.approx(4, abs=0.3)
+    assert rates["mixed", "classical"] == pytest.approx(2, abs=0.8)
+    assert rates["mixed", "quantum"] == pytest.approx(4, abs=0.15)
+    # The paper's 6 for two random letters, and 10/3 for the steady one, measured in turn with them.
+    assert rates["product", "restricted"] == pytest.approx(28 / 3, abs=0.7)
+    # Twice the qubits take one more round: three copies, or one Bell shot.
+    assert rates["product", "classical"] == pytest.approx(3, abs=1.6)
+    assert rates["product", "quantum"] == pytest.approx(2, abs=1.1)
+
+
+@pytest.mark.parametrize(
+    ("source", "image", "entry"), [("YZ", "IX", 0.6), ("IX", "YY", -0.9), ("Z", "Y", 0.3)]
+)
+def test_a_hard_channel_has_the_choi_state_of_the_proof(source, image, entry):
+    qubits, channel = len(source), hard_channels.hard_channel(source, image, entry)
+    choi = density_matrix(copy_gates(channel.gates, qubits, choi=True), 2 * qubits)
+    term = entry * np.kron(matrix(source).T, matrix(image))
+    assert np.allclose(choi, (np.eye(4**qubits) + term) / 4**qubits)
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_the_mean_square_is_the_sum_over_the_lemmas_paulis(both):
+    vector = random_statevector(16, seed=1).data
+    names = [p for p in labels(4) if p[2:] != "II" and not (both and p[:2] == "II")]
+    assert len(names) == (15 * 15 if both else 16 * 15)
+    squares = [np.vdot(vector, matrix(name) @ vector).real ** 2 for name in names]
+    assert hard_channels.mean_square(vector, both) == pytest.approx(np.mean(squares))
+
+
+@pytest.mark.parametrize("both", [False, True])
+@pytest.mark.parametrize("qubits", [1, 2, 3])
+def test_lemmas_d3_and_d4_have_the_right_constants(qubits, both):
+    found, vector = hard_channels.numerical_delta(qubits, both)
+    assert found == pytest.approx(hard_channels.printed_delta(qubits, both), rel=1e-8)
+    half = partial_trace(Statevector(vector), range(qubits)).data
+    assert np.allclose(half, np.eye(2**qubits) / 2**qubits, atol=1e-3)
+
+
+def test_memory_pays_as_hard_channels_grow(monkeypatch):
+    monkeypatch.setattr(channel_advantage, "DELTA", 1e-6)
+    growth = {}
+    for method in ("two-copy", "direct"):
+        job = {"method": method, "epsilon": 0.25, "seed": 1}
+        small, large = (channel_advantage.run(job | {"qubits": n})[0] for n in (2, 3))
+        assert max(small["worst_error"], large["worst_error"]) <= 0.25
+        growth[method] = large["queries"] / small["queries"]
+    assert growth["two-copy"] < 1.5 < 3.5 < growth["direct"] < 6
+
+
+@pytest.mark.parametrize(
+    ("source", "entry", "cause"), [("II", 0.5, "other than I"), ("XI", 2, "1/3")]
+)
+def test_an_impossible_channel_is_refused(source, entry, cause):
+    with pytest.raises(InputError, match=cause):
+        hard_channels.hard_channel(source, "XY", entry)
