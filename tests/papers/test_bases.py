@@ -250,6 +250,7 @@ def test_a_mixed_choi_state_fits_few_copies_and_says_what_is_not_proved():
     )
     assert_covers(result, truth(lopsided(1), UNITS))
     assert "no proved accuracy" in repr(result)
+    assert sum(line.startswith(tuple("0123")) for line in repr(result).splitlines()) == 16
     assert bases.learn_transfer_matrix(lopsided(1), basis, epsilon=0.5).route == "converted"
 
 

@@ -57,7 +57,8 @@ class BasisResult:
         if len(shown):
             halves = np.hsplit(self.entries.codes[shown], 2)
             inputs, outputs = (names_of(PauliList(half)) for half in halves)
-            lines += tables.estimates({"input": inputs, "output": outputs}, self.columns[shown])
+            cells = tables.estimates({"input": inputs, "output": outputs}, self.columns[shown])
+            lines += tables.aligned(cells, left=2)
         if len(shown) < len(self):
             lines.append(f"... the largest {len(shown)} of {len(self):,} rows.")
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
