@@ -23,22 +23,23 @@ EPSILON = 0.25
 _LEARNERS = {
     "two-copy": ("memory: two Choi states", 5),
     "direct": ("no memory: unbiased bases", 5),
-    "clifford-shadows": ("no memory: random Cliffords", 4),
+    "clifford-shadows": ("no memory: random Cliffords", 3),
     "prepare-measure": ("no memory, no reference qubits", 3),
 }
 """Each method's label, and its most qubits."""
 
 
 def jobs(quick: bool) -> list[Row]:
-    most, fixed, trials = (3, 2, 1) if quick else (5, 3, 3)
-    epsilons = (0.33, 0.18, 0.12) if quick else (0.33, 0.18, 0.12, 0.08, 0.05)
+    most, fixed, trials = (4, 2, 1) if quick else (5, 3, 3)
+    epsilons = (0.33, 0.15) if quick else (0.33, 0.18, 0.12, 0.08, 0.05)
     cases = [(n, EPSILON) for n in range(1, most + 1)] + [(fixed, e) for e in epsilons]
     return [
         {"method": method, "qubits": qubits, "epsilon": epsilon, "seed": 100 * case + trial}
         for method, (_, largest) in _LEARNERS.items()
         for case, (qubits, epsilon) in enumerate(cases)
-        for trial in range(trials)
-        if qubits <= largest - (quick and method == "prepare-measure")
+        # Thousands of circuits make random Cliffords the slowest to simulate.
+        for trial in range(1 if method == "clifford-shadows" else trials)
+        if qubits <= largest - quick
     ]
 
 

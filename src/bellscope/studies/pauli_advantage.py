@@ -19,7 +19,7 @@ FAMILIES = ("mixed", "product")
 LEARNERS = ("restricted", "classical", "quantum")
 ERROR = 0.5
 """Predictions that are all closer than this round to the right state."""
-_LARGEST = {("mixed", "restricted"): 9, ("mixed", "classical"): 8}
+_LARGEST = {("mixed", "restricted"): 8, ("mixed", "classical"): 7}
 _SIZES = (*range(1, 11), 15, 20, 30, 40, 50, 60, 70, 80, 90, 100)
 _PRODUCT = {
     "restricted": advantage.restricted_product,
@@ -51,9 +51,10 @@ def jobs(quick: bool) -> list[Row]:
             costly = (family, learner) in _LARGEST
             largest = (5 if costly else 40) if quick else _LARGEST.get((family, learner), 100)
             for qubits in (size for size in _SIZES if size <= largest):
-                trials = 20 if quick else 100
+                trials = 20 if quick or qubits > 10 else 100
                 if costly:
-                    trials = min(trials, max(2 ** ((7 if quick else 10) - qubits), 5))
+                    effort = 7 if quick else 10 if learner == "restricted" else 8
+                    trials = min(trials, max(2 ** (effort - qubits), 5))
                 job = {"family": family, "learner": learner, "qubits": qubits, "trials": trials}
                 seed = [FAMILIES.index(family), LEARNERS.index(learner), qubits]
                 found.append(job | {"seed": seed})
@@ -115,7 +116,7 @@ def fits(rows: list[Row]) -> dict[tuple[str, str], Fit]:
             name, scale = ("n", n) if linear else ("\\log_2 n", np.log2(n))
             line = np.polyfit(scale, copies, 1)
             label = f"${line[0]:.2f}\\,{name} {line[1]:+.1f}$"
-            found[key] = Fit(float(line[0]), label, n, np.polyval(line, scale))
+            found[key] = Fit(float(line[0]), label, n, np.asarray(np.polyval(line, scale), float))
     return found
 
 
