@@ -130,7 +130,7 @@ def draw(rows: list[Row], figure: Any) -> None:
         axes.plot(fit.qubits, fit.copies, color=colour, lw=1, label=f"fit: {fit.label}")
         if key in _THEORY:
             name, growth = _THEORY[key]
-            name += ", both others" if key == ("product", "classical") else ""
+            name += ", also quantum" if key == ("product", "classical") else ""
             axes.plot(n, growth(n), "--", color=colour, lw=1, label=f"theory: {name}")
     for axes, title in zip(
         panels.values(), ("Mixed states $(I + P)/2^n$", "Product states"), strict=True
