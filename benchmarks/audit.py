@@ -145,6 +145,9 @@ def cases():
         "observable, direct": partial(sum_case, True, epsilon=0.08),
         "observable, shadows": partial(sum_case, True, epsilon=0.08, method="shadows"),
         "observable, named afterwards": partial(sum_case, False, queries=20_000),
+        "state, clifford-shadows": partial(
+            rows_case, "generic", queries=300, method="clifford-shadows"
+        ),
         "search, then signs": partial(rows_case, "generic", rows=None, above=0.5),
         "search, selected after measuring": selection_case,
         "fidelity, small gate": partial(fidelity_case, False),

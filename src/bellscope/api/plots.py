@@ -14,7 +14,7 @@ from bellscope.estimators.expectations import Expectations
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
 
-_NAMED_ROWS = 40
+_NAMED_ROWS = 64
 _NAMED_CELLS = 16
 _MOST_CELLS = 256
 _LONGEST_NAME = 24
@@ -32,7 +32,7 @@ def plot_result(result: Result, gate: object) -> Any:
         figure = new_figure(11 if intended is not None else 6.5, 5.6)
         _heat_maps(figure, shown, intended)
     else:
-        height = 5.0 if len(shown) > _NAMED_ROWS else max(1.8 + 0.2 * len(shown), 3.0)
+        height = 5.0 if len(shown) > _NAMED_ROWS else max(1.8 + 0.15 * len(shown), 3.0)
         if result.kind == "hamiltonian":
             figure = new_figure(11, max(height, 5))
             left, right = figure.subplots(1, 2)

@@ -82,7 +82,7 @@ def fit_histograms(
                 Model(candidates[active], np.r_[values[active], rates]), parts, bound
             )
             values[active], rates = state.model.coefficients, state.model.rates.ravel()
-            information = state.information()[order] + (3 * bound) ** -2
+            information = state.information(_DRAWS // 4)[order] + (3 * bound) ** -2
             pulls = state.pulls()[order]
             scores = np.where(active, 0, np.abs(pulls) / np.sqrt(information))
             values[~active] = (pulls / information)[~active]
@@ -97,6 +97,8 @@ def fit_histograms(
                 active | (scores > max(entering, scores.max() / 4)),
                 np.where(active, np.inf, scores),
             )
+    information = state.information(_DRAWS * (1 if count > 1000 else 2))[order] + (3 * bound) ** -2
+    values[~active] = (pulls / information)[~active]
     own, errors = np.sqrt(np.diag(state.covariance)), np.r_[information**-0.5, rates]
     fitted = np.r_[active, np.ones(len(rates), np.bool_)]
     errors[fitted] = own[: fitted.sum()]
@@ -117,7 +119,7 @@ def information_per_query(model: Model, block: Block, terms: PauliList, bound: f
     bins = 4**terms.qubits
     counts = np.full((len(block), bins), 100.0)
     state = _State(model, [Histogram(block.time, Readout(block.bases), counts)], np.zeros(1), bound)
-    information = state.information()
+    information = state.information(_DRAWS)
     information[places(model.terms)] = 1 / np.diag(state.covariance)[: len(model.terms)]
     return np.asarray(information[places(terms)] / counts.sum() / _ROUGHNESS**2)
 
@@ -173,10 +175,9 @@ class _State:
             self._pulls((self._misfits - self.step.astype(np.float32) @ self._slopes)[None])[0]
         )
 
-    def information(self) -> Floats:
+    def information(self, draws: int) -> Floats:
         """The variance of `pulls` under pure noise, which is each Pauli's Fisher information."""
         rng, total = np.random.default_rng(0), np.full(4**self.model.terms.qubits, 1e-300)
-        draws = _DRAWS * (1 if self.model.terms.qubits > 4 else 4)
         for _ in range(draws // 64):
             noise = rng.standard_normal((64, len(self._misfits)), np.float32)
             noise -= (noise @ self._slopes.T @ self.covariance).astype(np.float32) @ self._slopes

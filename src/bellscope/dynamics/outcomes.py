@@ -114,9 +114,7 @@ class Evolution:
         pulls = self._readout.matrices(
             self._readout.blurred(weights) * self._amplitudes.astype(np.complex64)
         )
-        return np.array(
-            [2 * traces_of(own).real for own in self._through(pulls, self._response.conj())]
-        )
+        return 2 * traces_of(self._through(pulls, self._response.conj())).real
 
     def _through(self, matrices: Array, response: Complexes) -> Array:
         states = self._states.astype(np.complex64)

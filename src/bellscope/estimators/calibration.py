@@ -68,8 +68,14 @@ class Calibration:
             if block.source != "subject"
         }
 
+    @cached_property
+    def _whole(self) -> list[int]:
+        """The block that is the `pauli` method's circuit without its subject, if there is one."""
+        is_pauli = self._record.rounds[self._index].method == "pauli"
+        return list(self._numbers.values()) if is_pauli else []
+
     def covers(self, copies: int) -> bool:
-        return (copies, "product", ()) in self._numbers
+        return (copies, "product", ()) in self._numbers or (copies == 1 and bool(self._whole))
 
     def two_copy_parts(self, paulis: PauliList) -> list[tuple[Tally, float]]:
         """The parts of the factor on each square."""
@@ -89,6 +95,11 @@ class Calibration:
         self, paulis: PauliList, view: View, block: Block | None = None
     ) -> list[tuple[Tally, float]]:
         """The parts of the factor on each row of `view`, measured as `block` does or locally."""
+        if self._whole:
+            # Only diagonal entries reach this circuit, and each is read as a product of its bits.
+            letters = PauliList(paulis.codes[view.rows, : paulis.qubits // 2])
+            bits = np.hstack([letters.x, letters.z]).astype(np.uint8)
+            return [(_parities(bits, *self._planes(self._whole[0])), 1.0)]
         parts, read = [], view.codes
         deep = block is not None and bool(block.gates)
         if deep:
@@ -123,8 +134,11 @@ class Calibration:
         return planes[: width // 2] ^ planes[width // 2 :], len(shots[0])
 
     def _alike(self, source: Source, block: Block | None) -> tuple[Words, int]:
+        return self._planes(self._numbers[1, source, block.gates if block else ()])
+
+    def _planes(self, number: int) -> tuple[Words, int]:
         """Planes for a calibration whose bits are ideally 0, whatever the letter."""
-        packed, _ = self._load(self._numbers[1, source, block.gates if block else ()])
+        packed, _ = self._load(number)
         planes = to_planes(packed, self._record.question.width)
         return np.stack([planes] * 3, axis=1), len(packed)
 

@@ -44,24 +44,22 @@ def intended_entries(gate: Circuit, inputs: PauliList) -> PauliSum:
 
 
 def sampled_rounds(record: Record, delta: float) -> list[Sampled]:
-    rounds: list[Sampled] = []
-    for index, round_ in enumerate(record.rounds):
-        if record.pieces(index, 0):
-            centre = float(np.nan_to_num(sampled_fidelity(rounds).value))
-            rounds.append(_read(record, index, delta * round_.share, centre))
-    return rounds
+    read = (index for index in range(len(record.rounds)) if record.pieces(index, 0))
+    return [_read(record, index, delta * record.rounds[index].share) for index in read]
 
 
 def sampled_fidelity(rounds: list[Sampled]) -> Bounded:
     return common_part([part.bounds for part in rounds], 0.0, 1.0)
 
 
-def _read(record: Record, index: int, alpha: float, centre: float) -> Sampled:
+def _read(record: Record, index: int, alpha: float) -> Sampled:
     block, gate = record.rounds[index].blocks[0], record.question.intended
     assert block.targets is not None and gate is not None
-    tally = Tally.empty(len(block))
+    # A twirl may have split an entry's circuit into several, which are neighbours.
+    starts = np.r_[True, (block.targets[1:] != block.targets[:-1]).any(axis=1)]
+    entry_of, tally = np.flatnonzero(starts)[np.cumsum(starts) - 1], Tally.empty(len(block))
     for piece in record.pieces(index, 0):
-        rows = np.repeat(piece.rows, piece.counts)
+        rows = np.repeat(entry_of[piece.rows], piece.counts)
         bits = unpack(piece.load(), block.width) & (block.targets[rows] != 0)
         np.add.at(tally.shots, rows, 1)
         np.add.at(tally.odd, rows, np.bitwise_xor.reduce(bits, axis=1))
@@ -82,9 +80,8 @@ def _read(record: Record, index: int, alpha: float, centre: float) -> Sampled:
     if not factor.low.all():
         return Sampled(entries, factor, Bounded(math.nan, 0, 1))
     entries = entries / factor.value
-    reach = 1 / factor.value.min() + centre
-    low, high = mean_bounds(entries - centre, np.ones(len(entries)), reach, alpha)
-    slack = float(np.maximum(factor.high / factor.value - 1, 1 - factor.low / factor.value).mean())
-    return Sampled(
-        entries, factor, Bounded(float(entries.mean()), centre + low - slack, centre + high + slack)
-    )
+    ones = np.ones(len(entries), np.int64)
+    low, high = mean_bounds(entries, ones, 1 / factor.value.min(), alpha)
+    doubts = np.maximum(factor.high / factor.value - 1, 1 - factor.low / factor.value)
+    slack = float(doubts.mean())
+    return Sampled(entries, factor, Bounded(float(entries.mean()), low - slack, high + slack))

@@ -17,9 +17,9 @@ from bellscope.kernels.planes import to_words
 from bellscope.paulis.lists import PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.betting import MAX_BET, penalty
+from bellscope.stats.betting import MAX_BET, mixed_radius, penalty, timid_sizes
 
-TERMS_SHARE = 0.1
+TERMS_SHARE = 0.15
 """The part of delta for the intervals of the single terms and of their calibration."""
 
 
@@ -81,19 +81,19 @@ def total(
     ends = np.sort([operator.coefficients * terms.low, operator.coefficients * terms.high], axis=0)
     low, high = map(float, ends.sum(axis=1))
     value = float(terms.value @ operator.coefficients)
-    choices = np.array([[part.stake for part in sums]]) if planned else _trial_stakes(sums)
-    if not choices.any():
+    stakes = np.array([part.stake for part in sums]) if planned else _boldest_stakes(sums)
+    if not stakes.any():
         return value, low, high
-    needed = evidence_needed(delta / len(choices))
-    radii = [
-        (needed + sum(_price(part, stake) for part, stake in zip(sums, stakes, strict=True)))
-        / stakes.sum()
-        for stakes in choices
+    # A sum that was not planned for bets at many sizes at once, from bold to timid.
+    sizes = np.ones(1) if planned else timid_sizes(max(p.reading.tally.shots.max() for p in sums))
+    prices = [
+        sum(_price(part, size * stake) for part, stake in zip(sums, stakes, strict=True))
+        for size in sizes
     ]
-    best = int(np.argmin(radii))
-    centre = float(np.average([part.value for part in sums], weights=choices[best]))
-    if centre - radii[best] <= high and low <= centre + radii[best]:
-        low, high = max(low, centre - radii[best]), min(high, centre + radii[best])
+    radius = mixed_radius(sizes * stakes.sum(), np.array(prices), evidence_needed(delta))
+    centre = float(np.average([part.value for part in sums], weights=stakes))
+    if centre - radius <= high and low <= centre + radius:
+        low, high = max(low, centre - radius), min(high, centre + radius)
     return float(np.clip(centre if planned else value, low, high)), low, high
 
 
@@ -101,15 +101,11 @@ def _price(part: RoundSum, stake: float) -> float:
     return stake * part.slack + penalty(stake, part.reaches, part.squares)
 
 
-def _trial_stakes(sums: Sequence[RoundSum]) -> Floats:
-    """Stakes from timid to bold, chosen from the circuits alone; each costs a part of delta."""
-    if not sums:
-        return np.zeros((1, 0))
+def _boldest_stakes(sums: Sequence[RoundSum]) -> Floats:
+    """The most that can be bet on each of the fullest rounds, judged by the circuits alone."""
     covered = np.array([np.count_nonzero(part.reading.weight) for part in sums])
-    boldest = np.array([MAX_BET / part.reaches.max() for part in sums]) * (covered == covered.max())
-    # With unit variance in every term, the best stake is near 3 over the root of the shots.
-    steps = int(np.log(max(part.reading.tally.shots.max() for part in sums)) / np.log(9)) + 2
-    return np.outer(0.8 / 3.0 ** np.arange(steps), boldest)
+    boldest = np.array([1 / part.reaches.max() for part in sums])
+    return np.asarray(boldest * (covered == covered.max(initial=0)))
 
 
 def _deviations(

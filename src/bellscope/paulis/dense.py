@@ -31,12 +31,13 @@ def matrix_of_sum(operator: PauliSum) -> Complexes:
     )
 
 
-def traces_of(matrix: Array) -> Complexes:
-    """tr(P·matrix) for each P."""
-    qubits = len(matrix).bit_length() - 1
+def traces_of(matrices: Array) -> Complexes:
+    """tr(P·matrix) for each P; for a stack of matrices, a row for each."""
+    qubits = matrices.shape[-1].bit_length() - 1
     paired = [axis for k in range(qubits) for axis in (k, qubits + k)]
-    entries = matrix.reshape((2,) * 2 * qubits).transpose(paired)
-    return _on_each_qubit(_MATRICES.conj(), entries, qubits)
+    entries = matrices.reshape(-1, *(2,) * 2 * qubits).transpose(*(1 + np.array(paired)), 0)
+    # Each step moves one qubit from the front to the back, so the stack's axis ends up in front.
+    return _on_each_qubit(_MATRICES.conj(), entries, qubits).reshape(*matrices.shape[:-2], -1)
 
 
 def transpose_input(entries: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A round before its calibration and twirl are added, and the check on what it costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,9 @@ def finish(draft: Draft, method: str, known: Knowledge) -> Round:
         blocks = tuple(without_reference(block, exact, known.rng) for block in blocks)
     if known.question.calibrate:
         extra = calibrations(blocks, draft.calibration, draft.mirror_shots)
+        if method == "pauli":
+            # This circuit gives all zeros without its subject, so it calibrates itself whole.
+            extra = [replace(blocks[0], source="identity", shots=np.array([draft.calibration]))]
         check_cost(
             sum(float(block.shots.sum()) for block in extra), known, what="calibration shots"
         )

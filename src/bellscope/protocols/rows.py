@@ -92,7 +92,7 @@ def within_budget(known: Knowledge, method: str) -> Draft | None:
         error = min(float(sigmas_for(alpha)) / math.sqrt(covered), 1)
         shots = design.for_each(shots_for(error * factor[rows], least[rows], alpha))
     whole = designs.whole_shots(shots, budget)
-    calibration = max(sizing.LEAST_CALIBRATION, int(2 * np.median(design.hits @ whole)))
+    calibration = max(sizing.LEAST_CALIBRATION, int(6 * np.median(design.hits @ whole)))
     return Draft(design.blocks_with(whole), "measure", known.share_left, calibration)
 
 

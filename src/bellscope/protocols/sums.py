@@ -15,6 +15,9 @@ from bellscope.stats.betting import best_stake
 
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
+_CALIBRATION_DOUBT, _WORTH_OF_SHARPNESS = 0.14, 20
+"""The calibration's doubt adds to an interval in full. It is kept to this part of it, unless that
+takes this many times more shots than the queries."""
 _MARGIN = 1.06
 _LEAST_TOP_UP = 0.1
 """A further round brings at least this part of the evidence, so that there are few of them."""
@@ -76,18 +79,21 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
     error = epsilon or math.sqrt(2 * needed * squares.sum() / known.queries_left)
     calibration = sizing.LEAST_CALIBRATION
     if question.calibrate:
-        calibration = sizing.cheapest_calibration(
-            lambda size: queries(error, size) + settings * size
-        )
+
+        def cost(size: float) -> float:
+            vague = slack(size) - rest > _CALIBRATION_DOUBT * error
+            return queries(error, size) * (_WORTH_OF_SHARPNESS if vague else 1) + settings * size
+
+        calibration = sizing.cheapest_calibration(cost)
     if epsilon is None:
-        fair = int(known.queries_left / settings)
+        fair = int(_WORTH_OF_SHARPNESS * known.queries_left / settings)
         calibration = max(min(calibration, fair), sizing.LEAST_CALIBRATION)
     full = queries(error, calibration) if epsilon else known.queries_left
     pilot = max(_PILOT_PART * full, _LEAST_PILOT * min(len(shares), 3.0 * len(rows)))
     purpose = "pilot" if not sums and 3 * pilot < full else "measure"
     noise_cost = float(variances.sum() / (variances @ factor**2))
     if purpose == "pilot":
-        calibration = max(int(calibration * _PILOT_PART), sizing.LEAST_CALIBRATION)
+        calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
     count = affordable(np.array([pilot if purpose == "pilot" else full]), known, noise_cost)[0]
     if epsilon is None:
         error = sizing.error_within(lambda e: queries(e, calibration), full, 4 * question.scale)

@@ -97,7 +97,7 @@ class Budget:
         return figure
 
     def _bounds_text(self) -> list[str]:
-        table = {
+        table: dict[str, list[str]] = {
             "the papers' bounds": [bound.source for bound in self.bounds],
             "for": [bound.what for bound in self.bounds],
             "side": [bound.side for bound in self.bounds],

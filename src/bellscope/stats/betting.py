@@ -8,7 +8,7 @@ supermartingale, so by Ville's inequality the stake-weighted mean of the rounds'
 
 import numpy as np
 
-from bellscope.arrays import Floats
+from bellscope.arrays import Floats, Ints
 
 MAX_BET = 0.95
 """The largest s·c: the penalty grows without bound towards 1."""
@@ -34,10 +34,35 @@ def best_stake(error: float, reaches: Floats, squares: Floats) -> tuple[float, f
     return float(stakes[best]), float(gains[best])
 
 
-def mean_bounds(samples: Floats, counts: Floats, reach: float, alpha: float) -> tuple[float, float]:
+def timid_sizes(shots: float) -> Floats:
+    """Values of s·c down to about the best one for samples that vary as much as they can."""
+    return np.asarray(0.8 / 2.0 ** np.arange(max(int(np.log2(shots) / 2) - 1, 1)))
+
+
+def mixed_radius(stakes: Floats, prices: Floats, evidence: float) -> float:
+    """The radius at which the mean of several bets has gained this much evidence."""
+    wanted = evidence + np.log(len(stakes))
+    radius = float(((wanted + prices) / stakes).min())
+    # The gain is convex in the radius, so Newton's steps from above never overshoot.
+    for _ in range(8):
+        gains = np.exp(stakes * radius - prices - wanted)
+        radius -= float(np.log(gains.sum()) * gains.sum() / (gains @ stakes))
+    return radius
+
+
+def mean_bounds(samples: Floats, counts: Ints, reach: float, alpha: float) -> tuple[float, float]:
     """Bounds on the mean of independent samples of size at most `reach`, given as a histogram."""
-    size, mean = counts.sum(), float(np.average(samples, weights=counts))
-    stakes = 0.8 / reach / 2.0 ** np.arange(int(np.log2(size) / 2) + 2)
-    needed, squares = np.log(2 * len(stakes) / alpha), np.array([counts @ samples**2])
-    radius = min((needed + penalty(s, np.array([reach]), squares)) / (s * size) for s in stakes)
+    # A few samples are set aside to fix the centre, which must not depend on the others.
+    aside = np.random.default_rng(0).multivariate_hypergeometric(
+        counts, min(counts.sum() // 20, 400)
+    )
+    centre, counts = float(aside @ samples / max(aside.sum(), 1)), counts - aside
+    size, mean, reach = (
+        counts.sum(),
+        float(np.average(samples, weights=counts)),
+        reach + abs(centre),
+    )
+    stakes, squares = timid_sizes(size) / reach, np.array([counts @ (samples - centre) ** 2])
+    prices = np.array([penalty(stake, np.array([reach]), squares) for stake in stakes])
+    radius = mixed_radius(stakes * size, prices, np.log(2 / alpha))
     return mean - radius, mean + radius
