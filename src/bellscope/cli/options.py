@@ -68,7 +68,8 @@ def what(
         ),
     ] = None,
     intended: Annotated[
-        Path | None, Option(metavar="FILE", help="Give a channel's fidelity to this gate.")
+        Path | None,
+        Option(metavar="FILE", help="Give the fidelity to this gate or stabilizer state."),
     ] = None,
 ) -> dict[str, Any]:
     """The keywords that the library takes for these options."""

@@ -87,10 +87,11 @@ def _swap_test(
         tally = Tally(np.array([counts.sum()]), np.array([counts[samples < 0].sum()]))
         return Bounded(value, *(float(end[0]) for end in tally.interval(alpha)))
     low, high = mean_bounds(samples, counts, float(np.abs(swaps).max(axis=1).prod()), alpha)
-    # The purity is a sum of squares, so a misjudged factor can scale it by no more than these.
+    # Beyond the identity's part, the purity is a sum of squares that a misjudged factor scales.
     most = np.maximum(factor.high / factor.value, 1).reshape(-1, 3).max(axis=1).prod()
     least = np.minimum(factor.low / factor.value, 1).reshape(-1, 3).min(axis=1).prod()
-    return Bounded(value, low / most, high / least)
+    mixed = 0.5 ** len(columns)
+    return Bounded(value, mixed + (low - mixed) / most, mixed + max(high - mixed, 0) / least)
 
 
 def _sum_of_squares(

@@ -15,7 +15,7 @@ from bellscope.stats.betting import best_stake
 
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
-_CALIBRATION_DOUBT, _WORTH_OF_SHARPNESS = 0.14, 20
+_CALIBRATION_DOUBT, _WORTH_OF_SHARPNESS = 0.14, 30
 """The calibration's doubt adds to an interval in full. It is kept to this part of it, unless that
 takes this many times more shots than the queries."""
 _MARGIN = 1.06

@@ -102,7 +102,7 @@ class Budget:
             "for": [bound.what for bound in self.bounds],
             "side": [bound.side for bound in self.bounds],
             "queries": [
-                f"{bound.queries:.1e}" if bound.has_constants else f"grows as {bound.formula}"
+                bound.size if bound.has_constants else f"grows as {bound.formula}"
                 for bound in self.bounds
             ],
         }
