@@ -1,6 +1,7 @@
 """Every `python` and `sh` block of the manual runs, in order, in a folder with the examples."""
 
 import os
+import pkgutil
 import re
 import runpy
 import shutil
@@ -40,3 +41,11 @@ def test_links_lead_somewhere(page):
 def test_the_api_reference_is_up_to_date():
     made = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
     assert (ROOT / "docs" / "api.md").read_text() == made, "run python docs/make_api.py"
+
+
+def test_the_map_of_the_papers_names_real_functions_and_tests():
+    page = (ROOT / "docs" / "papers.md").read_text()
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    assert [n for n in re.findall(r"`(test_\w+)`", page) if f"def {n}(" not in tests] == []
+    for name in re.findall(r"`((?:papers|dynamics)\.[\w.]+)`", page):
+        assert pkgutil.resolve_name(f"bellscope.{name}")

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
+import scipy.sparse
 
 from bellscope.arrays import Floats, Ints
 from bellscope.circuits.gates import Circuit
@@ -67,7 +67,9 @@ class _Chip:
         )
         hop = _GATES_TO_A_HOP * np.median(self.errors[self.errors > 0]) if len(self.edges) else 0
         lengths = np.where(self.errors > 0, self.errors + hop, 0)
-        distances, self._previous = shortest_path(lengths, return_predecessors=True)
+        distances, self._previous = scipy.sparse.csgraph.shortest_path(
+            lengths, return_predecessors=True
+        )
         self.gate_costs: Floats = np.maximum(distances - hop, 0)
 
     def couplers_joining(self, qubits: list[int], gates: Floats) -> tuple[Pair, ...]:

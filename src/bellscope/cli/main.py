@@ -1,5 +1,7 @@
 """The `bellscope` program."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -36,6 +38,9 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Scanning the objects that imports create would take a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with progress.listening(Progress()):
             app(arguments, prog_name="bellscope")

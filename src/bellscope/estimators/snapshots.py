@@ -9,7 +9,6 @@ from collections import defaultdict
 
 import numpy as np
 import stim
-from scipy.optimize import brentq
 
 from bellscope import progress
 from bellscope.arrays import Bytes, Floats
@@ -52,6 +51,8 @@ def robust_mean(draws: Floats, variance: float, delta: float) -> Bounded:
     def pull(centre: float) -> float:
         gaps = scale * (draws - centre)
         return float(np.sum(np.sign(gaps) * np.log1p(np.abs(gaps) + gaps**2 / 2)))
+
+    from scipy.optimize import brentq
 
     value = float(brentq(pull, draws.min() - 1, draws.max() + 1, maxiter=1000))
     return Bounded(value, value - radius, value + radius)
