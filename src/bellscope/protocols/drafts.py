@@ -12,6 +12,7 @@ from bellscope.protocols.sizing import LEAST_CALIBRATION
 from bellscope.protocols.twirl import calibrations, twirled
 from bellscope.runs.plan import Block, Round
 
+_MOST_CALIBRATION = 4
 _NOISE_LIMIT = 100
 _NOT_WORTH_REFUSING = 10**7
 
@@ -36,6 +37,7 @@ def finish(draft: Draft, method: str, known: Knowledge) -> Round:
         exact = known.question.queries is not None
         blocks = tuple(without_reference(block, exact, known.rng) for block in blocks)
     if known.question.calibrate:
+        draft = _in_proportion(draft) if known.question.queries is not None else draft
         extra = calibrations(blocks, draft.calibration, draft.mirror_shots)
         if method == "pauli":
             # This circuit gives all zeros without its subject, so it calibrates itself whole.
@@ -48,6 +50,16 @@ def finish(draft: Draft, method: str, known: Knowledge) -> Round:
     if draft.noise_cost > 1.2:
         note = f"Measurement noise makes this round {draft.noise_cost:.1f} times as costly."
     return Round(blocks, method, draft.purpose, draft.share, draft.stake, note)
+
+
+def _in_proportion(draft: Draft) -> Draft:
+    """A budget counts queries alone, but a device charges for calibration shots as well."""
+    allowed = _MOST_CALIBRATION * sum(int(block.shots.sum()) for block in draft.blocks)
+    settings = sum(len(block) for block in calibrations(draft.blocks, 1, 1) if not block.gates)
+    mirrors = len({block.gates for block in draft.blocks if block.gates})
+    most = max(allowed // (settings + mirrors), LEAST_CALIBRATION)
+    mirror_shots = draft.mirror_shots and min(draft.mirror_shots, most)
+    return replace(draft, calibration=min(draft.calibration, most), mirror_shots=mirror_shots)
 
 
 def affordable(shots: Floats, known: Knowledge, noise_cost: float = 1.0) -> Ints:

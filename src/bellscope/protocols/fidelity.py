@@ -22,7 +22,6 @@ from bellscope.stats.binomial import shots_for
 from bellscope.stats.bounded import Bounded
 
 _MARGIN = 1.15
-_MOST_CALIBRATION = 10**6
 _CALIBRATION_DOUBT = 0.2
 """The part of epsilon that is left for the calibration."""
 
@@ -33,7 +32,7 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
         if known.record.rounds:
             return None
         shots = int(known.queries_left)
-        calibration = max(min(100 * shots, _MOST_CALIBRATION), sizing.LEAST_CALIBRATION)
+        calibration = max(4 * shots, sizing.LEAST_CALIBRATION)
         return Draft([_drawn(known, gate, shots)], "measure", 1.0, calibration)
     rounds = sampled_rounds(known.record, question.delta)
     so_far = sampled_fidelity(rounds)

@@ -15,7 +15,7 @@ from bellscope.stats.betting import best_stake
 
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
-_CALIBRATION_DOUBT, _WORTH_OF_SHARPNESS = 0.14, 30
+_CALIBRATION_DOUBT, _WORTH_OF_SHARPNESS = 0.14, 12
 """The calibration's doubt adds to an interval in full. It is kept to this part of it, unless that
 takes this many times more shots than the queries."""
 _MARGIN = 1.06
@@ -85,9 +85,6 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
             return queries(error, size) * (_WORTH_OF_SHARPNESS if vague else 1) + settings * size
 
         calibration = sizing.cheapest_calibration(cost)
-    if epsilon is None:
-        fair = int(_WORTH_OF_SHARPNESS * known.queries_left / settings)
-        calibration = max(min(calibration, fair), sizing.LEAST_CALIBRATION)
     full = queries(error, calibration) if epsilon else known.queries_left
     pilot = max(_PILOT_PART * full, _LEAST_PILOT * min(len(shares), 3.0 * len(rows)))
     purpose = "pilot" if not sums and 3 * pilot < full else "measure"
