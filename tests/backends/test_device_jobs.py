@@ -82,14 +82,6 @@ def run(tmp_path):
     return Run.plan("state", subject, ["ZI", "IZ", "XX"], queries=1001, path=tmp_path / "run")
 
 
-def submit(run, device):
-    return devices.submit(device, run._record, run._subject)
-
-
-def collect(run, device, wait=False):
-    return devices.collect(device, run._record, wait)
-
-
 def other_process(folder, action):
     command = [sys.executable, __file__, str(folder), action]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -113,15 +105,15 @@ def test_processes_that_race_send_and_store_each_job_once(run, service):
 
 
 def test_rerunning_neither_resubmits_nor_counts_twice(run, service):
-    ids = submit(run, service.device())
+    ids = run.submit(service.device())
     service.mark(ids[0], "QUEUED")
     for _ in range(2):
         again = Run.open(run.path)
-        assert submit(again, service.device()) == []
-        assert collect(again, service.device()) == 1
-        assert devices.preview(service.device(), again._record, again._subject).jobs == 0
+        assert again.submit(service.device()) == []
+        assert again.collect(service.device()) == 1
+        assert again.preview(service.device()).jobs == 0
     service.mark(ids[0], "DONE")
-    assert collect(run, service.device()) == 0
+    assert run.collect(service.device()) == 0
     assert_paid_and_stored_once(run, service)
     assert run.queries <= 1001
 
@@ -131,23 +123,23 @@ def test_the_stricter_of_the_users_and_the_backends_limits_holds(run, service):
         max_circuits, max_shots = 7, 500
 
     device = service.device(backend=Limited(2), max_circuits=50, max_shots=300)
-    jobs = devices.preview(device, run._record, run._subject).jobs
-    assert len(submit(run, device)) == jobs
+    jobs = run.preview(device).jobs
+    assert len(run.submit(device)) == jobs
     assert all(circuits <= 7 and shots <= 300 for circuits, shots in service.sizes())
-    collect(run, device)
+    run.collect(device)
     assert_paid_and_stored_once(run, service)
 
 
 @pytest.mark.parametrize("status", ["ERROR", "CANCELLED"])
 def test_a_failed_job_frees_its_circuits_and_keeps_the_others_shots(run, service, status):
-    ids = submit(run, service.device())
+    ids = run.submit(service.device())
     service.mark(ids[0], status)
     with pytest.raises(JobError, match=f"{ids[0]} failed or was cancelled.*{status}"):
-        collect(run, service.device())
+        run.collect(service.device())
     assert len(run._record.batches) == len(ids) - 1
     (service.folder / f"{ids[0]}.job").unlink()
-    assert submit(run, service.device())
-    assert collect(run, service.device(), wait=True) == 0
+    assert run.submit(service.device())
+    assert run.collect(service.device(), wait=True) == 0
     assert_paid_and_stored_once(run, service)
 
 
@@ -155,7 +147,7 @@ def test_a_job_that_cannot_be_reached_is_not_sent_again(run, service):
     def offline(job_id):
         raise ConnectionError("no network")
 
-    ids = submit(run, service.device())
+    ids = run.submit(service.device())
     devices.notes.held_jobs.clear()
     for fetch, words in [
         (offline, "no network"),
@@ -163,11 +155,11 @@ def test_a_job_that_cannot_be_reached_is_not_sent_again(run, service):
         (lambda job_id: service.job(ids[ids.index(job_id) - 1]), "not the bits of the circuits"),
     ]:
         with pytest.raises(JobError, match=words):
-            collect(run, service.device(fetch_job=fetch))
-        assert submit(run, service.device()) == []
+            run.collect(service.device(fetch_job=fetch))
+        assert run.submit(service.device()) == []
     backend = GenericBackendV2(2)
     backend.service = service
-    assert collect(run, Device(service, backend=backend)) == 0
+    assert run.collect(Device(service, backend=backend)) == 0
     assert_paid_and_stored_once(run, service)
 
 
@@ -175,17 +167,17 @@ def test_a_kill_between_sending_and_noting_stops_the_run_until_the_job_is_found(
     killed = other_process(service.folder, "die while sending")
     killed.communicate()
     (job_id,) = service.ids()
-    for step in (submit, collect):
+    for step in (run.submit, run.collect):
         with pytest.raises(JobError, match=r"may have reached.*`recover`.*`abandon`"):
-            step(run, service.device())
+            step(service.device())
     service.mark(job_id, "RUNNING")
     with pytest.raises(JobError, match="has not finished"):
-        devices.recover(service.device(), run._record, job_id)
+        run.recover(service.device(), job_id)
     service.mark(job_id, "DONE")
     for _ in range(2):
-        devices.recover(service.device(), run._record, job_id)
-    submit(run, service.device())
-    collect(run, service.device())
+        run.recover(service.device(), job_id)
+    run.submit(service.device())
+    run.collect(service.device())
     assert_paid_and_stored_once(run, service)
 
 
@@ -195,41 +187,41 @@ def test_a_broken_connection_leaves_a_doubt_and_a_refusal_does_not(run, service)
             raise self.after_sending
 
     with pytest.raises(JobError, match="cost nothing: too deep"):
-        submit(run, Failing(service.folder, ValueError("too deep")).device())
+        run.submit(Failing(service.folder, ValueError("too deep")).device())
     with pytest.raises(JobError, match="may have reached"):
-        submit(run, Failing(service.folder, TimeoutError()).device())
+        run.submit(Failing(service.folder, TimeoutError()).device())
     with pytest.raises(JobError, match="may have reached"):
-        submit(run, service.device())
-    devices.abandon(run._record)
+        run.submit(service.device())
+    run.abandon()
     with pytest.raises(InputError, match="no such job"):
-        devices.abandon(run._record)
-    submit(run, service.device())
-    collect(run, service.device())
+        run.abandon()
+    run.submit(service.device())
+    run.collect(service.device())
     assert_paid_and_stored_once(run, service)
 
 
 def test_an_abandoned_job_can_still_be_recovered_but_only_by_its_own_run(run, service):
-    ids = submit(run, service.device())
-    devices.abandon(run._record, ids[0])
-    assert collect(run, service.device()) == 0
+    ids = run.submit(service.device())
+    run.abandon(ids[0])
+    assert run.collect(service.device()) == 0
     assert run._record.missing().any()
     stranger = Run.plan("state", QuantumCircuit(2), ["ZI"], queries=100)
     with pytest.raises(JobError, match="not sent by this run"):
-        devices.recover(service.device(), stranger._record, ids[0])
-    devices.recover(service.device(), run._record, ids[0])
+        stranger.recover(service.device(), ids[0])
+    run.recover(service.device(), ids[0])
     assert_paid_and_stored_once(run, service)
 
 
 def test_a_local_job_waits_while_its_process_lives_and_is_freed_when_it_dies(run, service):
     device, owner = Device(StatevectorSampler()), other_process(service.folder, "hold local jobs")
     assert owner.stdout.readline() == "ready\n"
-    assert submit(run, device) == []
-    assert collect(run, device) > 0
+    assert run.submit(device) == []
+    assert run.collect(device) > 0
     owner.kill()
     owner.communicate()
     with pytest.warns(UserWarning, match="lost when its process ended"):
-        assert submit(run, device)
-    assert collect(Run.open(run.path), Device(StatevectorSampler()), wait=True) == 0
+        assert run.submit(device)
+    assert Run.open(run.path).collect(Device(StatevectorSampler()), wait=True) == 0
     assert np.array_equal(Run.open(run.path)._record.taken(0), run._record.rounds[0].shots)
     assert not list(run.path.glob(".process-*"))
 
@@ -239,13 +231,13 @@ def test_a_run_stays_on_its_qubits(run, service):
         backend = GenericBackendV2(5, coupling_map=CouplingMap.from_line(5), seed=seed)
         return service.device(backend=backend, **options)
 
-    ids = submit(run, line(1, layout=[4, 2]))
-    devices.abandon(run._record, ids[0])
+    ids = run.submit(line(1, layout=[4, 2]))
+    run.abandon(ids[0])
     for other in (line(1, layout=[0, 1]), service.device()):
         with pytest.raises(InputError, match=r"this run is on qubits \[4, 2\]"):
-            submit(run, other)
+            run.submit(other)
     again = Run.open(run.path)
-    assert submit(again, line(2))
+    assert again.submit(line(2))
     assert {str((note["layout"], note["couplers"])) for note in again._record.jobs} == {
         "([4, 2], [[2, 3], [3, 4]])"
     }
@@ -259,13 +251,13 @@ def main(folder, action):
     run = Run.open(folder / "run")
     if action == "race":
         pause()
-        submit(run, Service(folder).device())
+        run.submit(Service(folder).device())
         pause()
-        print(collect(run, Service(folder).device()))
+        print(run.collect(Service(folder).device()))
     elif action == "die while sending":
-        submit(run, Service(folder, lambda: os._exit(9)).device())
+        run.submit(Service(folder, lambda: os._exit(9)).device())
     else:
-        submit(run, Device(StatevectorSampler()))
+        run.submit(Device(StatevectorSampler()))
         pause()
 
 

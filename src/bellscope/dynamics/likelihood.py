@@ -163,9 +163,9 @@ class _State:
             slopes.append((own * self._roots[-1]).reshape(len(own), -1))
             misfits.append(((part.counts - expected) / spread).ravel())
         self._slopes, self._misfits = np.hstack(slopes), np.concatenate(misfits).astype(np.float32)
-        self.covariance = np.linalg.inv(
-            (self._slopes @ self._slopes.T).astype(float) + np.diag(precision)
-        )
+        # Single precision could leave nearly equal slopes with a negative variance.
+        exact = self._slopes.astype(float)
+        self.covariance = np.linalg.inv(exact @ exact.T + np.diag(precision))
         pull = self._slopes @ self._misfits - precision * np.r_[np.zeros(size), self.nuisances]
         self.step = self.covariance @ pull
 
