@@ -13,6 +13,7 @@ from bellscope.arrays import Bools, Floats
 from bellscope.dynamics import labels, likelihood
 from bellscope.dynamics.entries import measure
 from bellscope.dynamics.fit import Fit, fit
+from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.question import Question
 from bellscope.runs.record import Record
@@ -66,7 +67,8 @@ class Inference:
         """None until a round has measured signs. Planning and answering share one fit."""
         record = self.record
         if _fits.get(record, (-1,))[0] != len(record.batches):
-            _fits[record] = len(record.batches), self._fit()
+            with one_blas_thread():
+                _fits[record] = len(record.batches), self._fit()
         return _fits[record][1]
 
     @property

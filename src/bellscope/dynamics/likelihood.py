@@ -18,6 +18,7 @@ from bellscope.dynamics.model import Model
 from bellscope.dynamics.outcomes import Evolution, Readout, outcome_bits
 from bellscope.estimators.calibration import Calibration, product
 from bellscope.estimators.tally import View
+from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.plan import Block
@@ -113,6 +114,7 @@ def fit_histograms(
     )
 
 
+@one_blas_thread()
 def information_per_query(model: Model, block: Block, terms: PauliList, bound: float) -> Floats:
     """What one query of a planned block adds to the inverse variance of each term."""
     assert block.time is not None

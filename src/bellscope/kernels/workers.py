@@ -9,6 +9,8 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -28,6 +30,13 @@ def using(executor: Executor | None) -> Iterator[None]:
         yield
     finally:
         _executor.reset(token)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many small matrices. More threads gain nothing, and on a busy machine they stall."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def is_local() -> bool:
