@@ -1,5 +1,7 @@
 """Intervals hold at their stated rate, and are no wider than they need be."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,9 @@ from scipy.stats import binom
 from truth import expectations, holds, labels, tilted
 
 import bellscope as bs
-from bellscope.stats.betting import mean_bounds
+from bellscope.estimators.calibration import product
+from bellscope.estimators.tally import Tally
+from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
 from bellscope.stats.binomial import mean_interval, shots_for, shots_if_certain
 
 OPERATOR = {"III": 2, "ZII": 0.5, "IIY": 0.75, "XXY": -0.25, "ZYI": 1.125, "YZI": -0.625}
@@ -40,11 +44,46 @@ def test_planned_shots_reach_their_error(error, size, alpha):
 
 def test_betting_bounds_hold_for_a_skewed_variable():
     rng, values, chances = np.random.default_rng(0), np.array([-5, 0.1, 1]), [0.02, 0.9, 0.08]
-    ends = np.array(
-        [mean_bounds(values, rng.multinomial(300, chances), 5, 0.2) for _ in range(500)]
+    wagers = [mean_wager(values, rng.multinomial(300, chances), 5) for _ in range(500)]
+    centres, radii = np.transpose(
+        [hedged_bounds([wager], np.array([1 / 300]), np.log(2 / 0.2)) for wager in wagers]
     )
-    true = values @ chances
-    assert np.sum((ends[:, 0] > true) | (ends[:, 1] < true)) <= most_failures(500, 0.2)
+    assert np.sum(np.abs(centres - values @ chances) > radii) <= most_failures(500, 0.2)
+
+
+POWERS = np.array([1, -1, 0.5])
+
+
+def calibrated(rng, means, shots, runs, alpha):
+    """A factor for each of many runs, and the relative errors of its parts."""
+    tallies = [Tally(np.full(runs, shots), rng.binomial(shots, (1 - m) / 2, runs)) for m in means]
+    errors = np.array([tally.mean for tally in tallies]).T / means - 1
+    return product(list(zip(tallies, POWERS, strict=True)), alpha), errors
+
+
+@given(st.floats(0.5, 1), st.floats(0.7, 1), st.floats(0.6, 1), st.sampled_from([5000, 10**6]))
+def test_a_factors_error_is_linear_up_to_its_remainder(pairs, shared, readout, shots):
+    means = np.array([pairs * shared, shared, readout])
+    factor, errors = calibrated(np.random.default_rng(0), means, shots, 200, 1e-9)
+    whole, deviation, _, remainder = factor.doubts.T
+    error = np.prod(means**POWERS) / factor.value - 1
+    assert np.all(np.abs(error) <= whole)
+    assert np.all(np.abs(error + errors @ POWERS) <= remainder + 1e-12)
+    assert np.all(deviation >= np.abs(POWERS) @ np.sqrt((1 - means**2) / shots / means**2))
+
+
+@pytest.mark.parametrize("shots", [100, 1500, 10**5])
+def test_a_sum_holds_when_its_calibration_is_the_larger_error(shots):
+    rng, means, data = np.random.default_rng(0), np.array([0.6, 0.99, 0.98]), 20 * shots
+    factor, _ = calibrated(rng, means, shots, 1000, 0.01)
+    reads = rng.binomial(data, (1 + 0.9 * np.prod(means**POWERS)) / 2, 1000)
+    misses = np.zeros(2)
+    for value, doubts, ones in zip(factor.value, factor.doubts, reads, strict=True):
+        bare = mean_wager(np.array([1, -1]) / value, np.array([ones, data - ones]), 1 / value)
+        for number, wager in enumerate([replace(bare, doubt=Doubt(*0.9 * doubts)), bare]):
+            centre, radius = hedged_bounds([wager], np.array([1 / shots]), np.log(2 / 0.09))
+            misses[number] += abs(centre - 0.9) > radius
+    assert misses[0] <= most_failures(1000, 0.1) < misses[1]
 
 
 @pytest.mark.parametrize("method", ["two-copy", "direct", "shadows"])

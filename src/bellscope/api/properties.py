@@ -19,6 +19,9 @@ from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, bell_magic, puri
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
+_MAGIC_SHARE = 0.2
+"""The part of delta for Bell magic."""
+
 
 @dataclass(frozen=True)
 class Property:
@@ -104,14 +107,15 @@ def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: fl
             f"one-copy shots give the purity of at most {MAX_ONE_COPY_SUBSYSTEM} qubits, not "
             f"{largest}. Choose some with --subsystem, or take two-copy shots"
         )
-    each, rows = delta / (len(subsystems) + two_copy), []
+    for_magic = delta * _MAGIC_SHARE * two_copy
+    each, rows = (delta - for_magic) / len(subsystems), []
     warnings = [*diagnose_shots(record), *waiting(record)]
     for subsystem in subsystems:
         found = purity(record, subsystem, each)
         entropy = Bounded(*(0.0 - math.log2(end) for end in (found.value, found.high, found.low)))
         rows += [_row("purity", subsystem, found), _row("renyi2", subsystem, entropy)]
     if two_copy:
-        magic = bell_magic(record, each / len(record.rounds))
+        magic = bell_magic(record, for_magic / len(record.rounds))
         rows.append(_row("bell_magic", range(question.width), magic))
         if purity(record, range(question.width), each).high < 1:
             message = "The state is mixed, which raises Bell magic too. It is given as measured."

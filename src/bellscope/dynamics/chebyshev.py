@@ -11,7 +11,7 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.dynamics.model import Model
 from bellscope.estimators.expectations import Expectations, combine, sizes
-from bellscope.estimators.readings import read_rounds
+from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.lists import PauliList, X, Z
 from bellscope.runs.record import Record
 
@@ -61,29 +61,44 @@ def entries_for(terms: PauliList) -> tuple[PauliList, Floats]:
 
 def coefficients(record: Record, terms: PauliList, delta: float) -> Expectations:
     """Values where all signs were measured, and otherwise magnitudes."""
-    norm, degree = record.question.scale, len(record.rounds[0].facts["times"])
-    nodes, (entries, signs) = np.array(record.rounds[0].facts["times"]), entries_for(terms)
-    at = [
-        combine(read_rounds(record, entries, delta / degree, time=t), len(terms), None)
-        for t in nodes
-    ]
+    norm, nodes = record.question.scale, np.array(record.rounds[0].facts["times"])
+    entries, signs = entries_for(terms)
+    readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
+    at = [combine(own, len(terms), None) for own in readings]
     weights = slope_weights(nodes)[:, None] * signs / 2
-    low, high, value, size, least, most = (
+    low, high, size, least, most = (
         np.array([getattr(part, name) for part in at])
-        for name in ("low", "high", "value", "magnitude", "magnitude_low", "magnitude_high")
+        for name in ("low", "high", "magnitude", "magnitude_low", "magnitude_high")
     )
-    ends = np.sort([weights * low, weights * high], axis=0).sum(axis=1)
+    slope, radius = _signed_slope(readings, weights, most, delta / 2)
+    lower, upper = np.sort([weights * low, weights * high], axis=0).sum(axis=1)
+    agree = (slope - radius <= upper) & (lower <= slope + radius)
+    lower = np.where(agree, np.maximum(lower, slope - radius), lower) - bias(len(nodes), norm)
+    upper = np.where(agree, np.minimum(upper, slope + radius), upper) + bias(len(nodes), norm)
     # Each time also bounds the size alone, by Taylor's theorem.
-    curvature = (norm**2 * nodes)[:, None]
-    smallest = np.maximum((least / (2 * nodes[:, None]) - curvature).max(axis=0), 0)
-    largest = np.minimum((most / (2 * nodes[:, None]) + curvature).min(axis=0), norm)
-    lower, upper = np.clip(ends + np.array([[-1], [1]]) * bias(degree, norm), -largest, largest)
-    smallest = np.minimum(
-        np.maximum(smallest, sizes(lower, upper)[0]), largest := sizes(lower, upper)[1]
-    )
-    estimate = np.clip((weights * value).sum(axis=0), lower, upper)
+    curvature, turns = (norm**2 * nodes)[:, None], 2 * nodes[:, None]
+    largest = np.minimum((most / turns + curvature).min(axis=0), norm)
+    lower, upper = np.clip([lower, upper], -largest, largest)
+    smallest, largest = sizes(lower, upper)
+    smallest = np.clip((least / turns - curvature).max(axis=0), smallest, largest)
+    value = np.clip(slope, lower, upper)
     unsigned = np.clip(np.abs((weights * size).sum(axis=0)), smallest, largest)
-    magnitude = np.where(np.isnan(estimate), unsigned, np.abs(estimate))
-    return Expectations(
-        estimate, lower, upper, magnitude, smallest, largest, np.full(len(terms), np.nan)
-    )
+    magnitude = np.where(np.isnan(value), unsigned, np.abs(value))
+    no_square = np.full(len(terms), np.nan)
+    return Expectations(value, lower, upper, magnitude, smallest, largest, no_square)
+
+
+def _signed_slope(
+    readings: list[list[Reading]], weights: Floats, most: Floats, delta: float
+) -> tuple[Floats, Floats]:
+    """The weighted sum of the times' one-copy means, and Hoeffding's bound on its error."""
+    values, worth, doubts = np.zeros((3, *weights.shape))
+    for row, own in enumerate(readings):
+        for reading in (reading for reading in own if reading.copies == 1):
+            values[row], worth[row] = reading.value, reading.weight
+            doubts[row] = reading.factor.doubts[:, 0]
+    signed = (worth > 0).all(axis=0)
+    variance = np.sum(weights**2 / np.where(signed, worth, np.nan), axis=0)
+    noise = np.sqrt(2 * math.log(2 * max(signed.sum(), 1) / delta) * variance)
+    slope = np.where(signed, np.sum(weights * values, axis=0), np.nan)
+    return slope, noise + np.sum(np.abs(weights) * most * doubts, axis=0)

@@ -12,7 +12,7 @@ import numpy as np
 from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.circuits.gates import inverse
 from bellscope.circuits.measuring import conjugate
-from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.estimators.calibration import ONE_SIGMA, Calibration, Factor, product, standard_error
 from bellscope.estimators.tally import Viewer, has_odd_ys, tally_one_copy
 from bellscope.kernels.planes import columns_to_planes, from_words
 from bellscope.paulis.lists import PauliList, X, Y, Z
@@ -22,7 +22,6 @@ from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 
 NO_TERM = -1
-_ONE_SIGMA = 0.32
 _SHOTS_FOR_CORRELATIONS = 4096
 
 
@@ -109,11 +108,12 @@ def measure(record: Record, index: int, number: int, terms: PauliList) -> Measur
         tally.mean[tally.shots > 0],
         tally.shots[tally.shots > 0],
     )
-    factor, calibration = Factor.exact(len(raw)), Calibration(record, index)
-    if calibration.covers(1):
-        factor = product(calibration.one_copy_parts(entries, view, block), _ONE_SIGMA)
+    factor, relative = Factor.exact(len(raw)), np.zeros(len(raw))
+    if (calibration := Calibration(record, index)).covers(1):
+        parts = calibration.one_copy_parts(entries, view, block)
+        factor, relative = product(parts, ONE_SIGMA), standard_error(parts)
     value = np.maximum(factor.value, 1e-6)
-    doubts = (factor.high - factor.low) / 2 / value * np.abs(raw) / value
+    doubts = relative * np.abs(raw) / value
     variances = (1 - raw**2 + 4 / shots) / shots / value**2 + doubts**2
     owners = np.r_[owners, np.full(len(watched), NO_TERM)][view.rows]
     assert block.time is not None

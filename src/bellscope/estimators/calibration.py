@@ -22,7 +22,12 @@ from bellscope.paulis.lists import PauliList, X, Y, Z
 from bellscope.runs.plan import Block, Source
 from bellscope.runs.record import Record
 from bellscope.runs.shots import row_bytes
+from bellscope.stats.betting import Doubt
 from bellscope.stats.binomial import Number
+
+ONE_SIGMA = 0.32
+_STRONG = 20
+"""A mean of at least this many standard errors is safe to expand to first order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +39,64 @@ class Factor:
     high: Floats
     spread: Floats
     """The relative error that one calibration shot would leave, for planning the next."""
+    doubts: Floats
+    """For each row, the fields of a `Doubt` of (true factor / estimate - 1)."""
 
     @classmethod
     def exact(cls, size: int, value: float = 1.0) -> Factor:
-        return cls(np.full(size, value), np.full(size, value), np.full(size, value), np.zeros(size))
+        estimate, low, high = np.full((3, size), value)
+        return cls(estimate, low, high, np.zeros(size), np.zeros((size, 4)))
+
+    def doubt_of_sum(self, sizes: Floats) -> Doubt:
+        """The error that these factors put on a sum whose terms are at most so large."""
+        return Doubt(*(sizes @ self.doubts).tolist())
 
 
 def product(parts: Sequence[tuple[Tally, float]], alpha: Number) -> Factor:
     """The product of each tally's mean raised to its power. Noise never amplifies."""
-    value, low, high = (np.ones(len(parts[0][0].shots)) for _ in range(3))
-    spread = np.zeros(len(value))
+    powers = np.array([[power] for _, power in parts])
+    shots = np.array([np.maximum(tally.shots, 1) for tally, _ in parts])
+    means = np.maximum(np.nan_to_num([tally.mean for tally, _ in parts]), 1e-12)
+    ends = [tally.interval(np.asarray(alpha) / len(parts)) for tally, _ in parts]
+    least, most = np.maximum(np.swapaxes(ends, 0, 1), 1e-12)
+    raw, low, high = (
+        np.prod(np.where(powers > 0, first, second) ** powers, axis=0)
+        for first, second in ((means, means), (least, most), (most, least))
+    )
+    value, low, high = np.minimum([raw, low * (low >= 1e-6), high], 1)
+    spread = np.sum(np.abs(powers) * _spread((means + least) / 2), axis=0)
+
+    # Rows whose true means are all strong are expanded. The shots may leave open which they are.
+    floor = _STRONG / np.sqrt(shots)
+    surely, maybe = (least >= floor).all(axis=0), (most >= floor).all(axis=0)
+    strong, sizes = np.clip(least, floor, 1), np.abs(powers)
+    errors = np.clip(np.maximum(means / strong - 1, 1 - means / most), 0, 0.99)
+    higher_orders = np.prod((1 - errors) ** -sizes, axis=0) - 1 - np.sum(sizes * errors, axis=0)
+    whole = relative_error(value, low, high)
+    doubts = [
+        whole,
+        maybe * np.sum(sizes * _spread(strong) / np.sqrt(shots), axis=0),
+        maybe * np.sum(2 * sizes / (strong * shots), axis=0),
+        np.maximum(maybe * (higher_orders + raw - value), ~surely * whole),
+    ]
+    return Factor(value, low, high, spread, np.transpose(doubts))
+
+
+def standard_error(parts: Sequence[tuple[Tally, float]]) -> Floats:
+    """About the relative standard error of `product`, if its parts are independent."""
+    variance = np.zeros(len(parts[0][0].shots))
     for tally, power in parts:
-        least, most = np.maximum(tally.interval(np.asarray(alpha) / len(parts)), 1e-12)
-        mean = np.maximum(np.nan_to_num(tally.mean), 1e-12)
-        value *= mean**power
-        cautious = (mean + least) / 2
-        spread += abs(power) * np.sqrt(1 - cautious**2) / cautious
-        low *= (least if power > 0 else most) ** power
-        high *= (most if power > 0 else least) ** power
-    low[low < 1e-6] = 0
-    return Factor(np.minimum(value, 1), np.minimum(low, 1), np.minimum(high, 1), spread)
+        least = np.maximum(tally.interval(ONE_SIGMA)[0], 1e-12)
+        variance += (power * _spread(least)) ** 2 / np.maximum(tally.shots, 1)
+    return np.sqrt(variance)
+
+
+def relative_error(value: Floats, low: Floats, high: Floats) -> Floats:
+    return np.asarray(np.maximum(high - value, value - low) / np.maximum(value, 1e-12))
+
+
+def _spread(mean: Floats) -> Floats:
+    return np.asarray(np.sqrt(1 - mean**2) / mean)
 
 
 class Calibration:

@@ -7,7 +7,7 @@ with its sign. Each circuit measures one such entry, drawn afresh.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import stim
@@ -16,12 +16,12 @@ from bellscope.arrays import Floats
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.estimators.calibration import Calibration, Factor, product
-from bellscope.estimators.readings import CALIBRATION_SHARE
+from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.estimators.tally import Tally, View, has_odd_ys
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.betting import mean_bounds
+from bellscope.stats.betting import hedged_bounds, mean_wager
 from bellscope.stats.bounded import Bounded, common_part
 
 
@@ -75,13 +75,12 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
         return Sampled(entries, factor, Bounded(float(entries.mean()), *ends))
     if calibration.covers(1):
         parts = calibration.one_copy_parts(targets, View.plain(targets))
-        factor = product(parts, alpha * CALIBRATION_SHARE / len(targets))
-        alpha *= 1 - CALIBRATION_SHARE
+        factor = product(parts, alpha * TERMS_SHARE / len(targets))
     if not factor.low.all():
         return Sampled(entries, factor, Bounded(math.nan, 0, 1))
     entries = entries / factor.value
-    ones = np.ones(len(entries), np.int64)
-    low, high = mean_bounds(entries, ones, 1 / factor.value.min(), alpha)
-    doubts = np.maximum(factor.high / factor.value - 1, 1 - factor.low / factor.value)
-    slack = float(doubts.mean())
-    return Sampled(entries, factor, Bounded(float(entries.mean()), low - slack, high + slack))
+    count = len(entries)
+    wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
+    wager = replace(wager, doubt=factor.doubt_of_sum(np.full(count, 1 / count)))
+    centre, radius = hedged_bounds([wager], np.array([1 / count]), evidence_needed(alpha))
+    return Sampled(entries, factor, Bounded(centre, centre - radius, centre + radius))

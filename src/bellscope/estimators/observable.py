@@ -17,7 +17,7 @@ from bellscope.kernels.planes import to_words
 from bellscope.paulis.lists import PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.betting import MAX_BET, mixed_radius, penalty, timid_sizes
+from bellscope.stats.betting import Wager, hedged_bounds, planned_bounds
 
 TERMS_SHARE = 0.15
 """The part of delta for the intervals of the single terms and of their calibration."""
@@ -28,18 +28,9 @@ class RoundSum:
     """One round's estimate of the sum."""
 
     reading: Reading
-    value: float
-    slack: float
-    """The most that calibration, and the terms that the round did not measure, can move it."""
-    reaches: Floats
-    squares: Floats
-    """For each circuit, how far a shot could be from its centre, and the summed squares."""
+    wager: Wager
     stake: float
     """The planned stake, lowered if the round is not full."""
-
-    def evidence(self, error: float) -> float:
-        """What this round adds towards an interval of ± `error`."""
-        return self.stake * (error - self.slack) - penalty(self.stake, self.reaches, self.squares)
 
 
 def evidence_needed(delta: float) -> float:
@@ -51,7 +42,7 @@ def round_sums(
 ) -> list[RoundSum]:
     """Sum the terms round by round. `operator` comes from `PauliSum.split`."""
     viewer = Viewer(operator.paulis, record.question.choi)
-    history = np.zeros((2, len(terms)))
+    history, sizes = np.zeros((2, len(terms))), np.abs(operator.coefficients)
     sums = []
     for reading in readings:
         measured = reading.weight > 0
@@ -60,17 +51,18 @@ def round_sums(
         factor, index = reading.factor, reading.round
         scale = np.where(measured, factor.value, 1)
         weights = measured * operator.coefficients / scale / np.maximum(reading.tally.shots, 1)
-        doubt = np.maximum(factor.high / scale - 1, 1 - factor.low / scale) * terms.magnitude_high
+        doubt = factor.doubt_of_sum(measured * sizes * terms.magnitude_high)
+        # Terms that the round did not measure come from their own intervals.
         centres = np.where(measured, reading.value, (terms.low + terms.high) / 2)
-        slack = np.abs(operator.coefficients) @ np.where(
-            measured, doubt, (terms.high - terms.low) / 2
+        unmeasured = float(sizes @ (~measured * (terms.high - terms.low) / 2))
+        wager = Wager(
+            float(operator.coefficients @ centres),
+            *_deviations(record, index, viewer, weights, history),
+            doubt._replace(remainder=doubt.remainder + unmeasured),
         )
-        reaches, squares = _deviations(record, index, viewer, weights, history)
         round_ = record.rounds[index]
         filled = min(sum(map(len, subject_pieces(record, index, 1))) / round_.queries, 1)
-        stake = min(round_.stake * filled, MAX_BET / reaches.max())
-        value = float(operator.coefficients @ centres)
-        sums.append(RoundSum(reading, value, float(slack), reaches, squares, stake))
+        sums.append(RoundSum(reading, wager, round_.stake * filled))
     return sums
 
 
@@ -81,31 +73,28 @@ def total(
     ends = np.sort([operator.coefficients * terms.low, operator.coefficients * terms.high], axis=0)
     low, high = map(float, ends.sum(axis=1))
     value = float(terms.value @ operator.coefficients)
-    stakes = np.array([part.stake for part in sums]) if planned else _boldest_stakes(sums)
-    if not stakes.any():
+    stakes = np.array([part.stake for part in sums])
+    if planned and stakes.any():
+        wagers = [part.wager for part in sums]
+        value, radius = planned_bounds(wagers, stakes, evidence_needed(delta))
+        centre = value
+    elif sums and not planned:
+        centre, radius = _unplanned(operator, sums, delta)
+    else:
         return value, low, high
-    # A sum that was not planned for bets at many sizes at once, from bold to timid.
-    sizes = np.ones(1) if planned else timid_sizes(max(p.reading.tally.shots.max() for p in sums))
-    prices = [
-        sum(_price(part, size * stake) for part, stake in zip(sums, stakes, strict=True))
-        for size in sizes
-    ]
-    radius = mixed_radius(sizes * stakes.sum(), np.array(prices), evidence_needed(delta))
-    centre = float(np.average([part.value for part in sums], weights=stakes))
     if centre - radius <= high and low <= centre + radius:
         low, high = max(low, centre - radius), min(high, centre + radius)
-    return float(np.clip(centre if planned else value, low, high)), low, high
+    return float(np.clip(value, low, high)), low, high
 
 
-def _price(part: RoundSum, stake: float) -> float:
-    return stake * part.slack + penalty(stake, part.reaches, part.squares)
-
-
-def _boldest_stakes(sums: Sequence[RoundSum]) -> Floats:
-    """The most that can be bet on each of the fullest rounds, judged by the circuits alone."""
-    covered = np.array([np.count_nonzero(part.reading.weight) for part in sums])
-    boldest = np.array([1 / part.reaches.max() for part in sums])
-    return np.asarray(boldest * (covered == covered.max(initial=0)))
+def _unplanned(operator: PauliSum, sums: Sequence[RoundSum], delta: float) -> tuple[float, float]:
+    """Bet on the fullest rounds, guessing from the circuits alone that the terms are all zero."""
+    shots = np.array([part.reading.tally.shots for part in sums])
+    covered = np.count_nonzero(shots, axis=1)
+    fullest = np.flatnonzero(covered == covered.max())
+    variances = (shots > 0) / np.maximum(shots, 1) @ operator.coefficients**2
+    wagers = [sums[number].wager for number in fullest.tolist()]
+    return hedged_bounds(wagers, variances[fullest], evidence_needed(delta))
 
 
 def _deviations(

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bellscope.arrays import Bytes, Floats
 from bellscope.estimators.calibration import Calibration, Factor, product
 from bellscope.estimators.expectations import sizes
+from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.estimators.readings import CALIBRATION_SHARE, subject_pieces
 from bellscope.estimators.tally import Tally, View, count_in_bases
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.runs.shots import pack, unpack
-from bellscope.stats.betting import mean_bounds
+from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
 from bellscope.stats.bounded import Bounded, common_part
 
 MAX_ONE_COPY_SUBSYSTEM = 8
 _SHOTS_FOR_MAGIC = 1 << 22
+_TIGHTENINGS = 5
+"""Each upper bound on the purity lowers the calibration's doubt, and so the next bound."""
 
 
 def purity(record: Record, subsystem: Sequence[int], delta: float) -> Bounded:
@@ -49,10 +53,17 @@ def bell_magic(record: Record, delta: float) -> Bounded:
 
 
 def _by_round(record: Record, subsystem: Sequence[int], delta: float) -> Iterator[Bounded]:
+    left = delta
     for index, round_ in enumerate(record.rounds):
         calibration, alpha = Calibration(record, index), delta * round_.share
         local = [piece for piece in subject_pieces(record, index, 1) if not piece.shape.gates]
-        if pieces := subject_pieces(record, index, copies=2):
+        pieces = subject_pieces(record, index, copies=2)
+        if pieces and round_.purpose == "screen":
+            # Later rounds measure only a few Paulis, so their part of delta is better spent here.
+            yield _swap_test(pieces, subsystem, calibration, left)
+            return
+        left -= alpha
+        if pieces:
             yield _swap_test(pieces, subsystem, calibration, alpha)
         elif local and len(subsystem) <= MAX_ONE_COPY_SUBSYSTEM:
             yield _sum_of_squares(local, subsystem, calibration, alpha)
@@ -66,11 +77,7 @@ def _swap_test(
     factor = Factor.exact(3 * len(columns))
     if calibration.covers(2):
         singles = PauliList.one_qubit(pairs)[(3 * columns[:, None] + np.arange(3)).ravel()]
-        own = alpha * CALIBRATION_SHARE / len(singles)
-        factor, alpha = (
-            product(calibration.two_copy_parts(singles), own),
-            alpha - own * len(singles),
-        )
+        factor = product(calibration.two_copy_parts(singles), alpha * TERMS_SHARE / len(singles))
     if not factor.low.all():
         return Bounded(math.nan, 0, 1)
     readings = np.array([[1, -1, 1], [-1, 1, 1], [1, 1, -1], [-1, -1, -1]])
@@ -86,12 +93,17 @@ def _swap_test(
     if not calibration.covers(2):
         tally = Tally(np.array([counts.sum()]), np.array([counts[samples < 0].sum()]))
         return Bounded(value, *(float(end[0]) for end in tally.interval(alpha)))
-    low, high = mean_bounds(samples, counts, float(np.abs(swaps).max(axis=1).prod()), alpha)
+    wager = mean_wager(samples, counts, float(np.abs(swaps).max(axis=1).prod()))
     # Beyond the identity's part, the purity is a sum of squares that a misjudged factor scales.
-    most = np.maximum(factor.high / factor.value, 1).reshape(-1, 3).max(axis=1).prod()
-    least = np.minimum(factor.low / factor.value, 1).reshape(-1, 3).min(axis=1).prod()
-    mixed = 0.5 ** len(columns)
-    return Bounded(value, mixed + (low - mixed) / most, mixed + max(high - mixed, 0) / least)
+    by_pair, mixed, high = factor.doubts.reshape(-1, 3, 4).max(axis=1), 0.5 ** len(columns), 1.0
+    doubt = Doubt(*by_pair.sum(axis=0))
+    products = float(np.prod(1 + by_pair[:, 0])) - 1 - doubt.whole
+    relative = np.array(doubt._replace(remainder=doubt.remainder + products))
+    for _ in range(_TIGHTENINGS):
+        wager = replace(wager, doubt=Doubt(*relative * max(high - mixed, 0)))
+        centre, radius = hedged_bounds([wager], 1 / counts.sum()[None], evidence_needed(alpha))
+        high = min(high, centre + radius)
+    return Bounded(value, centre - radius, centre + radius)
 
 
 def _sum_of_squares(

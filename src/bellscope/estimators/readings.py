@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.estimators.calibration import Calibration, Factor, product, relative_error
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
+from bellscope.stats.betting import Doubt
 
 CALIBRATION_SHARE = 0.25
 """The part of a row's chance of failing that goes to its calibration."""
@@ -122,6 +123,10 @@ def _one_copy(
         factor.low[view.rows] += portion * own.low
         factor.high[view.rows] += portion * own.high
         factor.spread[view.rows] += portion * own.spread
+        factor.doubts[view.rows] = own.doubts
+    # A mean of several factors is not expanded, so all of its doubt is a remainder.
+    whole_doubts = relative_error(factor.value, factor.low, factor.high)[families > 1]
+    factor.doubts[families > 1] = np.outer(whole_doubts, Doubt(whole=1, remainder=1))
     return _corrected(index, 1, tally, factor, alpha * (1 - CALIBRATION_SHARE))
 
 

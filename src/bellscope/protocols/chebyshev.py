@@ -29,7 +29,7 @@ def next_for_chebyshev(known: Knowledge) -> Round | None:
         return None
     degree, queries = _size(question)
     nodes = chebyshev.times(degree, question.scale)
-    shares = np.abs(chebyshev.slope_weights(nodes)) ** (2 / 3)
+    weights = np.abs(chebyshev.slope_weights(nodes))
     if not record.rounds:
         if question.degree is None and question.epsilon is not None:
             raise OutOfReachError(
@@ -39,7 +39,7 @@ def next_for_chebyshev(known: Knowledge) -> Round | None:
         check_cost(queries, known)
         if queries < 4 * degree:
             raise InputError(f"degree {degree} needs at least {4 * degree} queries")
-        shots = designs.whole_shots(shares, int(queries * _screen_part(question) / 2))
+        shots = designs.whole_shots(weights ** (2 / 3), int(queries * _screen_part(question) / 2))
         blocks = [
             replace(data_block(question, own, 2), time=t)
             for own, t in zip(shots, nodes.tolist(), strict=True)
@@ -54,7 +54,7 @@ def next_for_chebyshev(known: Knowledge) -> Round | None:
     each = design.for_each(np.ones(len(entries)))
     blocks = [
         replace(block, time=t)
-        for own, t in zip(designs.whole_shots(shares, left), nodes.tolist(), strict=True)
+        for own, t in zip(designs.whole_shots(weights, left), nodes.tolist(), strict=True)
         for block in design.blocks_with(designs.whole_shots(each, int(own)))
     ]
     calibration = max(int(left / len(each)), sizing.LEAST_CALIBRATION)
@@ -97,14 +97,16 @@ def _size(question: Question) -> tuple[int, float]:
 def _error(question: Question, degree: int, queries: float) -> float:
     """The forecast half-width of the widest interval."""
     weights = np.abs(chebyshev.slope_weights(chebyshev.times(degree, question.scale))) / 2
-    shots = queries * weights ** (2 / 3) / np.sum(weights ** (2 / 3)) / 2
+    screen = queries * _screen_part(question)
     if question.listed is None:
-        sigmas = sigmas_for(max(question.delta / 2 / degree * 0.25**question.width, 1e-300))
-        errors = np.sqrt(2 * sigmas / np.sqrt(shots * _screen_part(question)))
+        shots = screen / 2 * weights ** (2 / 3) / np.sum(weights ** (2 / 3))
+        sigmas = sigmas_for(max(question.delta / 4 / degree * 0.25**question.width, 1e-300))
+        noise = weights @ np.sqrt(2 * sigmas / np.sqrt(shots))
     else:
-        sigmas = sigmas_for(question.delta / 2 / degree / len(question.paulis))
-        errors = sigmas * np.sqrt(len(question.paulis) / shots)
-    return float(weights @ errors) + chebyshev.bias(degree, question.scale)
+        count = len(question.paulis)
+        evidence = math.log(4 * count / question.delta)
+        noise = weights.sum() * math.sqrt(2 * evidence * count / (queries - screen))
+    return float(noise) + chebyshev.bias(degree, question.scale)
 
 
 def _screen_part(question: Question) -> float:

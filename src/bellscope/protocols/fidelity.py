@@ -12,18 +12,21 @@ from bellscope.estimators.fidelity import (
     sampled_fidelity,
     sampled_rounds,
 )
+from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.protocols import sizing
 from bellscope.protocols.designs import MAX_SETTINGS, whole_shots
 from bellscope.protocols.drafts import Draft
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.plan import Block
+from bellscope.stats.betting import Sizer, Wager
 from bellscope.stats.binomial import shots_for
 from bellscope.stats.bounded import Bounded
 
-_MARGIN = 1.15
-_CALIBRATION_DOUBT = 0.2
-"""The part of epsilon that is left for the calibration."""
+_MARGIN = 1.1
+"""Besides chance, it covers the shots that fix the centre and the bets that are hedged."""
+_WORTH_OF_A_CIRCUIT = 10
+"""In calibration shots. Each query here is a circuit of its own."""
 
 
 def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
@@ -62,15 +65,18 @@ def _size(
         return float(shots_for(epsilon, so_far.low, alpha)), 0
     if not last.factor.low.all():
         return math.inf, 0
-    variance = float(np.mean(1 / last.factor.value**2)) - so_far.low**2
-    error, evidence = epsilon * (1 - _CALIBRATION_DOUBT), math.log(25 / alpha)
-    entries = _MARGIN * 2 * evidence * (variance + error / last.factor.value.min()) / error**2
+    scales, count = 1 / last.factor.value, len(last.entries)
+    variance = float(np.mean(scales**2)) - so_far.low**2
+    sizer = Sizer(Wager(0, np.array([scales.max() + so_far.high]), np.array([variance])))
+    evidence, each = evidence_needed(alpha) + 1, alpha * TERMS_SHARE / MAX_SETTINGS
 
-    def too_few(size: float) -> float:
-        doubt = sizing.calibration_doubt(last.factor.spread, size, alpha / entries, choi=True)
-        return size if _MARGIN * doubt.mean() <= epsilon - error else math.inf
+    def entries(calibration: float) -> float:
+        sizes = np.full(count, 1 / count)
+        doubt = sizing.doubt_of_sum(sizes, last.factor.spread, calibration, each, choi=True)
+        return sizer.shots(epsilon / _MARGIN, evidence, doubt)[0]
 
-    return entries, sizing.cheapest_calibration(too_few)
+    size = sizing.cheapest_calibration(lambda own: _WORTH_OF_A_CIRCUIT * entries(own) + 4 * own)
+    return entries(size), size
 
 
 def _drawn(known: Knowledge, gate: Circuit, shots: int) -> Block:

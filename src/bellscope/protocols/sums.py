@@ -11,14 +11,11 @@ from bellscope.protocols import cliffords, designs, sizing
 from bellscope.protocols.drafts import Draft, affordable
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.question import CLIFFORD
-from bellscope.stats.betting import best_stake
+from bellscope.stats.betting import Sizer, Wager
 
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
-_CALIBRATION_DOUBT, _WORTH_OF_SHARPNESS = 0.14, 12
-"""The calibration's doubt adds to an interval in full. It is kept to this part of it, unless that
-takes this many times more shots than the queries."""
-_MARGIN = 1.06
+_MARGIN = 1.03
 _LEAST_TOP_UP = 0.1
 """A further round brings at least this part of the evidence, so that there are few of them."""
 
@@ -63,38 +60,38 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
     share = known.share_left / 2 if sums else sizing.PILOT_SHARE
     needed = evidence_needed(question.delta)
 
-    def slack(calibration: float) -> float:
-        alpha = known.delta * share / len(rows)
-        doubt = sizing.calibration_doubt(noise.spread[rows], calibration, alpha, question.choi)
-        doubt = doubt / np.maximum(1 - doubt, 1e-9)
-        return rest + question.calibrate * float((sizes * most)[rows] @ doubt)
+    sizer, alpha = Sizer(Wager(0, reaches, squares)), known.delta * share / len(rows)
+    # A term that several entangling circuits measure keeps all of its doubt.
+    expanded = not question.entangling
 
-    def queries(error: float, calibration: float) -> float:
-        if error <= slack(calibration):
-            return math.inf
-        missing = max(needed - sum(part.evidence(error) for part in sums), _LEAST_TOP_UP * needed)
-        return _MARGIN * missing / best_stake(error - slack(calibration), reaches, squares)[1]
+    def plan(error: float, calibration: float) -> tuple[float, float]:
+        """The queries, and their stake."""
+        weights = question.calibrate * (sizes * most)[rows]
+        doubt = sizing.doubt_of_sum(
+            weights, noise.spread[rows], calibration, alpha, question.choi, expanded
+        )
+        gained = sum(part.wager.evidence(part.stake, error) for part in sums)
+        missing = max(needed - gained, _LEAST_TOP_UP * needed)
+        doubt = doubt._replace(remainder=doubt.remainder + rest)
+        return sizer.shots(error / _MARGIN, missing, doubt)
 
     settings = len(design.blocks) + 3 * question.choi
     error = epsilon or math.sqrt(2 * needed * squares.sum() / known.queries_left)
     calibration = sizing.LEAST_CALIBRATION
     if question.calibrate:
-
-        def cost(size: float) -> float:
-            vague = slack(size) - rest > _CALIBRATION_DOUBT * error
-            return queries(error, size) * (_WORTH_OF_SHARPNESS if vague else 1) + settings * size
-
-        calibration = sizing.cheapest_calibration(cost)
-    full = queries(error, calibration) if epsilon else known.queries_left
+        calibration = sizing.cheapest_calibration(
+            lambda size: sizing.WORTH_OF_A_QUERY * plan(error, size)[0] + settings * size
+        )
+    full = plan(error, calibration)[0] if epsilon else known.queries_left
     pilot = max(_PILOT_PART * full, _LEAST_PILOT * min(len(shares), 3.0 * len(rows)))
     purpose = "pilot" if not sums and 3 * pilot < full else "measure"
     noise_cost = float(variances.sum() / (variances @ factor**2))
-    if purpose == "pilot":
-        calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
     count = affordable(np.array([pilot if purpose == "pilot" else full]), known, noise_cost)[0]
     if epsilon is None:
-        error = sizing.error_within(lambda e: queries(e, calibration), full, 4 * question.scale)
-    stake = count * best_stake(max(error - slack(calibration), error / 4), reaches, squares)[0]
+        error = sizing.error_within(lambda e: plan(e, calibration)[0], full, 4 * question.scale)
+    stake = plan(error, calibration)[1] * count / full
+    if purpose == "pilot":
+        calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
     blocks = design.blocks_with(designs.whole_shots(shares, int(count)))
     return Draft(blocks, purpose, share, calibration, calibration, noise_cost, float(stake))
 
@@ -102,4 +99,4 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
 def _correlation(last: RoundSum, variances: Floats) -> float:
     """How much more the last round's sum varied than uncorrelated terms would have."""
     shots = last.reading.tally.shots
-    return float(last.squares.sum() / (variances[shots > 0] / shots[shots > 0]).sum())
+    return float(last.wager.squares.sum() / (variances[shots > 0] / shots[shots > 0]).sum())

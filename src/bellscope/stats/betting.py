@@ -3,66 +3,132 @@
 For a deviation d ≥ -c from a centre fixed beforehand, and a stake s < 1/c,
 exp(s·d - d²·ψ(s·c)/c²) ≤ 1 + s·d, with ψ(u) = -log(1 - u) - u. Products of such factors make a
 supermartingale, so by Ville's inequality the stake-weighted mean of the rounds' estimates is within
-(log(2/α) + the sum of the penalties d²·ψ(s·c)/c²) / (the sum of the stakes) of the truth.
+(log(2/α) + the sum of the prices d²·ψ(s·c)/c²) / (the sum of the stakes) of the truth.
+
+A calibration's shots enter the same product through Bernstein's inequality, so that their error
+adds to that of the data in quadrature. A stake must therefore not depend on either.
 """
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from bellscope.arrays import Floats, Ints
 
-MAX_BET = 0.95
-"""The largest s·c: the penalty grows without bound towards 1."""
+_MAX_BET = 0.95
+"""The largest s·c: the price grows without bound towards 1."""
+_HEDGES = np.arange(-6, 13)
+"""Where no plan fixed a stake, a guess is multiplied by 2 to each of these powers."""
+_TRUST = 0.4 ** np.abs(_HEDGES) / np.sum(0.4 ** np.abs(_HEDGES))
 
 
-def penalty(stake: float, reaches: Floats, squares: Floats) -> float:
-    """The price of a stake, for groups of shots with these c and these sums of d²."""
-    bets = np.maximum(stake * reaches, 1e-6)
-    return float(stake**2 * np.sum(squares * (-np.log1p(-bets) - bets) / bets**2))
+class Doubt(NamedTuple):
+    """Bounds on an error that is a centred sum over calibration shots, plus a remainder."""
+
+    whole: float = 0.0
+    deviation: float = 0.0
+    """The sum's standard deviation."""
+    reach: float = 0.0
+    """The most that one shot adds to the sum."""
+    remainder: float = 0.0
+
+    def price(self, stakes: Floats, placed: Floats) -> Floats:
+        """The price of `stakes`, of which only `placed` could be bet on the data."""
+        bets = np.minimum(stakes * self.reach, 1)
+        unmatched = stakes - np.minimum(placed, 1 / max(self.reach, 1e-300))
+        bernstein = (stakes * self.deviation) ** 2 / (2 - 2 * bets / 3)
+        left = unmatched * (self.whole + self.remainder) * (self.deviation > 0)
+        return np.asarray(bernstein + left + placed * self.remainder)
 
 
-def best_stake(error: float, reaches: Floats, squares: Floats) -> tuple[float, float]:
-    """The stake that does most towards an interval of ± `error`, and how much it does.
+@dataclass(frozen=True, eq=False)
+class Wager:
+    """An estimate, with the c and the sum of d² of each group of its shots."""
 
-    The interval is reached once the rounds' `stake · error - penalty` add up to log(2/α).
-    """
-    if not reaches.any():
-        return 0.0, 1e-100
-    top = min(error / max(squares.sum(), 1e-300), MAX_BET / reaches.max())
-    stakes = top * np.geomspace(0.02, 1, 40)
-    gains = [stake * error - penalty(stake, reaches, squares) for stake in stakes]
-    best = int(np.argmax(gains))
-    return float(stakes[best]), float(gains[best])
+    value: float
+    reaches: Floats
+    squares: Floats
+    doubt: Doubt = field(default_factory=Doubt)
+
+    @property
+    def boldest(self) -> float:
+        return _MAX_BET / max(float(self.reaches.max()), 1e-100)
+
+    def bet(self, stakes: Floats) -> tuple[Floats, Floats]:
+        """The part of each stake that can be placed, and its price."""
+        placed, prices = np.minimum(stakes, self.boldest), np.zeros(len(stakes))
+        for number, stake in enumerate(placed):
+            bets = np.maximum(stake * self.reaches, 1e-6)
+            prices[number] = stake**2 * (self.squares @ ((-np.log1p(-bets) - bets) / bets**2))
+        return placed, prices + self.doubt.price(stakes, placed)
+
+    def evidence(self, stake: float, error: float) -> float:
+        """What a stake adds towards an interval of ± `error`, which takes log(2/α) in all."""
+        placed, price = self.bet(np.array([stake]))
+        return float(placed[0] * error - price[0])
 
 
-def timid_sizes(shots: float) -> Floats:
-    """Values of s·c down to about the best one for samples that vary as much as they can."""
-    return np.asarray(0.8 / 2.0 ** np.arange(max(int(np.log2(shots) / 2) - 1, 1)))
+def planned_bounds(wagers: Sequence[Wager], stakes: Floats, evidence: float) -> tuple[float, float]:
+    """The centre and the radius, for stakes that were fixed before the shots."""
+    return _bounds(wagers, stakes, np.ones(1), np.ones(1), evidence)
 
 
-def mixed_radius(stakes: Floats, prices: Floats, evidence: float) -> float:
-    """The radius at which the mean of several bets has gained this much evidence."""
-    wanted = evidence + np.log(len(stakes))
-    radius = float(((wanted + prices) / stakes).min())
+def hedged_bounds(
+    wagers: Sequence[Wager], variances: Floats, evidence: float
+) -> tuple[float, float]:
+    """The same from many bets at once, around the best for these guesses at the variances."""
+    stakes = math.sqrt(2 * (evidence + 1) / np.sum(1 / variances)) / variances
+    return _bounds(wagers, stakes, np.exp2(_HEDGES.astype(float)), _TRUST, evidence)
+
+
+def _bounds(
+    wagers: Sequence[Wager], stakes: Floats, sizes: Floats, trust: Floats, evidence: float
+) -> tuple[float, float]:
+    bets = [wager.bet(stake * sizes) for wager, stake in zip(wagers, stakes, strict=True)]
+    placed, prices = np.swapaxes(bets, 0, 1)
+    values = np.array([wager.value for wager in wagers])
+    centre = float(np.average(values, weights=placed[:, trust.argmax()]))
+    totals = placed.sum(axis=0)
+    wanted = evidence - np.log(trust) + prices.sum(axis=0) + np.abs((values - centre) @ placed)
+    radius = float((wanted / totals).min())
     # The gain is convex in the radius, so Newton's steps from above never overshoot.
     for _ in range(8):
-        gains = np.exp(stakes * radius - prices - wanted)
-        radius -= float(np.log(gains.sum()) * gains.sum() / (gains @ stakes))
-    return radius
+        gains = np.exp(totals * radius - wanted)
+        radius -= float(np.log(gains.sum()) * gains.sum() / (gains @ totals))
+    return centre, radius
 
 
-def mean_bounds(samples: Floats, counts: Ints, reach: float, alpha: float) -> tuple[float, float]:
-    """Bounds on the mean of independent samples of size at most `reach`, given as a histogram."""
+def mean_wager(samples: Floats, counts: Ints, reach: float) -> Wager:
+    """The mean of independent samples of size at most `reach`, given as a histogram."""
     # A few samples are set aside to fix the centre, which must not depend on the others.
     aside = np.random.default_rng(0).multivariate_hypergeometric(
-        counts, min(counts.sum() // 20, 400)
+        counts, min(counts.sum() // 25, 400)
     )
     centre, counts = float(aside @ samples / max(aside.sum(), 1)), counts - aside
-    size, mean, reach = (
-        counts.sum(),
-        float(np.average(samples, weights=counts)),
-        reach + abs(centre),
-    )
-    stakes, squares = timid_sizes(size) / reach, np.array([counts @ (samples - centre) ** 2])
-    prices = np.array([penalty(stake, np.array([reach]), squares) for stake in stakes])
-    radius = mixed_radius(stakes * size, prices, np.log(2 / alpha))
-    return mean - radius, mean + radius
+    size = float(counts.sum())
+    reaches, squares = [(reach + abs(centre)) / size], [counts @ ((samples - centre) / size) ** 2]
+    return Wager(float(counts @ samples) / size, np.array(reaches), np.array(squares))
+
+
+class Sizer:
+    """Finds the shots that a round needs, from a forecast of the wager of a single shot."""
+
+    def __init__(self, one_shot: Wager) -> None:
+        self._stakes, prices = one_shot.bet(one_shot.boldest * np.geomspace(1e-15, 1, 300))
+        self._rates = np.log(np.maximum(prices / self._stakes, 1e-300))
+
+    def shots(self, error: float, evidence: float, doubt: Doubt) -> tuple[float, float]:
+        """The fewest shots that bring this evidence for ± `error`, and their stake."""
+        stakes = evidence / error * np.geomspace(1.02, 30, 120)
+        # The rest of a stake's winnings pays for the data, at a rate that falls with more shots.
+        rates = error - (evidence + doubt.price(stakes, stakes)) / stakes
+        if not (rates > 0).any():
+            return math.inf, 2 * evidence / error
+        stakes, rates = stakes[rates > 0], rates[rates > 0]
+        shots = stakes / np.exp(np.interp(np.log(rates), self._rates, np.log(self._stakes)))
+        return float(shots.min()), float(stakes[shots.argmin()])
