@@ -10,7 +10,7 @@ from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 from qiskit.quantum_info import PauliList as QiskitPaulis
 
 from bellscope.errors import InputError
-from bellscope.formats.operators import parse_pauli, read_entries, read_operator, read_paulis
+from bellscope.formats.operators import read_entries, read_operator, read_paulis
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.paulis.lists import MAX_PAULIS, PauliList
 
@@ -35,7 +35,7 @@ def file(tmp_path):
     "text", ["XIY", "xiy", "+X_Y", "X I Y", "X0 Y2", "y2*x0", "X0Y2", "X_0, I1, Y_2", "X(0) @ Y(2)"]
 )
 def test_spellings_of_a_pauli(text):
-    assert parse_pauli(text, 3).tolist() == [1, 0, 2]
+    assert read_paulis([text], 3).labels() == ["XIY"]
     assert read_paulis(text, 3).labels() == ["XIY"]
 
 

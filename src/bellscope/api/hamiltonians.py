@@ -76,65 +76,53 @@ def _interpolated(record: Record, named: PauliList | None, delta: float) -> Part
 def _fitted(record: Record, named: PauliList | None, delta: float) -> Parts:
     question, inference = record.question, Inference(record, delta)
     norm, found, count = question.scale, inference.fit, len(inference.candidates)
-    trivial = max(norm, 1.0)
+    trivial, caveats = max(norm, 1.0), list(_too_fast(inference))
     if found is None:
         terms = inference.candidates[: inference.certain] if named is None else named
         unknown = Expectations.signed(*np.tile([[np.nan], [-norm], [norm]], len(terms)))
-        return (
-            terms,
-            unknown,
-            {"unlisted_bound": trivial, "scope": "nothing yet"},
-            list(_too_fast(inference)),
-        )
-    radii = inference.radii(found)
-    values = np.where(np.isfinite(radii), found.values, np.nan)
-    # Limits are set by the fit, not by the norm bound, which the shots may contradict.
-    limit = np.maximum(norm, np.abs(found.values) + np.where(np.isfinite(radii), radii, 0))
-    low, high = np.maximum(found.values - radii, -limit), np.minimum(found.values + radii, limit)
-    rows = Expectations.signed(values, low, high)
-    caveats = [*_too_fast(inference), *_too_large(inference, found, rows[:count])]
+        return terms, unknown, {"unlisted_bound": trivial, "scope": "nothing yet"}, caveats
+    rows, listed = _parameters(inference, found), inference.listed(found)
     details: dict[str, Any] = {"unlisted_bound": trivial, "scope": "the named terms"}
-    listed = inference.listed(found)
     if not inference.certain:
         bound = float(inference.ceilings(found)[~listed].max(initial=inference.unseen_bound(found)))
         details = {"unlisted_bound": min(bound, trivial), "scope": "all terms, of any weight"}
     details["fit"] = _goodness(inference, found)
-    if details["fit"]["p_value"] < _POOR_FIT:
-        suspect = details["fit"].get("suspect")
-        cause = (
-            f"a term is missing, probably {suspect}"
-            if suspect
-            else "there is noise that it lacks, or a term"
-        )
-        caveats.append(
-            Caveat(
-                "poor-fit",
-                f"The model does not fit the shots (p = {details['fit']['p_value']:.0e}): {cause}.",
-            )
-        )
+    caveats += [*_too_large(inference, found, rows[:count]), *_poor_fit(details["fit"])]
     if question.decay:
-        details["decay"] = [
-            {"rate": RATES[j % 3], "qubit": j // 3}
-            | Bounded(*np.maximum(ends, 0).tolist()).to_dict()
-            for j, ends in enumerate(
-                zip(
-                    values[count:],
-                    low[count:],
-                    np.maximum(high, radii)[count:].clip(max=trivial),
-                    strict=True,
-                )
-            )
-        ]
+        details["decay"] = list(_rates(rows[count:]))
+    terms, rows = inference.candidates[listed], rows[:count][listed]
     if named is None:
-        return inference.candidates[listed], rows[:count][listed], details, caveats
+        return terms, rows, details, caveats
     # A term that is not listed is zero to within the bound.
-    place = PauliSum(
-        inference.candidates[listed], np.arange(1.0, count + 1)[listed]
-    ).coefficients_of(named)
+    place = PauliSum(terms, np.arange(1.0, len(terms) + 1)).coefficients_of(named)
     bound = details["unlisted_bound"]
-    rest = np.array([[0.0 if bound < trivial else np.nan], [-bound], [bound]])
-    table = np.hstack([rest, [values, low, high]])[:, place.astype(np.int64)]
+    rest = [[0.0 if bound < trivial else np.nan], [-bound], [bound]]
+    table = np.hstack([rest, [rows.value, rows.low, rows.high]])[:, place.astype(np.int64)]
     return named, Expectations.signed(*table), details, caveats
+
+
+def _parameters(inference: Inference, found: Fit) -> Expectations:
+    """A row for each candidate, then for each rate. One that no shot tells of is unknown."""
+    radii, norm = inference.radii(found), inference.record.question.scale
+    told = np.isfinite(radii)
+    # The shots may contradict the norm bound, so it limits only what they say nothing of.
+    low, high = (np.where(told, found.values + sign * radii, sign * norm) for sign in (-1, 1))
+    return Expectations.signed(np.where(told, found.values, np.nan), low, high)
+
+
+def _rates(rows: Expectations) -> Iterator[dict[str, Any]]:
+    """No rate is negative, and a negative reading makes none look surer."""
+    for number, (value, low, high) in enumerate(zip(rows.value, rows.low, rows.high, strict=True)):
+        ends = np.maximum([value, low, max(high, (high - low) / 2)], 0).tolist()
+        yield {"rate": RATES[number % 3], "qubit": number // 3} | Bounded(*ends).to_dict()
+
+
+def _poor_fit(goodness: dict[str, Any]) -> Iterator[Caveat]:
+    if (chance := goodness["p_value"]) < _POOR_FIT:
+        cause = "there is noise that it lacks, or a term"
+        if suspect := goodness.get("suspect"):
+            cause = f"a term is missing, probably {suspect}"
+        yield Caveat("poor-fit", f"The model does not fit the shots (p = {chance:.0e}): {cause}.")
 
 
 def _goodness(inference: Inference, found: Fit) -> dict[str, Any]:

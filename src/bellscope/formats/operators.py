@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.arrays import Bytes
 from bellscope.errors import InputError, located
 from bellscope.formats.lines import parse_each, plain
 from bellscope.formats.pauli_objects import (
@@ -30,13 +29,6 @@ from bellscope.paulis.lists import PauliList, PauliSum, check_size
 
 # Only the letters of Paulis, numbers and Cirq's q(0); or a coefficient and then anything.
 _INLINE = re.compile(r"(?i)[^a-df-hk-pr-w/\\~]*|[-+]?(?:[0-9.]+|nan|inf)[ *][^.]*")
-
-
-def parse_pauli(text: str, qubits: int) -> Bytes:
-    """One Pauli, dense or sparse, as a row of codes."""
-    _check_qubits(qubits)
-    row: Bytes = PauliList.from_labels([_bare_label(text, qubits)]).codes[0]
-    return row
 
 
 def read_paulis(source: object, qubits: int) -> PauliList:

@@ -33,12 +33,10 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     if not question.asks or len(record.rounds) >= MAX_ROUNDS:
         return None
     known = Knowledge(question, record)
+    if question.method == "chebyshev":
+        return next_for_chebyshev(known)
     if question.evolves:
-        return (
-            next_for_chebyshev(known)
-            if question.method == "chebyshev"
-            else Planner(known).next_round()
-        )
+        return Planner(known).next_round()
     if question.above is not None:
         return next_for_search(known, question.above)
     if question.samples_fidelity:
@@ -49,6 +47,12 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
         check_reach(question.paulis)
     if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
         return _round(_shallow_if_cheaper(known), record.rounds[-1].method)
+    return _opening_round(known)
+
+
+def _opening_round(known: Knowledge) -> Round | None:
+    """Choose the method; or first learn the noise, or how many Paulis are large."""
+    question, record = known.question, known.record
     costs = Costs(question, known.noise().factor, known.local_noise(2).factor)
     method = costs.best(part_large(known)) if question.method == "auto" else question.method
     if not record.rounds:

@@ -18,8 +18,6 @@ MAIN_SHARE = 0.85
 BUDGET_FOR_PILOT = 0.05
 BUDGET_FOR_SCREEN = 0.7
 LEAST_CALIBRATION = 4096
-WORTH_OF_A_QUERY = 2
-"""In calibration shots, whose circuits leave the subject out."""
 
 
 def data_alpha(alpha: float, calibrate: bool) -> float:
@@ -44,19 +42,14 @@ def calibration_doubt(spread: Floats, shots: float, alpha: float, choi: bool) ->
     )
 
 
-def doubt_of_sum(
-    sizes: Floats, spread: Floats, shots: float, alpha: float, choi: bool, expanded: bool = True
-) -> Doubt:
+def doubt_of_sum(sizes: Floats, spread: Floats, shots: float, alpha: float, choi: bool) -> Doubt:
     """The doubt of a sum whose terms are at most so large, after this many calibration shots."""
     errors = calibration_doubt(spread, shots, alpha, choi)
     errors = errors / np.maximum(1 - errors, 1e-9)
-    whole = float(sizes @ errors)
-    if not expanded:
-        return Doubt(whole, remainder=whole)
     reach = float(sizes @ (2 * spread + (6 if choi else 2))) / shots
     # The bound on a variance is above the variance by what the few odd shots leave unsure.
     deviation = float(sizes @ np.sqrt((spread / math.sqrt(shots)) ** 2 + 2 * errors / shots))
-    return Doubt(whole, deviation, reach, float(sizes @ errors**2))
+    return Doubt(float(sizes @ errors), deviation, reach, float(sizes @ errors**2))
 
 
 def cheapest_calibration(total_shots: Callable[[float], float]) -> int:

@@ -4,18 +4,20 @@ import math
 
 import numpy as np
 
-from bellscope.arrays import Floats
+from bellscope.arrays import Floats, Ints
 from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
-from bellscope.paulis.lists import PauliSum
+from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.protocols import cliffords, designs, sizing
 from bellscope.protocols.drafts import Draft, affordable
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.question import CLIFFORD
-from bellscope.stats.betting import Sizer, Wager
+from bellscope.stats.betting import Doubt, Sizer, Wager
 
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
 _MARGIN = 1.03
+_WORTH_OF_A_QUERY = 2
+"""In calibration shots, whose circuits leave the subject out."""
 _LEAST_TOP_UP = 0.1
 """A further round brings at least this part of the evidence, so that there are few of them."""
 
@@ -28,72 +30,92 @@ def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | N
         return None
     if epsilon is None and (known.rounds_for("measure") or known.queries_left < 1):
         return None
+    rows = np.flatnonzero(known.values.magnitude_high > (epsilon or 0) / (2 * question.scale))
+    return _Outlook(known, method, operator, rows, sums).draft() if len(rows) else None
 
-    sizes = np.abs(operator.coefficients)
-    dropped = known.values.magnitude_high <= (epsilon or 0) / (2 * question.scale)
-    rows, rest = (
-        np.flatnonzero(~dropped),
-        float(sizes[dropped] @ known.values.magnitude_high[dropped]),
-    )
-    if not len(rows):
-        return None
-    noise = known.noise()
-    if epsilon is not None and not noise.factor[rows].all():
-        raise known.signal_lost(
-            int(rows[noise.factor[rows].argmin()]), (question.scale / epsilon) ** 2
+
+class _Outlook:
+    """What a further round can do for a sum. It measures the terms in `rows`; the rest are tiny."""
+
+    def __init__(
+        self, known: Knowledge, method: str, operator: PauliSum, rows: Ints, sums: list[RoundSum]
+    ) -> None:
+        question, noise, sizes = known.question, known.noise(), np.abs(operator.coefficients)
+        if question.epsilon is not None and not noise.factor[rows].all():
+            worst = int(rows[noise.factor[rows].argmin()])
+            raise known.signal_lost(worst, (question.scale / question.epsilon) ** 2)
+        factor, (least, most) = np.maximum(noise.factor, 1e-2), known.sizes()
+        variances = (sizes / factor) ** 2 * np.maximum(1 - (factor * least) ** 2, 1e-6)
+        self._known, self._sums, self._spread = known, sums, noise.spread[rows]
+        self._largest = (sizes * most)[rows]
+        self._left_out = float(np.delete(sizes * known.values.magnitude_high, rows).sum())
+        self._noise_cost = float(variances.sum() / (variances @ factor**2))
+        self._share = known.share_left / 2 if sums else sizing.PILOT_SHARE
+        self._design = _design(known, method, operator.paulis[rows], variances[rows])
+        self._shares = self._design.for_sum(variances[rows])
+        # Per query: how far a shot of each setting can stray, and how far it is expected to.
+        hits = self._design.hits
+        covered = np.maximum(hits @ self._shares, 1e-100)
+        reaches = 2 * (hits.T @ ((sizes / factor)[rows] / covered))
+        squares = self._shares * (hits.T @ (variances[rows] / covered**2))
+        squares *= _correlation(sums[-1], variances) if sums else 1
+        self._variance, self._sizer = float(squares.sum()), Sizer(Wager(0, reaches, squares))
+
+    def draft(self) -> Draft:
+        known, question = self._known, self._known.question
+        full, error = known.queries_left, question.epsilon
+        guess = math.sqrt(2 * evidence_needed(question.delta) * self._variance / full)
+        calibration = self._calibration(error or guess)
+        if error is None:
+            error = sizing.error_within(
+                lambda own: self._queries(own, calibration)[0], full, 4 * question.scale
+            )
+        else:
+            full = self._queries(error, calibration)[0]
+        settings = min(len(self._shares), 3 * len(self._largest))
+        pilot = max(_PILOT_PART * full, _LEAST_PILOT * settings)
+        purpose = "pilot" if not self._sums and 3 * pilot < full else "measure"
+        wanted = np.array([pilot if purpose == "pilot" else full])
+        count = int(affordable(wanted, known, self._noise_cost)[0])
+        stake = self._queries(error, calibration)[1] * count / full
+        if purpose == "pilot":
+            calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
+        blocks = self._design.blocks_with(designs.whole_shots(self._shares, count))
+        sizes = calibration, calibration, self._noise_cost, stake
+        return Draft(blocks, purpose, self._share, *sizes)
+
+    def _calibration(self, error: float) -> int:
+        question = self._known.question
+        if not question.calibrate:
+            return sizing.LEAST_CALIBRATION
+        settings = len(self._design.blocks) + 3 * question.choi
+        return sizing.cheapest_calibration(
+            lambda size: _WORTH_OF_A_QUERY * self._queries(error, size)[0] + settings * size
         )
-    factor = np.maximum(noise.factor, 1e-2)
-    least, most = known.sizes()
-    variances = (sizes / factor) ** 2 * np.maximum(1 - (factor * least) ** 2, 1e-6)
-    if method in ("shadows", CLIFFORD):
-        draw = designs.random_bases if method == "shadows" else cliffords.random_cliffords
-        design = draw(operator.paulis[rows], question.choi, known.queries_left, known.rng)
-    else:
-        design = designs.cheapest_for_sum(operator.paulis[rows], variances[rows], question, method)
 
-    # Per query: how far a shot of each setting can stray, and how far it is expected to.
-    shares = design.for_sum(variances[rows])
-    covered = np.maximum(design.hits @ shares, 1e-100)
-    reaches = 2 * (design.hits.T @ ((sizes / factor)[rows] / covered))
-    squares = shares * (design.hits.T @ (variances[rows] / covered**2))
-    squares *= _correlation(sums[-1], variances) if sums else 1
-    share = known.share_left / 2 if sums else sizing.PILOT_SHARE
-    needed = evidence_needed(question.delta)
-
-    sizer, alpha = Sizer(Wager(0, reaches, squares)), known.delta * share / len(rows)
-    # A term that several entangling circuits measure keeps all of its doubt.
-    expanded = not question.entangling
-
-    def plan(error: float, calibration: float) -> tuple[float, float]:
-        """The queries, and their stake."""
-        weights = question.calibrate * (sizes * most)[rows]
-        doubt = sizing.doubt_of_sum(
-            weights, noise.spread[rows], calibration, alpha, question.choi, expanded
-        )
-        gained = sum(part.wager.evidence(part.stake, error) for part in sums)
+    def _queries(self, error: float, calibration: float) -> tuple[float, float]:
+        """The queries that reach ± `error` with so many calibration shots, and their stake."""
+        question, needed = self._known.question, evidence_needed(self._known.question.delta)
+        doubt = Doubt()
+        if question.calibrate:
+            alpha = self._known.delta * self._share / len(self._largest)
+            doubt = sizing.doubt_of_sum(
+                self._largest, self._spread, calibration, alpha, question.choi
+            )
+        if question.entangling:
+            # A term that several entangling circuits measure keeps all of its doubt.
+            doubt = Doubt(doubt.whole, remainder=doubt.whole)
+        doubt = doubt._replace(remainder=doubt.remainder + self._left_out)
+        gained = sum(part.wager.evidence(part.stake, error) for part in self._sums)
         missing = max(needed - gained, _LEAST_TOP_UP * needed)
-        doubt = doubt._replace(remainder=doubt.remainder + rest)
-        return sizer.shots(error / _MARGIN, missing, doubt)
+        return self._sizer.shots(error / _MARGIN, missing, doubt)
 
-    settings = len(design.blocks) + 3 * question.choi
-    error = epsilon or math.sqrt(2 * needed * squares.sum() / known.queries_left)
-    calibration = sizing.LEAST_CALIBRATION
-    if question.calibrate:
-        calibration = sizing.cheapest_calibration(
-            lambda size: sizing.WORTH_OF_A_QUERY * plan(error, size)[0] + settings * size
-        )
-    full = plan(error, calibration)[0] if epsilon else known.queries_left
-    pilot = max(_PILOT_PART * full, _LEAST_PILOT * min(len(shares), 3.0 * len(rows)))
-    purpose = "pilot" if not sums and 3 * pilot < full else "measure"
-    noise_cost = float(variances.sum() / (variances @ factor**2))
-    count = affordable(np.array([pilot if purpose == "pilot" else full]), known, noise_cost)[0]
-    if epsilon is None:
-        error = sizing.error_within(lambda e: plan(e, calibration)[0], full, 4 * question.scale)
-    stake = plan(error, calibration)[1] * count / full
-    if purpose == "pilot":
-        calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
-    blocks = design.blocks_with(designs.whole_shots(shares, int(count)))
-    return Draft(blocks, purpose, share, calibration, calibration, noise_cost, float(stake))
+
+def _design(known: Knowledge, method: str, terms: PauliList, variances: Floats) -> designs.Design:
+    if method not in ("shadows", CLIFFORD):
+        return designs.cheapest_for_sum(terms, variances, known.question, method)
+    draw = designs.random_bases if method == "shadows" else cliffords.random_cliffords
+    return draw(terms, known.question.choi, known.queries_left, known.rng)
 
 
 def _correlation(last: RoundSum, variances: Floats) -> float:
