@@ -90,9 +90,33 @@ def test_noise_that_ruins_the_screen_is_reported_before_any_query():
     state = stim.Circuit("H " + " ".join(map(str, range(12))))
     run = bs.Run.plan("state", state, ["Y" * 12], epsilon=0.1, method="two-copy", seed=1)
     with pytest.raises(bs.OutOfReachError, match="times what a perfect measurement needs"):
-        run.execute(bs.Simulator(readout_error=(0.045, 0.045)))
+        run.execute(bs.Simulator(readout_error=(0.05, 0.05), seed=1))
     assert run.queries == 0
     assert sum(circuit.queries for circuit in run.pending(max_queries=1e13)) > 10**7
+
+
+def test_a_faint_signal_gets_a_second_look_before_it_is_given_up():
+    state = stim.Circuit("H " + " ".join(map(str, range(24))))
+    run = bs.Run.plan("state", state, ["X" * 24], epsilon=0.5, delta=1e-4, seed=1)
+    row = run.execute(bs.Simulator(readout_error=(0.07, 0.07), seed=1)).estimate()[0]
+    assert 0.5 <= row.low <= row.value <= row.high == 1
+
+
+def test_negative_calibrations_do_not_cancel_into_a_number():
+    run = bs.Run.plan("channel", stim.Circuit("SWAP 0 1"), ["XI -> IX"], queries=2000, seed=1)
+    result = run.execute(bs.Simulator(readout_error=(0.9, 0.9), seed=1)).estimate()
+    assert result[0].value is None
+
+
+def test_a_wide_fidelity_needs_few_rounds():
+    layer = stim.Circuit("CX 0 1 2 3 4 5")
+    subject = layer + stim.Circuit("DEPOLARIZE1(0.05) 0 1 2 3 4 5")
+    for error, epsilon in ((0, 0.03), (0.05, 0.2)):
+        question = {"intended": layer, "epsilon": epsilon, "calibrate": error > 0, "delta": 1e-3}
+        run = bs.Run.plan("channel", subject, seed=1, **question)
+        total = run.execute(bs.Simulator(readout_error=(error, error), seed=1)).estimate().total
+        assert total.value - epsilon <= total.low <= 0.95**6 <= total.high <= total.value + epsilon
+        assert len(run.rounds) <= 3
 
 
 def test_shots_without_their_calibration_give_no_number():

@@ -14,6 +14,10 @@ class OutOfReachError(InputError):
     """The question would cost more than its limit. No further shot has been asked for."""
 
 
+class SignalLostError(OutOfReachError):
+    """Calibration cannot tell what is left of a Pauli from nothing."""
+
+
 class DamagedRunError(InputError):
     """A file in a run folder is missing, or differs from what was stored."""
 

@@ -63,7 +63,8 @@ def product(parts: Sequence[tuple[Tally, float]], alpha: Number) -> Factor:
         np.prod(np.where(powers > 0, first, second) ** powers, axis=0)
         for first, second in ((means, means), (least, most), (most, least))
     )
-    value, low, high = np.minimum([raw, low * (low >= 1e-6), high], 1)
+    usable = (low >= 1e-6) & (least > 1e-12).all(axis=0)
+    value, low, high = np.minimum([raw, low * usable, high], 1)
     spread = np.sum(np.abs(powers) * _spread((means + least) / 2), axis=0)
 
     # Rows whose true means are all strong are expanded. The shots may leave open which they are.

@@ -21,7 +21,7 @@ from bellscope.estimators.tally import Tally, View, has_odd_ys
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.betting import hedged_bounds, mean_wager
+from bellscope.stats.betting import hedged_bounds, mean_wager, planned_bounds
 from bellscope.stats.bounded import Bounded, common_part
 
 
@@ -57,6 +57,7 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     assert block.targets is not None and gate is not None
     # A twirl may have split an entry's circuit into several, which are neighbours.
     starts = np.r_[True, (block.targets[1:] != block.targets[:-1]).any(axis=1)]
+    starts |= block.frames is None
     entry_of, tally = np.flatnonzero(starts)[np.cumsum(starts) - 1], Tally.empty(len(block))
     for piece in record.pieces(index, 0):
         rows = np.repeat(entry_of[piece.rows], piece.counts)
@@ -82,5 +83,8 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     count = len(entries)
     wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
     wager = replace(wager, doubt=factor.doubt_of_sum(np.full(count, 1 / count)))
-    centre, radius = hedged_bounds([wager], np.array([1 / count]), evidence_needed(alpha))
+    if stake := record.rounds[index].stake * tally.shots.sum() / block.shots.sum():
+        centre, radius = planned_bounds([wager], np.array([stake]), evidence_needed(alpha))
+    else:
+        centre, radius = hedged_bounds([wager], np.array([1 / count]), evidence_needed(alpha))
     return Sampled(entries, factor, Bounded(centre, centre - radius, centre + radius))

@@ -94,7 +94,7 @@ def _unplanned(operator: PauliSum, sums: Sequence[RoundSum], delta: float) -> tu
     fullest = np.flatnonzero(covered == covered.max())
     variances = (shots > 0) / np.maximum(shots, 1) @ operator.coefficients**2
     wagers = [sums[number].wager for number in fullest.tolist()]
-    return hedged_bounds(wagers, variances[fullest], evidence_needed(delta))
+    return hedged_bounds(wagers, np.maximum(variances[fullest], 1e-200), evidence_needed(delta))
 
 
 def _deviations(

@@ -23,8 +23,8 @@ from bellscope.stats.betting import Sizer, Wager
 from bellscope.stats.binomial import shots_for
 from bellscope.stats.bounded import Bounded
 
-_MARGIN = 1.1
-"""Besides chance, it covers the shots that fix the centre and the bets that are hedged."""
+_MARGIN = 1.06
+"""Besides chance, it covers the shots that fix the centre."""
 _WORTH_OF_A_CIRCUIT = 10
 """In calibration shots. Each query here is a circuit of its own."""
 
@@ -41,12 +41,15 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
     so_far = sampled_fidelity(rounds)
     if so_far.within(epsilon):
         return None
-    if not rounds:
+    faint = len(rounds) == 1 and not rounds[0].factor.low.all()
+    if faint or not rounds:
         shots = max(int(sizing.pilot_shots(epsilon, question.delta * sizing.PILOT_SHARE)), 100)
         block = _drawn(known, gate, min(shots, MAX_SETTINGS))
-        return Draft([block], "pilot", sizing.PILOT_SHARE, 16 * sizing.LEAST_CALIBRATION)
+        return Draft(
+            [block], "pilot", sizing.PILOT_SHARE, (32 if faint else 2) * sizing.LEAST_CALIBRATION
+        )
     share = known.share_left * sizing.MAIN_SHARE
-    needed, calibration = _size(
+    needed, calibration, stake = _size(
         rounds[-1], so_far, epsilon, question.delta * share, question.calibrate
     )
     if needed > MAX_SETTINGS:
@@ -54,29 +57,35 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
             f"this accuracy is out of reach: it would take {needed:.2g} circuits of one shot, and "
             f"the limit is {MAX_SETTINGS:,}. Raise --epsilon, or give --queries"
         )
-    return Draft([_drawn(known, gate, math.ceil(needed))], "measure", share, calibration)
+    return Draft(
+        [_drawn(known, gate, math.ceil(needed))], "measure", share, calibration, stake=stake
+    )
 
 
 def _size(
     last: Sampled, so_far: Bounded, epsilon: float, alpha: float, calibrate: bool
-) -> tuple[float, int]:
-    """The entries to draw, and the calibration shots."""
+) -> tuple[float, int, float]:
+    """The entries to draw, the calibration shots, and the stake."""
     if not calibrate:
-        return float(shots_for(epsilon, so_far.low, alpha)), 0
+        return float(shots_for(epsilon, so_far.low, alpha)), 0, 0.0
     if not last.factor.low.all():
-        return math.inf, 0
+        raise OutOfReachError(
+            "measurement noise leaves too little of some entries of this layer to calibrate. Use "
+            "better qubits, or fewer"
+        )
     scales, count = 1 / last.factor.value, len(last.entries)
     variance = float(np.mean(scales**2)) - so_far.low**2
     sizer = Sizer(Wager(0, np.array([scales.max() + so_far.high]), np.array([variance])))
-    evidence, each = evidence_needed(alpha) + 1, alpha * TERMS_SHARE / MAX_SETTINGS
+    evidence, each = evidence_needed(alpha), alpha * TERMS_SHARE / MAX_SETTINGS
 
-    def entries(calibration: float) -> float:
+    def entries(calibration: float) -> tuple[float, float]:
         sizes = np.full(count, 1 / count)
         doubt = sizing.doubt_of_sum(sizes, last.factor.spread, calibration, each, choi=True)
-        return sizer.shots(epsilon / _MARGIN, evidence, doubt)[0]
+        return sizer.shots(epsilon / _MARGIN, evidence, doubt)
 
-    size = sizing.cheapest_calibration(lambda own: _WORTH_OF_A_CIRCUIT * entries(own) + 4 * own)
-    return entries(size), size
+    size = sizing.cheapest_calibration(lambda own: _WORTH_OF_A_CIRCUIT * entries(own)[0] + 4 * own)
+    needed, stake = entries(size)
+    return needed, size, stake
 
 
 def _drawn(known: Knowledge, gate: Circuit, shots: int) -> Block:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.errors import OutOfReachError
+from bellscope.errors import SignalLostError
 from bellscope.estimators.calibration import Calibration, Factor, product
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import TERMS_SHARE
@@ -104,7 +104,7 @@ class Knowledge:
                 noise.factor[seen], noise.spread[seen] = own.factor[seen], own.spread[seen]
         return noise
 
-    def signal_lost(self, row: int, cost: float, copies: int = 1) -> OutOfReachError:
+    def signal_lost(self, row: int, cost: float, copies: int = 1) -> SignalLostError:
         """Explain why a Pauli cannot be measured, given what a perfect device would need."""
         pauli = self.question.paulis[row : row + 1]
         support = np.flatnonzero(pauli.codes[0])
@@ -112,7 +112,7 @@ class Knowledge:
         whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
         assert whole is not None and parts is not None
         most = max(float(whole.high[0]), 1e-3)
-        return OutOfReachError(
+        return SignalLostError(
             f"measurement noise leaves too little of {self.question.name(pauli.labels()[0])} to "
             f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
             f"worst is qubit {support[parts.value.argmin()]} of the circuits, which keeps "

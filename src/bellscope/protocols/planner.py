@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bellscope.errors import SignalLostError
 from bellscope.protocols import rows
 from bellscope.protocols.above import next_for_search
 from bellscope.protocols.chebyshev import next_for_chebyshev
@@ -11,7 +12,7 @@ from bellscope.protocols.fidelity import next_for_fidelity
 from bellscope.protocols.forecast import Costs
 from bellscope.protocols.hamiltonian import Planner
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.screen import part_large, probe, scout, screen
+from bellscope.protocols.screen import part_large, probe, scout, screen, second_look
 from bellscope.protocols.sums import next_for_sum
 from bellscope.runs.plan import Round
 from bellscope.runs.question import CLIFFORD
@@ -45,9 +46,14 @@ def next_round(record: Record, max_queries: int | None = None) -> Round | None:
         return None
     if question.method == CLIFFORD:
         check_reach(question.paulis)
-    if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
-        return _round(_shallow_if_cheaper(known), record.rounds[-1].method)
-    return _opening_round(known)
+    try:
+        if any(round_.purpose not in ("calibrate", "scout") for round_ in record.rounds):
+            return _round(_shallow_if_cheaper(known), record.rounds[-1].method)
+        return _opening_round(known)
+    except SignalLostError:
+        if (longer := second_look(known)) is None:
+            raise
+        return longer
 
 
 def _opening_round(known: Knowledge) -> Round | None:

@@ -16,6 +16,7 @@ from bellscope.runs.question import Question
 
 _SCOUT_PART = 0.04
 _SCOUT_SHARE = 0.01
+_SECOND_LOOK = 16 * sizing.LEAST_CALIBRATION
 
 
 def data_block(question: Question, shots: int, copies: int) -> Block:
@@ -28,6 +29,18 @@ def probe(known: Knowledge, screen_shots: float) -> Round:
     shots = int(np.clip(screen_shots / 30, sizing.LEAST_CALIBRATION, 100_000))
     blocks = calibrations([data_block(known.question, 1, copies) for copies in (2, 1)], shots)
     return Round(twirled(blocks, known.rng), "two-copy", "calibrate", share=0.0)
+
+
+def second_look(known: Knowledge) -> Round | None:
+    """The last round's calibrations again, with enough shots to find a faint signal."""
+    last = known.record.rounds[-1]
+    plain = [block for block in last.blocks if block.source == "product"]
+    local = plain and last.method != "prepare-measure"
+    if not local or min(block.shots.sum() for block in plain) >= _SECOND_LOOK:
+        return None
+    copies = sorted({block.copies for block in plain})
+    blocks = calibrations([data_block(known.question, 1, own) for own in copies], _SECOND_LOOK)
+    return Round(twirled(blocks, known.rng), last.method, "calibrate", share=0.0)
 
 
 def scout(known: Knowledge, screen_shots: float) -> Draft:

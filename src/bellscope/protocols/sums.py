@@ -18,8 +18,8 @@ _LEAST_PILOT = 20
 _MARGIN = 1.03
 _WORTH_OF_A_QUERY = 2
 """In calibration shots, whose circuits leave the subject out."""
-_LEAST_TOP_UP = 0.1
-"""A further round brings at least this part of the evidence, so that there are few of them."""
+_SPARE = 0.1
+"""Each further round aims higher by this part of the evidence, so that there are few of them."""
 
 
 def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | None:
@@ -65,7 +65,7 @@ class _Outlook:
         known, question = self._known, self._known.question
         full, error = known.queries_left, question.epsilon
         guess = math.sqrt(2 * evidence_needed(question.delta) * self._variance / full)
-        calibration = self._calibration(error or guess)
+        calibration = self._calibration(error or guess or question.scale)
         if error is None:
             error = sizing.error_within(
                 lambda own: self._queries(own, calibration)[0], full, 4 * question.scale
@@ -74,11 +74,17 @@ class _Outlook:
             full = self._queries(error, calibration)[0]
         settings = min(len(self._shares), 3 * len(self._largest))
         pilot = max(_PILOT_PART * full, _LEAST_PILOT * settings)
-        purpose = "pilot" if not self._sums and 3 * pilot < full else "measure"
+        blind = question.calibrate and not known.record.rounds
+        pays = 3 * pilot < full or (blind and question.epsilon is not None)
+        purpose = (
+            "pilot" if pays and not self._sums and not known.rounds_for("pilot") else "measure"
+        )
         wanted = np.array([pilot if purpose == "pilot" else full])
         count = int(affordable(wanted, known, self._noise_cost)[0])
         stake = self._queries(error, calibration)[1] * count / full
         if purpose == "pilot":
+            # A bet that is sized for a perfect device would lose on a noisy one.
+            stake *= not blind
             calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
         blocks = self._design.blocks_with(designs.whole_shots(self._shares, count))
         sizes = calibration, calibration, self._noise_cost, stake
@@ -107,7 +113,8 @@ class _Outlook:
             doubt = Doubt(doubt.whole, remainder=doubt.whole)
         doubt = doubt._replace(remainder=doubt.remainder + self._left_out)
         gained = sum(part.wager.evidence(part.stake, error) for part in self._sums)
-        missing = max(needed - gained, _LEAST_TOP_UP * needed)
+        spare = _SPARE * needed * self._known.rounds_for("measure")
+        missing = max(needed - gained, _SPARE * needed) + spare
         return self._sizer.shots(error / _MARGIN, missing, doubt)
 
 
