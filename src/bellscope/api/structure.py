@@ -14,6 +14,8 @@ from bellscope.search import groups
 if TYPE_CHECKING:
     from bellscope.api.result import Result
 
+_RIVAL = 0.5
+
 
 def clifford_details(result: Result) -> dict[str, Any]:
     """The further entries of a channel's answer."""
@@ -38,9 +40,11 @@ def tableau_of(result: Result) -> stim.Tableau | None:
     qubits, known = result.qubits, np.flatnonzero(np.nan_to_num(values))
     rows = known[groups.independent(groups.masks_of(paulis[known]))[: 2 * qubits]]
     inputs, outputs = (PauliList(half) for half in np.hsplit(paulis.codes[rows], 2))
-    if len(groups.independent(groups.masks_of(inputs))) < 2 * qubits or not groups.commute(
-        paulis[rows]
-    ):
+    if len(groups.independent(groups.masks_of(inputs))) < 2 * qubits:
+        return None
+    # A Clifford gate's entries all commute. Smaller ones may be its errors.
+    rivals = np.abs(values) >= _RIVAL * np.abs(values[rows]).min()
+    if not groups.commute(paulis[rivals][groups.independent(groups.masks_of(paulis[rivals]))]):
         return None
     # Rows that sum to a single X or Z on the input side give that letter's image.
     letters = np.vstack([np.hstack([inputs.x, inputs.z]), np.eye(2 * qubits, dtype=np.bool_)])
