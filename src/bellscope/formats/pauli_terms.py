@@ -36,7 +36,7 @@ class Terms:
             if coefficient != 1:
                 raise InputError(
                     f"{self.unit} {number}: this Pauli has a sign or a coefficient. A list holds "
-                    "bare Paulis; for a sum with coefficients, use --observable"
+                    "bare Paulis; a state's or channel's sum with coefficients goes in --observable"
                 )
         return self._paulis(qubits)
 

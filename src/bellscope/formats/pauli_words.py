@@ -48,7 +48,7 @@ def _fault(word: str) -> str:
     if re.match(r"[-+]?[ (]*[0-9.]|-", word):
         return (
             "has a sign or a number before the Pauli. A list holds bare Paulis such as XIZ; "
-            "for a sum with coefficients, use --observable"
+            "a state's or channel's sum with coefficients goes in --observable"
         )
     if re.fullmatch(rf"[IXYZ_{SEPARATORS}]+", word):
         return "has a gap in it. Write one Pauli on each line, with no spaces in a dense one"
