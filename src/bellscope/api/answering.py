@@ -39,9 +39,7 @@ def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool)
     measured = ~record.question.promised_zero(paulis)
     distinct, rows = paulis[measured].without_identity()
     _, values, caveats = _estimate(record, distinct, delta)
-    epsilon = record.question.epsilon
-    if promised and epsilon is not None and (wide := np.count_nonzero(~values.within(epsilon))):
-        caveats.append(unfinished(f"{wide:,} of the rows are", epsilon))
+    caveats += wide_rows(values, record.question.epsilon if promised else None)
     columns = values.with_identity()[rows].among_zeros(measured)
     details = {} if measured.all() else {"assumed": "a Pauli channel, so the rest is exactly zero"}
     return result_of(record, delta, paulis, columns, caveats, details=details)
@@ -108,9 +106,14 @@ def _estimate(
 def unfinished(what: str, epsilon: float) -> Caveat:
     return Caveat(
         "accuracy-not-reached",
-        f"{what} not yet within {epsilon:g}. If `bellscope pending` lists nothing, the shots "
-        "contradict each other too much for more rounds to help.",
+        f"{what} not yet within {epsilon:g}. If `bellscope pending` lists nothing, the run has "
+        "used all its rounds: its shots are noisier or less steady than its plans foresaw.",
     )
+
+
+def wide_rows(rows: Expectations, epsilon: float | None) -> Iterator[Caveat]:
+    if epsilon is not None and (wide := np.count_nonzero(~rows.within(epsilon))):
+        yield unfinished("One row is" if wide == 1 else f"{wide:,} rows are", epsilon)
 
 
 def waiting(record: Record) -> Iterator[Caveat]:

@@ -54,8 +54,7 @@ def _answer(
     readings = read_rounds(record, found.paulis, delta * (1 - BOUND_SHARE), searched)
     values = combine(readings, len(found.paulis), epsilon)
     caveats = diagnose(record, found.paulis, readings, values)
-    if epsilon is not None and (wide := np.count_nonzero(~values.within(epsilon))):
-        caveats.append(answering.unfinished(f"{wide:,} of the rows are", epsilon))
+    caveats += answering.wide_rows(values, epsilon)
     # A run that was planned for the threshold lists all that it cannot show to be below it.
     large = (values.magnitude_high > above - 1e-12) if own else (values.magnitude >= above - 1e-9)
     large[: found.generators] = False

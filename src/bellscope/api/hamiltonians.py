@@ -43,9 +43,7 @@ def answer_hamiltonian(record: Record, named: PauliList | None, delta: float) ->
     if named is None:
         order = np.argsort(-np.nan_to_num(rows.magnitude), kind="stable")
         terms, rows = terms[order], rows[order]
-    epsilon = record.question.epsilon
-    if named is None and epsilon is not None and (wide := np.count_nonzero(~rows.within(epsilon))):
-        caveats.append(answering.unfinished(f"{wide:,} of the rows are", epsilon))
+        caveats += answering.wide_rows(rows, record.question.epsilon)
     details["evolution_time"] = record.evolution_time
     return answering.result_of(record, delta, terms, rows, caveats, details=details)
 
@@ -57,20 +55,20 @@ def _interpolated(record: Record, named: PauliList | None, delta: float) -> Part
     question = record.question
     degree, norm = len(record.rounds[0].facts["times"]), question.scale
     details: dict[str, Any] = {"degree": degree, "interpolation_bias": chebyshev.bias(degree, norm)}
-    if named is not None or question.listed is not None:
-        terms, own = (question.paulis if named is None else named).unique()
-        details |= {"unlisted_bound": max(norm, 1.0), "scope": "the named terms"}
-        return terms[own], chebyshev.coefficients(record, terms, delta)[own], details, []
-    terms = all_terms(question.qubits)
-    rows = chebyshev.coefficients(record, terms, delta)
-    listed = ~np.isnan(rows.value) & (np.abs(rows.value) > (rows.high - rows.low) / 4) | (
-        rows.magnitude_low > 0
-    )
-    details |= {
-        "unlisted_bound": float(rows.magnitude_high[~listed].max(initial=0)),
-        "scope": "all terms",
-    }
-    return terms[listed], rows[listed], details, []
+    asked = named if named is not None or question.listed is None else question.paulis
+    terms, own = (all_terms(question.qubits), None) if asked is None else asked.unique()
+    rows, contradicted = chebyshev.coefficients(record, terms, delta)
+    caveats = []
+    if contradicted:
+        message = f"No Hamiltonian with a norm of {norm:g} fits the shots. Raise the bound."
+        caveats.append(Caveat("norm-bound", message))
+    if own is None:
+        clear = (np.abs(rows.value) > (rows.high - rows.low) / 4) | (rows.magnitude_low > 0)
+        bound = float(rows.magnitude_high[~clear].max(initial=0))
+        details |= {"unlisted_bound": bound, "scope": "all terms"}
+        return terms[clear], rows[clear], details, caveats
+    details |= {"unlisted_bound": max(norm, 1.0), "scope": "the named terms"}
+    return terms[own], rows[own], details, caveats
 
 
 def _fitted(record: Record, named: PauliList | None, delta: float) -> Parts:
@@ -98,6 +96,8 @@ def _fitted(record: Record, named: PauliList | None, delta: float) -> Parts:
     bound = details["unlisted_bound"]
     rest = [[0.0 if bound < trivial else np.nan], [-bound], [bound]]
     table = np.hstack([rest, [rows.value, rows.low, rows.high]])[:, place.astype(np.int64)]
+    others = np.setdiff1d(np.arange(len(terms)), place - 1)
+    details["unlisted_bound"] = float(rows.magnitude_high[others].max(initial=bound))
     return named, Expectations.signed(*table), details, caveats
 
 

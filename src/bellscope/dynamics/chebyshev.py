@@ -59,8 +59,11 @@ def entries_for(terms: PauliList) -> tuple[PauliList, Floats]:
     return entries, Model(terms[:0], np.zeros(0)).predict(entries, 0.5, 0.1).own_slopes
 
 
-def coefficients(record: Record, terms: PauliList, delta: float) -> Expectations:
-    """Values where all signs were measured, and otherwise magnitudes."""
+def coefficients(record: Record, terms: PauliList, delta: float) -> tuple[Expectations, bool]:
+    """Values where all signs were measured, and otherwise magnitudes.
+
+    Also whether the shots contradict the norm bound, which then limits no interval.
+    """
     norm, nodes = record.question.scale, np.array(record.rounds[0].facts["times"])
     entries, signs = entries_for(terms)
     readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
@@ -78,14 +81,17 @@ def coefficients(record: Record, terms: PauliList, delta: float) -> Expectations
     # Each time also bounds the size alone, by Taylor's theorem.
     curvature, turns = (norm**2 * nodes)[:, None], 2 * nodes[:, None]
     largest = np.minimum((most / turns + curvature).min(axis=0), norm)
-    lower, upper = np.clip([lower, upper], -largest, largest)
-    smallest, largest = sizes(lower, upper)
-    smallest = np.clip((least / turns - curvature).max(axis=0), smallest, largest)
+    smallest = np.maximum((least / turns - curvature).max(axis=0), sizes(lower, upper)[0])
+    contradicted = bool((smallest > largest).any() or np.linalg.norm(smallest) > norm)
+    if not contradicted:
+        lower, upper = np.clip([lower, upper], -largest, largest)
+    largest = sizes(lower, upper)[1]
+    smallest = np.minimum(smallest, largest)
     value = np.clip(slope, lower, upper)
     unsigned = np.clip(np.abs((weights * size).sum(axis=0)), smallest, largest)
     magnitude = np.where(np.isnan(value), unsigned, np.abs(value))
     no_square = np.full(len(terms), np.nan)
-    return Expectations(value, lower, upper, magnitude, smallest, largest, no_square)
+    return Expectations(value, lower, upper, magnitude, smallest, largest, no_square), contradicted
 
 
 def _signed_slope(

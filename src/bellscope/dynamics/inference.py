@@ -60,7 +60,9 @@ class Inference:
         elif question.listed is not None:
             parts.append(PauliList.light(qubits, 3 if qubits <= likelihood.MOST_QUBITS else 2))
         parts.append(labels.seen_often(self.labels, qubits, labels.LEAST_COUNT))
-        return PauliList(np.vstack([part.codes for part in parts])).unique()[0][:MOST_CANDIDATES]
+        found = PauliList(np.vstack([part.codes for part in parts])).unique()[0]
+        # Where nothing was seen, the fields stand in, so that there is something to fit.
+        return found[:MOST_CANDIDATES] if len(found) else PauliList.one_qubit(qubits)
 
     @property
     def fit(self) -> Fit | None:

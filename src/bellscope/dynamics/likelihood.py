@@ -31,6 +31,8 @@ _DRAWS = 256
 _ROUGHNESS = 1.05
 """Information is estimated from random draws, and the model is not quite linear."""
 _MOST_STEPS, _MOST_PASSES = 12, 8
+_MOST_DECAY = 0.5
+"""Times are chosen so that no rate times the shortest is above this."""
 _LEAST_COUNT = 3.0
 """Bins are weighted as if they expected at least this many shots more."""
 
@@ -115,11 +117,13 @@ def fit_histograms(
 
 
 @one_blas_thread()
-def information_per_query(model: Model, block: Block, terms: PauliList, bound: float) -> Floats:
-    """What one query of a planned block adds to the inverse variance of each term."""
+def information_per_query(
+    model: Model, block: Block, shots: float, terms: PauliList, bound: float
+) -> Floats:
+    """What one of so many queries of a planned block adds to the inverse variance of each term."""
     assert block.time is not None
     bins = 4**terms.qubits
-    counts = np.full((len(block), bins), 100.0)
+    counts = np.full((len(block), bins), shots / len(block) / bins)
     state = _State(model, [Histogram(block.time, Readout(block.bases), counts)], np.zeros(1), bound)
     information = state.information(_DRAWS)
     information[places(model.terms)] = 1 / np.diag(state.covariance)[: len(model.terms)]
@@ -138,7 +142,11 @@ class _State:
     ) -> None:
         self.model, self._evolutions = model, [Evolution(model, p.time, p.readout) for p in data]
         size, width = len(model.parameters), 2 * model.terms.qubits
-        priors = [np.full(size, 30 * bound), np.full(len(data), 0.02)]
+        priors = [
+            np.full(len(model.terms), 30 * bound),
+            np.full(model.rates.size, _MOST_DECAY / min(part.time for part in data)),
+            np.full(len(data), 0.02),
+        ]
         priors += [
             np.full(width, part.calibration_error) for part in data if part.calibration_error
         ]

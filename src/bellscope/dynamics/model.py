@@ -69,7 +69,7 @@ class Model:
             count = len(self.terms)
             by_rate = found[:, count:].reshape(len(entries), len(self.rates), 3) @ _EFFECTS.T
             found = np.hstack(
-                [found[:, np.argsort(self._order)], by_rate.reshape(len(entries), -1)]
+                [found[:, np.argsort(self._order)], by_rate.reshape(len(entries), self.rates.size)]
             )
         return Prediction(values, own, found)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bellscope.arrays import Bools, Floats
 from bellscope.dynamics import labels, likelihood
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import UNSEEN_SHARE, Inference, method_for
-from bellscope.errors import InputError
+from bellscope.errors import InputError, located
 from bellscope.paulis.lists import PauliList
 from bellscope.protocols import sign_circuits, sizing, time_scale
 from bellscope.protocols.drafts import Draft, check_cost, finish
@@ -30,10 +31,14 @@ _BUDGET_FOR_SEARCH = 0.4
 _SEARCH_TURNS = np.array([0.6, 0.8])
 """Times, in units of 1/‖α‖₂. With two of them no term can cancel against products of others."""
 _ROUGH_TURN, _HISTOGRAM_TURN = 0.6, 1.7
+_SHORTER, _USUAL_WORTH = 0.7, 1.0
+"""The step by which a time is cut, and the inverse variance that a query adds for each t²."""
 _MOST_JUMPS = 0.15
 _IDLE_ROWS = 10
 """About this many candidates that are really zero may have to be listed, to keep within epsilon."""
 _MARGIN = 1.1
+_CALIBRATION_ERROR = 0.4
+"""The part of epsilon that it may reach, which adds in quadrature."""
 
 
 def hamiltonian_forecast(question: Question, method: str) -> Forecast:
@@ -65,7 +70,8 @@ class Planner:
             return None
         if not known.record.rounds:
             # The norm bound may be loose, so only what no Hamiltonian could afford is refused.
-            check_cost(hamiltonian_forecast(question, self._method).queries / 1000, known)
+            with located(f"for a norm of up to {question.scale:g}, which --norm-bound can lower"):
+                check_cost(hamiltonian_forecast(question, self._method).queries / 1000, known)
         if self._method == "interference" and not known.rounds_for("search"):
             times = time_scale.pilot_times(self._inference.labels, question.scale, self._longest)
             return self._pilot(times) if times and known.rounds_for("pilot") < 2 else self._search()
@@ -142,8 +148,11 @@ class Planner:
         count = 16 if len(terms) < 3000 else 24
         if self._inference.covers_all:
             # Whole histograms tell of every Pauli, so none may be neglected.
-            terms, count = self._inference.candidates, 8
-        return sign_circuits.interfering(terms, count, time, rng)
+            terms, count = self._inference.candidates, 16 if qubits < 5 else 8
+        block = sign_circuits.interfering(terms, count, time, rng)
+        if self._question.decay or self._inference.covers_all:
+            return sign_circuits.with_checks(block, self._question.decay)
+        return block
 
     def _measure(self, found: Fit) -> Round | None:
         question, known, inference = self._question, self._known, self._inference
@@ -158,29 +167,51 @@ class Planner:
             and time > 2 * self._latest
         ):
             return self._rough_round(time)
-        shots, watches = known.queries_left, self._watches_decay
-        if question.epsilon is not None:
-            if inference.covers_all:
-                worth = likelihood.information_per_query(
-                    found.model, block, self._targets, question.scale
-                )
-            else:
-                worth = sign_circuits.worth(found.model, block, self._targets, found.pruning)
-            needs = lacking[worth > 0] / worth[worth > 0] / self._kept**2
-            # The least sensitive of many candidates are probably zero, and will not be listed.
-            need = max(
-                np.quantile(needs[needs > 0], 0.9),
-                needs[inference.significant(found)[: len(worth)][worth > 0]].max(initial=0),
-            )
-            if known.rounds_for("measure"):
-                need = needs.max() * (1.3 if len(known.record.rounds) < MOST_ROUNDS - 1 else 2.5)
-            shots = max(need * _MARGIN, self._rough / 10) * (1 + 0.2 * watches)
-            check_cost(shots, known, 1 / self._kept**2)
+        shots, watches = known.queries_left, self._watches
+        if inference.covers_all:
+            block, shots = self._best_histogram(found, block, lacking)
+        elif question.epsilon is not None:
+            worth = sign_circuits.worth(found.model, block, self._targets, found.pruning)
+            shots = self._need(found, lacking, worth) * (1 + 0.2 * watches)
+        check_cost(shots, known, 1 / self._kept**2)
         watching = int(shots / 6) * watches
-        blocks += [time_scale.label_block(question, time, watching)] if watching else []
+        blocks += [time_scale.label_block(question, block.time, watching)] if watching else []
         return self._round(
             [*blocks, sign_circuits.with_shots(block, int(shots) - watching)], "measure"
         )
+
+    def _best_histogram(self, found: Fit, block: Block, lacking: Floats) -> tuple[Block, float]:
+        """The block and its shots. Its time is cut while some term is near a blind spot."""
+        assert block.time is not None
+        question = self._question
+        options: list[tuple[float, float]] = []
+        for time in (block.time * _SHORTER**step for step in range(3)):
+            own, usual = replace(block, time=time), lacking.max() / _USUAL_WORTH / time**2
+            if options and options[-1][0] < 1.3 * usual / self._kept**2:
+                break
+            # Nearly empty bins tell less, so the worth of a shot depends on how many there are.
+            shots = max(usual, self._rough / 2) if question.epsilon else self._known.queries_left
+            need = self._need(found, lacking, self._worth(found, own, shots))
+            if question.epsilon and not 1 / 1.2 < need / shots < 1.2:
+                shots = math.sqrt(shots * need)
+                need = max(self._need(found, lacking, self._worth(found, own, shots)), shots)
+            options.append((need, time))
+        need, time = min(options)
+        return replace(block, time=time), need if question.epsilon else self._known.queries_left
+
+    def _worth(self, found: Fit, block: Block, shots: float) -> Floats:
+        bound = self._question.scale
+        return likelihood.information_per_query(found.model, block, shots, self._targets, bound)
+
+    def _need(self, found: Fit, lacking: Floats, worth: Floats) -> float:
+        """The queries that bring what is lacking, if each is worth so much."""
+        known, needs = self._known, lacking[worth > 0] / worth[worth > 0] / self._kept**2
+        sure = self._inference.significant(found)[: len(worth)][worth > 0]
+        # The least sensitive of many candidates are probably zero, and will not be listed.
+        need = max(np.quantile(needs[needs > 0], 0.9), needs[sure].max(initial=0))
+        if known.rounds_for("measure"):
+            need = needs.max() * (1.5 if len(known.record.rounds) < MOST_ROUNDS - 1 else 3)
+        return float(max(need * _MARGIN, self._rough / 10 * (self._question.epsilon is not None)))
 
     @property
     def _latest(self) -> float:
@@ -195,8 +226,6 @@ class Planner:
             time = sign_circuits.best_time(model, variances, block, self._targets, self._longest)
             # What a short time could not resolve may be fast, so times grow by steps.
             return min(time, 8 * self._latest)
-        if self._known.rounds_for("measure"):
-            return self._latest
         # A longer time must not let the doubt of the first reading grow to a whole turn.
         doubt = math.sqrt(variances.sum() + np.median(found.errors) ** 2)
         jumps = model.jump_rate - float(np.linalg.norm(found.errors[count:]))
@@ -226,31 +255,32 @@ class Planner:
         return np.asarray(wanted * np.maximum(needed - found.errors[:count] ** -2.0, 0.1 * needed))
 
     @property
-    def _watches_decay(self) -> bool:
-        """Decay, and a term that is missing from a list, show in a plain Bell measurement."""
-        missing = self._inference.certain > 0 and not self._inference.covers_all
-        return self._method == "interference" and (self._question.decay or missing)
+    def _watches(self) -> bool:
+        """A term that is missing from a list shows in a plain Bell measurement."""
+        listed = self._inference.certain > 0 and not self._inference.covers_all
+        return self._method == "interference" and listed
+
+    @cached_property
+    def _noise(self) -> tuple[float, float]:
+        """What noise leaves of a typical entry, and the `spread` of its calibration."""
+        entries = PauliList(np.tile(self._targets.codes[-200:], 2))
+        if not len(entries) or (factor := self._known.calibrated(entries, copies=1)) is None:
+            return 1.0, 0.0
+        return max(float(np.median(factor.value)), 0.05), float(np.median(factor.spread))
 
     @property
     def _kept(self) -> float:
-        """About what measurement noise leaves of an entry."""
-        if not self._question.calibrate:
-            return 1.0
-        factor = self._known.calibrated(PauliList(np.tile(self._targets.codes[-200:], 2)), copies=1)
-        return 1.0 if factor is None else max(float(np.median(factor.value)), 0.05)
+        return self._noise[0]
 
     def _round(self, blocks: list[Block], purpose: str) -> Round:
-        calibration, question = 4 * sizing.LEAST_CALIBRATION, self._question
+        calibration, question = sizing.LEAST_CALIBRATION, self._question
         if purpose == "measure" and (found := self._inference.fit) is not None:
             # Calibration errors grow with a term's size, and must stay small beside epsilon.
-            shots = max(int(block.shots.sum()) for block in blocks)
-            largest = np.abs(found.model.coefficients).max(initial=0) * self._inference.sigmas
-            wanted = (
-                shots
-                if question.epsilon is None
-                else (4 * largest / question.epsilon / self._kept) ** 2
-            )
-            calibration = int(min(max(wanted, calibration), 10 * max(shots, calibration)))
+            wanted = shots = max(int(block.shots.sum()) for block in blocks)
+            if question.epsilon is not None:
+                largest = np.abs(found.model.coefficients).max(initial=0) * self._inference.sigmas
+                wanted = (largest * self._noise[1] / question.epsilon / _CALIBRATION_ERROR) ** 2
+            calibration = int(np.clip(wanted, calibration, 10 * max(shots, calibration)))
         return finish(
             Draft(blocks, purpose, 0.0, calibration, calibration), self._method, self._known
         )

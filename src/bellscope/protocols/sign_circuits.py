@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bellscope.arrays import Floats, Ints
+from bellscope.arrays import Array, Floats, Ints
 from bellscope.circuits.gates import bell_measurement
 from bellscope.dynamics.entries import interferes, telling_entries
 from bellscope.dynamics.model import Model
@@ -28,6 +28,10 @@ def interfering(terms: PauliList, count: int, time: float, rng: np.random.Genera
     The identity's amplitude then interferes with those of half of all terms. Settings are picked so
     that every term is in close to half of them.
     """
+    if 4**terms.qubits <= count:
+        return _undone(
+            np.indices((2,) * 2 * terms.qubits).reshape(2 * terms.qubits, -1).T + X, time
+        )
     covered, settings = np.zeros(len(terms)), []
     for _ in range(count):
         trials = rng.integers(X, Z, (_TRIALS, 2 * terms.qubits), np.uint8)
@@ -35,8 +39,20 @@ def interfering(terms: PauliList, count: int, time: float, rng: np.random.Genera
         best = int((np.exp(1.5 * (covered.min(initial=count) - covered)) @ odd).argmax())
         covered += odd[:, best]
         settings.append(trials[best])
-    undo = tuple(bell_measurement(terms.qubits))
-    return Block(np.array(settings), np.ones(count, np.int64), choi=True, gates=undo, time=time)
+    return _undone(np.array(settings), time)
+
+
+def with_checks(block: Block, decay: bool) -> Block:
+    """Add a Bell measurement, which tells H from noise; and for `decay`, Z on each output."""
+    qubits, copies = block.width // 2, -(-len(block) // 10)
+    checks = [[Z] * 2 * qubits] + [[X] * qubits + [Z] * qubits] * decay
+    return _undone(np.vstack([block.bases, checks * copies]), block.time)
+
+
+def _undone(settings: Array, time: float | None) -> Block:
+    bases = np.ascontiguousarray(settings, np.uint8)
+    undo = tuple(bell_measurement(bases.shape[1] // 2))
+    return Block(bases, np.ones(len(bases), np.int64), choi=True, gates=undo, time=time)
 
 
 def local(qubits: int, time: float, rng: np.random.Generator) -> Block:

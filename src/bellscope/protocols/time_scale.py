@@ -12,7 +12,9 @@ from bellscope.paulis.lists import Z
 from bellscope.runs.plan import Block, Source
 from bellscope.runs.question import Question
 
-_RUNGS = 6
+_RUNGS, _STEP = 8, 2.17
+"""Times grow by a step that is no whole number, so that no fast term can look still at them all."""
+_FIRST_TURN = 0.06
 _LEAST_SHARE, _MOST_SHARE = 0.35, 0.9
 
 
@@ -27,17 +29,17 @@ def label_block(question: Question, time: float | None, shots: int) -> Block:
 
 
 def pilot_times(labels: list[Labels], norm: float, longest: float) -> list[float]:
-    """Doubling times that should bracket the decay of the identity; none once they do."""
+    """Growing times that should bracket the decay of the identity; none once they do."""
     rungs = _shares(labels)
     if not rungs:
-        first = 0.4 / norm
+        first = _FIRST_TURN / norm
     elif rungs[0][1] < _LEAST_SHARE:
-        first = rungs[0][0] / 2**_RUNGS
+        first = rungs[0][0] / _STEP**_RUNGS
     elif min(share for _, share in rungs) > _MOST_SHARE:
-        first = 2 * rungs[-1][0]
+        first = _STEP * rungs[-1][0]
     else:
         return []
-    times = [first * 2**rung for rung in range(_RUNGS)]
+    times = [first * _STEP**rung for rung in range(_RUNGS)]
     return [time for time in times if time <= longest or (time == first and not rungs)]
 
 
