@@ -172,6 +172,8 @@ class Planner:
             block, shots = self._best_histogram(found, block, lacking)
         elif question.epsilon is not None:
             worth = sign_circuits.worth(found.model, block, self._targets, found.pruning)
+            if known.rounds_for("measure"):
+                worth = np.minimum(worth, self._worth_so_far(found, time))
             shots = self._need(found, lacking, worth) * (1 + 0.2 * watches)
         check_cost(shots, known, 1 / self._kept**2)
         watching = int(shots / 6) * watches
@@ -203,6 +205,11 @@ class Planner:
         bound = self._question.scale
         return likelihood.information_per_query(found.model, block, shots, self._targets, bound)
 
+    def _worth_so_far(self, found: Fit, time: float) -> Floats:
+        """What a query has really added. Terms that mimic each other get less than each alone."""
+        spent = sum(block.shots.sum() * (block.time or 0) ** 2 for block in self._sign_blocks)
+        return np.asarray((time / self._kept / found.errors[: len(self._targets)]) ** 2 / spent)
+
     def _need(self, found: Fit, lacking: Floats, worth: Floats) -> float:
         """The queries that bring what is lacking, if each is worth so much."""
         known, needs = self._known, lacking[worth > 0] / worth[worth > 0] / self._kept**2
@@ -214,10 +221,13 @@ class Planner:
         return float(max(need * _MARGIN, self._rough / 10 * (self._question.epsilon is not None)))
 
     @property
-    def _latest(self) -> float:
-        """The longest time at which signs have been read."""
+    def _sign_blocks(self) -> list[Block]:
         blocks = (block for round_ in self._known.record.rounds for block in round_.blocks)
-        return max(block.time or 0 for block in blocks if not labels.is_label_block(block))
+        return [block for block in blocks if not labels.is_label_block(block)]
+
+    @property
+    def _latest(self) -> float:
+        return max(block.time or 0 for block in self._sign_blocks)
 
     def _time(self, found: Fit, block: Block) -> float:
         model, count = found.model, len(found.active)
