@@ -160,6 +160,18 @@ def test_a_clifford_layer_comes_back_as_its_tableau(qubits, noise):
     assert stim.PauliString(result.to_dict()["tableau"]["z_outputs"][1]) == layer.z_output(1)
 
 
+def test_a_t_gate_has_no_tableau():
+    circuit = QuantumCircuit(1)
+    circuit.t(0)
+    assert "tableau" not in bs.learn_channel(circuit, above=0.5, **SURE).to_dict()
+
+
+def test_a_search_costs_no_more_than_its_budget_says():
+    forecast = bs.budget("state", 3, above=0.2, **SURE)[0]
+    spent = bs.learn_state(tilted(), above=0.2, **SURE).queries
+    assert forecast.queries < spent <= forecast.most_queries
+
+
 def test_conserved_paulis():
     circuit = QuantumCircuit(3)
     circuit.rzz(0.7, 0, 1)

@@ -1,5 +1,6 @@
 """Learning Hamiltonians, against Qiskit's matrices."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -97,8 +98,43 @@ def test_units_do_not_matter_nor_does_a_loose_bound(scale):
     assert result.queries < 10**5
 
 
-def test_nothing_is_found_where_there_is_nothing():
-    result = bs.learn_hamiltonian({"II": 3.0}, epsilon=0.05, norm_bound=1, **SURE)
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("terms", [{"Z": 0.8}, {"XY": 0.7, "IZ": -0.4}, {"ZYI": 0.8}])
+def test_a_plan_for_a_lab_costs_about_what_its_budget_says(terms, seed):
+    qubits, question = len(min(terms)), {"epsilon": 0.01, "norm_bound": 1.1, "delta": 1e-4}
+    run = bs.Run.plan("hamiltonian", terms, calibrate=True, seed=seed, **question)
+    result = run.execute(bs.Simulator(seed=seed)).estimate()
+    assert_learned(result, terms, 0.01)
+    assert result.queries < 2 * bs.budget("hamiltonian", qubits, **question)[0].queries
+
+
+def test_terms_that_mimic_each_other_still_reach_the_accuracy():
+    terms = {"YIIIIYI": 0.83, "XIZIIII": -0.43, "YIZIXXI": 0.92, "IXXIIZY": 0.96}
+    terms |= {"XXZYZZY": -0.57, "ZZIIIZZ": -0.33}
+    assert_learned(bs.learn_hamiltonian(terms, epsilon=0.07, **SURE), terms, 0.07)
+
+
+def test_terms_that_were_not_named_count_as_unlisted(tmp_path):
+    bs.learn_hamiltonian(TERMS, epsilon=0.05, path=tmp_path, **SURE)
+    assert 0.8 <= bs.Run.open(tmp_path).estimate(["IZY"]).details["unlisted_bound"] <= 0.9
+
+
+def test_a_fast_term_is_not_taken_for_a_slow_one():
+    result = bs.learn_hamiltonian({"ZY": 7.85}, epsilon=0.05, norm_bound=1, **SURE)
+    assert result["ZY"].low <= 7.85 <= result["ZY"].high
+    assert "norm-bound" in [caveat.code for caveat in result.warnings]
+
+
+def test_interpolation_reports_a_norm_bound_that_is_too_low():
+    options = {"method": "chebyshev", "queries": 10**6, "degree": 3, "norm_bound": 0.3}
+    result = bs.learn_hamiltonian({"XY": 0.8}, ["XY"], **options, **SURE)
+    assert "norm-bound" in [caveat.code for caveat in result.warnings]
+    assert result["XY"].high > 0.3
+
+
+@pytest.mark.parametrize("qubits", [2, 7])
+def test_nothing_is_found_where_there_is_nothing(qubits):
+    result = bs.learn_hamiltonian({"I" * qubits: 3.0}, epsilon=0.05, norm_bound=1, **SURE)
     assert len(result) == 0
     assert result.details["unlisted_bound"] <= 0.05
 
@@ -166,21 +202,9 @@ def test_a_function_from_a_time_to_a_circuit(backend):
 
 def test_a_lab_fills_in_the_opaque_evolution(cli):
     terms = {"XY": 0.7, "IZ": -0.4}
-    cli(
-        "plan",
-        "hamiltonian",
-        "--qubits",
-        2,
-        "--norm-bound",
-        1.5,
-        "--epsilon",
-        0.1,
-        "--delta",
-        1e-4,
-        "-o",
-        "run",
-    )
-    spent = 0.0
+    question = "hamiltonian --qubits 2 --norm-bound 1.5 --epsilon 0.1 --delta 1e-4 --seed 1"
+    cli("plan", *question.split(), "-o", "run")
+    spent, seeds = 0.0, itertools.count(step=10**6)
     while circuits := cli("pending", "run", "--json")["circuits"]:
         for entry in circuits:
             text = Path("run", entry["file"]).read_text()
@@ -195,7 +219,8 @@ def test_a_lab_fills_in_the_opaque_evolution(cli):
                     )
                 else:
                     circuit.append(step)
-            counts = AerSimulator().run(circuit, shots=entry["shots"]).result().get_counts()
+            job = AerSimulator(seed_simulator=next(seeds)).run(circuit, shots=entry["shots"])
+            counts = job.result().get_counts()
             Path(f"{entry['id']}.json").write_text(json.dumps(counts))
         cli("add", "run", *(f"{entry['id']}.json" for entry in circuits), "--format", "qiskit")
     answer = cli("estimate", "run", "--json")
@@ -203,6 +228,7 @@ def test_a_lab_fills_in_the_opaque_evolution(cli):
         terms, abs=0.1
     )
     assert answer["evolution_time"] == pytest.approx(spent)
+    assert answer["warnings"] == []
 
 
 def test_the_chain_simulator_agrees_with_dense_matrices():

@@ -16,10 +16,12 @@ from bellscope.runs.plan import Round
 from bellscope.runs.question import Question
 from bellscope.runs.record import Record
 from bellscope.search.discovery import BOUND_SHARE, Findings, search_run, weakest_factor
-from bellscope.stats.binomial import sigmas_for
+from bellscope.stats.binomial import shots_for, sigmas_for
 
 MOST_MEASURED = 4096
 _SPARE_SHOTS = 20
+_SIGN_SHARE = 0.1
+"""No less of delta is left for the rounds after the screen."""
 
 
 def next_for_search(known: Knowledge, above: float) -> Round | None:
@@ -59,11 +61,14 @@ def stored_findings(record: Record) -> tuple[int, Findings] | None:
 
 
 def search_forecast(question: Question) -> Forecast:
-    """The screen alone: what it finds then takes a circuit each."""
-    queries = question.queries or 2.0 * _screen_shots(question, 1.0)
+    """The screen alone; and at most, with a circuit for each Pauli that it could find."""
+    most = queries = question.queries or 2.0 * _screen_shots(question, 1.0)
     epsilon = question.epsilon or math.sqrt(2 * _sigmas(question) / math.sqrt(0.35 * queries))
     feasible = queries <= question.limit
-    return Forecast("two-copy", queries, queries, min(epsilon, 1), 1, 2 * question.width, feasible)
+    if question.queries is None:
+        finds = min(MOST_MEASURED, 4**question.width - 1)
+        most += finds * float(shots_for(epsilon, 0, question.delta * _SIGN_SHARE / finds))
+    return Forecast("two-copy", queries, most, min(epsilon, 1), 1, 2 * question.width, feasible)
 
 
 def _search(known: Knowledge, above: float) -> Findings:

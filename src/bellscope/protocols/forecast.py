@@ -32,7 +32,8 @@ class Forecast:
     method: str
     queries: float
     """The cost if the Paulis are small and, for an observable, uncorrelated."""
-    most_queries: float
+    most_queries: float | None
+    """The cost for the worst subject, where that is known."""
     epsilon: float
     circuits: float
     qubits: int

@@ -45,15 +45,16 @@ def hamiltonian_forecast(question: Question, method: str) -> Forecast:
     """The cost if the root of the summed squared coefficients is as large as the norm bound."""
     terms = 30 * question.qubits if question.listed is None else len(question.paulis)
     few = method == "interference" and question.qubits <= likelihood.MOST_QUBITS
-    unit = float(sigmas_for(question.delta / terms / 3)) ** 2 * (1.5 if few else 5)
+    variance = 1.5 if few else 5 if method == "interference" else 15
+    unit = float(sigmas_for(question.delta / terms / 3)) ** 2 * variance
     if question.listed is None and not few:
         unit += 4 * labels.sightings_needed(terms, question.delta * UNSEEN_SHARE)
     epsilon = question.epsilon or question.scale * math.sqrt(unit / (question.queries or 1))
     queries = question.queries or math.ceil(unit * (question.scale / epsilon) ** 2) + _ROUGH_SHOTS
-    circuits, wires = 50.0, question.width
+    circuits, wires, feasible = 50.0, question.width, queries <= question.limit
     if method == "prepare-measure":
         circuits, wires = min(360 * 2.0**question.qubits, queries), question.qubits
-    return Forecast(method, queries, queries, epsilon, circuits, wires, queries <= question.limit)
+    return Forecast(method, queries, question.queries, epsilon, circuits, wires, feasible)
 
 
 class Planner:

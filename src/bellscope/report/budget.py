@@ -20,11 +20,6 @@ from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
 from bellscope.protocols.hamiltonian import hamiltonian_forecast
 from bellscope.runs.question import Kind, Question
 
-_REMARKS = {
-    False: "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer.",
-    True: "Fitted methods are priced as if the terms were as large as the norm bound allows.",
-}
-
 
 @dataclass(frozen=True, repr=False)
 class Budget:
@@ -50,7 +45,7 @@ class Budget:
 
     def __repr__(self) -> str:
         remark = f"auto picks {self[0].method}. The costs are for a perfect measurement."
-        lines = [*tables.aligned(self._table()), "", remark, _REMARKS[self.question.evolves]]
+        lines = [*tables.aligned(self._table()), "", remark, _remark(self.question)]
         return "\n".join([*lines, "", *self._bounds_text()])
 
     def _repr_html_(self) -> str:
@@ -112,7 +107,10 @@ class Budget:
         return {
             "method": [forecast.method for forecast in self],
             "queries": [tables.count(forecast.queries) for forecast in self],
-            "at most": [tables.count(forecast.most_queries) for forecast in self],
+            "at most": [
+                "unknown" if forecast.most_queries is None else tables.count(forecast.most_queries)
+                for forecast in self
+            ],
             "epsilon": [f"{forecast.epsilon:.3g}" for forecast in self],
             "circuits": [tables.count(forecast.circuits) for forecast in self],
             "qubits": [str(forecast.qubits) for forecast in self],
@@ -128,6 +126,14 @@ def budget(
     # A question that cannot be priced is refused here, not when the answer is printed.
     assert found.forecasts
     return found
+
+
+def _remark(question: Question) -> str:
+    if question.evolves:
+        return "Fitted methods are priced as if the terms were as large as the norm bound allows."
+    if question.above is not None:
+        return "The first figure is the search alone. Each Pauli that it finds is then measured."
+    return "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer."
 
 
 def _forecasts(question: Question) -> list[Forecast]:
