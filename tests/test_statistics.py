@@ -10,8 +10,9 @@ from scipy.stats import binom
 from truth import expectations, holds, labels, tilted
 
 import bellscope as bs
-from bellscope.estimators.calibration import product
+from bellscope.estimators.calibration import Part, product
 from bellscope.estimators.tally import Tally
+from bellscope.stats.bentkus import sum_radius
 from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
 from bellscope.stats.binomial import mean_interval, shots_for, shots_if_certain
 
@@ -51,6 +52,16 @@ def test_betting_bounds_hold_for_a_skewed_variable():
     assert np.sum(np.abs(centres - values @ chances) > radii) <= most_failures(500, 0.2)
 
 
+@given(st.integers(1, 10**7), st.floats(1e-4, 0.9999), st.sampled_from([0.3, 0.05, 1e-9]))
+def test_exact_coverage_of_a_sum_with_known_variance(terms, chance, alpha):
+    variance = terms * chance * (1 - chance)
+    radius, law = sum_radius(variance, max(chance, 1 - chance), alpha), binom(terms, chance)
+    assert max(law.sf(law.mean() + radius), law.cdf(law.mean() - radius)) <= alpha / 2
+    evidence = np.log(2 / alpha)
+    bernstein = evidence / 3 + np.sqrt(evidence**2 / 9 + 2 * variance * evidence)
+    assert radius <= bernstein
+
+
 POWERS = np.array([1, -1, 0.5])
 
 
@@ -58,7 +69,9 @@ def calibrated(rng, means, shots, runs, alpha):
     """A factor for each of many runs, and the relative errors of its parts."""
     tallies = [Tally(np.full(runs, shots), rng.binomial(shots, (1 - m) / 2, runs)) for m in means]
     errors = np.array([tally.mean for tally in tallies]).T / means - 1
-    return product(list(zip(tallies, POWERS, strict=True)), alpha), errors
+    return product(
+        list(map(Part, tallies, POWERS, ["identity", "product", "product"])), alpha
+    ), errors
 
 
 @given(st.floats(0.5, 1), st.floats(0.7, 1), st.floats(0.6, 1), st.sampled_from([5000, 10**6]))
@@ -69,7 +82,8 @@ def test_a_factors_error_is_linear_up_to_its_remainder(pairs, shared, readout, s
     error = np.prod(means**POWERS) / factor.value - 1
     assert np.all(np.abs(error) <= whole)
     assert np.all(np.abs(error + errors @ POWERS) <= remainder + 1e-12)
-    assert np.all(deviation >= np.abs(POWERS) @ np.sqrt((1 - means**2) / shots / means**2))
+    own = np.abs(POWERS) * np.sqrt((1 - means**2) / shots / means**2)
+    assert np.all(deviation >= np.hypot(own[0], own[1] + own[2]))
 
 
 @pytest.mark.parametrize("shots", [100, 1500, 10**5])

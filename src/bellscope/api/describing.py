@@ -51,7 +51,7 @@ def calibration_of(record: Record) -> list[dict[str, Any]]:
             if copies == 2
             else latest.one_copy_parts(singles, View.plain(singles))
         )
-        if not all(tally.shots.all() for tally, _ in parts):
+        if not all(tally.shots.all() for tally, *_ in parts):
             continue
         factor = product(parts, 0.05)
         worst = 3 * np.arange(width) + factor.value.reshape(-1, 3).argmin(axis=1)

@@ -62,7 +62,7 @@ def read_histogram(record: Record, index: int, number: int) -> Histogram:
         parts = calibration.one_copy_parts(
             pulled_back(block, parities), View.plain(parities), block
         )
-        factor, shots = product(parts, 0.3), max(min(int(tally.shots[0]) for tally, _ in parts), 1)
+        factor, shots = product(parts, 0.3), max(min(int(p.tally.shots[0]) for p in parts), 1)
         factors = factor.value.reshape(-1, 4**qubits)
         error = float(np.median(factor.spread[parities.weights == 1]) + 1 / shots**0.5) / shots**0.5
     assert block.time is not None

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ from bellscope.stats.binomial import Number
 ONE_SIGMA = 0.32
 _STRONG = 20
 """A mean of at least this many standard errors is safe to expand to first order."""
+
+
+class Part(NamedTuple):
+    """A mean that enters a factor. Parts from different sources share no shots."""
+
+    tally: Tally
+    power: float
+    source: Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +61,12 @@ class Factor:
         return Doubt(*(sizes @ self.doubts).tolist())
 
 
-def product(parts: Sequence[tuple[Tally, float]], alpha: Number) -> Factor:
+def product(parts: Sequence[Part], alpha: Number) -> Factor:
     """The product of each tally's mean raised to its power. Noise never amplifies."""
-    powers = np.array([[power] for _, power in parts])
-    shots = np.array([np.maximum(tally.shots, 1) for tally, _ in parts])
-    means = np.maximum(np.nan_to_num([tally.mean for tally, _ in parts]), 1e-12)
-    ends = [tally.interval(np.asarray(alpha) / len(parts)) for tally, _ in parts]
+    powers = np.array([[part.power] for part in parts])
+    shots = np.array([np.maximum(part.tally.shots, 1) for part in parts])
+    means = np.maximum(np.nan_to_num([part.tally.mean for part in parts]), 1e-12)
+    ends = [part.tally.interval(np.asarray(alpha) / len(parts)) for part in parts]
     least, most = np.maximum(np.swapaxes(ends, 0, 1), 1e-12)
     raw, low, high = (
         np.prod(np.where(powers > 0, first, second) ** powers, axis=0)
@@ -74,19 +83,24 @@ def product(parts: Sequence[tuple[Tally, float]], alpha: Number) -> Factor:
     errors = np.clip(np.maximum(means / strong - 1, 1 - means / most), 0, 0.99)
     higher_orders = np.prod((1 - errors) ** -sizes, axis=0) - 1 - np.sum(sizes * errors, axis=0)
     whole = relative_error(value, low, high)
+    deviations, sources = (
+        sizes * _spread(strong) / np.sqrt(shots),
+        np.array([p.source for p in parts]),
+    )
+    independent = [deviations[sources == source].sum(axis=0) for source in np.unique(sources)]
     doubts = [
         whole,
-        maybe * np.sum(sizes * _spread(strong) / np.sqrt(shots), axis=0),
+        maybe * np.linalg.norm(independent, axis=0),
         maybe * np.sum(2 * sizes / (strong * shots), axis=0),
         np.maximum(maybe * (higher_orders + raw - value), ~surely * whole),
     ]
     return Factor(value, low, high, spread, np.transpose(doubts))
 
 
-def standard_error(parts: Sequence[tuple[Tally, float]]) -> Floats:
+def standard_error(parts: Sequence[Part]) -> Floats:
     """About the relative standard error of `product`, if its parts are independent."""
-    variance = np.zeros(len(parts[0][0].shots))
-    for tally, power in parts:
+    variance = np.zeros(len(parts[0].tally.shots))
+    for tally, power, _ in parts:
         least = np.maximum(tally.interval(ONE_SIGMA)[0], 1e-12)
         variance += (power * _spread(least)) ** 2 / np.maximum(tally.shots, 1)
     return np.sqrt(variance)
@@ -121,42 +135,47 @@ class Calibration:
     def covers(self, copies: int) -> bool:
         return (copies, "product", ()) in self._numbers or (copies == 1 and bool(self._whole))
 
-    def two_copy_parts(self, paulis: PauliList) -> list[tuple[Tally, float]]:
+    def two_copy_parts(self, paulis: PauliList) -> list[Part]:
         """The parts of the factor on each square."""
         if (number := self._numbers.get((2, "identity", ()))) is None:
-            return [(self._bell(paulis), 1.0)]
+            return [Part(self._bell(paulis), 1.0, "product")]
         # The identity's Choi state calibrates the diagonal entry whole. The rest corrects that
         # for the output qubits whose letters differ.
         doubled = _input_twice(paulis)
         differ = paulis.codes != doubled.codes
         return [
-            (tally_two_copies(doubled, self._record.pieces(self._index, number)), 1.0),
-            (self._bell(PauliList(paulis.codes * differ)), 1.0),
-            (self._bell(PauliList(doubled.codes * differ)), -1.0),
+            Part(
+                tally_two_copies(doubled, self._record.pieces(self._index, number)), 1.0, "identity"
+            ),
+            Part(self._bell(PauliList(paulis.codes * differ)), 1.0, "product"),
+            Part(self._bell(PauliList(doubled.codes * differ)), -1.0, "product"),
         ]
 
     def one_copy_parts(
         self, paulis: PauliList, view: View, block: Block | None = None
-    ) -> list[tuple[Tally, float]]:
+    ) -> list[Part]:
         """The parts of the factor on each row of `view`, measured as `block` does or locally."""
         if self._whole:
             # Only diagonal entries reach this circuit, and each is read as a product of its bits.
             letters = PauliList(paulis.codes[view.rows, : paulis.qubits // 2])
             bits = np.hstack([letters.x, letters.z]).astype(np.uint8)
-            return [(_parities(bits, *self._planes(self._whole[0])), 1.0)]
+            return [Part(_parities(bits, *self._planes(self._whole[0])), 1.0, "identity")]
         parts, read = [], view.codes
         deep = block is not None and bool(block.gates)
         if deep:
             # The mirror holds the gates twice and the readout once.
-            parts.append((_parities(read, *self._alike("mirror", block)), 0.5))
+            parts.append(Part(_parities(read, *self._alike("mirror", block)), 0.5, "mirror"))
         if (1, "identity", ()) in self._numbers:
             doubled = _input_twice(paulis[view.rows]).codes
             inputs = PauliList(doubled[:, : paulis.qubits // 2])
             if not deep:
                 read, doubled = read * (doubled == 0), doubled * (read == 0)
             made = _parities(inputs.codes, *self._pairs).negated(has_odd_ys(inputs))
-            parts += [(made, 1.0), (_parities(doubled, *self._readout), -1.0)]
-        return [*parts, (_parities(read, *self._readout), 0.5 if deep else 1.0)]
+            parts += [
+                Part(made, 1.0, "identity"),
+                Part(_parities(doubled, *self._readout), -1.0, "product"),
+            ]
+        return [*parts, Part(_parities(read, *self._readout), 0.5 if deep else 1.0, "product")]
 
     def _bell(self, paulis: PauliList) -> Tally:
         return _parities(paulis.codes, *self._bell_letters).negated(has_odd_ys(paulis))

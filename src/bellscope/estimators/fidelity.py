@@ -21,7 +21,8 @@ from bellscope.estimators.tally import Tally, View, has_odd_ys
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.betting import hedged_bounds, mean_wager, planned_bounds
+from bellscope.stats.bentkus import corrected_radius
+from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
 from bellscope.stats.bounded import Bounded, common_part
 
 
@@ -79,12 +80,23 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
         factor = product(parts, alpha * TERMS_SHARE / len(targets))
     if not factor.low.all():
         return Sampled(entries, factor, Bounded(math.nan, 0, 1))
-    entries = entries / factor.value
-    count = len(entries)
-    wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
-    wager = replace(wager, doubt=factor.doubt_of_sum(np.full(count, 1 / count)))
-    if stake := record.rounds[index].stake * tally.shots.sum() / block.shots.sum():
-        centre, radius = planned_bounds([wager], np.array([stake]), evidence_needed(alpha))
+    entries, count = entries / factor.value, len(entries)
+    doubt = factor.doubt_of_sum(np.full(count, 1 / count))
+    if tally.shots.sum() >= 2 * count:
+        # Repeated shots make the entries vary less than the bound for single ones allows.
+        wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
+        wagers = [replace(wager, doubt=doubt)]
+        centre, radius = hedged_bounds(wagers, np.array([1 / count]), evidence_needed(alpha))
     else:
-        centre, radius = hedged_bounds([wager], np.array([1 / count]), evidence_needed(alpha))
+        centre, radius = float(entries.mean()), 1.0
+        # Each lower bound on the fidelity gives a smaller bound on the variance.
+        for _ in range(6):
+            radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, doubt, alpha)
     return Sampled(entries, factor, Bounded(centre, centre - radius, centre + radius))
+
+
+def mean_radius(factor: Factor, least: float, count: float, doubt: Doubt, alpha: float) -> float:
+    """The error of the mean of `count` corrected entries, if the fidelity is at least `least`."""
+    scales = 1 / factor.value
+    variance, reach = float(np.mean(scales**2)) - least**2, float(scales.max()) + 1
+    return corrected_radius(variance / count, reach / count, doubt, alpha * (1 - TERMS_SHARE))

@@ -88,7 +88,7 @@ def _size(question: Question) -> tuple[int, float]:
         return chebyshev.theorem_degree(norm, epsilon), queries
     if (bias := chebyshev.bias(degree, norm)) >= epsilon:
         raise InputError(f"degree {degree} may be off by {bias:.2g} whatever the shots. Raise it")
-    cost = sizing.error_within(
+    cost = sizing.least_within(
         lambda q: _error(question, degree, q) - bias, epsilon - bias, 1e40, 1e-39
     )
     return degree, math.ceil(cost)

@@ -9,22 +9,23 @@ from bellscope.errors import OutOfReachError
 from bellscope.estimators.fidelity import (
     Sampled,
     intended_entries,
+    mean_radius,
     sampled_fidelity,
     sampled_rounds,
 )
-from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
+from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.protocols import sizing
 from bellscope.protocols.designs import MAX_SETTINGS, whole_shots
 from bellscope.protocols.drafts import Draft
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.plan import Block
-from bellscope.stats.betting import Sizer, Wager
 from bellscope.stats.binomial import shots_for
 from bellscope.stats.bounded import Bounded
 
 _MARGIN = 1.06
-"""Besides chance, it covers the shots that fix the centre."""
+"""The next round's factors will differ from the last one's by chance."""
+_BEYOND_REACH = 1e15
 _WORTH_OF_A_CIRCUIT = 10
 """In calibration shots. Each query here is a circuit of its own."""
 
@@ -49,7 +50,7 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
             [block], "pilot", sizing.PILOT_SHARE, (32 if faint else 2) * sizing.LEAST_CALIBRATION
         )
     share = known.share_left * sizing.MAIN_SHARE
-    needed, calibration, stake = _size(
+    needed, calibration = _size(
         rounds[-1], so_far, epsilon, question.delta * share, question.calibrate
     )
     if needed > MAX_SETTINGS:
@@ -57,35 +58,34 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
             f"this accuracy is out of reach: it would take {needed:.2g} circuits of one shot, and "
             f"the limit is {MAX_SETTINGS:,}. Raise --epsilon, or give --queries"
         )
-    return Draft(
-        [_drawn(known, gate, math.ceil(needed))], "measure", share, calibration, stake=stake
-    )
+    return Draft([_drawn(known, gate, math.ceil(needed))], "measure", share, calibration)
 
 
 def _size(
     last: Sampled, so_far: Bounded, epsilon: float, alpha: float, calibrate: bool
-) -> tuple[float, int, float]:
-    """The entries to draw, the calibration shots, and the stake."""
+) -> tuple[float, int]:
+    """The entries to draw, and the calibration shots."""
     if not calibrate:
-        return float(shots_for(epsilon, so_far.low, alpha)), 0, 0.0
+        return float(shots_for(epsilon, so_far.low, alpha)), 0
     if not last.factor.low.all():
         raise OutOfReachError(
             "measurement noise leaves too little of some entries of this layer to calibrate. Use "
             "better qubits, or fewer"
         )
-    scales, count = 1 / last.factor.value, len(last.entries)
-    variance = float(np.mean(scales**2)) - so_far.low**2
-    sizer = Sizer(Wager(0, np.array([scales.max() + so_far.high]), np.array([variance])))
-    evidence, each = evidence_needed(alpha), alpha * TERMS_SHARE / MAX_SETTINGS
+    factor, count = last.factor, len(last.entries)
+    least, each = max(so_far.low - epsilon, 0), alpha * TERMS_SHARE / MAX_SETTINGS
 
-    def entries(calibration: float) -> tuple[float, float]:
+    def entries(calibration: float) -> float:
         sizes = np.full(count, 1 / count)
-        doubt = sizing.doubt_of_sum(sizes, last.factor.spread, calibration, each, choi=True)
-        return sizer.shots(epsilon / _MARGIN, evidence, doubt)
+        doubt = sizing.doubt_of_sum(sizes, factor.spread, calibration, each, choi=True)
 
-    size = sizing.cheapest_calibration(lambda own: _WORTH_OF_A_CIRCUIT * entries(own)[0] + 4 * own)
-    needed, stake = entries(size)
-    return needed, size, stake
+        def radius(drawn: float) -> float:
+            return mean_radius(factor, least, drawn, doubt, alpha)
+
+        return sizing.least_within(radius, epsilon / _MARGIN, _BEYOND_REACH, 1 / _BEYOND_REACH)
+
+    size = sizing.cheapest_calibration(lambda own: _WORTH_OF_A_CIRCUIT * entries(own) + 4 * own)
+    return entries(size), size
 
 
 def _drawn(known: Knowledge, gate: Circuit, shots: int) -> Block:

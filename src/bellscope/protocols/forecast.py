@@ -70,7 +70,7 @@ class Costs:
         if question.epsilon is not None:
             return question.epsilon
         budget = (question.queries or 0) * handicap
-        return sizing.error_within(lambda e: self.queries(method, e), budget, question.scale)
+        return sizing.least_within(lambda e: self.queries(method, e), budget, question.scale)
 
     def forecast(self, method: str) -> Forecast:
         epsilon, question = self.epsilon(method), self._question
@@ -216,7 +216,7 @@ def sampling_forecasts(question: Question) -> list[Forecast]:
         pilot = sizing.pilot_shots(epsilon, question.delta * sizing.PILOT_SHARE)
         return float(shots_for(epsilon, 0, alpha)) + pilot
 
-    epsilon = question.epsilon or sizing.error_within(cost, question.queries or 0)
+    epsilon = question.epsilon or sizing.least_within(cost, question.queries or 0)
     queries = question.queries or cost(epsilon)
     feasible = question.queries is not None or queries <= designs.MAX_SETTINGS
     circuits = min(queries, designs.MAX_SETTINGS) if feasible else queries

@@ -77,10 +77,10 @@ def screen_size(
     return math.ceil(shots[best]), float(costs[best])
 
 
-def error_within(
+def least_within(
     cost: Callable[[float], float], budget: float, largest: float = 1.0, span: float = 1e-7
 ) -> float:
-    """The least error whose cost is within the budget, or `largest` if none is."""
+    """The least argument at which a falling cost is within the budget, or else `largest`."""
     low, high = largest * span, largest
     for _ in range(24):
         middle = math.sqrt(low * high)

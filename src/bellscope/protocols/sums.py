@@ -67,7 +67,7 @@ class _Outlook:
         guess = math.sqrt(2 * evidence_needed(question.delta) * self._variance / full)
         calibration = self._calibration(error or guess or question.scale)
         if error is None:
-            error = sizing.error_within(
+            error = sizing.least_within(
                 lambda own: self._queries(own, calibration)[0], full, 4 * question.scale
             )
         else:
