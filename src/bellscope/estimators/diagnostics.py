@@ -102,7 +102,7 @@ def _drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
     repeats: dict[tuple[int, int], list[list[Piece]]] = defaultdict(list)
     for batch in record.batches:
         for entry in np.flatnonzero(batch.digests):
-            pieces = list(islice(record.cut(batch, np.array([entry])), _WATCHED_PIECES))
+            pieces = list(islice(record.cut(batch, slice(entry, entry + 1)), _WATCHED_PIECES))
             repeats[batch.round, int(batch.circuits[entry])].append(pieces)
     halves = [
         (list(chain(*results[: len(results) // 2])), list(chain(*results[len(results) // 2 :])))

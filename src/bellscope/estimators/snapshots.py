@@ -67,7 +67,7 @@ def snapshot_fidelity(record: Record, target: tuple[Gate, ...], delta: float) ->
     shots: dict[int, list[Bytes]] = defaultdict(list)
     for batch in record.batches:
         for entry, circuit in enumerate(batch.circuits.tolist()):
-            shots[circuit] += [piece.load() for piece in record.cut(batch, np.array([entry]))]
+            shots[circuit] += [piece.load() for piece in record.cut(batch, slice(entry, entry + 1))]
     # Shots that share a Clifford are one draw between them, whose variance is no larger.
     draws = []
     with progress.task("Reading snapshots", len(shots)) as advance:

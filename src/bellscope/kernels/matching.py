@@ -43,15 +43,18 @@ def count_by_shot(codes: Bytes, bases: Words, outcomes: Words) -> tuple[Ints, In
             size = min(_RUN, bases.shape[2] - first)
             found[:] = _ALL
             parity[:] = 0
-            for k in support[:weight]:
+            for k in support[1:weight]:
                 plane, bits = bases[k, codes[row, k] - 1, first:], outcomes[k, first:]
                 for j in range(size):
                     found[j] &= plane[j]
                     parity[j] ^= bits[j]
+            # One letter is applied while counting, which saves a pass.
+            k = support[0]
+            plane, bits = bases[k, codes[row, k] - 1, first:], outcomes[k, first:]
             matching = matching_odd = 0
             for j in range(size):
-                matching += popcount(found[j])
-                matching_odd += popcount(found[j] & parity[j])
+                matching += popcount(found[j] & plane[j])
+                matching_odd += popcount(found[j] & plane[j] & (parity[j] ^ bits[j]))
             shots[row] += matching
             odd[row] += matching_odd
     return shots, odd

@@ -151,44 +151,41 @@ class Record:
         pieces: list[Piece] = []
         for batch in self.batches:
             if batch.round == index:
-                entries = np.flatnonzero((batch.circuits >= first) & (batch.circuits < last))
-                for run in np.split(entries, np.flatnonzero(np.diff(entries) > 1) + 1):
-                    pieces += self.cut(batch, run) if len(run) else []
+                own = (batch.circuits >= first) & (batch.circuits < last)
+                ends = np.flatnonzero(np.diff(own, prepend=False, append=False))
+                for start, stop in ends.reshape(-1, 2):
+                    pieces += self.cut(batch, slice(start, stop))
         taken = self.taken(index)[first:last]
         usable = usable_shots(self.rounds[index].blocks[block], taken)
         return pieces if usable is taken else thinned(pieces, usable)
 
     def unused(self) -> int:
         """The stored shots that estimates leave out, to keep a twirl or input signs balanced."""
-        return sum(int((own - usable_shots(block, own)).sum()) for block, own in self._by_block())
+        return sum(int(own.sum() - usable_shots(b, own).sum()) for b, own in self._by_block())
 
     def _by_block(self) -> Iterator[tuple[Block, Ints]]:
         """Each block of each round, with the shots stored for its circuits."""
         for round_, taken in zip(self.rounds, self._taken, strict=True):
             yield from zip(round_.blocks, np.split(taken, round_.starts[1:-1]), strict=False)
 
-    def cut(self, batch: Batch, entries: Ints) -> Iterator[Piece]:
+    def cut(self, batch: Batch, entries: slice) -> Iterator[Piece]:
         """Neighbouring results of one block, in pieces."""
         round_ = self.rounds[batch.round]
-        block, _ = round_.locate(int(batch.circuits[entries[0]]))
+        block, _ = round_.locate(int(batch.circuits[entries.start]))
         rows = batch.circuits[entries] - round_.starts[block]
         size = row_bytes(round_.blocks[block].wires)
-        edges = np.concatenate([[0], np.cumsum(batch.counts[entries])])
+        counts, starts = batch.counts[entries], batch.starts[entries]
+        end = int(starts[-1] + counts[-1] * size)
         # An odd number of tiles keeps the bit planes from competing for the same cache sets.
-        step = (min(max(_PIECE_BYTES // size >> 11, 4), 24) | 1) << 11
-        for low in range(0, edges[-1], step):
-            high = min(low + step, edges[-1])
-            first, last = np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)
-            counts = np.diff(np.clip(edges[first : last + 1], low, high))
-            start = int(batch.starts[entries[0]]) + low * size
-            yield Piece(
-                self.store,
-                round_.blocks[block],
-                f"{batch.name}.b8",
-                start,
-                rows[first:last],
-                counts,
-            )
+        step = size * (min(max(_PIECE_BYTES // size >> 11, 4), 24) | 1) << 11
+        for low in range(starts[0], end, step):
+            high = min(low + step, end)
+            first, last = np.searchsorted(starts, low, "right") - 1, np.searchsorted(starts, high)
+            own = counts[first:last].copy()
+            own[-1] = (high - starts[last - 1]) // size
+            own[0] -= (low - starts[first]) // size
+            shape = round_.blocks[block]
+            yield Piece(self.store, shape, f"{batch.name}.b8", low, rows[first:last], own)
 
     def circuit_id(self, index: int, circuit: int) -> str:
         """A name that no circuit of another run is likely to have."""

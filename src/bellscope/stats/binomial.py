@@ -8,10 +8,12 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from bellscope.arrays import Array, Floats, Ints
+from bellscope.kernels.workers import on_threads
 
 Number = float | Array
 _WORTH_MERGING = 5000
 """Among this many rows, enough have equal counts to look for them."""
+_WORTH_A_THREAD = 500
 
 
 def mean_of(odd: Ints, shots: Ints) -> Floats:
@@ -31,7 +33,9 @@ def mean_interval(odd: Ints, shots: Ints, alpha: Number) -> tuple[Floats, Floats
         chance = betaincinv(np.maximum(count, 1), shots - count + 1, np.asarray(alpha) / 2)
         return np.where(count > 0, chance, 0.0)
 
-    return 2 * least_chance(shots - odd) - 1, 1 - 2 * least_chance(odd)
+    apply = on_threads if len(odd) >= _WORTH_A_THREAD else map
+    least_even, least_odd = apply(least_chance, [shots - odd, odd])
+    return 2 * least_even - 1, 1 - 2 * least_odd
 
 
 def sigmas_for(alpha: Number) -> Floats:
