@@ -301,6 +301,14 @@ def test_the_papers_method_runs_where_it_can_be_afforded(listed, tmp_path):
     assert later.low <= 0 <= later.high < 0.6
 
 
+def test_a_larger_budget_is_not_wasted_on_the_same_interpolation_bias():
+    options = {"method": "chebyshev", "calibrate": False, **SURE}
+    runs = [bs.Run.plan("hamiltonian", TERMS, queries=q, **options) for q in (10**6, 10**8)]
+    few, many = (chebyshev.bias(len(list(run.pending())), 1.0) for run in runs)
+    # A hundred times the queries leave a tenth of the shot noise.
+    assert many < few / 3
+
+
 def test_the_theorems_own_constants_are_priced_and_refused(cli):
     question = ("hamiltonian", "--qubits", 6, "--norm-bound", 5.5, "--epsilon", 0.02)
     priced = {row["method"]: row for row in cli("budget", *question, "--json")["methods"]}

@@ -21,6 +21,7 @@ from bellscope.stats.binomial import sigmas_for
 
 MOST_QUBITS_UNNAMED = MAX_QUBITS_FOR_ALL - 2
 _MOST_SIGNS = 1000
+_LIKELY_TERMS_A_QUBIT = 3
 
 
 def next_for_chebyshev(known: Knowledge) -> Round | None:
@@ -82,7 +83,7 @@ def _size(question: Question) -> tuple[int, float]:
     norm, epsilon, degree = question.scale, question.epsilon, question.degree
     if epsilon is None:
         queries = float(question.queries or 0)
-        return degree or min(range(2, 13), key=lambda own: _error(question, own, queries)), queries
+        return degree or _best_degree(question, queries), queries
     if degree is None:
         queries = chebyshev.theorem_queries(question.qubits, norm, epsilon, question.delta)
         return chebyshev.theorem_degree(norm, epsilon), queries
@@ -94,16 +95,23 @@ def _size(question: Question) -> tuple[int, float]:
     return degree, math.ceil(cost)
 
 
-def _error(question: Question, degree: int, queries: float) -> float:
-    """The forecast half-width of the widest interval."""
+def _best_degree(question: Question, queries: float) -> int:
+    """Terms that a search finds get one-copy shots, which bear a higher degree than squares do."""
+    searched = question.listed is None and question.qubits <= MOST_QUBITS_UNNAMED
+    found = _LIKELY_TERMS_A_QUBIT * question.qubits if searched else 0
+    return min(range(2, 13), key=lambda degree: _error(question, degree, queries, found))
+
+
+def _error(question: Question, degree: int, queries: float, found: int = 0) -> float:
+    """The forecast half-width of the widest interval, or of those of `found` signed terms."""
     weights = np.abs(chebyshev.slope_weights(chebyshev.times(degree, question.scale))) / 2
     screen = queries * _screen_part(question)
-    if question.listed is None:
+    count = found if question.listed is None else len(question.paulis)
+    if not count:
         shots = screen / 2 * weights ** (2 / 3) / np.sum(weights ** (2 / 3))
         sigmas = sigmas_for(max(question.delta / 4 / degree * 0.25**question.width, 1e-300))
         noise = weights @ np.sqrt(2 * sigmas / np.sqrt(shots))
     else:
-        count = len(question.paulis)
         evidence = math.log(4 * count / question.delta)
         noise = weights.sum() * math.sqrt(2 * evidence * count / (queries - screen))
     return float(noise) + chebyshev.bias(degree, question.scale)
