@@ -1,18 +1,30 @@
 """Both simulators against Qiskit's exact evolution of the text that we write for a lab."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from qiskit import qasm2
-from qiskit.quantum_info import DensityMatrix, Kraus, SuperOp, random_quantum_channel
+from qiskit.circuit.library import RGate, RXGate
+from qiskit.quantum_info import (
+    DensityMatrix,
+    Kraus,
+    Operator,
+    Pauli,
+    SparsePauliOp,
+    SuperOp,
+    random_quantum_channel,
+)
+from scipy.linalg import expm
 from scipy.stats import binom
 
 from bellscope.backends.simulator import Simulator
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.slots import fill
-from bellscope.formats.circuit_export import to_qasm2
+from bellscope.formats.circuit_export import to_qasm2, to_qiskit
 from bellscope.formats.circuits import read_subject
+from bellscope.protocols.twirl import twirled
 from bellscope.runs.plan import Block
 from bellscope.runs.wiring import circuit_of
 
@@ -26,55 +38,65 @@ SUBJECTS = {
 SIMULATORS = {
     "perfect": Simulator(),
     "noise": Simulator(noise=0.06),
-    "gate error": Simulator(gate_error=0.15),
-    "readout": Simulator(readout_error=(0.03, 0.12)),
-    "all": Simulator(0.04, 0.1, (0.08, 0.02)),
+    "gates": Simulator(gate_error=0.1, one_qubit_error=0.03, crosstalk=0.04, idle_error=0.1),
+    "start and end": Simulator(
+        noise=0.04, init_error=0.1, readout_error=(0.08, 0.02), correlated_readout=0.05
+    ),
+    "coherent": Simulator(overrotation=0.5, readout_tilt=0.3, readout_error=(0.03, 0.12)),
+    "registers": Simulator(register_mismatch=0.6),
 }
+CNOT = (Gate("cx", (1, 0)),)
 SHAPES = {
     "bell": {"copies": 2},
+    "memory": {"copies": 2, "memory": True},
     "local": {},
     "entangled": {"gates": True},
     "product pairs": {"copies": 2, "source": "product"},
-    "product": {"source": "product", "gates": True},
+    "product memory": {"copies": 2, "source": "product", "memory": True},
+    "product": {"source": "product"},
     "mirror": {"source": "mirror", "gates": True},
-    "mirror pairs": {"source": "mirror", "copies": 2},
-    "choi bell": {"choi": True, "copies": 2},
+    "transfer": {"source": "transfer", "gates": CNOT},
+    "echo": {"source": "echo", "gates": CNOT},
+    "move": {"source": "move", "memory": True, "width": 4},
+    "wait": {"source": "wait", "slot": (0, 1), "width": 4},
+    "rest": {"source": "rest", "slot": (0, 1), "width": 4},
+    "choi bell": {"choi": True, "copies": 2, "qubits": 1},
+    "choi memory": {"choi": True, "copies": 2, "memory": True, "qubits": 1},
     "choi local": {"choi": True},
     "choi entangled": {"choi": True, "gates": True},
-    "choi mirror": {"choi": True, "source": "mirror", "gates": True},
-    "choi product pairs": {"choi": True, "source": "product", "copies": 2},
-    "identity bell": {"choi": True, "source": "identity", "copies": 2},
+    "choi wait": {"source": "wait", "slot": (2, 3), "width": 4},
+    "identity bell": {"choi": True, "source": "identity", "copies": 2, "qubits": 1},
+    "identity memory": {
+        "choi": True,
+        "source": "identity",
+        "copies": 2,
+        "memory": True,
+        "qubits": 1,
+    },
     "identity local": {"choi": True, "source": "identity", "gates": True},
     "inputs": {"choi": True, "inputs": True},
-    "inputs entangled": {"choi": True, "inputs": True, "gates": True},
     "identity inputs": {"choi": True, "inputs": True, "source": "identity"},
 }
 FALSE_ALARM = 1e-10
 """For each outcome of each circuit. These tests compare fewer than a million."""
 
 
-def random_block(rng, qubits, *, twirl, gates=False, inputs=False, choi=False, copies=1, **rest):
-    rows = 2 if copies == 2 else 4
-    width = qubits * (2 if choi else 1)
-    wires = qubits if inputs else width * copies
-
-    def codes(low, high, columns):
-        return rng.integers(low, high, (rows, columns), dtype=np.uint8)
-
-    steps = []
-    for name in ("h", "cx", "s", "cz", "h", "sdg", "cx", "y") if gates else ():
-        steps.append(Gate(name, tuple(rng.permutation(wires)[: 1 + (name[0] == "c")].tolist())))
-    return Block(
-        bases=codes(1, 4, width),
-        shots=np.ones(rows, np.int64),
-        copies=copies,
-        choi=choi,
-        gates=tuple(steps),
-        frames=codes(0, 4, wires) if twirl else None,
-        pair_frames=codes(0, 4, qubits * copies) if twirl and choi and not inputs else None,
-        inputs=codes(0, 2, qubits) if inputs else None,
-        **rest,
-    )
+def random_block(rng, qubits, *, twirl, gates=(), inputs=False, width=None, **shape):
+    width = width or qubits * (2 if shape.get("choi") else 1)
+    bases = rng.integers(1, 4, (2, width), dtype=np.uint8)
+    if shape.get("source") in ("transfer", "echo", "move"):
+        bases[:] = 3
+    if shape.get("source") == "product" and "copies" not in shape:
+        bases[:] = 3
+    bases[:, shape.get("slot", ())] = 3
+    if gates is True:
+        names = ("h", "cx", "s", "cz", "h", "sdg", "cx")
+        gates = [
+            Gate(n, tuple(rng.permutation(width)[: 1 + (n[0] == "c")].tolist())) for n in names
+        ]
+    signs = rng.integers(0, 2, (2, qubits), dtype=np.uint8) if inputs else None
+    block = Block(bases, np.full(2, 2), gates=tuple(gates), inputs=signs, **shape)
+    return twirled([block], rng)[0].take(np.array([0, 3])) if twirl else block
 
 
 def depolarising(chance, qubits):
@@ -83,29 +105,80 @@ def depolarising(chance, qubits):
     return SuperOp((1 - erased) * np.eye(size**2) + erased * np.outer(trace, trace) / size)
 
 
-def expected_chances(block, row, simulator, subject=None, channel=None):
-    """Run the written file. The subject is a circuit to write in, or a channel for the slot."""
-    circuit = circuit_of(block, row)
-    loaded = qasm2.loads(to_qasm2(circuit if subject is None else fill(circuit, subject)))
-    # The subject lies between the fences, which span all wires and have no part in it.
-    inside = []
-    for gate in circuit.gates:
-        filled = gate.name == "subject" and subject is not None
-        inside += [True] * len(subject.gates) if filled else [False]
-    state = DensityMatrix.from_int(0, 2**block.wires)
-    for step, in_subject in zip(loaded.data[: -block.wires], inside, strict=True):
-        wires = [loaded.find_bit(qubit).index for qubit in step.qubits]
-        if step.name == "barrier":
-            continue
-        state = state.evolve(channel if step.name == "subject" else step.operation, wires)
-        outside = simulator.gate_error * (len(wires) == 2 and step.name != "subject")
-        if chance := simulator.noise if in_subject else outside:
-            state = state.evolve(depolarising(chance, len(wires)), wires)
-    up, down = simulator.readout_error
-    confusion = np.ones((1, 1))
-    for _ in range(block.wires):
-        confusion = np.kron(confusion, [[1 - up, down], [up, 1 - down]])
-    return confusion @ state.probabilities()
+def flip(chance):
+    return Kraus([np.sqrt(1 - chance) * np.eye(2), np.sqrt(chance) * np.eye(2)[::-1]])
+
+
+def expected_chances(block, row, chip, subject, width):
+    """Run the written file, with a channel for the slot and the faults of docs/simulators.md."""
+    loaded, wires = qasm2.loads(to_qasm2(circuit_of(block, row))), block.wires
+    state = DensityMatrix.from_int(0, 2**wires)
+    for k in range(wires):
+        state = state.evolve(flip(chip.init_error), [k])
+        state = state.evolve(flip(np.sin(chip.register_mismatch / 2) ** 2 * (k >= width)), [k])
+    # The gates of the measurement come last, and a mirror or an echo has them twice.
+    measuring = sum(len(gate.qubits) == 2 for gate in block.entangler or block.gates)
+    measuring *= 2 if block.source in ("mirror", "echo") else 1
+    left = sum(step.name in ("cx", "cz") for step in loaded.data)
+    busy = set()
+    for step in loaded.data:
+        on = [loaded.find_bit(qubit).index for qubit in step.qubits]
+        if step.name in ("barrier", "measure"):
+            for k in set(range(wires)) - busy if busy else ():
+                errors = np.sqrt([1 - chip.idle_error, *chip.idle_error * np.array([1, 1, 2]) / 4])
+                state = state.evolve(
+                    Kraus([e * Pauli(p).to_matrix() for e, p in zip(errors, "IXYZ", strict=True)]),
+                    [k],
+                )
+            busy = set()
+        elif step.name == "subject":
+            state, busy = state.evolve(subject, on), busy | set(on)
+            for k in on if min(on) >= width else ():
+                state = state.evolve(RXGate(chip.register_mismatch), [k])
+        elif len(on) == 1:
+            state = state.evolve(step.operation, on)
+            state = state.evolve(depolarising(chip.one_qubit_error * (step.name == "h"), 1), on)
+        else:
+            axis, left = SparsePauliOp(["XZ", "ZZ"]).to_matrix() / np.sqrt(2), left - 1
+            turn = Operator(expm(-0.5j * chip.overrotation * (left < measuring) * axis))
+            state = state.evolve(step.operation, on).evolve(turn, on)
+            state = state.evolve(depolarising(chip.gate_error, 2), on)
+            for k in (k for k in on if k + 1 < wires and k + 1 not in on):
+                state = state.evolve(depolarising(chip.crosstalk, 2), [k, k + 1])
+    for k in range(wires):
+        state = state.evolve(RGate(chip.readout_tilt, 1.0), [k])
+    chances, outcomes = state.probabilities(), np.arange(2**wires)
+
+    def sometimes(chance, changed):
+        return (1 - chance) * chances + chance * np.bincount(changed, chances, len(chances))
+
+    for k in reversed(range(1, wires)):
+        chances = sometimes(chip.crosstalk, outcomes & ~(1 << k) | (outcomes << 1) & 1 << k)
+    for k in range(1, wires):
+        chances = sometimes(chip.correlated_readout, outcomes ^ 3 << k - 1)
+    up, down = chip.readout_error
+    return reduce(np.kron, [np.array([[1 - up, down], [up, 1 - down]])] * wires) @ chances
+
+
+def as_channel(subject, noise):
+    channel = SuperOp(np.eye(4**subject.qubits))
+    for step in (loaded := to_qiskit(subject, measure=False)).data:
+        on = [loaded.find_bit(qubit).index for qubit in step.qubits]
+        if step.name != "barrier":
+            channel = channel.compose(SuperOp(step.operation), on)
+            channel = channel.compose(depolarising(noise, len(on)), on)
+    return channel
+
+
+def check(shape, subject, chip, rng, channel=None, twirl=True):
+    options = {k: v for k, v in SHAPES[shape].items() if k != "qubits"}
+    block = random_block(rng, subject.qubits, twirl=twirl, **options)
+    choi = block.choi or shape == "choi wait"
+    channel, width = channel or as_channel(subject, chip.noise), subject.qubits * (1 + choi)
+    loaded = chip.load(subject, choi)
+    assert_agrees(
+        loaded, block, rng, lambda row: expected_chances(block, row, chip, channel, width)
+    )
 
 
 def assert_agrees(loaded, block, rng, chances_of):
@@ -123,32 +196,30 @@ def assert_agrees(loaded, block, rng, chances_of):
 CASES = [
     (shape, subject)
     for shape, options in SHAPES.items()
-    for subject in (["unitary"] if "source" in options else SUBJECTS)
+    for subject in (SUBJECTS if options.get("source", "wait") == "wait" else ["unitary"])
 ]
 
 
 @pytest.mark.parametrize("noise", SIMULATORS)
 @pytest.mark.parametrize(("shape", "name"), CASES)
 def test_every_kind_of_block(shape, name, noise):
+    subject = read_subject(HEAD + SUBJECTS[name], "channel")
+    if "qubits" in SHAPES[shape]:
+        subject = Circuit(
+            1, tuple(g._replace(qubits=(0,)) for g in subject.gates if len(g.qubits) == 1)
+        )
     rng = np.random.default_rng(list(f"{shape}{name}{noise}".encode()))
-    simulator, subject = SIMULATORS[noise], read_subject(HEAD + SUBJECTS[name], "channel")
-    block = random_block(rng, 2, twirl=noise not in ("perfect", "noise"), **SHAPES[shape])
-    loaded = simulator.load(subject, block.choi)
-    assert_agrees(loaded, block, rng, lambda row: expected_chances(block, row, simulator, subject))
+    twirl = noise not in ("perfect", "noise") or "source" in SHAPES[shape]
+    check(shape, subject, SIMULATORS[noise], rng, twirl=twirl)
 
 
-@pytest.mark.parametrize("shape", ["choi bell", "choi local", "choi entangled", "inputs"])
+@pytest.mark.parametrize("shape", ["choi local", "choi entangled", "inputs"])
 @pytest.mark.parametrize("kind", ["random", "damping"])
 def test_kraus_channels(shape, kind):
-    rng = np.random.default_rng(5)
     damping = Kraus([np.diag([1, 0.8]), np.array([[0, 0.6], [0, 0]])]).tensor(np.diag([1, 1j]))
     channel = damping if kind == "damping" else random_quantum_channel(4, rank=2, seed=3)
-    simulator = Simulator(gate_error=0.05)
-    block = random_block(rng, 2, twirl=True, **SHAPES[shape])
-    loaded = simulator.load(read_subject(channel, "channel"), True)
-    assert_agrees(
-        loaded, block, rng, lambda row: expected_chances(block, row, simulator, channel=channel)
-    )
+    subject, chip = read_subject(channel, "channel"), Simulator(gate_error=0.05, init_error=0.1)
+    check(shape, subject, chip, np.random.default_rng(5), channel)
 
 
 @st.composite
@@ -164,12 +235,18 @@ def subjects(draw):
 
 @given(
     subjects(),
-    st.sampled_from(["bell", "local", "entangled", "choi local", "inputs"]),
+    st.sampled_from(["bell", "memory", "local", "entangled", "choi local", "inputs"]),
     st.sampled_from(list(SIMULATORS.values())),
     st.integers(0, 1000),
 )
 def test_random_subjects(subject, shape, simulator, seed):
-    rng = np.random.default_rng(seed)
-    block = random_block(rng, 3, twirl=True, **SHAPES[shape])
-    loaded = simulator.load(subject, block.choi)
-    assert_agrees(loaded, block, rng, lambda row: expected_chances(block, row, simulator, subject))
+    check(shape, subject, simulator, np.random.default_rng(seed))
+
+
+def test_the_readout_drifts_with_the_lateness_of_a_circuit():
+    chip = Simulator(readout_error=(0.1, 0.0), drift=2).load(Circuit(1, ()), False)
+    block, rng = Block(np.full((2, 1), 3, np.uint8), np.full(2, 10**5)), np.random.default_rng(0)
+    shots = chip.sample(block, np.arange(2), block.shots, rng, np.array([1.0, 0.25]))
+    for ones, chance in zip(shots.reshape(2, -1).sum(axis=1), (0.3, 0.15), strict=True):
+        low, high = binom.interval(1 - FALSE_ALARM, 10**5, chance)
+        assert low <= ones <= high

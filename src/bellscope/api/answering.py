@@ -1,15 +1,16 @@
 """Put a run's estimates together into an answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bellscope.api.result import Result, single
+from bellscope.api.systematics import OVERSHOOT, explained
 from bellscope.api.whole import made_physical
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import Caveat, diagnose
+from bellscope.estimators.diagnostics import Caveat, diagnose, out_of_range
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
 from bellscope.estimators.readings import Reading, read_rounds
@@ -17,6 +18,7 @@ from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.runs.question import all_paulis, check_scale
 from bellscope.runs.record import Record
+from bellscope.stats.bounded import Bounded
 
 _MATRIX_IN_JSON = 8
 
@@ -38,11 +40,11 @@ def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool)
     """Estimate each Pauli. `promised` says that the run was planned to reach epsilon on these."""
     measured = ~record.question.promised_zero(paulis)
     distinct, rows = paulis[measured].without_identity()
-    _, values, caveats = _estimate(record, distinct, delta)
+    readings, values, caveats = _estimate(record, distinct, delta)
     caveats += wide_rows(values, record.question.epsilon if promised else None)
     columns = values.with_identity()[rows].among_zeros(measured)
     details = {} if measured.all() else {"assumed": "a Pauli channel, so the rest is exactly zero"}
-    return result_of(record, delta, paulis, columns, caveats, details=details)
+    return result_of(record, delta, paulis, columns, caveats, causes_of(readings), details=details)
 
 
 def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
@@ -64,6 +66,26 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
 
 def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
     """Estimate a sum, and each of its terms."""
+    return _summed(record, observable, delta)[1]
+
+
+def answer_projector(record: Record, projector: PauliSum, delta: float) -> tuple[Bounded, Result]:
+    """The same for a fidelity, which lies between 0 and 1."""
+    found, answer = _summed(record, projector, delta)
+    return in_range(record, found, answer)
+
+
+def in_range(record: Record, fidelity: Bounded, answer: Result) -> tuple[Bounded, Result]:
+    """A fidelity in its range, and the answer with that as its one estimate."""
+    found, warnings = fidelity.in_range(0, 1), answer.warnings
+    if (found.value < 0 or found.value > 1) and all(w.code != OVERSHOOT for w in warnings):
+        warnings += (out_of_range(record, "The fidelity", found.value),)
+    causes = explained([*(own.code for own in answer.systematics), *(w.code for w in warnings)])
+    total = single(Expectations.of([found]))
+    return found, replace(answer, total=total, warnings=warnings, systematics=causes)
+
+
+def _summed(record: Record, observable: PauliSum, delta: float) -> tuple[Bounded, Result]:
     constant, operator = record.question.without_zeros(observable).split()
     if len(operator.paulis):
         check_scale(float(np.abs(operator.coefficients).sum()))
@@ -71,12 +93,17 @@ def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
     planned = own is not None and own.equals(operator)
     readings, terms, caveats = _estimate(record, operator.paulis, delta * TERMS_SHARE)
     sums = round_sums(record, operator, readings, terms)
-    value, low, high = total(operator, terms, sums, delta, planned)
+    found = total(operator, terms, sums, delta * record.least_look, planned)
     epsilon = record.question.epsilon
-    if planned and epsilon is not None and not max(high - value, value - low) <= epsilon:
+    if planned and epsilon is not None and not found.within(epsilon):
         caveats.append(unfinished("The observable is", epsilon))
-    whole = Expectations.signed(*(np.array([constant + part]) for part in (value, low, high)))
-    return result_of(record, delta, operator.paulis, terms, caveats, total=single(whole))
+    found = found.shifted(constant)
+    whole, causes = single(Expectations.of([found])), causes_of(readings)
+    return found, result_of(record, delta, operator.paulis, terms, caveats, causes, total=whole)
+
+
+def causes_of(readings: Iterable[Reading]) -> set[str]:
+    return {cause for reading in readings for cause in reading.causes}
 
 
 def result_of(
@@ -85,13 +112,16 @@ def result_of(
     paulis: PauliList,
     columns: Expectations,
     caveats: list[Caveat],
+    causes: Iterable[str] = (),
     **more: Any,
 ) -> Result:
-    """Add the facts about the run to some rows."""
+    """Add the facts about the run to some rows, and the `causes` of their systematic errors."""
     question = record.question
     method = record.rounds[-1].method if record.rounds else "none"
     warnings = (*caveats, *waiting(record))
     facts = question.kind, question.qubits, method, record.queries, delta, question.calibrate
+    systematics = explained([*causes, *(caveat.code for caveat in caveats)])
+    more |= {"systematics": systematics, "imported": record.is_imported}
     return Result(*facts, paulis, columns, warnings, **more)
 
 
@@ -118,7 +148,10 @@ def wide_rows(rows: Expectations, epsilon: float | None) -> Iterator[Caveat]:
 
 def waiting(record: Record) -> Iterator[Caveat]:
     if missing := int(record.missing().sum()):
-        message = f"Round {len(record.rounds)} still waits for {missing:,} shots."
+        message = (
+            f"Round {len(record.rounds)} still waits for {missing:,} shots. Until then its "
+            "intervals are wider, so that they hold however often you look."
+        )
         yield Caveat("round-not-full", message)
     if unused := record.unused():
         yield Caveat(

@@ -49,6 +49,8 @@ class Options(What, total=False):
     degree: int | None
     decay: bool | None
     calibrate: bool | None
+    preparation_error: float | None
+    equal_copies: bool | None
     max_queries: int | float | None
     seed: int | None
 
@@ -65,6 +67,7 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
     if gate is not None:
         target = _with_fidelity(kind, gate, target, options)
     seed, norm, decay = options.get("seed"), options.get("norm_bound"), options.get("decay")
+    preparation = options.get("preparation_error")
     listed = target.paulis if isinstance(target, PauliSum) else target
     return Question(
         kind,
@@ -84,6 +87,8 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
         degree=whole(options.get("degree"), "degree"),
         decay=bool(kind == "hamiltonian" and options.get("calibrate") if decay is None else decay),
         calibrate=bool(options.get("calibrate")),
+        preparation_error=None if preparation is None else float(preparation),
+        equal_copies=bool(options.get("equal_copies")),
         max_queries=whole(options.get("max_queries"), "max-queries"),
         seed=secrets.randbits(53) if seed is None else operator.index(seed),
     )

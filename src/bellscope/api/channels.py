@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from bellscope.api import answering, states
-from bellscope.api.result import Result, single
+from bellscope.api.result import Result
 from bellscope.arrays import Floats
 from bellscope.backends.evolution import state_vector
 from bellscope.backends.stabilizer import copy_gates
+from bellscope.circuits.cliffords import intended_entries
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.stim_spelling import describe, first_non_clifford
@@ -104,41 +105,40 @@ def answer_fidelity(record: Record, gate: Circuit, delta: float) -> Result:
         process, answer = states.fidelity(record, gate, delta)
         return replace(answer, details=_fidelities(process, gate.qubits))
     if gate.qubits <= MAX_DENSE_QUBITS:
-        return _compared(answering.answer_sum(record, fidelity_sum(gate), delta), gate, None)
+        found, answer = answering.answer_projector(record, fidelity_sum(gate), delta)
+        return _compared(answer, gate, found)
     if not question.samples_fidelity or gate != question.intended:
         raise InputError(FIDELITY_ALONE)
-    found = sampled_fidelity(sampled_rounds(record, delta))
+    rounds = sampled_rounds(record, delta)
+    found, causes = (
+        sampled_fidelity(rounds),
+        (c for r in rounds for c in r.factor.attenuation.causes),
+    )
     late = question.epsilon is not None and not found.within(question.epsilon)
     caveats = [answering.unfinished("The fidelity is", question.epsilon or 0)] if late else []
-    total = Expectations.signed(*(np.array([part]) for part in found))
-    rows = PauliList.none(question.width)
-    details = _fidelities(found, gate.qubits)
-    return answering.result_of(
-        record, delta, rows, total[:0], caveats, total=single(total), details=details
-    )
+    none = PauliList.none(question.width), Expectations.of([])
+    answer = answering.result_of(record, delta, *none, caveats, causes)
+    found, answer = answering.in_range(record, found, answer)
+    return replace(answer, details=_fidelities(found, gate.qubits))
 
 
 def with_extras(record: Record, rows: Result, gate: Circuit | None, delta: float) -> Result:
     """Add the comparison with a gate, and error rates, within the `delta` that the rows left."""
-    has_rates = rows.method == "pauli"
+    if rows.kind == "state":
+        assert gate is not None
+        return replace(rows, details=rows.details | states.fidelity(record, gate, delta)[1].details)
+    if gate is not None and gate.qubits > MAX_DENSE_QUBITS:
+        raise InputError(FIDELITY_ALONE)
+    has_rates = rows.method == "pauli" or record.question.wants_error_rates
+    delta /= has_rates + (gate is not None) or 1
     if has_rates:
-        rows = replace(rows, details=rows.details | _rates(record, rows, delta / (1 + bool(gate))))
+        rows = replace(rows, details=rows.details | _rates(record, rows, gate, delta))
     if gate is None:
         return rows
-    if rows.kind == "state":
-        return replace(rows, details=rows.details | states.fidelity(record, gate, delta)[1].details)
-    if gate.qubits > MAX_DENSE_QUBITS:
-        raise InputError(FIDELITY_ALONE)
-    return _compared(
-        rows, gate, answering.answer_sum(record, fidelity_sum(gate), delta / (1 + has_rates))
-    )
+    return _compared(rows, gate, answering.answer_projector(record, fidelity_sum(gate), delta)[0])
 
 
-def _compared(rows: Result, gate: Circuit, fidelity: Result | None) -> Result:
-    total = (rows if fidelity is None else fidelity).total
-    assert total is not None
-    value = np.nan if total.value is None else total.value
-    found = Bounded(*np.clip([value, total.low, total.high], 0, 1).tolist())
+def _compared(rows: Result, gate: Circuit, fidelity: Bounded) -> Result:
     intended, columns = transfer_entries(gate)[places(rows.paulis)], rows.columns
     gaps = np.nan_to_num(np.abs(columns.value - intended), nan=-1)
     worst = np.argsort(-gaps, kind="stable")[:_LISTED_DEVIATIONS]
@@ -149,31 +149,47 @@ def _compared(rows: Result, gate: Circuit, fidelity: Result | None) -> Result:
             "output": label[gate.qubits :],
             "intended": intended[row] + 0.0,
         }
-        | Bounded(
-            *(c[row] - intended[row] for c in (columns.value, columns.low, columns.high))
-        ).to_dict()
+        | columns.bounded(row).shifted(-intended[row]).to_dict()
         for row, label in zip(worst, rows.paulis[worst].labels(), strict=True)
     ]
-    details = _fidelities(found, gate.qubits) | {"largest_deviations": deviations}
+    details = _fidelities(fidelity, gate.qubits) | {"largest_deviations": deviations}
     return replace(rows, details=rows.details | details)
 
 
 def _fidelities(process: Bounded, qubits: int) -> dict[str, Any]:
     floor = 0.5**qubits
-    average = Bounded(*((part + floor) / (1 + floor) for part in process))
+    average = process.mapped(lambda part: (part + floor) / (1 + floor))
     return {"process_fidelity": process.to_dict(), "average_gate_fidelity": average.to_dict()}
 
 
-def _rates(record: Record, rows: Result, delta: float) -> dict[str, Any]:
+def _rates(record: Record, rows: Result, gate: Circuit | None, delta: float) -> dict[str, Any]:
+    """The Pauli errors that follow the intended gate; none where the shots cannot tell them."""
     qubits = rows.qubits
-    if not rows.calibrated:
-        errors, rates = counted_rates(record, _LISTED_RATES, delta)
-    else:
+    if gate is not None:
+        eigenvalues = _of_error_channel(record, gate, delta)
+    elif rows.calibrated or rows.method != "pauli":
         own = np.flatnonzero(rows.paulis.on_diagonal)
-        inputs = PauliList(rows.paulis.codes[own, :qubits])
-        if len(inputs.unique()[0]) < 4**qubits or np.isnan(rows.columns.value).any():
-            return {}
-        order = own[np.unique(places(inputs), return_index=True)[1]]
-        errors, rates = transformed_rates(rows.columns[order], _LISTED_RATES)
-    found = zip(errors.labels(), rates.value, rates.low, rates.high, strict=True)
-    return {"error_rates": [{"pauli": label} | Bounded(*rest).to_dict() for label, *rest in found]}
+        inputs = places(PauliList(rows.paulis.codes[own, :qubits]))
+        eigenvalues = rows.columns[own[np.unique(inputs, return_index=True)[1]]]
+    else:
+        return _rate_rows(*counted_rates(record, _LISTED_RATES, delta))
+    if len(eigenvalues) < 4**qubits or np.isnan(eigenvalues.value).any():
+        return {}
+    return _rate_rows(*transformed_rates(eigenvalues, _LISTED_RATES))
+
+
+def _of_error_channel(record: Record, gate: Circuit, delta: float) -> Expectations:
+    """The eigenvalues of what follows a Clifford gate: its own entries, without their signs."""
+    if first_non_clifford(gate.gates):
+        return Expectations.of([])
+    entries = intended_entries(gate, PauliList.all(gate.qubits))
+    order = np.argsort(places(PauliList(entries.paulis.codes[:, gate.qubits :])))
+    found = answering.answer_rows(record, entries.paulis[order], delta, promised=False).columns
+    value, *ends = entries.coefficients[order] * [found.value, found.low, found.high]
+    low, high = np.sort(ends, axis=0)
+    return Expectations.signed(value, low, high, systematic=found.systematic)
+
+
+def _rate_rows(errors: PauliList, rates: Expectations) -> dict[str, Any]:
+    rows = enumerate(errors.labels())
+    return {"error_rates": [{"pauli": label} | rates.bounded(j).to_dict() for j, label in rows]}

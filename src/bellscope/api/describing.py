@@ -7,12 +7,10 @@ import numpy as np
 
 from bellscope.api.subjects import Subject
 from bellscope.circuits.gates import Circuit
-from bellscope.estimators.calibration import Calibration, product
-from bellscope.estimators.tally import View
+from bellscope.estimators.calibration.model import Calibration
 from bellscope.formats import circuit_export
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.record import Record
-from bellscope.stats.bounded import Bounded
 
 
 def options_of(record: Record) -> dict[str, Any]:
@@ -46,18 +44,15 @@ def calibration_of(record: Record) -> list[dict[str, Any]]:
         if not rounds:
             continue
         latest = Calibration(record, rounds[-1])
-        parts = (
-            latest.two_copy_parts(singles)
-            if copies == 2
-            else latest.one_copy_parts(singles, View.plain(singles))
-        )
-        if not all(tally.shots.all() for tally, *_ in parts):
+        attenuation = latest.two_copies(singles) if copies == 2 else latest.local(singles)
+        factor, (below, above) = attenuation.at(0.05), attenuation.range
+        if not factor.low.any():
             continue
-        factor = product(parts, 0.05)
+        ends = factor.low * np.exp(-below), np.minimum(factor.high * np.exp(above), 1)
         worst = 3 * np.arange(width) + factor.value.reshape(-1, 3).argmin(axis=1)
         rows += [
             {"measurement": name, "qubit": qubit, "round": rounds[-1] + 1}
-            | Bounded(*(float(own[j]) for own in (factor.value, factor.low, factor.high))).to_dict()
+            | {"value": float(factor.value[j]), "low": float(ends[0][j]), "high": float(ends[1][j])}
             for qubit, j in enumerate(worst)
         ]
     return rows

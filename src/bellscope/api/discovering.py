@@ -64,7 +64,9 @@ def _answer(
         "unlisted_bound": float(bound.max(initial=found.unlisted_bound)),
         "scope": found.scope,
     }
-    result = answering.result_of(record, delta, found.paulis[rows], values[rows], caveats)
+    result = answering.result_of(
+        record, delta, found.paulis[rows], values[rows], caveats, answering.causes_of(readings)
+    )
     generators = np.arange(found.generators)
     if not len(generators) and len(rows) > _LONG_LIST // 2:
         spanning = rows[groups.independent(groups.masks_of(result.paulis))]

@@ -11,25 +11,22 @@ from scipy.special import ndtr
 
 from bellscope.api import answering
 from bellscope.api.result import Result
+from bellscope.api.systematics import INTERPOLATION
 from bellscope.dynamics import chebyshev
 from bellscope.dynamics.fit import Fit
-from bellscope.dynamics.inference import Inference
-from bellscope.dynamics.model import RATES
+from bellscope.dynamics.inference import POOR_FIT, Inference
+from bellscope.dynamics.model import RATES, Model
+from bellscope.dynamics.speed import kept_share
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.protocols.chebyshev import all_terms
-from bellscope.protocols.time_scale import kept_share
-from bellscope.runs.record import Record
+from bellscope.runs.record import LOOKS_SHARE, Record
 from bellscope.stats.binomial import sigmas_for
-from bellscope.stats.bounded import Bounded
 
-_POOR_FIT = 1e-3
 _DENSE_QUBITS = 8
-_MODEL_ALLOWANCE = 1.2
-"""Single entries also carry the errors of calibration and of pruning."""
 
 
 def answer_hamiltonian(record: Record, named: PauliList | None, delta: float) -> Result:
@@ -37,7 +34,7 @@ def answer_hamiltonian(record: Record, named: PauliList | None, delta: float) ->
     if named is not None and not named.weights.all():
         raise InputError("the identity only adds a phase, which no measurement sees. Leave it out")
     is_chebyshev = record.question.method == "chebyshev"
-    terms, rows, details, caveats = (_interpolated if is_chebyshev else _fitted)(
+    terms, rows, details, caveats, causes = (_interpolated if is_chebyshev else _fitted)(
         record, named, delta
     )
     if named is None:
@@ -45,80 +42,104 @@ def answer_hamiltonian(record: Record, named: PauliList | None, delta: float) ->
         terms, rows = terms[order], rows[order]
         caveats += answering.wide_rows(rows, record.question.epsilon)
     details["evolution_time"] = record.evolution_time
-    return answering.result_of(record, delta, terms, rows, caveats, details=details)
+    return answering.result_of(record, delta, terms, rows, caveats, causes, details=details)
 
 
-Parts = tuple[PauliList, Expectations, dict[str, Any], list[Caveat]]
+Parts = tuple[PauliList, Expectations, dict[str, Any], list[Caveat], set[str]]
 
 
 def _interpolated(record: Record, named: PauliList | None, delta: float) -> Parts:
     question = record.question
-    degree, norm = len(record.rounds[0].facts["times"]), question.scale
-    details: dict[str, Any] = {"degree": degree, "interpolation_bias": chebyshev.bias(degree, norm)}
+    degree = len(record.rounds[0].facts["times"])
     asked = named if named is not None or question.listed is None else question.paulis
     terms, own = (all_terms(question.qubits), None) if asked is None else asked.unique()
-    rows, contradicted = chebyshev.coefficients(record, terms, delta)
+    rows, norm, causes = chebyshev.coefficients(record, terms, delta)
+    bias, causes = chebyshev.bias(degree, norm, question.scale), causes | {INTERPOLATION}
+    details: dict[str, Any] = {"degree": degree, "interpolation_bias": bias}
     caveats = []
-    if contradicted:
-        message = f"No Hamiltonian with a norm of {norm:g} fits the shots. Raise the bound."
+    if norm > question.scale:
+        message = (
+            f"No Hamiltonian with a norm of {question.scale:g} fits the shots, so the intervals "
+            f"allow for one of {norm:.3g}. Plan again with a higher bound, or use --method auto."
+        )
         caveats.append(Caveat("norm-bound", message))
     if own is None:
         clear = (np.abs(rows.value) > (rows.high - rows.low) / 4) | (rows.magnitude_low > 0)
         bound = float(rows.magnitude_high[~clear].max(initial=0))
         details |= {"unlisted_bound": bound, "scope": "all terms"}
-        return terms[clear], rows[clear], details, caveats
+        return terms[clear], rows[clear], details, caveats, causes
     details |= {"unlisted_bound": max(norm, 1.0), "scope": "the named terms"}
-    return terms[own], rows[own], details, caveats
+    return terms[own], rows[own], details, caveats, causes
 
 
 def _fitted(record: Record, named: PauliList | None, delta: float) -> Parts:
-    question, inference = record.question, Inference(record, delta)
-    norm, found, count = question.scale, inference.fit, len(inference.candidates)
+    question, inference = record.question, Inference(record, delta * _look(record))
+    norm, found, count = inference.bound, inference.fit, len(inference.candidates)
     trivial, caveats = max(norm, 1.0), list(_too_fast(inference))
     if found is None:
         terms = inference.candidates[: inference.certain] if named is None else named
         unknown = Expectations.signed(*np.tile([[np.nan], [-norm], [norm]], len(terms)))
-        return terms, unknown, {"unlisted_bound": trivial, "scope": "nothing yet"}, caveats
+        return terms, unknown, {"unlisted_bound": trivial, "scope": "nothing yet"}, caveats, set()
     rows, listed = _parameters(inference, found), inference.listed(found)
     details: dict[str, Any] = {"unlisted_bound": trivial, "scope": "the named terms"}
     if not inference.certain:
-        bound = float(inference.ceilings(found)[~listed].max(initial=inference.unseen_bound(found)))
+        ceilings = inference.ceilings(found) + inference.systematic(found)[:count]
+        bound = float(ceilings[~listed].max(initial=inference.unseen_bound(found)))
         details = {"unlisted_bound": min(bound, trivial), "scope": "all terms, of any weight"}
     details["fit"] = _goodness(inference, found)
     caveats += [*_too_large(inference, found, rows[:count]), *_poor_fit(details["fit"])]
     if question.decay:
         details["decay"] = list(_rates(rows[count:]))
+        if joint := _joint_jumps(found.model):
+            details["joint_decay"] = joint
     terms, rows = inference.candidates[listed], rows[:count][listed]
     if named is None:
-        return terms, rows, details, caveats
+        return terms, rows, details, caveats, found.causes
     # A term that is not listed is zero to within the bound.
     place = PauliSum(terms, np.arange(1.0, len(terms) + 1)).coefficients_of(named)
     bound = details["unlisted_bound"]
-    rest = [[0.0 if bound < trivial else np.nan], [-bound], [bound]]
-    table = np.hstack([rest, [rows.value, rows.low, rows.high]])[:, place.astype(np.int64)]
+    rest = [[0.0 if bound < trivial else np.nan], [-bound], [bound], [np.nan], [0.0]]
+    known = [rows.value, rows.low, rows.high, rows.standard_error, rows.systematic]
+    table = np.hstack([rest, known])[:, place.astype(np.int64)]
     others = np.setdiff1d(np.arange(len(terms)), place - 1)
     details["unlisted_bound"] = float(rows.magnitude_high[others].max(initial=bound))
-    return named, Expectations.signed(*table), details, caveats
+    return named, Expectations.signed(*table), details, caveats, found.causes
+
+
+def _look(record: Record) -> float:
+    """The part of delta for this answer. A fit pools all rounds, so an early one is a look too."""
+    if any(round_.purpose == "measure" for round_ in record.rounds):
+        return record.least_look
+    return record.least_look * LOOKS_SHARE
+
+
+def _joint_jumps(model: Model) -> list[str]:
+    """The errors on several qubits at once that the fit had to allow for."""
+    jumps = PauliList(model.jumps.first[model.jumps.on_diagonal & (model.jump_sizes > 0)])
+    return jumps[jumps.weights > 1].labels()
 
 
 def _parameters(inference: Inference, found: Fit) -> Expectations:
     """A row for each candidate, then for each rate. One that no shot tells of is unknown."""
-    radii, norm = inference.radii(found), inference.record.question.scale
+    systematic, norm = inference.systematic(found), inference.bound
+    radii = inference.radii(found) + systematic
     told = np.isfinite(radii)
     # The shots may contradict the norm bound, so it limits only what they say nothing of.
     low, high = (np.where(told, found.values + sign * radii, sign * norm) for sign in (-1, 1))
-    return Expectations.signed(np.where(told, found.values, np.nan), low, high)
+    value, error = np.where(told, [found.values, found.errors], np.nan)
+    return Expectations.signed(value, low, high, error, np.where(told, 2 * systematic, 0))
 
 
 def _rates(rows: Expectations) -> Iterator[dict[str, Any]]:
     """No rate is negative, and a negative reading makes none look surer."""
-    for number, (value, low, high) in enumerate(zip(rows.value, rows.low, rows.high, strict=True)):
-        ends = np.maximum([value, low, max(high, (high - low) / 2)], 0).tolist()
-        yield {"rate": RATES[number % 3], "qubit": number // 3} | Bounded(*ends).to_dict()
+    for number in range(len(rows)):
+        rate = rows.bounded(number).in_range(0, math.inf)
+        rate = rate.cut(max(rate.low, 0), rate.high)
+        yield {"rate": RATES[number % 3], "qubit": number // 3} | rate.to_dict()
 
 
 def _poor_fit(goodness: dict[str, Any]) -> Iterator[Caveat]:
-    if (chance := goodness["p_value"]) < _POOR_FIT:
+    if (chance := goodness["p_value"]) < POOR_FIT:
         cause = "there is noise that it lacks, or a term"
         if suspect := goodness.get("suspect"):
             cause = f"a term is missing, probably {suspect}"
@@ -127,24 +148,22 @@ def _poor_fit(goodness: dict[str, Any]) -> Iterator[Caveat]:
 
 def _goodness(inference: Inference, found: Fit) -> dict[str, Any]:
     """The chance of a worse misfit, or of a more convincing term that is not listed."""
-    scores = np.abs(found.misfits)
-    chance = len(scores) * 2 * float(ndtr(-scores.max(initial=0) / _MODEL_ALLOWANCE))
+    chance = inference.p_value(found)
     others = slice(inference.certain, len(inference.candidates))
     if not inference.certain or others.start == others.stop:
-        return {"p_value": min(chance, 1.0)}
-    evidence = np.maximum(np.abs(found.values) - found.slack, 0)[others] / found.errors[others]
+        return {"p_value": chance}
+    allowed = found.slack + found.systematic
+    evidence = np.maximum(np.abs(found.values) - allowed, 0)[others] / found.errors[others]
     missing = len(evidence) * 2 * float(ndtr(-evidence.max()))
     suspect = {"suspect": inference.candidates[others].labels()[evidence.argmax()]}
-    return {"p_value": min(2 * min(chance, missing), 1.0)} | (
-        suspect if missing < _POOR_FIT else {}
-    )
+    return {"p_value": min(2 * min(chance, missing), 1.0)} | (suspect if missing < POOR_FIT else {})
 
 
 def _too_fast(inference: Inference) -> Iterator[Caveat]:
     """Within its norm bound B, a Hamiltonian leaves the identity a share of at least cos²(Bt)."""
     norm, kept = inference.record.question.scale, kept_share(inference.labels)
     for own in inference.labels:
-        doubt = float(sigmas_for(_POOR_FIT / 100)) / math.sqrt(own.shots)
+        doubt = float(sigmas_for(POOR_FIT / 100)) / math.sqrt(own.shots)
         if (
             own.time * norm < 1.5
             and own.identities / own.shots + doubt < kept * math.cos(own.time * norm) ** 2

@@ -79,11 +79,14 @@ def learn(
         if options.get("seed") is None:
             options["seed"] = backend.seed
         if options.get("calibrate") is None:
-            options["calibrate"] = bool(backend.gate_error or any(backend.readout_error))
+            stated = options.get("preparation_error") is not None
+            options["calibrate"] = backend.spoils_measurement or stated
+        if options.get("equal_copies") is None:
+            options["equal_copies"] = not backend.spoils_measurement
         if kind == "hamiltonian" and options.get("decay") is None:
-            options["decay"] = bool(backend.noise or backend.damping or backend.dephasing)
+            options["decay"] = bool(backend.noise or backend.decays)
         # A subject that is too large is refused before anything is written.
-        subjects.load(backend, known, kind, options.get("method", "auto"))
+        subjects.load(backend, known, kind, qubits, options.get("method", "auto"))
     elif not isinstance(backend, Device):
         backend = Device(backend)
     return (

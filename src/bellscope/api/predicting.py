@@ -39,4 +39,6 @@ def predict(
     row: Floats = np.clip(
         [value, ends[0] - rest * unlisted_bound, ends[1] + rest * unlisted_bound], -size, size
     )
-    return Expectations.signed(*(constant + row[:, None]))
+    systematic = min(float(np.abs(weights) @ columns.systematic), row[2] - row[1])
+    value, low, high = constant + row[:, None]
+    return Expectations.signed(value, low, high, systematic=systematic)

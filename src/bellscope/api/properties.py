@@ -12,8 +12,9 @@ import numpy as np
 from bellscope.api import tables
 from bellscope.api.answering import waiting
 from bellscope.api.style import new_figure
+from bellscope.api.systematics import Systematic, explained
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import Caveat, diagnose_shots
+from bellscope.estimators.diagnostics import Caveat, diagnose_shots, out_of_range
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, bell_magic, purity
 from bellscope.runs.record import Record
@@ -32,6 +33,8 @@ class Property:
     value: float | None
     low: float
     high: float
+    standard_error: float | None = None
+    systematic: float = 0.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +48,9 @@ class Properties:
     delta: float
     calibrated: bool
     warnings: tuple[Caveat, ...]
+    systematics: tuple[Systematic, ...] = ()
+    correction: str = ""
+    """What was corrected for, in words."""
 
     def __getitem__(self, name: str) -> Property:
         return {row.name: row for row in reversed(self.rows)}[name]
@@ -73,7 +79,7 @@ class Properties:
         return figure
 
     def _heading(self) -> list[str]:
-        return tables.heading(f"{self.queries:,} queries", self.calibrated, self.delta)
+        return tables.heading(f"{self.queries:,} queries", self.correction, self.delta)
 
     def _cells(self) -> dict[str, list[str]]:
         cells = [tables.rounded(row.value, row.low, row.high) for row in self.rows]
@@ -82,10 +88,14 @@ class Properties:
             "subsystem": [",".join(map(str, row.subsystem)) for row in self.rows],
             "value": [cell[0] for cell in cells],
             "interval": [cell[1] for cell in cells],
-        }
+        } | (
+            {"systematic": [f"{row.systematic:.2g}" for row in self.rows]}
+            if self.systematics
+            else {}
+        )
 
     def _remarks(self) -> list[str]:
-        return [f"Warning: {caveat.message}" for caveat in self.warnings]
+        return [*tables.systematics(self.systematics), *tables.warnings(self.warnings)]
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""
@@ -110,20 +120,33 @@ def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: fl
     for_magic = delta * _MAGIC_SHARE * two_copy
     each, rows = (delta - for_magic) / len(subsystems), []
     warnings = [*diagnose_shots(record), *waiting(record)]
+    causes: set[str] = set()
     for subsystem in subsystems:
-        found = purity(record, subsystem, each)
-        entropy = Bounded(*(0.0 - math.log2(end) for end in (found.value, found.high, found.low)))
+        found, own = purity(record, subsystem, each)
+        causes |= own
+        if found.value > 1 or found.value < 0.5 ** len(subsystem):
+            warnings.append(out_of_range(record, f"The purity of {tuple(subsystem)}", found.value))
+        entropy = _entropy(found, len(subsystem))
         rows += [_row("purity", subsystem, found), _row("renyi2", subsystem, entropy)]
     if two_copy:
         magic = bell_magic(record, for_magic / len(record.rounds))
         rows.append(_row("bell_magic", range(question.width), magic))
-        if purity(record, range(question.width), each).high < 1:
+        if purity(record, range(question.width), each)[0].high < 1:
             message = "The state is mixed, which raises Bell magic too. It is given as measured."
             warnings.append(Caveat("mixed-magic", message))
     facts = question.kind, question.qubits, record.queries, delta, question.calibrate
-    return Properties(tuple(rows), *facts, tuple(warnings))
+    systematics = explained([*causes, *(caveat.code for caveat in warnings)])
+    correction = tables.correction(question.calibrate, record.is_imported)
+    return Properties(tuple(rows), *facts, tuple(warnings), systematics, correction)
+
+
+def _entropy(purity: Bounded, qubits: int) -> Bounded:
+    """A purity that reads below its range gives the largest entropy there is."""
+    floor = 0.5**qubits
+    inside = purity.cut(max(purity.low, floor), max(purity.high, floor))
+    return inside.mapped(lambda own: 0.0 - math.log2(own))
 
 
 def _row(name: str, subsystem: Sequence[int], found: Bounded) -> Property:
-    value = None if math.isnan(found.value) else found.value
-    return Property(name, tuple(subsystem), value, found.low, found.high)
+    value, error = (None if math.isnan(own) else own for own in (found.value, found.standard_error))
+    return Property(name, tuple(subsystem), value, found.low, found.high, error, found.systematic)

@@ -17,6 +17,7 @@ import stim
 from bellscope.api import tables
 from bellscope.api.predicting import predict
 from bellscope.api.structure import tableau_of
+from bellscope.api.systematics import Systematic
 from bellscope.api.whole import all_values
 from bellscope.arrays import Complexes, Floats
 from bellscope.errors import InputError, require
@@ -44,6 +45,10 @@ class Estimate:
     magnitude_high: float
     square: float | None
     """The plain two-copy mean, with no correction for noise. It can be negative."""
+    standard_error: float | None = None
+    """One standard deviation of `value`, the calibration's error included."""
+    systematic: float = 0.0
+    """The part of `high - low` that no number of shots can remove."""
 
     def __repr__(self) -> str:
         value, bounds = tables.rounded(self.value, self.low, self.high)
@@ -78,6 +83,10 @@ class Result:
     """Rows that generate a stabilizer group which is too large to list."""
     intended: object = None
     """The gate that a channel was compared with, which `plot` then uses."""
+    systematics: tuple[Systematic, ...] = ()
+    """Where the rows' `systematic` widths come from. Each has a `code`, a `cause` and a `cure`."""
+    imported: bool = False
+    """Whether the shots were taken elsewhere, so that at most their readout is corrected."""
 
     def __len__(self) -> int:
         return len(self.paulis)
@@ -114,11 +123,14 @@ class Result:
     def heading(self) -> list[str]:
         """The lines above the table: the run's facts, and the observable if there is one."""
         title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
-        lines = tables.heading(f"{title}, {self.queries:,} queries", self.calibrated, self.delta)
+        lines = tables.heading(f"{title}, {self.queries:,} queries", self._correction, self.delta)
         if self.total is not None and not any("fidelity" in key for key in self.details):
-            total = tables.rounded(self.total.value, self.total.low, self.total.high)
-            lines += [f"Observable: {total[0]} in {total[1]}", ""]
+            lines += [*tables.details({"observable": asdict(self.total)}), ""]
         return lines
+
+    @property
+    def _correction(self) -> str:
+        return tables.correction(self.calibrated, self.imported)
 
     def cells(self) -> dict[str, Sequence[str]]:
         """The table's columns as text, with intervals rounded outwards."""
@@ -153,14 +165,22 @@ class Result:
             )
         if self.generators is not None:
             lines += ["Generators of a group:", *self.generators._lines()]
-        lines += tables.details(self.details)
-        return [*lines, *(f"Warning: {caveat.message}" for caveat in self.warnings)]
+        return [*lines, *self.detail_lines(), *tables.warnings(self.warnings)]
+
+    def detail_lines(self) -> list[str]:
+        """`details` and `systematics` as text."""
+        # A bound is easily quoted alone, and noise that is not corrected hides large Paulis.
+        uncorrected = self.imported or not self.calibrated
+        notes = {"unlisted_bound": self._correction} if uncorrected else {}
+        return [*tables.details(self.details, notes), *tables.systematics(self.systematics)]
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""
         facts = ("kind", "qubits", "method", "queries", "delta", "calibrated")
         answer = {name: getattr(self, name) for name in facts} | self.details
         answer["warnings"] = [asdict(caveat) for caveat in self.warnings]
+        answer["correction"] = self._correction
+        answer["systematics"] = [asdict(source) for source in self.systematics]
         if self.generators is not None:
             answer["generators"] = list(self.generators._records())
         if self.total is None:

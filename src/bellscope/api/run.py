@@ -22,7 +22,7 @@ from bellscope.backends.simulate import fill_round
 from bellscope.backends.simulator import Simulator
 from bellscope.circuits.gates import SLOT, Gate
 from bellscope.errors import InputError, located
-from bellscope.formats.shots import read_basis_shots, read_shots
+from bellscope.formats.shots import read_basis_shots, read_readouts, read_shots
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.kernels.workers import using
 from bellscope.paulis.lists import PauliSum
@@ -91,11 +91,16 @@ class Run:
         layout: str = "blocks",
         kind: Kind = "state",
         registers: Sequence[str] | None = None,
+        calibration: object = None,
     ) -> Run:
-        """Two-copy shots taken elsewhere: files, or an SDK's results. `qubits` is the subject's."""
+        """Two-copy shots taken elsewhere: files, or an SDK's results. `qubits` is the subject's.
+
+        `calibration` maps prepared bit strings to what the same readout made of them.
+        """
         width = None if qubits is None else 2 * copy_width(kind, check_size(kind, qubits))
         batches = [read_shots(s, format, width=width, registers=registers) for s in sources]
-        return cls(imports.from_bell(batches, kind, layout))
+        readouts = read_readouts(calibration, format, batches[0].width) if batches else None
+        return cls(imports.from_bell(batches, kind, layout, readouts))
 
     @classmethod
     def from_basis_shots(
@@ -106,11 +111,17 @@ class Run:
         qubits: int | None = None,
         kind: Kind = "state",
         registers: Sequence[str] | None = None,
+        calibration: object = None,
     ) -> Run:
-        """One-copy shots in local bases, such as a tomography grid or classical shadows."""
+        """One-copy shots in local bases, such as a tomography grid or classical shadows.
+
+        `calibration` maps prepared bit strings to what the same readout made of them.
+        """
         width = None if qubits is None else copy_width(kind, qubits)
         data = read_basis_shots(source, format, qubits=width, registers=registers)
-        return cls(imports.from_bases(data, kind))
+        return cls(
+            imports.from_bases(data, kind, read_readouts(calibration, format, data.shots.width))
+        )
 
     def save(self, path: Location) -> Run:
         """Write the run to a new folder, and keep it there from now on."""
@@ -166,15 +177,17 @@ class Run:
     def pending(
         self, subject: object = None, *, max_queries: float | None = None
     ) -> list[PendingCircuit]:
-        """The circuits that wait for shots. Opens the next round when the last is full.
+        """The circuits that wait for shots, in the order in which to run them.
 
-        An empty list means that the run is finished. `subject` fills a plan made without one.
+        Opens the next round when the last is full; an empty list means that the run is finished.
+        `subject` fills a plan made without one.
         """
         known, record = self._subject_or(subject), self._record
         slot = Gate(SLOT, tuple(range(record.question.qubits)), (1.0,) * record.question.evolves)
         self._advance(max_queries)
         missing, circuits = record.missing(), []
-        for number in np.flatnonzero(missing).tolist():
+        order = record.rounds[-1].order if record.rounds else np.zeros(0, np.int64)
+        for number in order[missing[order] > 0].tolist():
             block, row = record.rounds[-1].locate(number)
             shape, shots = record.rounds[-1].blocks[block], int(missing[number])
             name = record.circuit_id(len(record.rounds) - 1, number)
@@ -222,7 +235,8 @@ class Run:
         known, record = self._needed_subject(subject), self._record
         backend = Simulator() if backend is None else backend
         if isinstance(backend, Simulator):
-            loaded = subjects.load(backend, known, record.question.kind, record.question.method)
+            question = record.question
+            loaded = subjects.load(backend, known, question.kind, question.qubits, question.method)
             while self._advance(max_queries):
                 fill_round(record, loaded, backend.seed)
         else:
@@ -264,16 +278,19 @@ class Run:
         *,
         physical: bool = False,
         delta: float | None = None,
+        preparation_error: float | None = None,
         executor: Executor | None = None,
         **what: Unpack[asking.What],
     ) -> Result:
         """Answer the run's own question, or one about other `paulis` or an `observable`.
 
         The intervals hold for any question that was chosen without looking at these shots.
-        `physical` gives the values of the nearest valid state or channel.
+        `physical` gives the values of the nearest valid state or channel. `preparation_error`
+        replaces what the calibration says of the chance that a qubit starts in 1.
         """
+        record, delta = self._ready(delta, preparation_error)
         with using(executor):
-            result = asking.answer(self._record, paulis, physical, self._ready(delta), **what)
+            result = asking.answer(record, paulis, physical, delta, **what)
         return replace(
             result,
             intended=self._record.question.intended
@@ -287,40 +304,54 @@ class Run:
         *,
         time_limit: float | None = None,
         delta: float | None = None,
+        preparation_error: float | None = None,
         executor: Executor | None = None,
     ) -> Result:
         """Search the two-copy shots for Paulis whose magnitude is `above` a threshold.
 
         A search of a run in a folder takes up where the last one stopped.
         """
+        record, delta = self._ready(delta, preparation_error)
         with using(executor):
-            return discover(self._record, above, self._ready(delta), time_limit)
+            return discover(record, above, delta, time_limit)
 
-    def properties(self, subsystem: object = None, *, delta: float | None = None) -> Properties:
+    def properties(
+        self,
+        subsystem: object = None,
+        *,
+        delta: float | None = None,
+        preparation_error: float | None = None,
+    ) -> Properties:
         """Purity and Rényi-2 entropy of one or more subsystems; and magic, from two copies."""
         width = self._record.question.width
         subsystems = read_subsystems(range(width) if subsystem is None else subsystem, width)
-        return properties_of(self._record, subsystems, self._ready(delta))
+        record, delta = self._ready(delta, preparation_error)
+        return properties_of(record, subsystems, delta)
 
-    def _ready(self, delta: float | None) -> float:
-        """Catch up with the folder before answering, and settle delta."""
-        self._record.refresh()
-        delta = self._record.question.delta if delta is None else delta
+    def _ready(self, delta: float | None, preparation_error: float | None) -> tuple[Record, float]:
+        """Catch up with the folder before answering, and settle what the answer assumes."""
+        record = self._record
+        record.refresh()
+        delta = record.question.delta if delta is None else delta
         check_delta(delta)
-        return delta
+        if preparation_error is not None:
+            record = Record(record.store)
+            record.question = replace(record.question, preparation_error=float(preparation_error))
+        return record, delta
 
     def _advance(self, max_queries: float | None = None) -> bool:
         """Open a round if none is waiting, and say whether any circuit now waits."""
         record = self._record
         record.refresh()
-        if not record.missing().any():
+        # A round may only store what a search found, and hold no circuit.
+        while not record.missing().any():
             known = len(record.rounds)
-            planned = next_round(record, asking.whole(max_queries, "max-queries"))
-            if planned is not None:
-                with record.editing():
-                    # Another process may have opened the round while this one was planning.
-                    if len(record.rounds) == known:
-                        record.add_round(planned)
+            if (planned := next_round(record, asking.whole(max_queries, "max-queries"))) is None:
+                break
+            with record.editing():
+                # Another process may have opened the round while this one was planning.
+                if len(record.rounds) == known:
+                    record.add_round(planned)
         return bool(record.missing().any())
 
     def _needed_subject(self, subject: object) -> subjects.Subject:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bellscope.api import answering
-from bellscope.api.result import Result, single
+from bellscope.api.result import Result
 from bellscope.backends.evolution import state_vector
 from bellscope.backends.stabilizer import copy_gates
 from bellscope.circuits.gates import Circuit
@@ -40,12 +40,9 @@ def fidelity(record: Record, target: Circuit, delta: float) -> tuple[Bounded, Re
         found, caveats = snapshot_fidelity(record, gates, delta), []
         if question.epsilon is not None and not found.within(question.epsilon):
             caveats.append(answering.unfinished("The fidelity is", question.epsilon))
-        none = Expectations.signed(*np.zeros((3, 0)))
-        answer = answering.result_of(record, delta, PauliList.none(question.width), none, caveats)
+        none = PauliList.none(question.width), Expectations.of([])
+        answer = answering.result_of(record, delta, *none, caveats)
+        found, answer = answering.in_range(record, found, answer)
     else:
-        answer = answering.answer_sum(record, fidelity_sum(target), delta)
-        assert answer.total is not None
-        value = np.nan if answer.total.value is None else answer.total.value
-        found = Bounded(*np.clip([value, answer.total.low, answer.total.high], 0, 1).tolist())
-    total = single(Expectations.signed(*(np.array([part]) for part in found)))
-    return found, replace(answer, total=total, details={"fidelity": found.to_dict()})
+        found, answer = answering.answer_projector(record, fidelity_sum(target), delta)
+    return found, replace(answer, details={"fidelity": found.to_dict()})

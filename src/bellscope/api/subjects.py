@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bellscope.backends import dynamics
-from bellscope.backends.simulator import Loaded, Simulator
+from bellscope.backends.loaded import Loaded
+from bellscope.backends.simulator import Simulator
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
@@ -60,15 +61,15 @@ def norm_bound(operator: PauliSum) -> float:
     return float(f"{(norm // step + 1) * step:.2g}")
 
 
-def load(simulator: Simulator, subject: Subject, kind: Kind, method: str) -> Loaded:
+def load(simulator: Simulator, subject: Subject, kind: Kind, qubits: int, method: str) -> Loaded:
     """Check that a simulator can hold the subject."""
     if isinstance(subject, PauliSum):
         return dynamics.load_operator(simulator, subject, method)
-    if simulator.damping or simulator.dephasing:
+    if simulator.decays:
         raise InputError("damping and dephasing are rates, for a Hamiltonian given as an operator")
     if isinstance(subject, Circuit):
         return simulator.load(subject, kind != "state")
-    return dynamics.load_circuits(simulator, subject)
+    return dynamics.load_circuits(simulator, subject, qubits)
 
 
 def circuit_at(subject: Subject | None, time: float | None) -> Circuit | None:

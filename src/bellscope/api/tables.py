@@ -1,13 +1,15 @@
 """Numbers and tables as text."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, Context
 from html import escape
 from typing import Any
 
 import numpy as np
 
+from bellscope.api.systematics import Systematic
+from bellscope.estimators.diagnostics import Caveat
 from bellscope.estimators.expectations import Expectations
 
 UNKNOWN = "unknown"
@@ -35,8 +37,21 @@ def digits_for(width: float) -> int:
     return max(1 - math.floor(math.log10(width / 2)), 2) if width > 0 else 2
 
 
-def heading(title: str, calibrated: bool, delta: float) -> list[str]:
-    state = "corrected for measurement noise" if calibrated else "as measured"
+def correction(calibrated: bool, imported: bool = False) -> str:
+    if calibrated and imported:
+        return "corrected for readout errors, and otherwise as measured"
+    return "corrected for measurement noise" if calibrated else "as measured"
+
+
+def warnings(caveats: Iterable[Caveat]) -> list[str]:
+    return [f"Warning: {caveat.message}" for caveat in caveats]
+
+
+def systematics(sources: Iterable[Systematic]) -> list[str]:
+    return [f"Systematic: {source.cause} {source.cure}" for source in sources]
+
+
+def heading(title: str, state: str, delta: float) -> list[str]:
     return [
         f"{title}, {state}.",
         f"All intervals hold together with probability {1 - delta:.12g}.",
@@ -73,6 +88,8 @@ def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, S
         table.update({title: [cell[j] for cell in cells] for j, title in enumerate(titles)})
 
     add(("value", "interval"), columns.value, columns.low, columns.high)
+    if columns.systematic.any():
+        table["systematic"] = [_number(width, digits) for width in columns.systematic]
     if (np.isnan(columns.value) & ~np.isnan(columns.magnitude)).any():
         add(
             ("magnitude", "its interval"),
@@ -95,14 +112,16 @@ def _padded(column: list[str], flush_left: bool) -> list[str]:
     return [cell.ljust(width) if flush_left else cell.rjust(width) for cell in column]
 
 
-def details(entries: dict[str, Any]) -> list[str]:
-    """Lines for the further entries of an answer."""
+def details(entries: dict[str, Any], notes: Mapping[str, str] | None = None) -> list[str]:
+    """Lines for the further entries of an answer. A key's note follows its number."""
     lines = []
     for key, entry in entries.items():
         title = key.replace("_", " ").capitalize()
         if isinstance(entry, dict) and "low" in entry:
             value, bounds = rounded(entry["value"], entry["low"], entry["high"])
-            lines.append(f"{title}: {value} in {bounds}")
+            part = _number(entry["systematic"], digits_for(entry["high"] - entry["low"]))
+            remark = f", of which {part} is systematic" if entry["systematic"] else ""
+            lines.append(f"{title}: {value} in {bounds}{remark}")
         elif isinstance(entry, list) and entry and "low" in entry[0]:
             lines += ["", f"{title}:", *_listed(entry[:_DETAIL_ROWS])]
         elif isinstance(entry, list) and entry and isinstance(entry[0], str):
@@ -110,9 +129,9 @@ def details(entries: dict[str, Any]) -> list[str]:
         elif isinstance(entry, dict) and "p_value" in entry:
             lines.append(f"{title}: p = {entry['p_value']:.2g}")
         elif isinstance(entry, float):
-            lines.append(
-                f"{title}: {Context(4, ROUND_CEILING).create_decimal(repr(float(entry))):g}"
-            )
+            number = Context(4, ROUND_CEILING).create_decimal(repr(float(entry)))
+            note = f", {notes[key]}" if notes and key in notes else ""
+            lines.append(f"{title}: {number:g}{note}")
         elif type(entry) in (str, int):
             lines.append(f"{title}: {entry}")
         elif entry is True:

@@ -17,9 +17,9 @@ from bellscope.arrays import Array, Bytes, Complexes, Ints
 from bellscope.circuits.library import PAULIS
 from bellscope.dynamics.outcomes import pair_rotations
 from bellscope.errors import InputError, require
-from bellscope.paulis.lists import PauliSum
+from bellscope.paulis.lists import PauliSum, Y
 from bellscope.runs.plan import Block
-from bellscope.runs.shots import pack
+from bellscope.runs.shots import pack, unpack
 
 MAX_BOND = 256
 MAX_DISTANT_TERMS = 30
@@ -103,6 +103,9 @@ class ChainCopy:
 
     def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
         bases, parts = block.bases[rows], []
+        if block.inputs is not None:
+            each = zip(bases, block.inputs[rows], counts.tolist(), strict=True)
+            return np.concatenate([self._from_input(*own, rng) for own in each])
         # Twirled circuits of one setting are neighbours, and differ only in flips.
         starts = np.flatnonzero(np.r_[True, (bases[1:] != bases[:-1]).any(axis=1)])
         for codes, total in zip(bases[starts], np.add.reduceat(counts, starts), strict=True):
@@ -114,6 +117,21 @@ class ChainCopy:
             for done in range(0, total, _SHOTS_AT_ONCE):
                 parts.append(_draw(turned, min(total - done, _SHOTS_AT_ONCE), rng))
         return np.concatenate(parts)
+
+    def _from_input(
+        self, bases: Bytes, signs: Bytes, shots: int, rng: np.random.Generator
+    ) -> Bytes:
+        """Project the reference qubits, which leaves the conjugate of their state as the input."""
+        sites, tensors, carried = len(self.tensors), [], np.ones((1, 1))
+        found = np.repeat(signs ^ (bases[:sites] == Y), 4).reshape(-1, 4) == [0, 0, 1, 1]
+        for turn, kept, tensor in [
+            *zip(pair_rotations(bases, False), found, self.tensors, strict=True)
+        ][::-1]:
+            projected = (turn * kept[:, None]) @ tensor @ carried
+            right, rest = np.linalg.qr(projected.reshape(len(tensor), -1).T)
+            tensors.append(right.T.reshape(-1, *projected.shape[1:]).astype(np.complex64))
+            carried = rest.T / np.linalg.norm(rest)
+        return pack(unpack(_draw(tensors[::-1], shots, rng), 2 * sites)[:, sites:])
 
 
 def _draw(tensors: list[Array], shots: int, rng: np.random.Generator) -> Bytes:

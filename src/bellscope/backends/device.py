@@ -133,17 +133,26 @@ class _Shipment:
         wanted = notes.unsent(record)
         target = None if device.backend is None else device.backend.target
         self._placement = _placement(device, record, at[longest or None], target)
-        compilers = {time: Compiler(target, self._placement, own) for time, own in at.items()}
-        blocks = [block for block, _ in results.by_block(self._round, np.flatnonzero(wanted))]
+        question = record.question
+        one_use = question.equal_copies or len(self._placement.qubits) == question.width
+        fresh = one_use and not question.choi
+        compilers = {
+            time: Compiler(target, self._placement, own, fresh) for time, own in at.items()
+        }
+        owners = np.repeat(np.arange(len(self._round.blocks)), np.diff(self._round.starts))
+        blocks = np.unique(owners[wanted > 0]).tolist()
         self._templates = {
             j: compilers[self._round.blocks[j].time].compile(self._round.blocks[j]) for j in blocks
         }
-        parts = [wanted]
-        if samplers.repeats_in_each_pub(device.sampler):
-            owners = np.repeat(np.arange(len(self._round.blocks)), np.diff(self._round.starts))
-            parts = [wanted * (owners == block) for block in blocks]
         limits = device.max_circuits, device.max_shots
-        self.loads = [load for part in parts for load in pack_jobs(part, *limits)]
+        if samplers.repeats_in_each_pub(device.sampler):
+            parts = (wanted * (owners == block) for block in blocks)
+            self.loads = [load for part in parts for load in pack_jobs(part, *limits)]
+        elif question.calibrate:
+            lateness = np.argsort(self._round.order) / len(wanted)
+            self.loads = pack_jobs(wanted, *limits, owners, lateness)
+        else:
+            self.loads = pack_jobs(wanted, *limits)
 
     def preview(self) -> Preview:
         qubits, templates = self._placement.qubits, self._templates.values()
@@ -202,7 +211,9 @@ class _Shipment:
 
 def _placement(device: Device, record: Record, subject: Circuit, target: Any) -> Placement:
     """The placement of the run's earlier jobs, or a new one if none of them counts."""
-    widest = max(record.rounds[-1].blocks, key=lambda block: block.wires)
+    widest = max(
+        record.rounds[-1].blocks, key=lambda block: (block.wires, block.choi, block.copies)
+    )
     advice = ', or one copy at a time with method="direct"' if widest.copies == 2 else ""
     if widest.wires > (width := samplers.width_of(device.backend) or widest.wires):
         raise InputError(

@@ -1,17 +1,15 @@
 """A block as one parametrised Qiskit circuit, with a row of angles for each of its circuits.
 
-It spells what `runs.wiring` does. Each layer of one-qubit gates is rz·sx·rz·sx·rz on every wire,
-so all rows play the same pulses and differ only in virtual rotations.
+It follows the steps of `runs.wiring`. All rows play the same pulses, and differ only in virtual
+rotations.
 """
 
 from __future__ import annotations
 
-import itertools
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,18 +17,11 @@ import numpy as np
 from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.backends.device_layout import Placement
 from bellscope.backends.device_routing import Router
-from bellscope.circuits.gates import (
-    Circuit,
-    Gate,
-    basis_change,
-    bell_measurement,
-    inverse,
-    pauli_gates,
-)
-from bellscope.circuits.library import DELAY_UNITS, equal_up_to_phase, product
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.library import DELAY_UNITS
+from bellscope.circuits.pulses import QUARTER_TURN
 from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
-from bellscope.paulis.lists import Z
 from bellscope.runs import wiring
 from bellscope.runs.plan import Block
 
@@ -48,14 +39,19 @@ class Template:
     """The swaps that routing added among the subject's gates."""
 
     def angles(self, rows: Ints) -> Floats:
-        return np.asarray(self.quarter_turns[rows] * (np.pi / 2), np.float64)
+        return np.asarray(self.quarter_turns[rows] * QUARTER_TURN, np.float64)
 
 
 class Compiler:
-    """Turns the blocks of one run into circuits for one device."""
+    """Turns the blocks of one run into circuits for one device.
 
-    def __init__(self, target: Any, placement: Placement, subject: Circuit) -> None:
-        self._target, self._placement = target, placement
+    A subject that `starts_fresh` finds every qubit in |0>, in all circuits of the run.
+    """
+
+    def __init__(
+        self, target: Any, placement: Placement, subject: Circuit, starts_fresh: bool = False
+    ) -> None:
+        self._target, self._placement, self._starts_fresh = target, placement, starts_fresh
         self._subject = Circuit(subject.qubits, tuple(_timed(g, target) for g in subject.gates))
         self._router = Router(placement)
 
@@ -64,12 +60,18 @@ class Compiler:
         beside = block.inputs is not None and len(self._placement.qubits) >= block.width
         first = block.wires if beside else 0
         draft = _Draft(self._router, tuple(range(first, first + block.wires)))
-        _prepare(draft, block)
-        slots = Circuit(block.wires, tuple(wiring.slots(block)))
-        is_state = not block.choi and block.inputs is None
-        swaps = draft.add_gates(fill(slots, self._subject).gates, first=is_state)
-        draft.fence()
-        _measure(draft, block)
+        swaps = 0
+        for step in wiring.steps(block):
+            if isinstance(step, wiring.Slots):
+                gates = fill(Circuit(block.wires, step.gates), self._subject).gates
+                swaps += draft.add_gates(gates, self._starts_fresh)
+            elif isinstance(step, wiring.Fixed):
+                (draft.add_mirror if step.undone else draft.add_gates)(step.gates)
+            elif isinstance(step, wiring.Phases):
+                draft.add_rotations(2 * step.bits)
+            else:
+                draft.add_layer(step)
+            draft.fence()
         turns = np.hstack(draft.turns) if draft.turns else draft.add_idle_parameter(len(block))
         return Template(self._translate(draft), turns, swaps)
 
@@ -85,7 +87,6 @@ class Compiler:
         circuit = QuantumCircuit(QuantumRegister(size, "q"), bits)
         circuit.compose(draft.circuit, region, inplace=True)
         read = [region[wire] for wire in draft.wires]
-        circuit.barrier(read)
         circuit.measure(read, bits)
         if target is None:
             return circuit
@@ -125,15 +126,20 @@ class _Draft:
         """Undo `gates` swap for swap, so that a mirror holds the same errors twice."""
         self.circuit.compose(self._router.route(gates, self.wires).circuit.inverse(), inplace=True)
 
-    def add_layer(self, paulis: Bytes | None, bases: Bytes | None, undone: bool = False) -> None:
-        """A Pauli on each wire, then the turn from its basis to Z, or from Z if `undone`."""
-        turns = _turn_table(undone)[0 if paulis is None else paulis, Z if bases is None else bases]
-        self.turns.append(turns.reshape(len(turns), -1))
-        for wire in self.wires:
-            for step in range(3):
-                if step:
-                    self.circuit.sx(wire)
-                self.circuit.rz(self._new_angle(), wire)
+    def add_layer(self, layer: wiring.Layer) -> None:
+        wires = self.wires[: layer.bases.shape[1]]
+        for turns in np.moveaxis(layer.quarter_turns(), 2, 0):
+            if layer.prepares:
+                self.circuit.h(wires)
+            self.add_rotations(turns)
+            if not layer.prepares:
+                self.circuit.h(wires)
+
+    def add_rotations(self, turns: Bytes) -> None:
+        """Turn the first wires about Z, by each row's own angles."""
+        self.turns.append(turns)
+        for wire in self.wires[: turns.shape[1]]:
+            self.circuit.rz(self._new_angle(), wire)
 
     def add_idle_parameter(self, rows: int) -> Bytes:
         """Samplers run a circuit without parameters once, however many repeats are asked for."""
@@ -162,48 +168,3 @@ def _timed(gate: Gate, target: Any) -> Gate:
             stacklevel=1,
         )
     return Gate("delay", gate.qubits, (rounded, DELAY_UNITS.index("dt")))
-
-
-def _prepare(draft: _Draft, block: Block) -> None:
-    half = block.width // 2
-    if block.inputs is not None or block.source in ("product", "mirror"):
-        bases = np.tile(block.bases, block.copies)[:, : block.wires]
-        # Pulses that merely keep |0> would be counted as readout error.
-        if (bases != Z).any() or (block.inputs is not None and block.inputs.any()):
-            draft.add_layer(block.inputs, bases, undone=True)
-        if block.source == "mirror":
-            draft.add_mirror(block.gates)
-    elif block.choi:
-        firsts = range(0, block.wires, block.width)
-        pairs = [gate for first in firsts for gate in inverse(bell_measurement(half, first))]
-        draft.add_gates(pairs, first=True)
-        if block.pair_frames is not None:
-            by_copy = block.pair_frames.reshape(len(block), block.copies, half)
-            draft.add_layer(np.tile(by_copy, 2).reshape(len(block), -1), None)
-    if draft.circuit.size():
-        draft.fence()
-
-
-def _measure(draft: _Draft, block: Block) -> None:
-    gates = bell_measurement(block.width) if block.copies == 2 else block.gates
-    if gates:
-        if block.frames is not None:
-            draft.add_layer(block.frames, None)
-        draft.add_gates(gates)
-    if block.copies == 1:
-        draft.add_layer(None if gates else block.frames, block.bases[:, -block.wires :])
-
-
-@cache
-def _turn_table(undone: bool) -> Bytes:
-    """The three quarter turns of a layer, by Pauli code and basis code."""
-    pulse, table = Gate("sx", (0,)), np.zeros((4, 4, 3), np.uint8)
-    spelled = {}
-    for turns in itertools.product(range(4), repeat=3):
-        a, b, c = (Gate("rz", (0,), (turn * np.pi / 2,)) for turn in turns)
-        spelled[turns] = product([a, pulse, b, pulse, c], 1)
-    for pauli, basis in itertools.product(range(4), repeat=2):
-        change = inverse(basis_change([basis])) if undone else basis_change([basis])
-        wanted = product(pauli_gates([pauli]) + change, 1)
-        table[pauli, basis] = next(t for t, m in spelled.items() if equal_up_to_phase(m, wanted))
-    return table

@@ -1,9 +1,9 @@
-"""Choose a run's physical qubits: pairs side by side, then few swaps and low error."""
+"""Choose a run's physical qubits: no swap in the subject, then close pairs and low error."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -12,9 +12,8 @@ import scipy.sparse
 
 from bellscope.arrays import Floats, Ints
 from bellscope.circuits.gates import Circuit
-from bellscope.circuits.slots import fill
+from bellscope.circuits.slots import placed
 from bellscope.errors import InputError
-from bellscope.runs import wiring
 from bellscope.runs.plan import Block
 
 Pair = tuple[int, int]
@@ -24,7 +23,8 @@ _DEAD = 0.5
 _LEAST_ERROR = 1e-4
 _GATES_TO_A_HOP = 60
 """A swap there and back is six gates. They count tenfold, since no calibration removes them."""
-_PAIR_APART = 1e6
+_SUBJECT_APART, _PAIR_APART = 1e9, 1e6
+"""Swaps in the subject change what is learned. Those between a pair's halves are calibrated."""
 _TOGETHER = 0.02
 """A slight pull between wires that share no gate, since a later round may entangle them."""
 _BEAM = 1024
@@ -108,20 +108,20 @@ def _interactions(block: Block, subject: Circuit) -> tuple[Floats, Floats, list[
         apart[first, second] = _PAIR_APART / (1 if first < span else 2)
     for wire in range(1, span):
         gates[wire - 1, wire] += _TOGETHER
-    slots = wiring.slots(replace(block, source="subject"))
-    for gate in fill(Circuit(block.wires, tuple(slots)), subject).gates:
-        for first, second in combinations(gate.qubits if gate.name != "barrier" else (), 2):
-            gates[first, second] += 1
+    for wires in set(block.subject_wires):
+        for gate in placed(subject.gates, wires):
+            for first, second in combinations(sorted(gate.qubits) * (gate.name != "barrier"), 2):
+                gates[first, second] += 1
+                # Two copies side by side have no room for that: their pairs would lie far apart.
+                apart[first, second] = _SUBJECT_APART * (block.memory or block.copies == 1)
     return gates + gates.T, apart + apart.T, measured or prepared
 
 
 def _search(chip: _Chip, gates: Floats, apart: Floats, pairs: list[Pair]) -> list[int]:
-    """Put whole pairs on couplers if they fit, and otherwise one wire at a time."""
+    """Put whole pairs on couplers, or one wire at a time: whichever is cheaper."""
     import rustworkx
 
-    found = None
-    if pairs:
-        found = _beam(chip, gates, apart, np.array(pairs), chip.edges)
+    found = _beam(chip, gates, apart, np.array(pairs), chip.edges) if pairs else None
     if pairs and found is None:
         # On a nearly full chip, pairs laid freely strand single qubits between them.
         graph: Any = rustworkx.PyGraph(multigraph=False)
@@ -129,25 +129,30 @@ def _search(chip: _Chip, gates: Floats, apart: Floats, pairs: list[Pair]) -> lis
         matching = sorted(rustworkx.max_weight_matching(graph, max_cardinality=True))
         seats = np.array(matching, np.int64).reshape(-1, 2)
         found = _beam(chip, gates, apart, np.array(pairs), np.vstack([seats, seats[:, ::-1]]))
-    if found is None:
+    if found is None or found[0] >= _SUBJECT_APART:
         wires, qubits = np.arange(len(gates)), np.arange(chip.size)
-        found = _beam(chip, gates, apart, wires[:, None], qubits[:, None])
+        singly = _beam(chip, gates, apart, wires[:, None], qubits[:, None])
+        found = min(filter(None, (found, singly)), default=None)
     if found is None:
         raise InputError(
             f"the circuits take {len(gates)} qubits, but the device's working couplers do not "
             "join that many. Use a larger device"
         )
-    return found
+    return found[1]
 
 
-def _beam(chip: _Chip, gates: Floats, apart: Floats, units: Ints, seats: Ints) -> list[int] | None:
-    """Seat each unit of wires in turn, keeping the cheapest partial layouts."""
+def _beam(
+    chip: _Chip, gates: Floats, apart: Floats, units: Ints, seats: Ints
+) -> tuple[float, list[int]] | None:
+    """Seat each unit of wires in turn, keeping the cheapest partial layouts. Gives the cost too."""
     layouts = np.full((1, len(gates)), -1)
     taken, costs = np.zeros((1, chip.size), bool), np.zeros(1)
     own = chip.qubit_errors[seats].sum(axis=1) + chip.errors[seats[:, 0], seats[:, -1]]
     waiting, seated = units.tolist(), np.zeros(len(gates), bool)
     while waiting:
         pull = (gates + apart) @ seated
+        # The subject's wires are seated before all others, which could get in their way.
+        pull += (apart.max(axis=1) >= _SUBJECT_APART) * _SUBJECT_APART / 2
         unit = max(waiting, key=lambda wires: float(pull[wires].sum()))
         waiting.remove(unit)
         options = np.where(taken[:, seats].any(axis=2), np.inf, costs[:, None] + own)
@@ -164,4 +169,4 @@ def _beam(chip: _Chip, gates: Floats, apart: Floats, units: Ints, seats: Ints) -
         layouts[:, unit] = seats[chosen]
         np.put_along_axis(taken, seats[chosen], True, axis=1)
         seated[unit] = True
-    return [int(qubit) for qubit in layouts[0]]
+    return float(costs[0]), [int(qubit) for qubit in layouts[0]]

@@ -1,14 +1,15 @@
 """Share a round's shots among jobs, each of which runs all its circuits equally often.
 
 IBM's samplers refuse a job whose circuits differ in shots, and the others split it. Rounding up
-would overspend, so a circuit's shots are made up exactly, from repeats in a few jobs.
+would overspend, so a circuit's shots are made up exactly, from repeats in a few jobs. A device
+drifts, so nearly all shots go into jobs that hold data and calibration in the same proportions.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bellscope.arrays import Ints
+from bellscope.arrays import Floats, Ints
 
 MOST_CIRCUITS = 5_000
 MOST_SHOTS_IN_ALL = 2_000_000
@@ -18,29 +19,75 @@ _JOB_COST = 1_000
 """One more place in a queue is taken to be as bad as this many more circuits."""
 _RADIXES = (4, 8, 32)
 _VALUES_TRIED = 24
+_MOST_LEFT_OVER = 0.05
+"""The part of any block's shots that may go into jobs without its share of the others'."""
+_MOST_REPEATS = 12
+"""How many times the circuits may be multiplied for that, beyond one job's worth."""
+_STRETCHES = 4
+"""A job runs one block after another, so it is cut into stretches that each hold all blocks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Load:
-    """One job: `shots` of each of `circuits`, which are in order and may repeat."""
+    """One job: `shots` of each of `circuits`, in this order. They may repeat."""
 
     shots: int
     circuits: Ints
 
 
-def pack_jobs(wanted: Ints, max_circuits: int | None, max_shots: int | None) -> list[Load]:
-    """Jobs that together give circuit j exactly `wanted[j]` shots."""
+def pack_jobs(
+    wanted: Ints,
+    max_circuits: int | None,
+    max_shots: int | None,
+    blocks: Ints | None = None,
+    lateness: Floats | None = None,
+) -> list[Load]:
+    """Jobs, in the order in which to send them, that give circuit j exactly `wanted[j]` shots.
+
+    Where `blocks` has each circuit's block, they are spread over the jobs by their `lateness`.
+    """
     most_circuits = min(max_circuits or MOST_CIRCUITS, MOST_CIRCUITS)
     most_shots = min(max_shots or MOST_SHOTS_IN_ALL, MOST_SHOTS_IN_ALL)
-    loads = []
+    common = None if blocks is None else _common_shots(wanted, blocks, most_shots)
+    # Where no shot count suits all blocks, they can still take turns, job by job.
+    least_jobs = 2 if blocks is not None and common is None else 1
+    places = np.arange(len(wanted)) / len(wanted) if lateness is None else lateness
+    timed: list[tuple[float, Load]] = []
     while wanted.any():
-        shots = _next_shots(wanted[wanted > 0], most_circuits, most_shots)
+        shots = common or _next_shots(wanted[wanted > 0], most_circuits, most_shots)
         repeats, wanted = np.divmod(wanted, shots)
         circuits = np.repeat(np.arange(len(wanted)), repeats)
+        repeat = np.arange(len(circuits)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+        circuits = circuits[np.argsort((repeat + places[circuits]) / repeats[circuits])]
         jobs = -(-len(circuits) // min(most_circuits, MOST_SHOTS_IN_ALL // shots))
-        # Dealt out like cards, so that data and their calibration meet the same drift.
-        loads += [Load(shots, circuits[first::jobs]) for first in range(jobs)]
-    return loads
+        jobs, common, offset = (
+            min(max(jobs, least_jobs), len(circuits)),
+            None,
+            0.5 / (1 + len(timed)),
+        )
+        for number, own in enumerate(np.array_split(circuits, jobs)):
+            time = 0.5 if jobs == 1 else (number + (1 - offset if number % 2 else offset)) / jobs
+            timed.append((time, Load(shots, _in_stretches(own))))
+    return [load for _, load in sorted(timed, key=lambda pair: pair[0])]
+
+
+def _in_stretches(circuits: Ints) -> Ints:
+    """Block by block, forwards and then backwards, which cancels a steady drift."""
+    stretches = enumerate(np.array_split(circuits, _STRETCHES))
+    return np.concatenate([np.sort(own)[:: -1 if number % 2 else 1] for number, own in stretches])
+
+
+def _common_shots(wanted: Ints, blocks: Ints, most_shots: int) -> int | None:
+    """The largest shot count whose repeats make up nearly all of every block, if affordable."""
+    pairs, weights = np.unique([blocks, wanted], axis=1, return_counts=True)
+    totals = np.bincount(pairs[0], pairs[1] * weights)
+    fewest = wanted.sum() / (MOST_CIRCUITS + _MOST_REPEATS * np.count_nonzero(wanted))
+    largest = min(int(totals[totals > 0].min(initial=most_shots)), int(wanted.max()), most_shots)
+    for shots in np.unique(np.geomspace(1, max(largest, 1), 2000).astype(int))[::-1].tolist():
+        left = np.bincount(pairs[0], pairs[1] % shots * weights)
+        if shots >= fewest and (left <= _MOST_LEFT_OVER * totals).all():
+            return int(shots)
+    return None
 
 
 def _next_shots(wanted: Ints, most_circuits: int, most_shots: int) -> int:

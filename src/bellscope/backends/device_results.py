@@ -33,8 +33,9 @@ class JobError(InputError):
 def by_block(round_: Round, circuits: Ints) -> Iterator[tuple[int, Ints]]:
     """The pubs of a job: a block's number, and its rows."""
     blocks = np.searchsorted(round_.starts, circuits, side="right") - 1
-    for block in np.unique(blocks).tolist():
-        yield block, circuits[blocks == block] - round_.starts[block]
+    firsts = np.flatnonzero(np.diff(blocks, prepend=-1))
+    for block, own in zip(blocks[firsts].tolist(), np.split(circuits, firsts[1:]), strict=True):
+        yield block, own - round_.starts[block]
 
 
 def free_lost(record: Record) -> list[str]:
@@ -190,7 +191,8 @@ def _deliveries(round_: Round, note: Note, result: Any) -> list[Delivery]:
         if bits.shape != rows.shape or not bits.num_shots:
             raise wrong
         packed = pack(bits.to_bool_array(order="little").reshape(-1, wires))
-        rows, repeats = np.unique(rows, return_counts=True)
+        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+        rows, repeats = rows[firsts], np.diff(firsts, append=len(rows))
         # A digest marks a separate result, which the test for drift compares with other jobs'.
         digest = int(note["tag"], 16)
         deliveries.append(Delivery(block, rows, repeats * bits.num_shots, packed, digest))

@@ -3,54 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 
-from bellscope.arrays import Bytes, Complexes, Ints
+from bellscope.arrays import Complexes
+from bellscope.backends.coherent import check_coherent
 from bellscope.backends.exact import MixedCopy, PureCopy
-from bellscope.backends.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Copy, Loaded, Simulator
+from bellscope.backends.loaded import Copy, Loaded
+from bellscope.backends.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliSum
-from bellscope.runs.plan import Block
 
 MAX_EXACT_QUBITS = 10
 
 
-class TimedCopy:
-    """The Choi state at whatever time a block asks for."""
+def load_circuits(
+    simulator: Simulator, circuit_at: Callable[[float], Circuit], qubits: int
+) -> Loaded:
+    def at(time: float) -> Copy:
+        if not simulator.is_coherent:
+            return simulator.load(circuit_at(time), True).copy((), time)
+        simulator.check_exact(circuit_at(time), True)
+        return simulator.exact_copy(circuit_at(time), True)
 
-    def __init__(self, at: Callable[[float], Copy]) -> None:
-        self._at = lru_cache(maxsize=1)(at)
-
-    def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
-        return self._at(block.time).sample(block, rows, counts, rng)
-
-
-def load_circuits(simulator: Simulator, circuit_at: Callable[[float], Circuit]) -> Loaded:
-    return Loaded(
-        simulator, lambda: TimedCopy(lambda t: simulator.load(circuit_at(t), True).subject())
-    )
+    return _timed(simulator, qubits, lambda: at)
 
 
 def load_operator(simulator: Simulator, operator: PauliSum, method: str) -> Loaded:
     """Check that the evolution can be simulated for this method."""
     qubits = operator.paulis.qubits
-    if simulator.noise or simulator.damping or simulator.dephasing:
+    if simulator.noise or simulator.decays:
         _check(qubits, MAX_MIXED_WIDTH // 2, "with decay")
-        return Loaded(simulator, lambda: TimedCopy(_decaying(simulator, operator)))
+        return _timed(simulator, qubits, lambda: _decaying(simulator, operator))
     if method == "chebyshev":
         _check(qubits, MAX_PURE_WIDTH // 2, "for two copies")
     if method == "prepare-measure":
         _check(qubits, MAX_EXACT_QUBITS, "with no reference qubits")
     if qubits <= MAX_EXACT_QUBITS:
-        return Loaded(simulator, lambda: TimedCopy(_unitary(operator)))
+        return _timed(simulator, qubits, lambda: _unitary(operator))
+    check_coherent(qubits * simulator.is_coherent, MAX_EXACT_QUBITS)
     from bellscope.backends.chain import Chain
 
     chain = Chain(operator)
-    return Loaded(simulator, lambda: TimedCopy(chain.at))
+    return _timed(simulator, qubits, lambda: chain.at)
+
+
+def _timed(
+    simulator: Simulator, qubits: int, prepare: Callable[[], Callable[[float], Copy]]
+) -> Loaded:
+    """`prepare` does the work that all times share, and is called when the first is sampled."""
+    shared = cache(prepare)
+    return Loaded(simulator, qubits, True, lambda _, time: shared()(time or 0.0))
 
 
 def _check(qubits: int, most: int, case: str) -> None:
@@ -80,9 +86,9 @@ def _decaying(simulator: Simulator, operator: PauliSum) -> Callable[[float], Cop
     x, z = np.array([[0, 1], [1, 0]]), np.diag([1, -1])
     jumps = [(simulator.damping, np.triu(x)), (simulator.dephasing / 2, z)]
     jumps += [(simulator.noise / 3, pauli) for pauli in (x, x @ z, z)]
-    for qubit in range(qubits):
-        for rate, small in jumps:
-            jump = np.kron(np.kron(np.eye(1 << qubit), small), np.eye(1 << (qubits - 1 - qubit)))
+    for rate, small in [*jumps, (simulator.pair_dephasing, np.kron(z, z))]:
+        for before in 1 << np.arange(qubits + 1 - len(small) // 2 if rate else 0):
+            jump = np.kron(np.kron(np.eye(before), small), np.eye(len(one) // before // len(small)))
             loss = jump.T @ jump / 2
             lindbladian += rate * (np.kron(jump, jump) - np.kron(loss, one) - np.kron(one, loss))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bellscope import progress
 from bellscope.arrays import Ints
-from bellscope.backends.simulator import Loaded
+from bellscope.backends.loaded import Loaded
 from bellscope.runs.record import Delivery, Record
 
 _SHOTS_AT_ONCE = 1 << 22
@@ -19,6 +19,9 @@ def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
     round_ = record.rounds[index]
     rng = np.random.default_rng(None if seed is None else [seed, 1, len(record.batches)])
     waiting: list[Delivery] = []
+    # A lab runs the circuits in the order of `pending`, and the chip drifts meanwhile.
+    in_order, lateness = round_.shots[round_.order], np.zeros(len(missing))
+    lateness[round_.order] = (np.cumsum(in_order) - in_order / 2) / in_order.sum()
 
     def store() -> None:
         with record.editing():
@@ -29,9 +32,9 @@ def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
         for number, block in enumerate(round_.blocks):
             own = missing[round_.starts[number] : round_.starts[number + 1]]
             for rows, counts in _portions(own, min(_SHOTS_AT_ONCE, (1 << 28) // block.wires)):
-                waiting.append(
-                    Delivery(number, rows, counts, simulator.sample(block, rows, counts, rng))
-                )
+                late = lateness[round_.starts[number] + rows]
+                shots = simulator.sample(block, rows, counts, rng, late)
+                waiting.append(Delivery(number, rows, counts, shots))
                 advance(int(counts.sum()))
                 if sum(delivery.packed.nbytes for delivery in waiting) >= _BYTES_TO_A_BATCH:
                     store()

@@ -1,17 +1,19 @@
 """Sample Clifford subjects and calibrations with Stim, under a perfect measurement."""
 
+from dataclasses import replace
+
 import numpy as np
 import stim
 
 from bellscope.arrays import Bytes, Ints
-from bellscope.backends.flips import entangling_gates, final_bases, random_flips, stim_seed
-from bellscope.circuits.gates import Gate, basis_change, bell_measurement, inverse
-from bellscope.circuits.slots import placed
+from bellscope.backends.flips import final_bases, random_flips, settings_of, stim_seed
+from bellscope.circuits.gates import Circuit, Gate, bell_measurement, inverse
+from bellscope.circuits.slots import fill, placed
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.paulis.lists import PauliList, X, Y
 from bellscope.runs.plan import Block
 from bellscope.runs.shots import pack
-from bellscope.runs.wiring import preparation
+from bellscope.runs.wiring import circuit_of
 
 
 def copy_gates(subject: tuple[Gate, ...], qubits: int, choi: bool) -> tuple[Gate, ...]:
@@ -22,24 +24,25 @@ def copy_gates(subject: tuple[Gate, ...], qubits: int, choi: bool) -> tuple[Gate
 
 
 class CliffordCopy:
-    """A subject of Clifford gates, resets and Pauli noise. A calibration's has no gates."""
+    """A subject of Clifford gates, resets and Pauli noise."""
 
     def __init__(self, subject: tuple[Gate, ...], qubits: int, choi: bool) -> None:
-        self._subject = stim_circuit(subject)
+        self._subject = Circuit(qubits, subject)
         self._copy = copy_gates(subject, qubits, choi)
         self._sources: dict[int, tuple[stim.Circuit, stim.TableauSimulator]] = {}
 
     def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
         """Packed shots, without the twirl and without noise outside the subject."""
-        if block.inputs is not None or block.source == "product":
-            return self._sample_each(block, rows, counts, rng)
+        if block.inputs is not None:
+            each = zip(rows.tolist(), counts.tolist(), strict=True)
+            return np.concatenate([_sampled(block, *own, self._subject, rng) for own in each])
         source, state = self._source(block)
-        measurement = stim_circuit(entangling_gates(block))
+        measurement = stim_circuit(block.entangler)
         state = state.copy(seed=0)
         state.do(measurement)
         bases = final_bases(block, rows)
         # One noiseless outcome for each row is enough: the flips bring all the randomness.
-        shots = random_flips(source + measurement, bases, counts, rng, with_stabilizers=True)
+        shots, _ = random_flips(source + measurement, bases, counts, rng, with_stabilizers=True)
         if block.copies == 2:
             shots ^= _possible_outcomes(state, bases[:1])
         else:
@@ -58,21 +61,26 @@ class CliffordCopy:
             self._sources[block.copies] = circuit, state
         return self._sources[block.copies]
 
-    def _sample_each(
-        self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator
-    ) -> Bytes:
-        """Where each row prepares a state of its own, each is a circuit of its own."""
-        shared = self._subject + stim_circuit(entangling_gates(block))
-        readout = stim.Circuit(f"M {' '.join(map(str, range(block.wires)))}")
-        parts = []
-        for row, count, bases in zip(rows, counts, final_bases(block, rows).codes, strict=True):
-            circuit = stim_circuit(preparation(block, row))
-            circuit += shared
-            circuit += stim_circuit(basis_change(bases.tolist()))
-            circuit += readout
-            sampler = circuit.compile_sampler(seed=stim_seed(rng))
-            parts.append(sampler.sample(int(count), bit_packed=True))
-        return np.concatenate(parts)
+
+def calibration_shots(block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
+    """Packed shots of a perfect chip, without the twirl and without the subject."""
+    nobody = Circuit(len(block.slot), ())
+    parts = settings_of(block, rows)
+    if block.inputs is not None:
+        parts = [slice(j, j + 1) for j in range(len(rows))]
+    return np.concatenate(
+        [_sampled(block, rows[part][0], counts[part].sum(), nobody, rng) for part in parts]
+    )
+
+
+def _sampled(
+    block: Block, row: int, count: int, subject: Circuit, rng: np.random.Generator
+) -> Bytes:
+    bare = replace(block, frames=None, pair_frames=None, inner_frames=None, wait_frames=None)
+    circuit = stim_circuit(fill(circuit_of(bare, row), subject).gates)
+    circuit += stim.Circuit(f"M {' '.join(map(str, range(block.wires)))}")
+    sampler = circuit.compile_sampler(seed=stim_seed(rng))
+    return np.asarray(sampler.sample(int(count), bit_packed=True))
 
 
 def _possible_outcomes(state: stim.TableauSimulator, bases: PauliList) -> Bytes:

@@ -22,6 +22,7 @@ def estimate(
     what: dict[str, Any],
     physical: o.Physical = False,
     delta: Delta = None,
+    preparation_error: o.PreparationError = None,
     scheduler: o.Scheduler = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
@@ -29,7 +30,13 @@ def estimate(
     """Answer the run's question, or another, from its shots."""
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
-        result = run.estimate(physical=physical, delta=delta, executor=executor, **what)
+        result = run.estimate(
+            physical=physical,
+            delta=delta,
+            preparation_error=preparation_error,
+            executor=executor,
+            **what,
+        )
     show_result(result, as_json, csv)
 
 
@@ -41,6 +48,7 @@ def discover(
         Option(metavar="SECONDS", help="Search this long. [default: about 10]"),
     ] = None,
     delta: Delta = None,
+    preparation_error: o.PreparationError = None,
     scheduler: o.Scheduler = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
@@ -48,7 +56,13 @@ def discover(
     """Find the large Paulis or entries in two-copy shots. Run it again to search further."""
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
-        result = run.discover(above, time_limit=time_limit, delta=delta, executor=executor)
+        result = run.discover(
+            above,
+            time_limit=time_limit,
+            delta=delta,
+            preparation_error=preparation_error,
+            executor=executor,
+        )
     show_result(result, as_json, csv)
 
 
@@ -58,10 +72,13 @@ def properties(
         str | None, Option(metavar="0,1,5", help="Qubits, or a file of subsystems. [default: all]")
     ] = None,
     delta: Delta = None,
+    preparation_error: o.PreparationError = None,
     as_json: o.Json = False,
 ) -> None:
     """Give purity and Rényi-2 entropy, and from two-copy shots the Bell magic."""
-    found = bs.Run.open(folder).properties(subsystem, delta=delta)
+    found = bs.Run.open(folder).properties(
+        subsystem, delta=delta, preparation_error=preparation_error
+    )
     show(found.to_dict(), repr(found), as_json)
 
 

@@ -89,7 +89,7 @@ def pending(
     max_queries: o.MaxQueries = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write the circuits that wait for shots; open the next round when the last is full."""
+    """Write the circuits that wait for shots, in the order in which to run them."""
     run = bs.Run.open(folder)
     circuits, rows = run.pending(subject, max_queries=max_queries), []
     with progress.task("Writing circuits", len(circuits)) as advance:
@@ -153,10 +153,15 @@ def import_(
     ] = "blocks",
     kind: Annotated[o.Kind, Option(help="channel: the shots are of a Choi state.")] = o.Kind.state,
     registers: o.Registers = None,
+    calibration: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="JSON of {prepared bits: counts}, to correct the readout."),
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Make a run of shots that were taken elsewhere."""
     common: dict[str, Any] = {"qubits": qubits, "kind": kind.value, "registers": o.names(registers)}
+    common["calibration"] = calibration
     if measurement is Measurement.bell:
         made = bs.Run.from_bell_shots(*files, format=form, layout=layout, **common)
     elif len(files) == 1:

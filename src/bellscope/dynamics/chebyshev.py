@@ -5,6 +5,7 @@ here is proved: the entries' intervals are exact, and Lemma 6.2 bounds the inter
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from bellscope.estimators.expectations import Expectations, combine, sizes
 from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.lists import PauliList, X, Z
 from bellscope.runs.record import Record
+
+_FALSE_ALARM = 1e-4
+_NORM_MARGIN = 2
+"""Shots bound a norm only from below. One that they contradict is replaced by this multiple."""
 
 
 def times(degree: int, norm: float) -> Floats:
@@ -28,9 +33,9 @@ def slope_weights(nodes: Floats) -> Floats:
     return np.array([-np.prod(rest / (rest - node)) * np.sum(1 / rest) for node, rest in pairs])
 
 
-def bias(degree: int, norm: float) -> float:
+def bias(degree: int, norm: float, planned_norm: float | None = None) -> float:
     """The most that interpolation moves a coefficient, since derivative k is at most (2‖H‖)^k."""
-    nodes = times(degree, 1.0)
+    nodes = times(degree, (planned_norm or norm) / norm)
     remainder = np.prod(2 * nodes) / math.factorial(degree)
     return float(norm * remainder * (np.sum(1 / nodes) + 2 / (degree + 1)) / 2)
 
@@ -59,52 +64,90 @@ def entries_for(terms: PauliList) -> tuple[PauliList, Floats]:
     return entries, Model(terms[:0], np.zeros(0)).predict(entries, 0.5, 0.1).own_slopes
 
 
-def coefficients(record: Record, terms: PauliList, delta: float) -> tuple[Expectations, bool]:
-    """Values where all signs were measured, and otherwise magnitudes.
+class Interpolated(NamedTuple):
+    rows: Expectations
+    norm: float
+    """The bound that the intervals rest on: the user's, or more if the shots contradict that."""
+    causes: set[str]
 
-    Also whether the shots contradict the norm bound, which then limits no interval.
-    """
-    norm, nodes = record.question.scale, np.array(record.rounds[0].facts["times"])
+
+def coefficients(record: Record, terms: PauliList, delta: float) -> Interpolated:
+    """Values where all signs were measured, and otherwise magnitudes."""
+    planned, nodes = record.question.scale, np.array(record.rounds[0].facts["times"])
     entries, signs = entries_for(terms)
     readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
     at = [combine(own, len(terms), None) for own in readings]
-    weights = slope_weights(nodes)[:, None] * signs / 2
-    low, high, size, least, most = (
+    weights, turns = slope_weights(nodes)[:, None] * signs / 2, 2 * nodes[:, None]
+    low, high, size, least, most, widths = (
         np.array([getattr(part, name) for part in at])
-        for name in ("low", "high", "magnitude", "magnitude_low", "magnitude_high")
+        for name in ("low", "high", "magnitude", "magnitude_low", "magnitude_high", "systematic")
     )
-    slope, radius = _signed_slope(readings, weights, most, delta / 2)
+    slope, error, radius, shift = _signed_slope(
+        readings, weights, most, delta * record.least_look / 2
+    )
     lower, upper = np.sort([weights * low, weights * high], axis=0).sum(axis=1)
-    agree = (slope - radius <= upper) & (lower <= slope + radius)
-    lower = np.where(agree, np.maximum(lower, slope - radius), lower) - bias(len(nodes), norm)
-    upper = np.where(agree, np.minimum(upper, slope + radius), upper) + bias(len(nodes), norm)
-    # Each time also bounds the size alone, by Taylor's theorem.
-    curvature, turns = (norm**2 * nodes)[:, None], 2 * nodes[:, None]
-    largest = np.minimum((most / turns + curvature).min(axis=0), norm)
-    smallest = np.maximum((least / turns - curvature).max(axis=0), sizes(lower, upper)[0])
-    contradicted = bool((smallest > largest).any() or np.linalg.norm(smallest) > norm)
-    if not contradicted:
-        lower, upper = np.clip([lower, upper], -largest, largest)
+    agree = (slope - radius - shift <= upper) & (lower <= slope + radius + shift)
+    lower = np.where(agree, np.maximum(lower, slope - radius - shift), lower)
+    upper = np.where(agree, np.minimum(upper, slope + radius + shift), upper)
+    systematic = np.where(agree, 2 * shift, (np.abs(weights) * widths).sum(axis=0))
+
+    def smallest_under(norm: float) -> Floats:
+        # Each time also bounds the size alone, by Taylor's theorem.
+        interpolated = sizes(lower, upper)[0] - bias(len(nodes), norm, planned)
+        by_taylor = (least / turns - norm**2 * turns / 2).max(axis=0)
+        return np.asarray(np.maximum(by_taylor, interpolated).clip(0))
+
+    seen = max(_least_norm(record, nodes), float(np.linalg.norm(smallest_under(planned))))
+    norm = planned if seen <= planned else _NORM_MARGIN * seen
+    own_bias, largest = (
+        bias(len(nodes), norm, planned),
+        (most / turns + norm**2 * turns / 2).min(axis=0),
+    )
+    smallest, largest = (
+        smallest_under(norm),
+        np.minimum(largest, norm if norm == planned else np.inf),
+    )
+    lower, upper = np.clip([lower - own_bias, upper + own_bias], -largest, largest)
     largest = sizes(lower, upper)[1]
     smallest = np.minimum(smallest, largest)
     value = np.clip(slope, lower, upper)
     unsigned = np.clip(np.abs((weights * size).sum(axis=0)), smallest, largest)
     magnitude = np.where(np.isnan(value), unsigned, np.abs(value))
-    no_square = np.full(len(terms), np.nan)
-    return Expectations(value, lower, upper, magnitude, smallest, largest, no_square), contradicted
+    systematic = np.minimum(systematic + 2 * own_bias, upper - lower)
+    rest = np.full(len(terms), np.nan), error, systematic
+    causes = {cause for own in readings for reading in own for cause in reading.causes}
+    rows = Expectations(value, lower, upper, magnitude, smallest, largest, *rest)
+    return Interpolated(rows, norm, causes)
+
+
+def _least_norm(record: Record, nodes: Floats) -> float:
+    """Within a norm B, a Pauli keeps at least cos(2Bt) of itself."""
+    kept = PauliList(np.tile(PauliList.one_qubit(record.question.qubits).codes, 2))
+    readings = (read_rounds(record, kept, _FALSE_ALARM / len(nodes), time=t) for t in nodes)
+    most = [combine(own, len(kept), None).magnitude_high.min() for own in readings]
+    return float(np.max(np.arccos(np.minimum(most, 1)) / 2 / nodes))
 
 
 def _signed_slope(
     readings: list[list[Reading]], weights: Floats, most: Floats, delta: float
-) -> tuple[Floats, Floats]:
-    """The weighted sum of the times' one-copy means, and Hoeffding's bound on its error."""
-    values, worth, doubts = np.zeros((3, *weights.shape))
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The weighted sum of the times' one-copy means, its standard error, Hoeffding's bound on its
+    statistical error, and the most that its systematic error can be."""
+    values, variances, worth, doubts, shifts = np.zeros((5, *weights.shape))
     for row, own in enumerate(readings):
         for reading in (reading for reading in own if reading.copies == 1):
-            values[row], worth[row] = reading.value, reading.weight
-            doubts[row] = reading.factor.doubts[:, 0]
+            values[row], variances[row], worth[row] = (
+                reading.value,
+                reading.variance,
+                reading.weight,
+            )
+            doubts[row] = reading.factor.relative_error * np.abs(reading.value)
+            shifts[row] = np.expm1(reading.factor.attenuation.range.max(axis=0)) * most[row]
     signed = (worth > 0).all(axis=0)
     variance = np.sum(weights**2 / np.where(signed, worth, np.nan), axis=0)
     noise = np.sqrt(2 * math.log(2 * max(signed.sum(), 1) / delta) * variance)
-    slope = np.where(signed, np.sum(weights * values, axis=0), np.nan)
-    return slope, noise + np.sum(np.abs(weights) * most * doubts, axis=0)
+    slope, squared_error = np.where(
+        signed, np.sum([weights * values, weights**2 * variances], axis=1), np.nan
+    )
+    doubt, shift = np.sum(np.abs(weights) * [doubts, shifts], axis=1)
+    return slope, np.sqrt(squared_error), noise + doubt, shift

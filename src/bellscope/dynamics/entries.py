@@ -5,14 +5,17 @@ An entry whose input and output anticommute, and multiply to P, is ±2t·α(P) t
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.circuits.gates import inverse
 from bellscope.circuits.measuring import conjugate
-from bellscope.estimators.calibration import ONE_SIGMA, Calibration, Factor, product, standard_error
+from bellscope.estimators.calibration.attenuation import Attenuation, Factor
+from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.tally import Viewer, has_odd_ys, tally_one_copy
 from bellscope.kernels.planes import columns_to_planes, from_words
 from bellscope.paulis.lists import PauliList, X, Y, Z
@@ -22,6 +25,7 @@ from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 
 NO_TERM = -1
+ONE_SIGMA = 0.32
 _SHOTS_FOR_CORRELATIONS = 4096
 
 
@@ -35,15 +39,16 @@ class Measured:
     """The term that each entry tells of, or `NO_TERM` for one that tells of decay."""
     means: Floats
     variances: Floats
-    doubts: Floats
-    """The standard error that the calibration adds to each mean."""
+    places: Ints
+    """Each entry's row in `attenuation`."""
     scales: Floats
     """What one raw outcome adds to each mean."""
     block: Block
     pieces: list[Piece]
+    attenuation: Attenuation
 
     def __getitem__(self, rows: Array) -> Measured:
-        names = ("entries", "owners", "means", "variances", "doubts", "scales")
+        names = ("entries", "owners", "means", "variances", "places", "scales")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def variances_of(self, gains: Floats) -> Floats:
@@ -61,8 +66,20 @@ class Measured:
             # One shot of pure noise is added, so that a few equal shots never look certain.
             squares = (sums.astype(np.float64) ** 2).sum(axis=0) + (weights**2).sum(axis=1)
             total += shots * squares / len(bits)
-        # A term's entries share most of their calibration, so those errors add up.
-        return np.asarray(total + (np.abs(gains) @ self.doubts) ** 2)
+        return np.asarray(total + self.attenuation.variances_of_sums(self._weights(gains)))
+
+    def systematic_of(self, gains: Array | csr_array) -> Floats:
+        """The most that the calibration's ranges move each row of `gains` times the means."""
+        return np.asarray(self.attenuation.shifts_of_sums(self._weights(gains)).max(axis=0))
+
+    @property
+    def systematic(self) -> Floats:
+        return np.asarray(np.abs(self.means) * self.attenuation.range.max(axis=0)[self.places])
+
+    def _weights(self, gains: Array | csr_array) -> csr_array:
+        shape = len(self.means), len(self.attenuation.own.value)
+        means = csr_array((self.means, (np.arange(len(self.means)), self.places)), shape=shape)
+        return csr_array(gains) @ means
 
 
 def label_bits(terms: PauliList) -> Array:
@@ -95,12 +112,23 @@ def decay_entries(qubits: int) -> PauliList:
     return PauliList(np.vstack([np.tile(singles, 2), np.pad(singles[2::3], ((0, 0), (qubits, 0)))]))
 
 
-def measure(record: Record, index: int, number: int, terms: PauliList) -> Measured:
-    """Read the entries that one block has for these terms, and for decay."""
+def entries_within(groups: Sequence[tuple[int, ...]], qubits: int) -> PauliList:
+    """All entries whose input and output both lie within one of these groups of qubits."""
+    parts = [PauliList.none(2 * qubits).codes]
+    for group in groups:
+        codes = np.zeros((16 ** len(group), 2 * qubits), np.uint8)
+        codes[:, [*group, *(qubits + k for k in group)]] = PauliList.all(2 * len(group)).codes
+        parts.append(codes[codes[:, qubits:].any(axis=1)])
+    return PauliList(np.vstack(parts))
+
+
+def measure(
+    record: Record, index: int, number: int, terms: PauliList, watched: PauliList
+) -> Measured:
+    """Read the entries that one block has for these terms, and those of `watched` for decay."""
     block, pieces = record.rounds[index].blocks[number], record.pieces(index, number)
     own, owners = telling_entries(block, terms)
-    watched = decay_entries(terms.qubits)
-    entries = PauliList(np.vstack([own.codes, watched.codes]))
+    entries = PauliList(np.vstack([own.codes, watched.codes])).unique()[0]
     view = Viewer(entries, choi=True).view(block)
     tally = tally_one_copy(view, pieces)
     view, raw, shots = (
@@ -108,17 +136,16 @@ def measure(record: Record, index: int, number: int, terms: PauliList) -> Measur
         tally.mean[tally.shots > 0],
         tally.shots[tally.shots > 0],
     )
-    factor, relative = Factor.exact(len(raw)), np.zeros(len(raw))
+    factor = Factor.exact(len(raw))
     if (calibration := Calibration(record, index)).covers(1):
-        parts = calibration.one_copy_parts(entries, view, block)
-        factor, relative = product(parts, ONE_SIGMA), standard_error(parts)
+        factor = calibration.one_copy(entries, [(block, view)]).at(ONE_SIGMA)
     value = np.maximum(factor.value, 1e-6)
-    doubts = relative * np.abs(raw) / value
-    variances = (1 - raw**2 + 4 / shots) / shots / value**2 + doubts**2
+    variances = ((1 - raw**2 + 4 / shots) / shots + (factor.deviation * raw) ** 2) / value**2
     owners = np.r_[owners, np.full(len(watched), NO_TERM)][view.rows]
     assert block.time is not None
-    columns = owners, raw / value, variances, doubts, 1 / (shots * value)
-    return Measured(block.time, entries[view.rows], *columns, block, pieces)[factor.low > 0]
+    columns = owners, raw / value, variances, np.arange(len(raw)), 1 / (shots * value)
+    whole = Measured(block.time, entries[view.rows], *columns, block, pieces, factor.attenuation)
+    return whole[factor.low > factor.value / 2]
 
 
 def _through_labels(block: Block, settings: Bytes, terms: PauliList) -> tuple[Bytes, Ints]:

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bellscope import progress
-from bellscope.arrays import Bools, Floats
+from bellscope.arrays import Array, Bools, Floats
 from bellscope.dynamics.entries import NO_TERM, Measured
+from bellscope.dynamics.jumps import Jumps, asked_for, candidate_jumps
 from bellscope.dynamics.model import Model, Prediction
 from bellscope.errors import OutOfReachError
 from bellscope.paulis.lists import PauliList
@@ -22,6 +25,7 @@ from bellscope.stats.binomial import sigmas_for
 MOST_TERMS = 1500
 _MOST_STEPS = 15
 _MOST_PASSES = 7
+_JUMP_SCREENINGS = 3
 _MANY_CANDIDATES, _ROUGH_PRUNING = 500, 5e-3
 _FINER = 4
 """The model's own entries are few, so their series is pruned this much less."""
@@ -44,23 +48,49 @@ class Fit:
     """Standard errors; infinite where no entry tells of the parameter."""
     slack: Floats
     """What the model's truncation may add."""
+    systematic: Floats
+    """What the calibration's ranges may add."""
+    causes: set[str]
     misfits: Floats
     """The residuals of the model's own entries, and of those for decay, in standard errors."""
+    unexplained: float
+    """The size of what the model leaves unexplained, in standard errors."""
     pruning: float
 
 
+class _Solution(NamedTuple):
+    model: Model
+    gains: list[Floats]
+    """How each block's means move the parameters."""
+    misfits: Floats
+    slopes: Floats
+    """[entry, parameter], in standard errors."""
+    covariance: Array
+
+
 def fit(
-    data: Sequence[Measured], candidates: PauliList, certain: int, decay: bool, bound: float
+    data: Sequence[Measured],
+    candidates: PauliList,
+    certain: int,
+    decay: bool,
+    bound: float,
+    earlier: Fit | None = None,
+    noisy: Bools | None = None,
 ) -> Fit:
-    """The first `certain` candidates are always in the model. No coefficient exceeds `bound`."""
-    count, rates = len(candidates), np.zeros(3 * candidates.qubits * decay)
-    model = Model(candidates[:0], rates)
-    values, errors = _from_residuals(model, data, count, 1.0)
+    """The first `certain` candidates are always in the model. No coefficient exceeds `bound`.
+
+    An `earlier` fit is taken further, with any correlated decay of the `noisy` qubits.
+    """
+    count, model = len(candidates), Model(candidates[:0], np.zeros(3 * candidates.qubits * decay))
+    values, errors = _from_residuals(model, data, count, 1.0)[:2]
     typical = np.median(errors[np.isfinite(errors)]) if np.isfinite(errors).any() else 1.0
     pruning = float(np.clip(typical * max(part.time for part in data), 1e-5, 1e-3))
     entering = max(float(sigmas_for(min(3 / max(count, 1), 0.15))), 1.5)
     forced, active = np.arange(count) < certain, np.zeros(count, np.bool_)
     least = max(pruning, _ROUGH_PRUNING) if count > _MANY_CANDIDATES else pruning
+    if earlier is not None:
+        model, active, least = earlier.model, earlier.active, pruning
+        values, errors = earlier.values[:count].copy(), earlier.errors[:count]
     with progress.task("Fitting", _MOST_PASSES) as advance:
         for number in range(_MOST_PASSES):
             # While large terms are missing, their higher orders pass for smaller terms.
@@ -72,25 +102,41 @@ def fit(
                 least = pruning
             wanted = forced | (scores > np.where(active, entering - 1, max(entering, clearest / 6)))
             active = best_of(wanted, np.where(forced, np.inf, scores))
-            start = Model(candidates[active], np.r_[np.clip(values[active], -bound, bound), rates])
+            start = model.with_terms(candidates[active], np.clip(values[active], -bound, bound))
             inner = [part[np.r_[active, True][part.owners]] for part in data]
-            model, gains, misfits = _least_squares(start, inner, least, decay, bound)
+            solved = _least_squares(start, inner, least, decay, bound)
+            for _ in range(_JUMP_SCREENINGS * (number == 0)):
+                if noisy is None or not len(more := _missing_jumps(solved, inner, least, noisy)):
+                    break
+                solved = _least_squares(solved.model.with_jumps(more), inner, least, decay, bound)
+            model, gains = solved.model, solved.gains
             outer = [part[np.r_[~active, False][part.owners]] for part in data]
-            values, errors = _from_residuals(model, outer, count, least)
-            values[active], rates = model.coefficients, model.rates.ravel()
+            values, errors, systematic, explained = _from_residuals(model, outer, count, least)
+            values[active] = model.coefficients
             variances = sum(part.variances_of(own) for part, own in zip(inner, gains, strict=True))
             told = np.any([own.any(axis=1) for own in gains], axis=0)
             inner_errors = np.where(told, _SLOPE_ERROR * np.sqrt(variances), np.inf)
             errors[active] = inner_errors[: len(model.terms)]
             advance(1)
     # Terms that are too small to enter the model still disturb the others, at second order.
-    rest = ~active & np.isfinite(errors)
+    rest, rates = ~active & np.isfinite(errors), model.rates.ravel()
     left_out = max(float(np.mean(values[rest] ** 2 - errors[rest] ** 2)), 0) if rest.any() else 0.0
-    errors = np.sqrt(np.r_[errors, inner_errors[len(model.terms) :]] ** 2 + left_out / 4)
-    own_slack = _slack(model, inner, gains, pruning / _FINER)
+    fitted = np.r_[active, np.ones(len(rates), np.bool_)]
+    errors = np.sqrt(
+        np.r_[errors, inner_errors[len(model.terms) : fitted.sum()]] ** 2 + left_out / 4
+    )
     slack = np.full(len(errors), _outer_slack(model, outer, count, pruning))
-    slack[np.r_[active, np.ones(len(rates), np.bool_)]] = own_slack
-    return Fit(model, active, np.r_[values, rates], errors, slack, misfits, pruning)
+    slack[fitted] = _slack(model, inner, gains, pruning / _FINER)[: fitted.sum()]
+    own = np.sum([part.systematic_of(own) for part, own in zip(inner, gains, strict=True)], axis=0)
+    # What the model explains of another term's entries is of second order in its own errors.
+    relative = np.linalg.norm(own[: len(model.terms)]) / (np.linalg.norm(model.coefficients) or 1)
+    systematic = np.r_[systematic + 2 * relative * np.abs(explained), rates]
+    systematic[fitted] = own[: fitted.sum()]
+    allowed = np.concatenate([part.systematic / np.sqrt(part.variances) for part in inner])
+    misfits = np.maximum(np.abs(solved.misfits) - allowed, 0)
+    causes = {cause for part in data for cause in part.attenuation.causes}
+    columns = np.r_[values, rates], errors, slack, systematic
+    return Fit(model, active, *columns, causes, misfits, float(misfits.max(initial=0)), pruning)
 
 
 def best_of(wanted: Bools, scores: Floats) -> Bools:
@@ -102,24 +148,44 @@ def best_of(wanted: Bools, scores: Floats) -> Bools:
 
 def _from_residuals(
     model: Model, data: Sequence[Measured], count: int, pruning: float
-) -> tuple[Floats, Floats]:
-    """Each term's coefficient and standard error, as if it alone were added to the model."""
-    totals, weights = np.zeros((2, count))
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each term's coefficient, as if it alone were added to the model; its standard and systematic
+    errors; and the coefficient that the model's own entries would pass for."""
+    totals, weights, systematic, explained = np.zeros((4, count))
     for whole in data:
         part = whole[whole.owners != NO_TERM]
         found = _predict(model, part, pruning)
         # Entries in local bases share shots, and so can repeat each other.
         pull = found.own_slopes / part.variances / (1 if part.block.gates else 2)
-        totals += np.bincount(part.owners, pull * (part.means - found.values), count)
-        weights += np.bincount(part.owners, pull * found.own_slopes, count)
+        gains = csr_array((pull, (part.owners, np.arange(len(pull)))), shape=(count, len(pull)))
+        totals += gains @ part.means
+        weights += gains @ found.own_slopes
+        systematic += part.systematic_of(gains)
+        explained += gains @ found.values
     with np.errstate(divide="ignore"):
-        return totals / np.where(weights > 0, weights, 1), _THROUGH_THE_MODEL / np.sqrt(weights)
+        scale, errors = np.where(weights > 0, weights, 1), _THROUGH_THE_MODEL / np.sqrt(weights)
+    return (totals - explained) / scale, errors, systematic / scale, explained / scale
+
+
+def _missing_jumps(
+    solved: _Solution, data: Sequence[Measured], pruning: float, noisy: Bools
+) -> Jumps:
+    """The further dissipation that the misfits ask for."""
+    model = solved.model
+    candidates = candidate_jumps(model.terms, noisy, model.jumps)
+    trial, spreads = (
+        model.with_jumps(candidates),
+        np.sqrt(np.concatenate([p.variances for p in data])),
+    )
+    slopes = np.vstack([_predict(trial, part, 3 * pruning, slopes=True).slopes for part in data])
+    columns = slopes[:, len(model.parameters) :].T / spreads
+    return candidates[asked_for(columns, solved.slopes.T, solved.covariance, solved.misfits)]
 
 
 def _least_squares(
     model: Model, data: Sequence[Measured], pruning: float, decay: bool, bound: float
-) -> tuple[Model, list[Floats], Floats]:
-    """Gauss-Newton steps. Also returns how each block's means move the answer, and the misfits."""
+) -> _Solution:
+    """Gauss-Newton steps."""
     means = np.concatenate([part.means for part in data])
     spreads = np.sqrt(np.concatenate([part.variances for part in data]))
     # Without rates to explain them, the entries for decay only test the model.
@@ -138,12 +204,12 @@ def _least_squares(
         inverse = np.linalg.inv(slopes.T @ slopes + np.eye(slopes.shape[1]) / (10 * bound) ** 2)
         step = inverse @ (slopes.T @ misfits)
         stride = np.abs(step).max(initial=0) * max(part.time for part in data)
-        model = Model(model.terms, model.parameters + step / max(stride / 0.3, 1))
+        model = model.stepped(step / max(stride / 0.3, 1))
         if np.all(np.abs(step) < 0.1 * np.sqrt(np.diag(inverse))):
             break
     gains = inverse @ (slopes / spreads[:, None]).T
     edges = np.cumsum([len(part.means) for part in data])[:-1]
-    return model, np.hsplit(gains, edges), misfits - slopes @ step
+    return _Solution(model, np.hsplit(gains, edges), misfits - slopes @ step, slopes, inverse)
 
 
 def _slack(

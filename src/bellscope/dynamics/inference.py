@@ -8,13 +8,17 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import ndtr
 
 from bellscope.arrays import Bools, Floats
-from bellscope.dynamics import labels, likelihood
-from bellscope.dynamics.entries import measure
+from bellscope.dynamics import labels, likelihood, speed
+from bellscope.dynamics.entries import Measured, decay_entries, entries_within, measure
 from bellscope.dynamics.fit import Fit, fit
+from bellscope.dynamics.histograms import read_histogram
+from bellscope.dynamics.jumps import close_pairs
+from bellscope.dynamics.products import odd_products
 from bellscope.kernels.workers import one_blas_thread
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.question import Question
 from bellscope.runs.record import Record
 from bellscope.stats.binomial import sigmas_for
@@ -22,11 +26,19 @@ from bellscope.stats.binomial import sigmas_for
 ROWS_SHARE, UNSEEN_SHARE, UNLISTED_SHARE = 0.4, 0.35, 0.25
 """The parts of delta."""
 MOST_CANDIDATES = 100_000
+POOR_FIT = 1e-3
+"""The p-value below which a model is taken not to fit."""
+_MODEL_ALLOWANCE = 1.2
+"""Single entries also carry the errors of calibration and of pruning."""
+_CLEAR_DECAY = 3.0
+"""The standard errors from which a qubit's decay is worth a second, slower fit."""
+_HARMLESS_PRODUCT = 0.03
+"""A product that could hide less than this part of the accuracy is only added to the bound."""
 _LIGHT_WEIGHT, _FEW_QUBITS = 3, 8
 _NEGLIGIBLE = 0.03
 """A block with less than this part of the information is left out, to save time."""
 
-_fits: WeakKeyDictionary[Record, tuple[int, Fit | None]] = WeakKeyDictionary()
+_fits: WeakKeyDictionary[Record, tuple[object, Fit | None]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,19 @@ class Inference:
     @cached_property
     def labels(self) -> list[labels.Labels]:
         return labels.read_labels(self.record)
+
+    @cached_property
+    def rungs(self) -> list[speed.Rung]:
+        if method_for(self.record.question) == "interference":
+            return speed.rungs_of_labels(self.labels)
+        return speed.rungs_of_inputs(self.record)
+
+    @property
+    def bound(self) -> float:
+        """The norm bound; or more, where the pilot shows that it is too low."""
+        seen = speed.size_of(self.rungs) if self.rungs else 0.0
+        scale = self.record.question.scale
+        return 2 * seen if seen > 3 * scale else scale
 
     @property
     def certain(self) -> int:
@@ -60,6 +85,7 @@ class Inference:
         elif question.listed is not None:
             parts.append(PauliList.light(qubits, 3 if qubits <= likelihood.MOST_QUBITS else 2))
         parts.append(labels.seen_often(self.labels, qubits, labels.LEAST_COUNT))
+        parts += [PauliList(own.chosen) for own in self.record.rounds if own.chosen is not None]
         found = PauliList(np.vstack([part.codes for part in parts])).unique()[0]
         # Where nothing was seen, the fields stand in, so that there is something to fit.
         return found[:MOST_CANDIDATES] if len(found) else PauliList.one_qubit(qubits)
@@ -68,9 +94,10 @@ class Inference:
     def fit(self) -> Fit | None:
         """None until a round has measured signs. Planning and answering share one fit."""
         record = self.record
-        if _fits.get(record, (-1,))[0] != len(record.batches):
+        state = len(record.batches), len(self.candidates), record.question.preparation_error
+        if _fits.get(record, (None,))[0] != state:
             with one_blas_thread():
-                _fits[record] = len(record.batches), self._fit()
+                _fits[record] = state, self._fit()
         return _fits[record][1]
 
     @property
@@ -86,10 +113,24 @@ class Inference:
         return float(sigmas_for(2 * self.delta * UNLISTED_SHARE / (terms + 1)))
 
     def radii(self, found: Fit) -> Floats:
+        """The statistical half-widths."""
         return self.sigmas * found.errors + found.slack
 
+    def systematic(self, found: Fit) -> Floats:
+        """What each side of an interval has besides. Whatever spoils a fit may move it as far."""
+        if self.p_value(found) >= POOR_FIT:
+            return found.systematic
+        return found.systematic + found.unexplained * np.nan_to_num(found.errors, posinf=0)
+
+    def p_value(self, found: Fit) -> float:
+        """The chance of a worse misfit."""
+        scores = np.abs(found.misfits)
+        return min(len(scores) * 2 * float(ndtr(-scores.max(initial=0) / _MODEL_ALLOWANCE)), 1.0)
+
     def significant(self, found: Fit) -> Bools:
-        return np.asarray(np.abs(found.values) > self.radii(found))[: len(self.candidates)]
+        return np.asarray(np.abs(found.values) > self.radii(found) + self.systematic(found))[
+            : len(self.candidates)
+        ]
 
     def weak_terms(self, found: Fit) -> int:
         """The terms that read near the limit of what can be seen. About as many again may hide."""
@@ -102,7 +143,7 @@ class Inference:
         )
 
     def ceilings(self, found: Fit) -> Floats:
-        """A bound on each candidate that holds for whichever of them are real."""
+        """A statistical bound on each candidate that holds for whichever of them are real."""
         sigmas = self.sigmas_unlisted(self.weak_terms(found))
         return (np.abs(found.values) + sigmas * found.errors + found.slack)[: len(self.candidates)]
 
@@ -120,6 +161,20 @@ class Inference:
             return 0.0
         if len(self.candidates) == MOST_CANDIDATES:
             return math.inf
+        return self._seen_bound(found) + float(self.hiding(found).coefficients.max(initial=0))
+
+    def hiding(self, found: Fit) -> PauliSum:
+        """The Paulis that are no candidates, and how large a term products could hide at each."""
+        times = [own.time for own in self.labels if own.purpose != "pilot"]
+        if self.covers_all or self.certain or not times:
+            return PauliSum(self.candidates[:0], np.zeros(0))
+        accuracy = self.record.question.epsilon or self._seen_bound(found)
+        products = odd_products(found.model, max(times), _HARMLESS_PRODUCT * accuracy)
+        known = PauliSum(self.candidates, np.ones(len(self.candidates)))
+        new = known.coefficients_of(products.paulis) == 0
+        return PauliSum(products.paulis[new], products.coefficients[new])
+
+    def _seen_bound(self, found: Fit) -> float:
         return labels.unseen_bound(self.labels, self.weak_terms(found), self.delta * UNSEEN_SHARE)
 
     def _fit(self) -> Fit | None:
@@ -127,25 +182,38 @@ class Inference:
         signed, diagonal = {}, []
         for index, round_ in enumerate(record.rounds):
             for number, block in enumerate(round_.blocks if round_.purpose != "pilot" else ()):
-                shots = sum(map(len, record.pieces(index, number))) * block.queries_per_shot
+                shots = sum(map(len, record.pieces(index, number))) * (block.source == "subject")
                 if shots and labels.is_label_block(block):
                     diagonal.append((index, number))
                 elif shots:
                     signed[index, number] = shots * (block.time or 0) ** 2
         if not signed:
             return None
-        options = self.candidates, self.certain, question.decay, question.scale
+        options = self.candidates, self.certain, question.decay, self.bound
         if self.covers_all:
-            histograms = [
-                likelihood.read_histogram(record, *place) for place in [*signed, *diagonal]
-            ]
-            return likelihood.fit_histograms(histograms, *options)
+            read = {place: read_histogram(record, *place) for place in [*signed, *diagonal]}
+            histograms = [histogram for histogram in read.values() if histogram is not None]
+            usable = any(read[place] is not None for place in signed)
+            return likelihood.fit_histograms(histograms, *options) if usable else None
         worthwhile = [
             place for place, own in signed.items() if own >= _NEGLIGIBLE * sum(signed.values())
         ]
+
+        def data(watched: PauliList) -> list[Measured]:
+            return [
+                measure(record, *own, self.candidates, watched) for own in worthwhile + diagonal
+            ]
+
+        found = fit(data(decay_entries(question.qubits)), *options)
+        if not question.decay:
+            return found
+        noisy = found.model.decaying(found.errors[len(self.candidates) :], _CLEAR_DECAY)
+        if not noisy.any():
+            return found
+        groups = [*close_pairs(found.model.terms, noisy), *zip(np.flatnonzero(noisy).tolist())]
+        parts = decay_entries(question.qubits), entries_within(groups, question.qubits)
         return fit(
-            [measure(record, *place, self.candidates) for place in worthwhile + diagonal],
-            *options,
+            data(PauliList(np.vstack([part.codes for part in parts]))), *options, found, noisy
         )
 
 

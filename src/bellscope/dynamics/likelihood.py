@@ -6,24 +6,20 @@ The whole histogram does neither, but has 4^n bins.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from bellscope.arrays import Array, Bools, Floats, Ints
-from bellscope.dynamics.entries import pulled_back
 from bellscope.dynamics.fit import MOST_TERMS, Fit, best_of
+from bellscope.dynamics.histograms import Histogram, LocalDoubts
+from bellscope.dynamics.jumps import Jumps, asked_for, candidate_jumps
 from bellscope.dynamics.model import Model
-from bellscope.dynamics.outcomes import Evolution, Readout, outcome_bits
-from bellscope.estimators.calibration import Calibration, product
-from bellscope.estimators.tally import View
+from bellscope.dynamics.outcomes import Evolution, Readout
 from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.plan import Block
-from bellscope.runs.record import Record
-from bellscope.runs.shots import unpack
 from bellscope.stats.binomial import sigmas_for
 
 MOST_QUBITS = 6
@@ -31,42 +27,13 @@ _DRAWS = 256
 _ROUGHNESS = 1.05
 """Information is estimated from random draws, and the model is not quite linear."""
 _MOST_STEPS, _MOST_PASSES = 12, 8
+_JUMP_SCREENINGS = 3
+_FAINT_DECAY = 1.5
+"""The standard errors from which a qubit's decay is examined for correlations."""
 _MOST_DECAY = 0.5
 """Times are chosen so that no rate times the shortest is above this."""
 _LEAST_COUNT = 3.0
 """Bins are weighted as if they expected at least this many shots more."""
-
-
-@dataclass(frozen=True, eq=False)
-class Histogram:
-    time: float
-    readout: Readout
-    counts: Floats
-    """[setting, outcome]"""
-    calibration_error: float = 0.0
-    """The standard error of each bit's calibrated chance of flipping."""
-
-
-def read_histogram(record: Record, index: int, number: int) -> Histogram:
-    block, qubits = record.rounds[index].blocks[number], record.question.qubits
-    settings, setting_of = PauliList(block.bases).unique()
-    counts, digits = np.zeros((len(settings), 4**qubits)), 4 ** np.arange(qubits)[::-1]
-    for piece in record.pieces(index, number):
-        outcomes = unpack(piece.load(), 2 * qubits) @ np.r_[2 * digits, digits]
-        np.add.at(counts, (np.repeat(setting_of[piece.rows], piece.counts), outcomes), 1)
-    used, factors, error = counts.any(axis=1), None, 0.0
-    if (calibration := Calibration(record, index)).covers(1):
-        parities = PauliList(
-            (settings.codes[used][:, None] * outcome_bits(qubits)).reshape(-1, 2 * qubits)
-        )
-        parts = calibration.one_copy_parts(
-            pulled_back(block, parities), View.plain(parities), block
-        )
-        factor, shots = product(parts, 0.3), max(min(int(p.tally.shots[0]) for p in parts), 1)
-        factors = factor.value.reshape(-1, 4**qubits)
-        error = float(np.median(factor.spread[parities.weights == 1]) + 1 / shots**0.5) / shots**0.5
-    assert block.time is not None
-    return Histogram(block.time, Readout(settings.codes[used], factors), counts[used], error)
 
 
 def fit_histograms(
@@ -74,46 +41,54 @@ def fit_histograms(
 ) -> Fit:
     """`candidates` holds every Pauli but the identity; the first `certain` are always fitted."""
     order, count = places(candidates), len(candidates)
-    values, rates = np.zeros(count), np.zeros(3 * candidates.qubits * decay)
-    forced, entering = np.arange(count) < certain, max(float(sigmas_for(min(3 / count, 0.15))), 1.5)
-    active: Bools = forced.copy()
+    values, model = np.zeros(count), Model(candidates[:0], np.zeros(3 * candidates.qubits * decay))
+    entering = max(float(sigmas_for(min(3 / count, 0.15))), 1.5)
+    active: Bools = np.arange(count) < certain
     # Each time starts from the fit of the shorter ones, which keeps it on the right branch.
-    for longest in sorted({part.time for part in data}):
+    times = sorted({part.time for part in data})
+    for longest in times:
         parts = [part for part in data if part.time <= longest]
-        for number in range(_MOST_PASSES):
-            state = _converged(
-                Model(candidates[active], np.r_[values[active], rates]), parts, bound
-            )
-            values[active], rates = state.model.coefficients, state.model.rates.ravel()
+        screenings = _JUMP_SCREENINGS * (decay and longest == times[-1])
+        for number in range(_MOST_PASSES + screenings):
+            state = _converged(model.with_terms(candidates[active], values[active]), parts, bound)
+            model, values[active] = state.model, state.model.coefficients
             information = state.information(_DRAWS // 4)[order] + (3 * bound) ** -2
             pulls = state.pulls()[order]
             scores = np.where(active, 0, np.abs(pulls) / np.sqrt(information))
             values[~active] = (pulls / information)[~active]
-            if (
-                scores.max() < entering + (number > 1)
-                or active.sum() >= MOST_TERMS
-                or number == _MOST_PASSES - 1
-            ):
+            settled = scores.max() < entering + (number > 1) or active.sum() >= MOST_TERMS
+            if not settled and number < _MOST_PASSES - 1:
+                # While large terms are missing, their higher orders pass for smaller terms.
+                wanted = active | (scores > max(entering, scores.max() / 4))
+                active = best_of(wanted, np.where(active, np.inf, scores))
+            elif screenings and len(more := state.missing_jumps()):
+                model, screenings = model.with_jumps(more), screenings - 1
+            else:
                 break
-            # While large terms are missing, their higher orders pass for smaller terms.
-            active = best_of(
-                active | (scores > max(entering, scores.max() / 4)),
-                np.where(active, np.inf, scores),
-            )
     information = state.information(_DRAWS * (1 if count > 1000 else 2))[order] + (3 * bound) ** -2
     values[~active] = (pulls / information)[~active]
-    own, errors = np.sqrt(np.diag(state.covariance)), np.r_[information**-0.5, rates]
+    model, rates = state.model, state.model.rates.ravel()
     fitted = np.r_[active, np.ones(len(rates), np.bool_)]
-    errors[fitted] = own[: fitted.sum()]
+
+    def by_candidate(own: Array, pulled: Array) -> Floats:
+        """Rows for the fitted parameters and for all Paulis, as one for each candidate and rate."""
+        joined = np.hstack([pulled[:, order] / information, np.zeros((len(own), len(rates)))])
+        joined[:, fitted] = own[:, : fitted.sum()]
+        return joined
+
+    variances = np.r_[1 / information, rates]
+    variances[fitted] = np.diag(state.covariance)[: fitted.sum()]
+    variances += (by_candidate(*state.shifts(lambda doubts: doubts.deviations)) ** 2).sum(axis=0)
+    systematic = np.abs(by_candidate(*state.shifts(lambda doubts: doubts.ranges))).sum(axis=0)
     # What a second jump does is only roughly in the model.
-    jumps = state.model.jump_rate * longest
+    jumps = model.jump_rate * longest
     slack = np.r_[
         np.abs(values) * jumps**2 / 8,
         np.full(len(rates), np.abs(rates).mean() * jumps / 2 if decay else 0),
     ]
-    return Fit(
-        state.model, active, np.r_[values, rates], errors * _ROUGHNESS, slack, state.misfit(), 0.0
-    )
+    causes = {cause for part in data if part.doubts for cause in part.doubts.causes}
+    columns = np.r_[values, rates], np.sqrt(variances) * _ROUGHNESS, slack, systematic
+    return Fit(model, active, *columns, causes, *state.misfit(), 0.0)
 
 
 @one_blas_thread()
@@ -141,15 +116,13 @@ class _State:
         self, model: Model, data: Sequence[Histogram], nuisances: Floats, bound: float
     ) -> None:
         self.model, self._evolutions = model, [Evolution(model, p.time, p.readout) for p in data]
-        size, width = len(model.parameters), 2 * model.terms.qubits
+        self._data, size, width = data, len(model.parameters), 2 * model.terms.qubits
         priors = [
             np.full(len(model.terms), 30 * bound),
-            np.full(model.rates.size, _MOST_DECAY / min(part.time for part in data)),
+            np.full(model.dissipation.size, _MOST_DECAY / min(part.time for part in data)),
             np.full(len(data), 0.02),
         ]
-        priors += [
-            np.full(width, part.calibration_error) for part in data if part.calibration_error
-        ]
+        priors += [np.full(width, part.doubts.flip_error) for part in data if part.doubts]
         precision = np.concatenate(priors) ** -2.0
         self.nuisances = (
             nuisances
@@ -162,7 +135,7 @@ class _State:
             own = np.zeros((len(precision), *chances.shape), np.float32)
             own[:size] = np.concatenate([evolution.by_term(), evolution.by_rate])
             own[size + number] = 1 / chances.shape[1] - chances
-            for bit in range(width if part.calibration_error else 0):
+            for bit in range(width if part.doubts else 0):
                 own[column] = chances[:, np.arange(chances.shape[1]) ^ 1 << bit] - chances
                 column += 1
             expected = shots * (chances + np.tensordot(self.nuisances, own[size:], 1))
@@ -194,10 +167,47 @@ class _State:
             total += (self._pulls(noise) ** 2).sum(axis=0)
         return total / draws
 
-    def misfit(self) -> Floats:
-        """How far the summed squares exceed the number of bins, in standard deviations."""
+    def missing_jumps(self) -> Jumps:
+        """The further dissipation that the misfit asks for."""
+        model, start = self.model, len(self.model.terms)
+        errors = np.sqrt(np.diag(self.covariance))[start : start + model.rates.size]
+        noisy = model.decaying(errors, _FAINT_DECAY)
+        if not len(candidates := candidate_jumps(model.terms, noisy, model.jumps)):
+            return candidates
+        columns = self._weighted(evolution.by_jumps(candidates) for evolution in self._evolutions)
+        return candidates[asked_for(columns, self._slopes, self.covariance, self._misfits)]
+
+    def shifts(self, sizes: Callable[[LocalDoubts], Floats]) -> tuple[Array, Array]:
+        """How each local error of the calibration moves the parameters, and the pulls."""
+        changes = [np.zeros((0, len(self._misfits)), np.float32)]
+        for qubit in range(self.model.terms.qubits * all(part.doubts for part in self._data)):
+            changes.append(
+                self._weighted(
+                    part.readout.scaled(
+                        own.chances, part.doubts.patterns(sizes(part.doubts), qubit)
+                    )
+                    for part, own in zip(self._data, self._evolutions, strict=True)
+                    if part.doubts
+                )
+            )
+        if not len(moved := np.vstack(changes)):
+            return np.zeros((0, len(self.step))), np.zeros((0, 4**self.model.terms.qubits))
+        steps = moved @ self._slopes.T @ self.covariance
+        return steps, self._pulls(moved - steps.astype(np.float32) @ self._slopes)
+
+    def misfit(self) -> tuple[Floats, float]:
+        """How far the summed squares exceed the number of bins, in standard deviations; and the
+        root of that excess."""
         squares = self._misfits.astype(float) ** 2
-        return np.array([max(squares.sum() - len(squares), 0) / np.sqrt(2.5 * len(squares))])
+        excess = max(squares.sum() - len(squares), 0)
+        return np.array([excess / np.sqrt(2.5 * len(squares))]), float(np.sqrt(excess))
+
+    def _weighted(self, changes: Iterable[Array]) -> Array:
+        """Changes of each block's chances, [change, setting, outcome], in standard errors."""
+        pairs = zip(changes, self._roots, strict=True)
+        return np.hstack(
+            [(own * root).reshape(len(own), -1) for own, root in pairs], dtype=np.float32
+        )
 
     def _pulls(self, misfits: Array) -> Floats:
         edges: Ints = np.cumsum([root.size for root in self._roots])[:-1]
@@ -215,6 +225,6 @@ def _converged(model: Model, data: Sequence[Histogram], bound: float) -> _State:
         step = state.step / max(
             np.linalg.norm(state.step[:size]) * max(p.time for p in data) / 0.4, 1
         )
-        model = Model(model.terms, model.parameters + step[:size])
+        model = model.stepped(step[:size])
         state = _State(model, data, state.nuisances + step[size:], bound)
     return state

@@ -1,14 +1,15 @@
-"""The transfer-matrix entries that a Hamiltonian with one-qubit decay gives after a time."""
+"""The transfer-matrix entries that a Hamiltonian with dissipation gives after a time."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bellscope.arrays import Floats, Ints, Words
+from bellscope.arrays import Bools, Floats, Ints, Words
+from bellscope.dynamics.jumps import Jumps
 from bellscope.kernels import propagation
 from bellscope.kernels.planes import to_words
 from bellscope.kernels.workers import cores, on_threads
@@ -32,7 +33,9 @@ class Prediction(NamedTuple):
 class Model:
     terms: PauliList
     parameters: Floats
-    """The terms' coefficients; then, where decay is learned, each qubit's three `RATES`."""
+    """The terms' coefficients; then, where decay is learned, each qubit's three `RATES`; then the
+    sizes of the `jumps`."""
+    jumps: Jumps = field(default_factory=Jumps.none)
 
     @property
     def coefficients(self) -> Floats:
@@ -40,12 +43,36 @@ class Model:
 
     @property
     def rates(self) -> Floats:
-        return self.parameters[len(self.terms) :].reshape(-1, 3)
+        return self.dissipation[: len(self.dissipation) - len(self.jumps)].reshape(-1, 3)
+
+    @property
+    def dissipation(self) -> Floats:
+        """All parameters but the coefficients."""
+        return self.parameters[len(self.terms) :]
+
+    @property
+    def jump_sizes(self) -> Floats:
+        return self.dissipation[self.rates.size :]
 
     @property
     def jump_rate(self) -> float:
         """How often any qubit decays or dephases."""
-        return max(float(self.rates.sum()) / 2, 0.0)
+        return max(float(self.rates.sum() / 2 + self.jump_sizes[self.jumps.on_diagonal].sum()), 0.0)
+
+    def with_terms(self, terms: PauliList, coefficients: Floats) -> Model:
+        return replace(self, terms=terms, parameters=np.r_[coefficients, self.dissipation])
+
+    def with_jumps(self, more: Jumps) -> Model:
+        """The same evolution, with further elements of size 0."""
+        return Model(self.terms, np.r_[self.parameters, np.zeros(len(more))], self.jumps + more)
+
+    def stepped(self, step: Floats) -> Model:
+        return replace(self, parameters=self.parameters + step)
+
+    def decaying(self, rate_errors: Floats, sigmas: float) -> Bools:
+        """The qubits that have a rate of so many standard errors, or a part in a jump."""
+        clear = (self.rates > sigmas * rate_errors.reshape(-1, 3)).any(axis=1)
+        return np.asarray(clear | self.jumps.first.any(axis=0))
 
     def predict(
         self, entries: PauliList, time: float, least: float, slopes: bool = False
@@ -66,11 +93,10 @@ class Model:
         step = max(len(entries) // (4 * cores()), 500) + 1
         on_threads(work, [slice(first, first + step) for first in range(0, len(entries), step)])
         if slopes:
-            count = len(self.terms)
-            by_rate = found[:, count:].reshape(len(entries), len(self.rates), 3) @ _EFFECTS.T
-            found = np.hstack(
-                [found[:, np.argsort(self._order)], by_rate.reshape(len(entries), self.rates.size)]
-            )
+            count, end = len(self.terms), len(self.terms) + self.rates.size
+            by_rate = found[:, count:end].reshape(len(entries), len(self.rates), 3) @ _EFFECTS.T
+            found[:, count:end] = by_rate.reshape(len(entries), self.rates.size)
+            found[:, :count] = found[:, np.argsort(self._order)]
         return Prediction(values, own, found)
 
     def speeds(self, paulis: PauliList, variances: Floats) -> Floats:
@@ -88,6 +114,8 @@ class Model:
         terms = self.terms[self._order]
         clashes: Words = np.stack([to_words(terms.z.T), to_words(terms.x.T)], axis=1)
         x, z = to_words(terms.x).ravel(), to_words(terms.z).ravel()
-        return propagation.Generator(
-            x, z, self.coefficients[self._order], clashes, self.rates @ _EFFECTS
-        )
+        pair = PauliList(self.jumps.first), PauliList(self.jumps.second)
+        words = [to_words(bits) for own in pair for bits in (own.x, own.z)]
+        jumps = np.hstack([*words, self.jumps.imaginary[:, None].astype(np.uint64)])
+        sizes, rates = self.coefficients[self._order], self.rates @ _EFFECTS
+        return propagation.Generator(x, z, sizes, clashes, rates, jumps, self.jump_sizes.copy())

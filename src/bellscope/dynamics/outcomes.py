@@ -10,9 +10,11 @@ import math
 import numpy as np
 from scipy.linalg import hadamard
 
-from bellscope.arrays import Array, Bytes, Complexes, Floats
+from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
 from bellscope.circuits.gates import basis_change, bell_measurement
 from bellscope.circuits.library import product
+from bellscope.circuits.noise import pauli_matrix
+from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
 from bellscope.paulis.dense import matrix_of_sum, traces_of
 from bellscope.paulis.lists import PauliList, PauliSum
@@ -68,13 +70,15 @@ class Readout:
 
     def blurred(self, chances: Array) -> Array:
         """Chances after measurement noise. This map is its own adjoint."""
-        if self._factors is None:
-            return chances
+        return chances if self._factors is None else self.scaled(chances, self._factors)
+
+    def scaled(self, chances: Array, factors: Array) -> Array:
+        """Chances whose parities, [setting, parity], are multiplied by these factors."""
         signs = hadamard(2**self.qubits, chances.dtype)
-        shape = (*chances.shape[:-1], *signs.shape)
-        factors = self._factors.reshape(shape[-3:]).astype(chances.dtype) / signs.size
-        parities = signs @ chances.reshape(shape) @ signs * factors
-        return np.asarray((signs @ parities @ signs).reshape(chances.shape))
+        parities = signs @ chances.reshape(*chances.shape[:-1], *signs.shape) @ signs
+        scales = factors.reshape(*factors.shape[:-1], *signs.shape).astype(chances.dtype)
+        changed = signs @ (parities * (scales / signs.size)) @ signs
+        return np.asarray(changed.reshape(*changed.shape[:-2], signs.size))
 
 
 class Evolution:
@@ -89,9 +93,9 @@ class Evolution:
         gaps = np.subtract.outer(self._energies, self._energies)
         self._response = -1j * time * np.outer(halves, halves) * np.sinc(gaps * time / 2 / np.pi)
         self._amplitudes = readout.amplitudes(self._unitary(time)[None])[0]
-        self.by_rate = readout.blurred(self._jumps())
+        self.by_rate = np.concatenate([self._by_decay(), self.by_jumps(model.jumps)])
         self.chances = readout.blurred(np.abs(self._amplitudes) ** 2)
-        self.chances += np.tensordot(model.rates.ravel(), self.by_rate, 1)
+        self.chances += np.tensordot(model.dissipation, self.by_rate, 1)
 
     def by_term(self) -> Array:
         """[term, setting, outcome]: the slopes by the model's coefficients."""
@@ -126,25 +130,37 @@ class Evolution:
             self._states * np.exp(-1j * time * self._energies) @ self._states.conj().T
         )
 
-    def _jumps(self) -> Array:
-        """The change that each rate makes by one jump at any moment."""
-        qubits, rates = self._readout.qubits, self._model.rates
-        changes = np.zeros((rates.size, *self._amplitudes.shape))
-        if not rates.size:
-            return changes
-        jumps = np.array([
+    def by_jumps(self, jumps: Jumps) -> Array:
+        """[element, setting, outcome]: the slopes by the sizes of these elements."""
+        paulis, places = PauliList(np.vstack([jumps.first, jumps.second])).unique()
+        operators = np.array([pauli_matrix(codes) for codes in paulis.codes])
+        first, second = places.reshape(2, -1)
+        return self._by_pairs(operators, first, second, np.where(jumps.imaginary, 1j, 1))
+
+    def _by_decay(self) -> Array:
+        qubits, count = self._readout.qubits, self._model.rates.size
+        operators = np.array([
             np.kron(np.kron(np.eye(1 << k), jump), np.eye(1 << (qubits - 1 - k)))
-            for k in range(qubits)
+            for k in range(count // 3)
             for jump in _JUMPS
         ])  # fmt: skip
-        for node, weight in zip(
-            (1 + _NODES) / 2 * self._time, _NODE_WEIGHTS / 2 * self._time, strict=True
-        ):
-            before, after = self._unitary(node), self._unitary(self._time - node)
-            jumped, lost = (
-                self._readout.amplitudes(after @ m @ before) for m in (jumps, jumps.mT @ jumps)
-            )
-            changes += weight * (np.abs(jumped) ** 2 - (lost * self._amplitudes.conj()).real)
+        return self._by_pairs(operators, np.arange(count), np.arange(count), np.ones(count))
+
+    def _by_pairs(self, operators: Array, first: Ints, second: Ints, phases: Array) -> Array:
+        """The change that one jump makes at any moment, between A·ρ·B† and its adjoint."""
+        changes = np.zeros((len(first), *self._amplitudes.shape), np.float32)
+        if not len(first):
+            return changes
+        nodes = zip((1 + _NODES) / 2 * self._time, _NODE_WEIGHTS / 2 * self._time, strict=True)
+        for node, weight in nodes:
+            jumped = self._unitary(self._time - node) @ operators @ self._unitary(node)
+            amplitudes = self._readout.amplitudes(jumped.astype(np.complex64))
+            for change, a, b, phase in zip(changes, first, second, phases.tolist(), strict=True):
+                change += weight * (phase * amplitudes[a] * amplitudes[b].conj()).real
+        # Where no jump happens, its operators act like an imaginary part of the Hamiltonian.
+        losses = phases[:, None, None] * operators[second].conj().mT @ operators[first]
+        lost = self._readout.amplitudes(self._through(losses + losses.conj().mT, self._response))
+        changes += (lost * self._amplitudes.conj().astype(np.complex64)).imag / 2
         # The chance of no jump at all falls exponentially, not linearly.
         expected = max(self._model.jump_rate * self._time, 1e-9)
-        return changes * (-math.expm1(-expected) / expected)
+        return self._readout.blurred(changes * (-math.expm1(-expected) / expected))

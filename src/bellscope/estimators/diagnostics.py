@@ -10,7 +10,7 @@ from itertools import chain, islice
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.estimators.expectations import Expectations, sizes
+from bellscope.estimators.expectations import Expectations, beyond_range, magnitude_beside, sizes
 from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
 from bellscope.paulis.lists import PauliList
@@ -39,6 +39,7 @@ def diagnose(
     largest = np.argsort(-values.magnitude_low, kind="stable")[:_WATCHED_ROWS]
     return [
         *_negative_squares(record, paulis, readings),
+        *_beyond_range(record, paulis, readings),
         *_disagreements(record, paulis, readings),
         *_drift(record, paulis[largest]),
         *_uncalibrated(record, paulis, readings, values),
@@ -51,6 +52,38 @@ def diagnose_shots(record: Record) -> list[Caveat]:
     return [*_negative_squares(record, nothing, []), *_drift(record, nothing)]
 
 
+def out_of_range(record: Record, what: str, value: float) -> Caveat:
+    """A value that no state or channel has, with its likeliest cause in this run."""
+    question = record.question
+    if question.preparation_error is not None:
+        cause = "--preparation-error is too low, so that too much is divided out as readout error"
+    elif not question.calibrate:
+        cause = "the readout is biased, or the shots are not in the bases or the order given"
+    elif record.is_imported:
+        cause = "the calibration shots were taken at another time, or on other qubits"
+    else:
+        cause = (
+            "the readout changed between data and calibration, as when circuits are not run in "
+            "the order listed; or a compiler treated them differently"
+        )
+    return Caveat(
+        "out-of-range",
+        f"{what} reads {value:.3f}, which is not physical. It is given as measured, and the "
+        f"intervals are widened by the excess. Most likely {cause}.",
+    )
+
+
+def _beyond_range(
+    record: Record, paulis: PauliList, readings: Sequence[Reading]
+) -> Iterator[Caveat]:
+    for reading in reversed(readings):
+        if (beyond := beyond_range(reading)).any():
+            worst = int(np.argmax(beyond * np.abs(reading.value)))
+            name = "The square of " * (reading.copies == 2) + _name(record, paulis, worst)
+            yield out_of_range(record, name, float(reading.value[worst]))
+            return
+
+
 def _negative_squares(
     record: Record, paulis: PauliList, readings: Sequence[Reading]
 ) -> Iterator[Caveat]:
@@ -60,10 +93,12 @@ def _negative_squares(
     for index in range(len(record.rounds)):
         pieces = subject_pieces(record, index, copies=2)[:_WATCHED_PIECES]
         # A part of a twirl is biased although the whole is not.
-        if pieces and pieces[0].shape.flips is None:
+        if pieces and not record.question.calibrate:
             tallies.append((singles, tally_two_copies(singles, pieces)))
+    # Copies that differ within their calibrated bound can give a product just below zero.
+    allowed = max((reading.mismatch for reading in readings), default=0.0) ** 2 / 4
     for strings, tally in tallies:
-        scores = tally.mean * np.sqrt(tally.shots)
+        scores = (tally.mean + allowed) * np.sqrt(tally.shots)
         if scores.min(initial=0) < -sigmas_for(FALSE_ALARM / len(tallies) / max(len(strings), 1)):
             worst = int(scores.argmin())
             yield Caveat(
@@ -82,12 +117,16 @@ def _disagreements(
     least, most = np.zeros(len(paulis)), np.ones(len(paulis))
     for reading in readings:
         if reading.copies == 1:
-            low, high = np.maximum(low, reading.low), np.minimum(high, reading.high)
+            low, high = np.maximum(low, reading.bounds[0]), np.minimum(high, reading.bounds[1])
         else:
-            least = np.maximum(least, reading.low)
-            most = np.minimum(most, np.where(reading.high < 0, 1, reading.high))
+            smallest, largest = reading.bounds
+            least = np.maximum(least, magnitude_beside(smallest, reading.mismatch, -1))
+            largest = magnitude_beside(np.where(largest < 0, 1, largest), reading.mismatch)
+            most = np.minimum(most, largest)
     smallest, largest = sizes(low, high)
-    clash = (low > high) | (np.maximum(least, smallest**2) > np.minimum(most, largest**2))
+    clash = (low > high) | (np.maximum(least, smallest) > np.minimum(most, largest))
+    for reading in readings:
+        clash &= ~beyond_range(reading)
     if clash.any():
         yield Caveat(
             "rounds-disagree",

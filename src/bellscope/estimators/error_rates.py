@@ -16,6 +16,7 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
+from bellscope.stats.bounded import Bounded
 
 
 def count_labels(pieces: Sequence[Piece], qubits: int) -> tuple[PauliList, Ints]:
@@ -42,12 +43,14 @@ def counted_rates(record: Record, most: int, delta: float) -> tuple[PauliList, E
     counts[owner, places] = np.concatenate([own for _, own in rounds])
     top = np.argsort(-counts.sum(axis=0), kind="stable")[:most]
     low, high = np.zeros(len(top)), np.ones(len(top))
-    for round_, own in zip(record.rounds, counts, strict=True):
-        alpha = max(delta * round_.share * 0.25**errors.qubits, 1e-300)
+    for index, own in enumerate(counts):
+        alpha = max(delta * record.share(index) * 0.25**errors.qubits, 1e-300)
         least, greatest = Tally(np.full(len(top), own.sum()), own[top]).interval(alpha)
         low, high = np.maximum(low, (1 - greatest) / 2), np.minimum(high, (1 - least) / 2)
     value = counts.sum(axis=0)[top] / max(counts.sum(), 1)
-    return errors[top], Expectations.signed(value, np.minimum(low, value), np.maximum(high, value))
+    error = np.sqrt(value * (1 - value) / max(counts.sum(), 1))
+    ends = np.minimum(low, value), np.maximum(high, value)
+    return errors[top], Expectations.signed(value, *ends, error)
 
 
 def transformed_rates(eigenvalues: Expectations, most: int) -> tuple[PauliList, Expectations]:
@@ -58,6 +61,10 @@ def transformed_rates(eigenvalues: Expectations, most: int) -> tuple[PauliList, 
 
     value, middle = rates(eigenvalues.value), rates((eigenvalues.low + eigenvalues.high) / 2)
     radius = float(np.mean(eigenvalues.high - eigenvalues.low)) / 2
-    top = np.argsort(-value, kind="stable")[:most]
-    columns = (np.clip(c[top], 0, 1) for c in (value, middle - radius, middle + radius))
-    return PauliList.all((len(value).bit_length() - 1) // 2)[top], Expectations.signed(*columns)
+    top, each_side = np.argsort(-value, kind="stable")[:most], eigenvalues.systematic.mean() / 2
+    found = [
+        Bounded(value[j], middle[j] - radius, middle[j] + radius, np.nan, each_side, each_side)
+        for j in top
+    ]
+    errors = PauliList.all((len(value).bit_length() - 1) // 2)[top]
+    return errors, Expectations.of([rate.in_range(0, 1) for rate in found])

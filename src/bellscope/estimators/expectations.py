@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from bellscope.arrays import Array, Bools, Floats
 from bellscope.estimators.readings import Reading
 from bellscope.estimators.tally import Tally
+from bellscope.stats.binomial import Number
+from bellscope.stats.bounded import Bounded
 
 _LARGEST_NUDGE = 0.25
 """A value may be moved by this part of epsilon, to lie within epsilon of both its bounds."""
@@ -26,11 +28,30 @@ class Expectations:
     magnitude_low: Floats
     magnitude_high: Floats
     square: Floats
+    standard_error: Floats
+    systematic: Floats
 
     @classmethod
-    def signed(cls, value: Floats, low: Floats, high: Floats) -> Expectations:
+    def signed(
+        cls,
+        value: Floats,
+        low: Floats,
+        high: Floats,
+        standard_error: Floats | float = np.nan,
+        systematic: Floats | float = 0.0,
+    ) -> Expectations:
         """Rows that were measured with their signs, and have no two-copy shots."""
-        return cls(value, low, high, np.abs(value), *sizes(low, high), np.full(len(value), np.nan))
+        rest = (np.full(len(value), own) for own in (np.nan, standard_error, systematic))
+        return cls(value, low, high, np.abs(value), *sizes(low, high), *rest)
+
+    @classmethod
+    def of(cls, rows: Sequence[Bounded]) -> Expectations:
+        table = [(*row[:4], row.systematic) for row in rows]
+        return cls.signed(*np.array(table, np.float64).reshape(-1, 5).T)
+
+    def bounded(self, row: int) -> Bounded:
+        ends = (float(own[row]) for own in (self.value, self.low, self.high, self.standard_error))
+        return Bounded(*ends, *[float(self.systematic[row]) / 2] * 2)
 
     def __len__(self) -> int:
         return len(self.value)
@@ -42,15 +63,19 @@ class Expectations:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def within(self, epsilon: float) -> Bools:
-        """Whether each value is known to be within epsilon."""
-        slack = epsilon * (1 + 1e-9)
-        return (self.high - self.value <= slack) & (self.value - self.low <= slack)
+        """Whether each value is known to be within epsilon, but for its systematic error."""
+        slack, sides = (
+            epsilon * (1 + 1e-9),
+            np.array([self.high - self.value, self.value - self.low]),
+        )
+        each = sides.max(axis=0) <= slack + self.systematic
+        return np.asarray(each & (sides.sum(axis=0) <= 2 * slack + self.systematic))
 
     def with_identity(self) -> Expectations:
         """Add a last row for the identity, which is exactly 1."""
         square = 1.0 if np.isfinite(self.square).any() else np.nan
-        columns = self.columns().items()
-        return Expectations(*(np.append(c, square if k == "square" else 1.0) for k, c in columns))
+        last = {"square": square, "standard_error": 0.0, "systematic": 0.0}
+        return Expectations(*(np.append(c, last.get(k, 1.0)) for k, c in self.columns().items()))
 
     def among_zeros(self, own: Bools) -> Expectations:
         """Put these rows where `own` is set, and exact zeros between them."""
@@ -68,28 +93,82 @@ def combine(readings: Sequence[Reading], size: int, epsilon: float | None) -> Ex
     """
     ones = [reading for reading in readings if reading.copies == 1]
     twos = [reading for reading in readings if reading.copies == 2]
-    low, high = _intersect([(r.low, r.high) for r in ones], np.full(size, -1.0), np.ones(size))
-    least, most = _intersect([_magnitudes(r) for r in twos], np.zeros(size), np.ones(size))
-    value = np.clip(_pooled(ones, size), low, high)
+    low, high = _intersect([r.bounds for r in ones], -1, size)
+    least, most = _intersect([_magnitudes(r, r.bounds, r.mismatch) for r in twos], 0, size)
+    # The same without the systematic errors, which no further round could narrow.
+    inner_low, inner_high = np.clip(_intersect([r.statistical for r in ones], -1, size), low, high)
+    inner_most = _intersect([_magnitudes(r, r.statistical, 0) for r in twos], 0, size)[1]
+    inner_most = np.minimum(inner_most, most)
+    pooled, error = _pooled(ones, size)
+    value = np.clip(pooled, inner_low, inner_high)
     measured = ~np.isnan(value) & ((high - low < 2 * most) | (low > most) | (high < -most))
     screened = np.zeros(size, np.bool_)
     if epsilon is not None:
-        nudged = np.clip(value, high - epsilon, low + epsilon)
-        fits = (high - low <= 2 * epsilon) & (np.abs(nudged - value) <= _LARGEST_NUDGE * epsilon)
+        nudged = np.clip(value, inner_high - epsilon, inner_low + epsilon)
+        fits = inner_high - inner_low <= 2 * epsilon
+        fits &= np.abs(nudged - value) <= _LARGEST_NUDGE * epsilon
         value = np.where(fits, nudged, value)
-        screened = (most <= epsilon) & ~fits & (low <= most) & (high >= -most)
+        screened = (inner_most <= epsilon) & ~fits & (low <= most) & (high >= -most)
+        # A screen's systematic error must not stand in for a measurement that is under way.
+        screened &= (most <= epsilon) | np.isnan(value)
         measured = (measured | fits) & ~screened
-    low = np.where(measured, low, np.where(screened, -most, np.maximum(low, -most)))
-    high = np.where(measured, high, np.where(screened, most, np.minimum(high, most)))
+
+    def upper_end(signed: Floats, size: Floats) -> Floats:
+        return np.where(measured, signed, np.where(screened, size, np.minimum(signed, size)))
+
+    low, high = -upper_end(-low, most), upper_end(high, most)
+    inner = upper_end(-inner_low, inner_most) + upper_end(inner_high, inner_most)
+    systematic = np.where(inner > 0, np.maximum(high - low - inner, 0), 0)
     value = np.where(screened, 0, np.clip(value, low, high))
     least_signed, most = sizes(low, high)
     least = np.where(measured | (least > most), least_signed, np.maximum(least, least_signed))
-    from_squares = np.clip(np.sqrt(np.maximum(_pooled(twos, size), 0)), least, most)
+    from_squares = np.clip(np.sqrt(np.maximum(_pooled(twos, size)[0], 0)), least, most)
     magnitude = np.where(measured | np.isnan(from_squares), np.abs(value), from_squares)
     plain = Tally.empty(size)
     for reading in twos:
         plain.add(slice(None), reading.tally)
-    return Expectations(value, low, high, magnitude, least, most, plain.mean)
+    error = np.where(screened, np.nan, error)
+    found = Expectations(value, low, high, magnitude, least, most, plain.mean, error, systematic)
+    return _with_overshoot(found, pooled, readings)
+
+
+def overshoot(readings: Sequence[Reading]) -> float:
+    """The most by which a magnitude that is surely above 1 reads above it; else 0."""
+    found = (np.abs(r.value[beyond_range(r)]) ** (1 / r.copies) - 1 for r in readings)
+    return max((float(own.max(initial=0)) for own in found), default=0.0)
+
+
+def beyond_range(reading: Reading) -> Bools:
+    low, high = reading.bounds
+    return (low > 1 + 1e-9) | ((high < -1 - 1e-9) & (reading.copies == 1))
+
+
+def _with_overshoot(
+    found: Expectations, pooled: Floats, readings: Sequence[Reading]
+) -> Expectations:
+    """A value beyond ±1 shows that the calibration is off by at least that much, for any row.
+
+    Such a value stays as it was measured, and all intervals grow by twice the overshoot.
+    """
+    if not (excess := overshoot(readings)):
+        return found
+    beyond = np.any([beyond_range(r) for r in readings if r.copies == 1], axis=0)
+    beyond = beyond & (np.abs(pooled) > 1)
+    value = np.where(beyond, pooled, found.value)
+    limit = np.where(beyond, np.abs(pooled) + (found.high - found.low), 1)
+    growth = 2 * excess * found.magnitude_high
+    low, high = np.maximum(found.low - growth, -limit), np.minimum(found.high + growth, limit)
+    low, high = np.fmin(low, value), np.fmax(high, value)
+    return replace(
+        found,
+        value=value,
+        low=low,
+        high=high,
+        magnitude=np.where(beyond, np.abs(value), found.magnitude),
+        magnitude_low=np.maximum(found.magnitude_low - growth, 0),
+        magnitude_high=sizes(low, high)[1],
+        systematic=found.systematic + (high - low) - (found.high - found.low),
+    )
 
 
 def sizes(low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -97,35 +176,50 @@ def sizes(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.maximum(np.maximum(low, -high), 0), np.maximum(high, -low)
 
 
-def _magnitudes(reading: Reading) -> tuple[Floats, Floats]:
+def magnitude_beside(product: Number, mismatch: float, side: int = 1) -> Floats:
+    """The most (or for side -1 the least) that a value can be, given its product with a copy's."""
+    lean, shift = 1 - side * mismatch, side * mismatch
+    if lean <= 0:
+        return np.full_like(product, np.inf, np.float64)
+    return np.asarray((shift + np.sqrt(shift**2 + 4 * lean * np.maximum(product, 0))) / (2 * lean))
+
+
+def _magnitudes(
+    reading: Reading, bounds: tuple[Floats, Floats], mismatch: float
+) -> tuple[Floats, Floats]:
     """Bounds on the magnitude. A negative square is bad luck or a fault, never a sharper zero."""
-    with np.errstate(invalid="ignore"):
-        high = np.where(reading.high < 0, -reading.low, reading.high - np.minimum(reading.value, 0))
-    return np.sqrt(np.maximum(reading.low, 0)), np.sqrt(high)
+    low, high = bounds
+    high = np.where(high < 0, -low, high - np.minimum(reading.value, 0))
+    return magnitude_beside(low, mismatch, -1), magnitude_beside(high, mismatch)
 
 
 def _intersect(
-    bounds: Sequence[tuple[Floats, Floats]], floor: Floats, ceiling: Floats
+    bounds: Sequence[tuple[Floats, Floats]], floor: float, size: int
 ) -> tuple[Floats, Floats]:
     """The common part of the intervals; or, where they disagree, all that any of them allows."""
     if not bounds:
-        return floor, ceiling
+        return np.full(size, float(floor)), np.ones(size)
     lows, highs = np.moveaxis(np.array(bounds), 1, 0)
-    # An interval wholly outside the physical range keeps its width, and is moved to the edge.
-    with np.errstate(invalid="ignore"):
-        shift = np.where(lows > ceiling, ceiling - (lows + highs) / 2, 0)
-        shift = np.where(highs < floor, floor - (lows + highs) / 2, shift)
-    said = np.isfinite(highs)
-    lows, highs = np.clip(lows + shift, floor, ceiling), np.clip(highs + shift, floor, ceiling)
+    # An interval that leans over the edge of the range keeps its half-width.
+    said, halves = np.isfinite(highs), (highs - lows) / 2
+    lows, highs = np.minimum(lows, 1 - halves), np.maximum(highs, floor + halves)
+    lows, highs = np.clip(lows, floor, 1), np.clip(highs, floor, 1)
     low, high = lows.max(axis=0), highs.min(axis=0)
     clash = low > high
-    widest = np.where(said, lows, ceiling).min(axis=0), np.where(said, highs, floor).max(axis=0)
+    widest = np.where(said, lows, 1).min(axis=0), np.where(said, highs, floor).max(axis=0)
     return np.where(clash, widest[0], low), np.where(clash, widest[1], high)
 
 
-def _pooled(readings: Sequence[Reading], size: int) -> Floats:
-    total, weight = np.zeros(size), np.zeros(size)
+def _pooled(readings: Sequence[Reading], size: int) -> tuple[Floats, Floats]:
+    """The mean of the rounds' values, and its standard error."""
+    total, variance, weight = np.zeros((3, size))
     for reading in readings:
-        total += reading.weight * reading.value
-        weight += reading.weight
-    return total / np.where(weight > 0, weight, np.nan)
+        # A round whose calibration is the larger error counts for less than its shots.
+        share = reading.weight / (
+            1 + reading.weight * (reading.value * reading.factor.deviation) ** 2
+        )
+        total += share * reading.value
+        variance += share**2 * reading.variance
+        weight += share
+    weight = np.where(weight > 0, weight, np.nan)
+    return total / weight, np.sqrt(variance) / weight

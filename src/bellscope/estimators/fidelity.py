@@ -10,15 +10,14 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import stim
 
 from bellscope.arrays import Floats
-from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.stim_spelling import stim_circuit
-from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.circuits.cliffords import intended_entries
+from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
-from bellscope.estimators.tally import Tally, View, has_odd_ys
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.estimators.tally import Tally, has_odd_ys
+from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 from bellscope.stats.bentkus import corrected_radius
@@ -35,18 +34,9 @@ class Sampled:
     bounds: Bounded
 
 
-def intended_entries(gate: Circuit, inputs: PauliList) -> PauliSum:
-    """The one entry that a Clifford gate has for each input, and its sign."""
-    tableau = stim_circuit([Gate("id", (gate.qubits - 1,)), *gate.gates]).to_tableau()
-    images = [tableau(stim.PauliString(label)) for label in inputs.labels()]
-    outputs = PauliList.from_labels(str(image)[1:].replace("_", "I") for image in images)
-    signs = np.array([image.sign.real for image in images])
-    return PauliSum(PauliList(np.hstack([inputs.codes, outputs.codes])), signs)
-
-
 def sampled_rounds(record: Record, delta: float) -> list[Sampled]:
     read = (index for index in range(len(record.rounds)) if record.pieces(index, 0))
-    return [_read(record, index, delta * record.rounds[index].share) for index in read]
+    return [_read(record, index, delta * record.share(index)) for index in read]
 
 
 def sampled_fidelity(rounds: list[Sampled]) -> Bounded:
@@ -73,26 +63,34 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     calibration = Calibration(record, index)
     if not calibration.covers(1) and tally.shots.max() == 1:
         whole = Tally(np.array([len(entries)]), np.array([np.sum(entries < 0)]))
-        ends = (float(end[0]) for end in whole.interval(alpha))
-        return Sampled(entries, factor, Bounded(float(entries.mean()), *ends))
+        low, high = (float(end[0]) for end in whole.interval(alpha))
+        return Sampled(
+            entries, factor, Bounded(float(entries.mean()), low, high, _error_of(entries))
+        )
     if calibration.covers(1):
-        parts = calibration.one_copy_parts(targets, View.plain(targets))
-        factor = product(parts, alpha * TERMS_SHARE / len(targets))
+        factor = calibration.local(targets).at(alpha * TERMS_SHARE / len(targets))
     if not factor.low.all():
         return Sampled(entries, factor, Bounded(math.nan, 0, 1))
     entries, count = entries / factor.value, len(entries)
-    doubt = factor.doubt_of_sum(np.full(count, 1 / count))
+    doubt = factor.doubt_of_sum(entries / count)
     if tally.shots.sum() >= 2 * count:
         # Repeated shots make the entries vary less than the bound for single ones allows.
         wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
         wagers = [replace(wager, doubt=doubt)]
-        centre, radius = hedged_bounds(wagers, np.array([1 / count]), evidence_needed(alpha))
+        centre, radius, _ = hedged_bounds(wagers, np.array([1 / count]), evidence_needed(alpha))
     else:
         centre, radius = float(entries.mean()), 1.0
         # Each lower bound on the fidelity gives a smaller bound on the variance.
         for _ in range(6):
             radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, doubt, alpha)
-    return Sampled(entries, factor, Bounded(centre, centre - radius, centre + radius))
+    error = math.hypot(_error_of(entries), doubt.deviation)
+    shifts = factor.attenuation.shifts_of_sums(entries / count)[:, 0].tolist()
+    found = Bounded(centre, centre - radius, centre + radius, error)
+    return Sampled(entries, factor, found.widened(*shifts))
+
+
+def _error_of(entries: Floats) -> float:
+    return math.sqrt(max(float(entries.var()), 2 / len(entries)) / len(entries))
 
 
 def mean_radius(factor: Factor, least: float, count: float, doubt: Doubt, alpha: float) -> float:

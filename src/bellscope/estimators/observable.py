@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.expectations import Expectations, overshoot
 from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Viewer
 from bellscope.kernels.matching import sum_deviations
@@ -18,6 +18,7 @@ from bellscope.paulis.lists import PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 from bellscope.stats.betting import Wager, hedged_bounds, planned_bounds
+from bellscope.stats.bounded import Bounded, common_part
 
 TERMS_SHARE = 0.15
 """The part of delta for the intervals of the single terms and of their calibration."""
@@ -31,6 +32,12 @@ class RoundSum:
     wager: Wager
     stake: float
     """The planned stake, lowered if the round is not full."""
+    shifts: Floats
+    """How far down and up the systematic error may reach."""
+
+    @property
+    def variance(self) -> float:
+        return float(self.wager.squares.sum()) + self.wager.doubt.deviation**2
 
 
 def evidence_needed(delta: float) -> float:
@@ -51,50 +58,60 @@ def round_sums(
         factor, index = reading.factor, reading.round
         scale = np.where(measured, factor.value, 1)
         weights = measured * operator.coefficients / scale / np.maximum(reading.tally.shots, 1)
-        doubt = factor.doubt_of_sum(measured * sizes * terms.magnitude_high)
+        parts = operator.coefficients * reading.value
+        doubt = factor.doubt_of_sum(parts)
         # Terms that the round did not measure come from their own intervals.
         centres = np.where(measured, reading.value, (terms.low + terms.high) / 2)
         unmeasured = float(sizes @ (~measured * (terms.high - terms.low) / 2))
+        unmeasured += float(sizes @ (measured * factor.offset / scale))
         wager = Wager(
             float(operator.coefficients @ centres),
             *_deviations(record, index, viewer, weights, history),
             doubt._replace(remainder=doubt.remainder + unmeasured),
         )
         round_ = record.rounds[index]
-        filled = min(sum(map(len, subject_pieces(record, index, 1))) / round_.queries, 1)
-        sums.append(RoundSum(reading, wager, round_.stake * filled))
+        planned = sum(int(b.shots.sum()) for b in round_.blocks if b.source == "subject")
+        filled = min(sum(map(len, subject_pieces(record, index, 1))) / planned, 1)
+        shifts = factor.attenuation.shifts_of_sums(parts)[:, 0]
+        shifts += 2 * overshoot(readings) * np.abs(parts).sum()
+        sums.append(RoundSum(reading, wager, round_.stake * filled, shifts))
     return sums
 
 
 def total(
     operator: PauliSum, terms: Expectations, sums: Sequence[RoundSum], delta: float, planned: bool
-) -> tuple[float, float, float]:
-    """The value and its bounds. `planned` says that the rounds' stakes were set for this sum."""
-    ends = np.sort([operator.coefficients * terms.low, operator.coefficients * terms.high], axis=0)
-    low, high = map(float, ends.sum(axis=1))
-    value = float(terms.value @ operator.coefficients)
+) -> Bounded:
+    """`planned` says that the rounds' stakes were set for this sum."""
+    coefficients = operator.coefficients
+    low, high = np.sort([coefficients * terms.low, coefficients * terms.high], axis=0).sum(axis=1)
+    each_side = float(np.abs(coefficients) @ terms.systematic) / 2
+    by_terms = Bounded(float(terms.value @ coefficients), low, high, math.nan, each_side, each_side)
     stakes = np.array([part.stake for part in sums])
     if planned and stakes.any():
         wagers = [part.wager for part in sums]
-        value, radius = planned_bounds(wagers, stakes, evidence_needed(delta))
-        centre = value
+        centre, radius, shares = planned_bounds(wagers, stakes, evidence_needed(delta))
     elif sums and not planned:
-        centre, radius = _unplanned(operator, sums, delta)
+        sums, variances = _fullest(operator, sums)
+        wagers = [part.wager for part in sums]
+        centre, radius, shares = hedged_bounds(wagers, variances, evidence_needed(delta))
     else:
-        return value, low, high
-    if centre - radius <= high and low <= centre + radius:
-        low, high = max(low, centre - radius), min(high, centre + radius)
-    return float(np.clip(value, low, high)), low, high
+        return by_terms.cut(low, high)
+    error = math.sqrt(shares**2 @ [part.variance for part in sums])
+    value = centre if planned else by_terms.value
+    by_bets = Bounded(value, centre - radius, centre + radius, error)
+    by_bets = by_bets.widened(*shares @ np.array([part.shifts for part in sums]))
+    scale = float(np.abs(coefficients) @ np.maximum(terms.magnitude_high, 1))
+    parts = [by_bets, by_terms._replace(value=value, standard_error=error)]
+    return common_part(parts, -scale, scale)
 
 
-def _unplanned(operator: PauliSum, sums: Sequence[RoundSum], delta: float) -> tuple[float, float]:
-    """Bet on the fullest rounds, guessing from the circuits alone that the terms are all zero."""
+def _fullest(operator: PauliSum, sums: Sequence[RoundSum]) -> tuple[list[RoundSum], Floats]:
+    """The rounds to bet on, with their variances if the terms are all zero."""
     shots = np.array([part.reading.tally.shots for part in sums])
     covered = np.count_nonzero(shots, axis=1)
     fullest = np.flatnonzero(covered == covered.max())
     variances = (shots > 0) / np.maximum(shots, 1) @ operator.coefficients**2
-    wagers = [sums[number].wager for number in fullest.tolist()]
-    return hedged_bounds(wagers, np.maximum(variances[fullest], 1e-200), evidence_needed(delta))
+    return [sums[number] for number in fullest.tolist()], np.maximum(variances[fullest], 1e-200)
 
 
 def _deviations(

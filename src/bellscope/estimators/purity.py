@@ -8,27 +8,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from bellscope.arrays import Bytes, Floats
-from bellscope.estimators.calibration import Calibration, Factor, product
-from bellscope.estimators.expectations import sizes
+from bellscope.arrays import Bytes, Floats, Ints
+from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.model import COPIES, Calibration
+from bellscope.estimators.calibration.stages import CROSSTALK
+from bellscope.estimators.expectations import magnitude_beside, sizes
 from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
-from bellscope.estimators.readings import CALIBRATION_SHARE, subject_pieces
+from bellscope.estimators.readings import subject_pieces
 from bellscope.estimators.tally import Tally, View, count_in_bases
+from bellscope.paulis.dense import on_each_qubit, places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.runs.shots import pack, unpack
-from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
+from bellscope.stats.betting import hedged_bounds, mean_wager
 from bellscope.stats.bounded import Bounded, common_part
 
 MAX_ONE_COPY_SUBSYSTEM = 8
+
 _SHOTS_FOR_MAGIC = 1 << 22
-_TIGHTENINGS = 5
-"""Each upper bound on the purity lowers the calibration's doubt, and so the next bound."""
+_CALIBRATION_SHARE = 0.25
+_ALL_FACTORS = 6
+"""On up to so many qubits, each Pauli's own factor is used. Beyond, the qubits' are multiplied."""
+_BELL_SIGNS = np.array([[1, 1, -1, 1], [1, -1, 1, 1], [1, 1, 1, -1], [1, -1, -1, -1]])
+"""What II, XX, YY and ZZ (columns) read when a pair's bits are 00, 10, 01 and 11."""
 
 
-def purity(record: Record, subsystem: Sequence[int], delta: float) -> Bounded:
-    return common_part(list(_by_round(record, subsystem, delta)), 0.5 ** len(subsystem), 1.0)
+def purity(record: Record, subsystem: Sequence[int], delta: float) -> tuple[Bounded, set[str]]:
+    """The purity, and the causes of its systematic error."""
+    found = list(_by_round(record, subsystem, delta))
+    causes = {cause for _, own in found for cause in own}
+    return common_part([part for part, _ in found], 0.5 ** len(subsystem), 1.0), causes
 
 
 def bell_magic(record: Record, delta: float) -> Bounded:
@@ -48,21 +58,26 @@ def bell_magic(record: Record, delta: float) -> Bounded:
     first, second = (unpack(fours[j] ^ fours[j + 1], 2 * pairs) for j in (0, 2))
     odd = np.bitwise_xor.reduce(first & np.roll(second, pairs, axis=1), axis=1)
     tally = Tally(np.array([len(odd)]), np.array([odd.sum()], np.int64))
-    low, high = tally.interval(delta)
-    return Bounded(*np.minimum(1 - np.r_[tally.mean, high, low], 1).tolist())
+    low, high = tally.interval(delta * record.least_look)
+    value, least, most = np.minimum(1 - np.r_[tally.mean, high, low], 1).tolist()
+    return Bounded(
+        value, least, most, math.sqrt(max(1 - tally.mean[0] ** 2, 2 / len(odd)) / len(odd))
+    )
 
 
-def _by_round(record: Record, subsystem: Sequence[int], delta: float) -> Iterator[Bounded]:
+def _by_round(
+    record: Record, subsystem: Sequence[int], delta: float
+) -> Iterator[tuple[Bounded, set[str]]]:
     left = delta
     for index, round_ in enumerate(record.rounds):
-        calibration, alpha = Calibration(record, index), delta * round_.share
+        calibration, alpha = Calibration(record, index), delta * record.share(index)
         local = [piece for piece in subject_pieces(record, index, 1) if not piece.shape.gates]
         pieces = subject_pieces(record, index, copies=2)
         if pieces and round_.purpose == "screen":
             # Later rounds measure only a few Paulis, so their part of delta is better spent here.
-            yield _swap_test(pieces, subsystem, calibration, left)
+            yield _swap_test(pieces, subsystem, calibration, left * record.look(index))
             return
-        left -= alpha
+        left -= delta * round_.share
         if pieces:
             yield _swap_test(pieces, subsystem, calibration, alpha)
         elif local and len(subsystem) <= MAX_ONE_COPY_SUBSYSTEM:
@@ -71,69 +86,126 @@ def _by_round(record: Record, subsystem: Sequence[int], delta: float) -> Iterato
 
 def _swap_test(
     pieces: Sequence[Piece], subsystem: Sequence[int], calibration: Calibration, alpha: float
-) -> Bounded:
+) -> tuple[Bounded, set[str]]:
     """The mean of the product of each pair's SWAP = (II + XX + YY + ZZ) / 2."""
-    pairs, columns = pieces[0].shape.width, np.array(subsystem)
-    factor = Factor.exact(3 * len(columns))
-    if calibration.covers(2):
-        singles = PauliList.one_qubit(pairs)[(3 * columns[:, None] + np.arange(3)).ravel()]
-        factor = product(calibration.two_copy_parts(singles), alpha * TERMS_SHARE / len(singles))
+    pairs, columns, size = pieces[0].shape.width, np.array(subsystem), len(subsystem)
+    outcomes, counts = _histogram(pieces, columns)
+    if not calibration.covers(2):
+        odd = counts @ (np.count_nonzero(outcomes == 3, axis=1) % 2)
+        tally = Tally(np.array([counts.sum()]), np.array([odd]))
+        value, (low, high) = float(tally.mean[0]), tally.interval(alpha)
+        error = math.sqrt(max(1 - value**2, 2 / counts.sum()) / counts.sum())
+        return Bounded(value, float(low[0]), float(high[0]), error), set()
+    whole = size <= _ALL_FACTORS
+    strings = _placed(
+        PauliList.all(size)[1:] if whole else PauliList.one_qubit(size), columns, pairs
+    )
+    factor = calibration.two_copies(strings).at(alpha * TERMS_SHARE / 2 / len(strings))
     if not factor.low.all():
-        return Bounded(math.nan, 0, 1)
-    readings = np.array([[1, -1, 1], [-1, 1, 1], [1, 1, -1], [-1, -1, -1]])
-    swaps = (1 + 1 / factor.value.reshape(-1, 3) @ readings.T) / 2
-    histograms = []
+        return Bounded(math.nan, 0, 1), set()
+    samples, reach, weights = (_by_paulis if whole else _by_pairs)(outcomes, counts, factor)
+    value, doubt = float(np.average(samples, weights=counts)), factor.doubt_of_sum(weights)
+    # An offset moves each square, whatever its size.
+    offset = float(np.mean(factor.offset / factor.value)) * (1 if whole else size)
+    wager = replace(
+        mean_wager(samples, counts, reach), doubt=doubt._replace(remainder=doubt.remainder + offset)
+    )
+    centre, radius, _ = hedged_bounds([wager], 1 / counts.sum()[None], evidence_needed(alpha))
+    error = math.sqrt(wager.squares.sum() + doubt.deviation**2)
+    below, above = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
+    found, causes = (
+        Bounded(value, centre - radius, centre + radius, error),
+        factor.attenuation.causes,
+    )
+    if not whole:
+        # A Pauli's factor is then a product of many, whose ranges multiply.
+        least, most = (own.reshape(size, 3) for own in factor.stretch)
+        excess, largest = calibration.most_excess(columns), max(min(found.high, 1), 0)
+        below = largest * (1 - least.min(axis=1).prod() * math.exp(-excess))
+        above = largest * (most.max(axis=1).prod() - 1)
+        causes |= {CROSSTALK} if excess else set()
+    found = found.widened(below, above)
+    # Where the second copy starts otherwise, their overlap is at most the largest eigenvalue.
+    mismatch = calibration.mismatch(alpha * TERMS_SHARE / 2)
+    largest = min(float(magnitude_beside(found.high, mismatch)), 1)
+    found = found.widened(mismatch * largest, mismatch * largest)
+    return found, causes | ({COPIES} if mismatch else set())
+
+
+def _histogram(pieces: Sequence[Piece], columns: Ints) -> tuple[Bytes, Ints]:
+    """The distinct outcomes, as a number from 0 to 3 for each pair, and their counts."""
+    found, counts, pairs = [], [], pieces[0].shape.width
     for piece in pieces:
         bits = unpack(piece.load(), 2 * pairs)
-        outcomes = bits[:, columns] + 2 * bits[:, pairs + columns]
-        products = swaps[np.arange(len(columns)), outcomes].prod(axis=1)
-        histograms.append(np.unique(products, return_counts=True))
-    samples, counts = (np.concatenate(part) for part in zip(*histograms, strict=True))
-    value = float(np.average(samples, weights=counts))
-    if not calibration.covers(2):
-        tally = Tally(np.array([counts.sum()]), np.array([counts[samples < 0].sum()]))
-        return Bounded(value, *(float(end[0]) for end in tally.interval(alpha)))
-    wager = mean_wager(samples, counts, float(np.abs(swaps).max(axis=1).prod()))
-    # Beyond the identity's part, the purity is a sum of squares that a misjudged factor scales.
-    by_pair, mixed, high = factor.doubts.reshape(-1, 3, 4).max(axis=1), 0.5 ** len(columns), 1.0
-    doubt = Doubt(*by_pair.sum(axis=0))
-    products = float(np.prod(1 + by_pair[:, 0])) - 1 - doubt.whole
-    relative = np.array(doubt._replace(remainder=doubt.remainder + products))
-    for _ in range(_TIGHTENINGS):
-        wager = replace(wager, doubt=Doubt(*relative * max(high - mixed, 0)))
-        centre, radius = hedged_bounds([wager], 1 / counts.sum()[None], evidence_needed(alpha))
-        high = min(high, centre + radius)
-    return Bounded(value, centre - radius, centre + radius)
+        distinct, kinds = PauliList(bits[:, columns] + 2 * bits[:, pairs + columns]).unique()
+        found.append(distinct.codes)
+        counts.append(np.bincount(kinds))
+    return np.vstack(found), np.concatenate(counts)
+
+
+def _by_paulis(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, float, Floats]:
+    """Each outcome's estimate, the largest possible one, and each square's part in their mean."""
+    size, numbers = outcomes.shape[1], places(PauliList(outcomes))
+    scales = np.r_[1, 1 / factor.value] / 2**size
+    estimates = on_each_qubit(_BELL_SIGNS, scales, size).real
+    squares = on_each_qubit(_BELL_SIGNS.T, np.bincount(numbers, counts, 4**size), size).real
+    return estimates[numbers], float(np.abs(estimates).max()), (squares * scales)[1:] / counts.sum()
+
+
+def _by_pairs(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, float, Floats]:
+    """The same from one-qubit factors. The whole purity may rest on each qubit's least sure one."""
+    size = outcomes.shape[1]
+    swaps = (1 + 1 / factor.value.reshape(size, 3) @ _BELL_SIGNS[:, 1:].T) / 2
+    samples = np.ones(len(outcomes))
+    for own, column in zip(swaps, outcomes.T, strict=True):
+        samples *= own[column]
+    weights = np.eye(3)[factor.deviation.reshape(size, 3).argmax(axis=1)].ravel()
+    mean = abs(float(np.average(samples, weights=counts)))
+    return samples, float(np.abs(swaps).max(axis=1).prod()), weights * mean
+
+
+def _placed(strings: PauliList, columns: Sequence[int] | Ints, width: int) -> PauliList:
+    placed = np.zeros((len(strings), width), np.uint8)
+    placed[:, columns] = strings.codes
+    return PauliList(placed)
 
 
 def _sum_of_squares(
     pieces: Sequence[Piece], subsystem: Sequence[int], calibration: Calibration, alpha: float
-) -> Bounded:
+) -> tuple[Bounded, set[str]]:
     """(1 + Σ <P>²) / 2^k, from means over matching shots, so that bases need not be random."""
     strings, width = PauliList.all(len(subsystem))[1:], pieces[0].shape.width
-    view = View.plain(strings)
-    factor = Factor.exact(len(strings))
+    view, factor = View.plain(strings), Factor.exact(len(strings))
     if calibration.covers(1):
-        placed = np.zeros((len(strings), width), np.uint8)
-        placed[:, subsystem] = strings.codes
-        parts = calibration.one_copy_parts(PauliList(placed), View.plain(PauliList(placed)))
-        factor = product(parts, alpha * CALIBRATION_SHARE / len(strings))
-        alpha *= 1 - CALIBRATION_SHARE
+        attenuation = calibration.local(_placed(strings, subsystem, width))
+        factor = attenuation.at(alpha * _CALIBRATION_SHARE / len(strings))
+        alpha *= 1 - _CALIBRATION_SHARE
     if not factor.low.all():
-        return Bounded(math.nan, 0, 1)
+        return Bounded(math.nan, 0, 1), set()
     halves, bases = _random_halves(pieces, subsystem, view)
     whole = Tally(halves[0].shots + halves[1].shots, halves[0].odd + halves[1].odd)
     least, most = sizes(*whole.interval(alpha / 2 / len(strings)))
-    low, high = _split_bounds(halves, view, bases, factor.value, alpha / 2)
+    least, most = np.maximum(least - factor.offset, 0), most + factor.offset
     unseen = np.count_nonzero((halves[0].shots == 0) | (halves[1].shots == 0))
-    low = max(low * (factor.value / factor.high).min() ** 2, np.sum((least / factor.high) ** 2))
-    high = min(
-        high * (factor.value / factor.low).max() ** 2 + unseen,
-        np.sum(np.minimum(most / factor.low, 1) ** 2),
-    )
+    offset = float(np.linalg.norm(factor.offset / factor.value))
+    shortest, longest = _split_bounds(halves, view, bases, factor.value, alpha / 2)
+
+    def bounds(smallest: Floats, largest: Floats) -> tuple[float, float]:
+        """If each factor lies between these."""
+        low = max(shortest - offset, 0) * (factor.value / largest).min()
+        high = (longest + offset) * (factor.value / smallest).max()
+        return (
+            max(low**2, np.sum((least / largest) ** 2)),
+            min(high**2 + unseen, np.sum((most / smallest) ** 2)),
+        )
+
+    shrink, grow = factor.stretch
+    low, high = bounds(factor.low, factor.high)
+    outer_low, outer_high = bounds(factor.low / grow, factor.high / shrink)
     pairs = np.where(whole.shots > 1, whole.shots - 1, np.nan)
-    value = np.sum((whole.shots * whole.mean**2 - 1) / pairs / factor.value**2)
-    return Bounded(*((1 + float(total)) / 2 ** len(subsystem) for total in (value, low, high)))
+    squares = (whole.shots * whole.mean**2 - 1) / pairs / factor.value**2
+    found = Bounded(float(squares.sum()), low, high).widened(low - outer_low, outer_high - high)
+    return found.mapped(lambda total: (1 + total) / 2 ** len(subsystem)), factor.attenuation.causes
 
 
 def _random_halves(
@@ -159,7 +231,7 @@ def _random_halves(
 def _split_bounds(
     halves: Sequence[Tally], view: View, bases: Bytes, scale: Floats, alpha: float
 ) -> tuple[float, float]:
-    """Bounds on |v|², from the product of two independent estimates a and b of the vector v.
+    """Bounds on |v|, from the product of two independent estimates a and b of the vector v.
 
     By Hoeffding's and Cauchy's inequalities, a·b is within a known multiple of |a| of a·v, and
     a·v is within a known multiple of |v| of |v|².
@@ -172,4 +244,4 @@ def _split_bounds(
     overlap, slack = float(a @ b), per_a * float(np.linalg.norm(a))
     low = math.sqrt(per_v**2 / 4 + max(overlap - slack, 0)) - per_v / 2
     high = math.sqrt(per_v**2 / 4 + max(overlap + slack, 0)) + per_v / 2
-    return low**2, high**2
+    return low, high

@@ -8,17 +8,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bellscope.arrays import Floats
-from bellscope.estimators.calibration import Calibration, Factor, product, relative_error
+from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
-from bellscope.stats.betting import Doubt
 
-CALIBRATION_SHARE = 0.25
-"""The part of a row's chance of failing that goes to its calibration."""
+MISMATCH_SHARE = 0.05
+"""The part of a round's chance of failing that goes to the bound on how its two copies differ."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,21 @@ class Reading:
     copies: int
     tally: Tally
     factor: Factor
-    low: Floats
-    high: Floats
+    statistical: tuple[Floats, Floats]
+    """The bounds if the calibration left nothing unsettled."""
+    mismatch: float = 0.0
+    """Two copies' values differ by at most this times 1 + |value|."""
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        (low, high), (least, most) = self.statistical, self.factor.stretch
+        with np.errstate(invalid="ignore"):
+            return low * np.where(low < 0, most, least), high * np.where(high > 0, most, least)
+
+    @property
+    def causes(self) -> set[str]:
+        """Of the systematic error."""
+        return self.factor.attenuation.causes | ({COPIES} if self.mismatch else set())
 
     @property
     def weight(self) -> Floats:
@@ -40,9 +54,16 @@ class Reading:
     @property
     def value(self) -> Floats:
         """The corrected mean, or 0 where the weight is."""
-        return np.where(self.weight > 0, self.tally.mean, 0.0) / np.maximum(
-            self.factor.value, 1e-12
-        )
+        mean = np.where(self.weight > 0, self.tally.mean, 0.0)
+        return mean / np.maximum(self.factor.value, 1e-12)
+
+    @property
+    def variance(self) -> Floats:
+        """Of `value`. Shots that all agree count as if one in twice as many had not."""
+        shots, scale = np.maximum(self.tally.shots, 1), np.maximum(self.factor.value, 1e-12)
+        raw = np.maximum(1 - (self.value * scale) ** 2, 2 / shots) / shots
+        raw += self.factor.attenuation.offset_variance
+        return np.asarray(raw / scale**2 + (self.value * self.factor.deviation) ** 2)
 
 
 def read_rounds(
@@ -58,12 +79,11 @@ def read_rounds(
     for index, round_ in enumerate(record.rounds):
         kinds = {block.copies for block in round_.blocks if block.source == "subject"}
         for copies in sorted(kinds):
-            alpha = delta * round_.share / len(kinds)
+            alpha = delta * record.share(index) / len(kinds)
             family = 4.0**paulis.qubits if index < searched else 1.0
             if copies == 2:
-                readings.append(
-                    _two_copies(record, index, paulis, alpha / max(family, len(paulis)), time)
-                )
+                family = max(family, len(paulis))
+                readings.append(_two_copies(record, index, paulis, alpha, family, time))
             else:
                 readings.append(_one_copy(record, index, paulis, viewer, alpha, family, time))
     return [reading for reading in readings if reading.tally.shots.any()]
@@ -79,16 +99,15 @@ def subject_pieces(record: Record, index: int, copies: int) -> list[Piece]:
 
 
 def _two_copies(
-    record: Record, index: int, paulis: PauliList, alpha: float, time: float | None
+    record: Record, index: int, paulis: PauliList, alpha: float, family: float, time: float | None
 ) -> Reading:
-    tally = tally_two_copies(
-        paulis, [p for p in subject_pieces(record, index, 2) if p.shape.time == time]
-    )
-    factor = Factor.exact(len(paulis))
+    pieces = [piece for piece in subject_pieces(record, index, 2) if piece.shape.time == time]
+    tally, factor, mismatch = tally_two_copies(paulis, pieces), Factor.exact(len(paulis)), 0.0
     if (calibration := Calibration(record, index)).covers(2):
-        factor = product(calibration.two_copy_parts(paulis), alpha * CALIBRATION_SHARE)
-        alpha *= 1 - CALIBRATION_SHARE
-    return _corrected(index, 2, tally, factor, alpha)
+        mismatch = calibration.mismatch(alpha * MISMATCH_SHARE)
+        alpha *= 1 - MISMATCH_SHARE
+        factor = calibration.two_copies(paulis, time).at(alpha / family)
+    return Reading(index, 2, tally, factor, _quotient(tally, factor, alpha / family), mismatch)
 
 
 def _one_copy(
@@ -100,40 +119,41 @@ def _one_copy(
     family: float,
     time: float | None,
 ) -> Reading:
-    tally, families = Tally.empty(len(paulis)), np.zeros(len(paulis))
-    seen = []
+    tally, seen, shots = Tally.empty(len(paulis)), [], []
     for number, block in enumerate(record.rounds[index].blocks):
         if (block.source, block.copies, block.time) == ("subject", 1, time):
             view = viewer.view(block)
             part = tally_one_copy(view, record.pieces(index, number))
             tally.add(view.rows, part)
-            families[view.rows] += part.shots > 0
-            seen.append((block, view, part.shots))
+            seen.append((block, view))
+            shots.append(part.shots)
     alpha /= max(int(np.count_nonzero(tally.shots)), family)
-    if not (calibration := Calibration(record, index)).covers(1):
-        return _corrected(index, 1, tally, Factor.exact(len(paulis)), alpha)
-    # Shots from circuits with different gates are shrunk by the mean of their factors.
-    factor = Factor.exact(len(paulis), 0.0)
-    for block, whole, shots in seen:
-        view = whole[shots > 0]
-        parts = calibration.one_copy_parts(paulis, view, block)
-        own = product(parts, alpha * CALIBRATION_SHARE / families[view.rows])
-        portion = shots[shots > 0] / tally.shots[view.rows]
-        factor.value[view.rows] += portion * own.value
-        factor.low[view.rows] += portion * own.low
-        factor.high[view.rows] += portion * own.high
-        factor.spread[view.rows] += portion * own.spread
-        factor.doubts[view.rows] = own.doubts
-    # A mean of several factors is not expanded, so all of its doubt is a remainder.
-    whole_doubts = relative_error(factor.value, factor.low, factor.high)[families > 1]
-    factor.doubts[families > 1] = np.outer(whole_doubts, Doubt(whole=1, remainder=1))
-    return _corrected(index, 1, tally, factor, alpha * (1 - CALIBRATION_SHARE))
+    factor = Factor.exact(len(paulis))
+    if (calibration := Calibration(record, index)).covers(1) and tally.shots.any():
+        seen = [(block, view[own > 0]) for (block, view), own in zip(seen, shots, strict=True)]
+        rows, counts = np.concatenate([view.rows for _, view in seen]), np.concatenate(shots)
+        # Shots from circuits with different gates are shrunk by the mean of their factors.
+        portions = counts[counts > 0] / tally.shots[rows], (rows, np.arange(len(rows)))
+        mixing = csr_array(portions, shape=(len(paulis), len(rows)))
+        factor = calibration.one_copy(paulis, seen).mixed(mixing).at(alpha)
+    return Reading(index, 1, tally, factor, _quotient(tally, factor, alpha))
 
 
-def _corrected(index: int, copies: int, tally: Tally, factor: Factor, alpha: float) -> Reading:
-    low, high = tally.interval(alpha)
+def _quotient(tally: Tally, factor: Factor, alpha: float) -> tuple[Floats, Floats]:
+    """Bounds on mean / factor: all values v for which mean - v·factor is within its error.
+
+    That error is the root of the summed squares of the two intervals' own sides.
+    """
     usable = (factor.low > 0) & (tally.shots > 0)
-    least, most = np.where(usable, factor.low, 1), np.where(usable, factor.high, 1)
-    low = np.where(usable, low / np.where(low < 0, least, most), -np.inf)
-    high = np.where(usable, high / np.where(high > 0, least, most), np.inf)
-    return Reading(index, copies, tally, factor, low, high)
+    scale, mean = np.where(usable, factor.value, 1), np.where(usable, tally.mean, 0)
+    falls = np.where(usable, 1 - factor.low / scale, 0)
+    rises = np.minimum(factor.high / scale - 1, 0.99)
+    bounds = []
+    for side, end in zip((-1, 1), tally.interval(alpha), strict=True):
+        own = np.hypot(end - mean, factor.offset)
+        shared = np.where(side * mean + own > 0, falls, rises)
+        reach = np.sqrt(own**2 * (1 - shared**2) + (mean * shared) ** 2)
+        bounds.append(
+            np.where(usable, (mean + side * reach) / (1 - shared**2) / scale, side * np.inf)
+        )
+    return bounds[0], bounds[1]

@@ -55,7 +55,7 @@ def robust_mean(draws: Floats, variance: float, delta: float) -> Bounded:
     from scipy.optimize import brentq
 
     value = float(brentq(pull, draws.min() - 1, draws.max() + 1, maxiter=1000))
-    return Bounded(value, value - radius, value + radius)
+    return Bounded(value, value - radius, value + radius, float(draws.std()) / len(draws) ** 0.5)
 
 
 def snapshot_fidelity(record: Record, target: tuple[Gate, ...], delta: float) -> Bounded:
@@ -77,7 +77,7 @@ def snapshot_fidelity(record: Record, target: tuple[Gate, ...], delta: float) ->
             each = [_estimate(turned, bits) for part in parts for bits in unpack(part, width)]
             draws.append(sum(each) / len(each))
             advance(1)
-    found = robust_mean(np.array(draws), snapshot_variance(width), delta)
+    found = robust_mean(np.array(draws), snapshot_variance(width), delta * record.share(0))
     return common_part([found], 0.0, 1.0)
 
 

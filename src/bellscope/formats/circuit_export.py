@@ -1,5 +1,6 @@
 """Circuits in other tools' forms. Wire k is qubit k, and is measured into bit k."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,11 +55,10 @@ def to_cirq(circuit: Circuit) -> Any:
     _refuse_slots(circuit, "Cirq")
     wires = cirq.LineQubit.range(circuit.qubits)
     named = cirq_gates(cirq)
-    # Cirq has no barrier, but no gate is moved across the joint of two circuits.
     parts: list[list[Any]] = [[]]
     for gate in circuit.gates:
         if gate.name == "barrier":
-            parts.append([])
+            parts += [cirq_barrier(cirq).on_each([wires[k] for k in gate.qubits]), []]
         else:
             operation = named.get(gate.name) or _cirq_gate(cirq, gate)
             parts[-1].append(operation.on(*[wires[k] for k in gate.qubits]))
@@ -75,6 +75,43 @@ def cirq_gates(cirq: Any) -> dict[str, Any]:
         **{"cx": cirq.CNOT, "cz": cirq.CZ, "swap": cirq.SWAP, "iswap": cirq.ISWAP},
         **{"ccx": cirq.CCX, "ccz": cirq.CCZ, "cswap": cirq.CSWAP},
     }
+
+
+@cache
+def cirq_barrier(cirq: Any) -> Any:
+    """Cirq has no barrier, and its compilers merge all that has a unitary.
+
+    This is a wait of no duration that claims to have none. Devices, simulators and JSON take it for
+    the plain `WaitGate` whose name it bears.
+    """
+
+    class WaitGate(cirq.WaitGate):  # type: ignore[misc]
+        def _has_unitary_(self) -> bool:
+            return False
+
+        def _unitary_(self) -> Any:
+            return np.eye(2, dtype=np.complex128)
+
+        def _decompose_(self, qubits: Any) -> Any:
+            return NotImplemented
+
+        def _trace_distance_bound_(self) -> float:
+            return 1.0
+
+        def _has_stabilizer_effect_(self) -> bool:
+            return True
+
+        def _act_on_(self, state: Any, qubits: Any) -> bool:
+            return True
+
+        def _qasm_(self, args: Any, qubits: Any) -> Any:
+            return args.format("barrier {0};\n", *qubits)
+
+        @classmethod
+        def _json_namespace_(cls) -> str:
+            return ""
+
+    return WaitGate(cirq.Duration(picos=0))
 
 
 def _refuse_slots(circuit: Circuit, tool: str) -> None:

@@ -1,9 +1,11 @@
 """Shots from other tools' files and objects, with bit k of each shot put in place k."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bellscope.errors import InputError, located
 from bellscope.formats import shots_bases
@@ -14,12 +16,13 @@ from bellscope.formats.shots_sdks import from_braket, from_cirq, from_pytket
 from bellscope.formats.shots_stim import from_stim_array, from_stim_file
 from bellscope.formats.shots_text import from_text
 from bellscope.formats.sources import is_a, load, path_of, shown
-from bellscope.runs.shots import BasisShots, Shots
+from bellscope.runs.shots import BasisShots, Readouts, Shots
 
 _STIM_FORMATS = ("stim-01", "stim-b8", "stim-hits", "stim-dets", "stim-r8", "stim-ptb64")
 SHOT_FORMATS = ("qiskit", "bits", *_STIM_FORMATS, "braket", "cirq", "pennylane", "pytket")
 BASIS_FORMATS = ("bits", "qiskit", "shadow-text", "pennylane")
 
+_READOUTS = 'give {prepared bits: counts}, as in {"00": {"00": 98, "01": 2}, "11": {...}}'
 _RESULT_READERS = {
     "qiskit": from_qiskit,
     "cirq": from_cirq,
@@ -83,6 +86,32 @@ def read_basis_shots(
         if name == "pennylane":
             return shots_bases.from_pennylane_shadow(data, qubits)
         return shots_bases.from_shadow_text(data, qubits)
+
+
+def read_readouts(source: object, format: str | None, width: int) -> Readouts | None:
+    """Read `{prepared bits: counts}`. The prepared bits are in the same order as the outcomes."""
+    if source is None:
+        return None
+    path = path_of(source)
+    with located("the calibration" if path is None else path):
+        data = source if path is None else load(path)
+        if not isinstance(data, Mapping) or not data:
+            raise InputError(_READOUTS)
+        # Formats that hold no counts all have bit k at position k.
+        format = "bits" if format in (*_STIM_FORMATS, "shadow-text") else format
+        prepared, parts = [], []
+        for state, counts in data.items():
+            if not isinstance(state, str) or isinstance(counts, str | int | float):
+                raise InputError(_READOUTS)
+            with located(f"prepared state {shown(state)}"):
+                name = _format_of(counts, format, SHOT_FORMATS)
+                prepared.append(
+                    _read({state: 1}, name if name == "qiskit" else "bits", width, None)
+                )
+                parts.append(_read(counts, name, width, None))
+        shots = Shots(np.concatenate([part.packed for part in parts]), width)
+        sizes = np.array([len(part) for part in parts], np.int64)
+        return Readouts(np.vstack([state.bits() for state in prepared]), sizes, shots)
 
 
 def _format_of(source: object, format: str | None, choices: Sequence[str]) -> str:

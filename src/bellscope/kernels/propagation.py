@@ -20,7 +20,7 @@ _ROOM = 1 << (_SLOT_BITS - 1)
 
 
 class Generator(NamedTuple):
-    """L = -i[Σ sizes·(x, z), ·] plus one-qubit decay. Terms come largest first."""
+    """L = -i[Σ sizes·(x, z), ·] plus dissipation. Terms come largest first."""
 
     x: Words
     z: Words
@@ -29,6 +29,9 @@ class Generator(NamedTuple):
     """[qubit, 0 or 1]: the set of terms that anticommute with X, or with Z, on that qubit."""
     rates: Floats
     """[qubit]: the decay of X and Y, the decay of Z, and the growth of Z from I."""
+    jumps: Words
+    """[element]: the x and z words of P, those of Q, and 1 if c(P, Q) is imaginary."""
+    jump_sizes: Floats
 
 
 class _Table(NamedTuple):
@@ -74,7 +77,7 @@ def entries(
     """Evaluate rows (input x, input z, output x, output z), dropping what is below `least`.
 
     `own_slopes` are by the size of the term that joins input and output. `slopes`, if it has
-    columns, gets those by each term, then by each rate. A value is NaN if there was no room.
+    columns, gets those by each term, rate and jump. A value is NaN if there was no room.
     """
     terms, paired = len(model.sizes), np.empty(LEVELS)
     clashing = np.empty(model.clashes.shape[2], np.uint64)
@@ -118,6 +121,11 @@ def entries(
                     slopes[row, column + (0 if x & bit else 1)] -= staying
                 else:
                     slopes[row, column + 2] += _overlap(backward, x, z | bit, paired, depth)
+            for k, jump in enumerate(model.jumps):
+                if factor := _jumped(jump, x, z):
+                    to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
+                    column = terms + 3 * len(model.rates) + k
+                    slopes[row, column] += factor * _overlap(backward, to_x, to_z, paired, depth)
         values[row] = value
 
 
@@ -161,6 +169,12 @@ def _expand(
                 grows = not x & bit and (z & bit != 0) == (direction < 0)
                 if grows and abs(2 * size * model.rates[qubit, 2]) > floor:
                     _add(table, x, z ^ bit, level, size * model.rates[qubit, 2])
+            for k, jump in enumerate(model.jumps):
+                if abs(8 * size * model.jump_sizes[k]) > floor:
+                    to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
+                    factor = _jumped(jump, x, z) if direction > 0 else _jumped(jump, to_x, to_z)
+                    if factor:
+                        _add(table, to_x, to_z, level, size * model.jump_sizes[k] * factor)
         if not grew:
             return level
     return LEVELS
@@ -169,10 +183,27 @@ def _expand(
 @compiled
 def _turn(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> float:
     """The factor c in -i[P, Q] = c·(the string of PQ), for strings that anticommute."""
-    power = (
-        popcount(px & pz) + popcount(x & z) - popcount((px ^ x) & (pz ^ z)) + 2 * popcount(pz & x)
-    )
-    return float(4 - 2 * (power & 3))
+    return float(4 - 2 * _phase(px, pz, x, z))
+
+
+@compiled
+def _phase(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> int:
+    """The power of i in the product of two strings."""
+    ys = popcount(px & pz) + popcount(x & z) - popcount((px ^ x) & (pz ^ z))
+    return int(ys + 2 * popcount(pz & x)) & 3
+
+
+@compiled
+def _jumped(jump: Words, x: np.uint64, z: np.uint64) -> float:
+    """The factor on the string of SPQ in c·(PSQ - {QP, S}/2) plus its adjoint; c is 1/2 or i/2."""
+    px, pz, qx, qz = jump[0], jump[1], jump[2], jump[3]
+    with_p = 1 - 2 * (popcount((x & pz) ^ (z & px)) & 1)
+    with_q = 1 - 2 * (popcount((x & qz) ^ (z & qx)) & 1)
+    between = 1 - 2 * (popcount((px & qz) ^ (pz & qx)) & 1)
+    size = with_p - between if with_p == with_q else with_p
+    # The sum with the adjoint keeps only the real part.
+    power = int(jump[4]) + _phase(x, z, px, pz) + _phase(x ^ px, z ^ pz, qx, qz)
+    return 0.0 if power & 1 else float(size * (1 - (power & 2)))
 
 
 @compiled

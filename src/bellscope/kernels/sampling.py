@@ -69,21 +69,28 @@ def _draw(weights: Floats, uniforms: Floats, drawn: Ints) -> None:
 
 @compiled
 def draw_shifted_products(
-    vector: Complexes, shifts: Ints, starts: Ints, uniforms: Floats, drawn: Ints
+    vector: Complexes,
+    partner: Complexes,
+    equal: bool,
+    shifts: Ints,
+    starts: Ints,
+    uniforms: Floats,
+    drawn: Ints,
 ) -> None:
-    """Draw a with weight |Σ_x (-1)^(a·x) vector[x] vector[x ^ shift]|², for each shift."""
+    """Draw a with weight |Σ_x (-1)^(a·x) vector[x] partner[x ^ shift]|², for each shift."""
     size = len(vector)
     real, imaginary = np.empty(size), np.empty(size)
     for group in range(len(shifts)):
         shift, low = shifts[group], size - 1
-        # x and x ^ shift give the same term, so the shift's top bit is left out of x. It is
-        # then set in a so that a·shift is even; the other half of the outcomes cancel.
-        count = size // 2 if shift else size
-        while shift and low >= shift:
+        # For equal vectors x and x ^ shift give the same term, so the shift's top bit is left out
+        # of x. It is then set in a so that a·shift is even; the other half of the outcomes cancel.
+        halved = equal and shift > 0
+        count = size // 2 if halved else size
+        while halved and low >= shift:
             low >>= 1
         for j in range(count):
             x = (j & low) | (j & ~low) << 1
-            term = vector[x] * vector[x ^ shift]
+            term = vector[x] * partner[x ^ shift]
             real[j], imaginary[j] = term.real, term.imag
         walsh_hadamard(real[:count])
         walsh_hadamard(imaginary[:count])
@@ -91,7 +98,7 @@ def draw_shifted_products(
             real[j] = real[j] ** 2 + imaginary[j] ** 2
         first, last = starts[group], starts[group + 1]
         _draw(real[:count], uniforms[first:last], drawn[first:last])
-        for shot in range(first, last):
+        for shot in range(first, last if halved else first):
             a = (drawn[shot] & low) | (drawn[shot] & ~low) << 1
             drawn[shot] = a | (low + 1) * _parity(a & shift)
 
@@ -143,6 +150,64 @@ def draw_rotated(
 def _combine_pairs(source: Complexes, even: complex, odd: complex, target: Complexes) -> None:
     for j in range(len(target)):
         target[j] = even * source[2 * j] + odd * source[2 * j + 1]
+
+
+@compiled
+def draw_after_gates(
+    ensemble: Complexes,
+    bits: Ints,
+    matrices: Complexes,
+    held: Complexes,
+    starts: Ints,
+    uniforms: Floats,
+    drawn: Ints,
+) -> None:
+    """Multiply `matrices[j, g]` into the two `bits[g]` of each vector, and draw from their mixture.
+
+    A matrix's first bit is its higher one; where that is -1, it has only the other. The lowest bits
+    are first projected on the rows `held[j, k]`, and are not numbered among `bits`.
+    """
+    size = ensemble.shape[1] >> held.shape[1]
+    work, weights = np.empty(ensemble.shape[1], np.complex128), np.empty(size)
+    for group in range(len(matrices)):
+        weights[:] = 0
+        for vector in ensemble:
+            work[:] = vector
+            for k in range(held.shape[1]):
+                kept = work[: len(work) >> (k + 1)]
+                _combine_pairs(work, held[group, k, 0], held[group, k, 1], kept)
+            for gate in range(len(bits)):
+                if bits[gate, 0] < 0:
+                    _multiply_one(work[:size], matrices[group, gate], 1 << bits[gate, 1])
+                else:
+                    high, low = 1 << bits[gate, 0], 1 << bits[gate, 1]
+                    _multiply_two(work[:size], matrices[group, gate], high, low)
+            for j in range(size):
+                weights[j] += work[j].real ** 2 + work[j].imag ** 2
+        first, last = starts[group], starts[group + 1]
+        _draw(weights, uniforms[first:last], drawn[first:last])
+
+
+@compiled
+def _multiply_one(vector: Complexes, matrix: Complexes, bit: int) -> None:
+    base = 0
+    while base < len(vector):
+        a, b = vector[base], vector[base + bit]
+        vector[base] = matrix[0, 0] * a + matrix[0, 1] * b
+        vector[base + bit] = matrix[1, 0] * a + matrix[1, 1] * b
+        base = ((base | bit) + 1) & ~bit
+
+
+@compiled
+def _multiply_two(vector: Complexes, matrix: Complexes, high: int, low: int) -> None:
+    base, mask = 0, high | low
+    while base < len(vector):
+        a, b, c, d = vector[base], vector[base + low], vector[base + high], vector[base + mask]
+        for row, offset in enumerate((0, low, high, mask)):
+            vector[base + offset] = (
+                matrix[row, 0] * a + matrix[row, 1] * b + matrix[row, 2] * c + matrix[row, 3] * d
+            )
+        base = ((base | mask) + 1) & ~mask
 
 
 @compiled

@@ -50,7 +50,8 @@ class BasisResult:
 
     def __repr__(self) -> str:
         title = f"Transfer matrix in {self.basis}: {self.route}, {self.queries:,} queries"
-        lines = tables.heading(title, bool(self.pauli and self.pauli.calibrated), self.delta)
+        state = tables.correction(bool(self.pauli and self.pauli.calibrated))
+        lines = tables.heading(title, state, self.delta)
         if self.total is not None:
             lines += [f"Prediction: {self.total}", ""]
         shown = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:20]

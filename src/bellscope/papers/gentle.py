@@ -145,7 +145,17 @@ def vote_on_signs(
         trusted[voted] = 4 * np.cumsum(_wrong_majority(least[voted], copies)) <= delta / 2
     low = np.where(trusted & (signs > 0), least, -most)
     high = np.where(trusted & (signs < 0), -least, most)
-    columns = Expectations(signs * magnitude, low, high, magnitude, least, most, squares)
+    columns = Expectations(
+        signs * magnitude,
+        low,
+        high,
+        magnitude,
+        least,
+        most,
+        squares,
+        np.full(len(low), np.nan),
+        np.zeros(len(low)),
+    )
     warnings = []
     if doubtful := len(voted) - int(trusted.sum()):
         message = (

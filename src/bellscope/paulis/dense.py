@@ -19,7 +19,7 @@ def places(paulis: PauliList) -> Ints:
 def density_from(expectations: Array) -> Complexes:
     """The matrix Σ e(P)·P / 2^n."""
     qubits = (len(expectations).bit_length() - 1) // 2
-    entries = _on_each_qubit(_MATRICES.T / 2, expectations, qubits).reshape((2,) * 2 * qubits)
+    entries = on_each_qubit(_MATRICES.T / 2, expectations, qubits).reshape((2,) * 2 * qubits)
     rows_first = [*range(0, 2 * qubits, 2), *range(1, 2 * qubits, 2)]
     return entries.transpose(rows_first).reshape(1 << qubits, -1)
 
@@ -37,7 +37,7 @@ def traces_of(matrices: Array) -> Complexes:
     paired = [axis for k in range(qubits) for axis in (k, qubits + k)]
     entries = matrices.reshape(-1, *(2,) * 2 * qubits).transpose(*(1 + np.array(paired)), 0)
     # Each step moves one qubit from the front to the back, so the stack's axis ends up in front.
-    return _on_each_qubit(_MATRICES.conj(), entries, qubits).reshape(*matrices.shape[:-2], -1)
+    return on_each_qubit(_MATRICES.conj(), entries, qubits).reshape(*matrices.shape[:-2], -1)
 
 
 def transpose_input(entries: Floats) -> Floats:
@@ -50,10 +50,10 @@ def transpose_input(entries: Floats) -> Floats:
 def commutation_sums(numbers: Floats) -> Floats:
     """For each P, the sum of the numbers of the Paulis that commute with it, less the others."""
     signs = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
-    return _on_each_qubit(signs, numbers, (len(numbers).bit_length() - 1) // 2).real
+    return on_each_qubit(signs, numbers, (len(numbers).bit_length() - 1) // 2).real
 
 
-def _on_each_qubit(change: Array, numbers: Array, qubits: int) -> Complexes:
+def on_each_qubit(change: Array, numbers: Array, qubits: int) -> Complexes:
     for _ in range(qubits):
         numbers = numbers.reshape(4, -1).T @ change.T
     return np.asarray(numbers.ravel(), np.complex128)

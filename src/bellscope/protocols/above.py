@@ -3,19 +3,17 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.paulis.lists import PauliList
 from bellscope.protocols import rows, sizing
 from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.forecast import Forecast
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.screen import data_block, probe
+from bellscope.protocols.screen import data_block, probe, probe_shots
 from bellscope.runs.plan import Round
 from bellscope.runs.question import Question
 from bellscope.runs.record import Record
-from bellscope.search.discovery import BOUND_SHARE, Findings, search_run, weakest_factor
+from bellscope.search.discovery import BOUND_SHARE, Findings, WorstCase, search_run
 from bellscope.stats.binomial import shots_for, sigmas_for
 
 MOST_MEASURED = 4096
@@ -81,7 +79,11 @@ def _search(known: Knowledge, above: float) -> Findings:
 
 def _screen(known: Knowledge) -> Draft:
     question = known.question
-    factor = weakest_factor(known.record, 0, question.delta) if question.calibrate else 1.0
+    assert question.above is not None
+    worst = (
+        WorstCase.of(known.record, 0, question.delta / 20) if question.calibrate else WorstCase()
+    )
+    factor = worst.square_for(question.above) / question.above**2
     if factor == 0 and question.queries is None:
         raise OutOfReachError(
             "the Bell measurement leaves no signal on some qubit, so no number of shots would "
@@ -90,7 +92,7 @@ def _screen(known: Knowledge) -> Draft:
     shots, ideal = _screen_shots(question, factor), _screen_shots(question, 1.0)
     check_cost(2.0 * shots, known, shots / ideal)
     # The next bound on the weakest factor must be no worse than the one that was planned with.
-    calibration = 4 * max(int(np.clip(ideal / 30, 0, 100_000)), sizing.LEAST_CALIBRATION)
+    calibration = 4 * probe_shots(ideal)
     blocks = [data_block(question, shots, copies=2)]
     return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
 

@@ -18,6 +18,7 @@ from bellscope.protocols.drafts import Draft, check_cost
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.plan import Block
 from bellscope.runs.question import Question
+from bellscope.runs.record import LOOKS_SHARE
 
 MAX_SNAPSHOTS = 50_000
 MAX_GATES = 10**7
@@ -112,7 +113,9 @@ def snapshots_for(question: Question) -> int:
     """The Cliffords that a fidelity takes. Further shots of one would not narrow its interval."""
     if question.epsilon is None:
         return min(question.queries or 0, most_snapshots(question.width))
-    return draws_for(question.epsilon, snapshot_variance(question.width), question.delta)
+    return draws_for(
+        question.epsilon, snapshot_variance(question.width), question.delta / (1 + LOOKS_SHARE)
+    )
 
 
 def next_for_snapshots(known: Knowledge) -> Draft | None:
@@ -128,4 +131,5 @@ def next_for_snapshots(known: Knowledge) -> Draft | None:
         )
     check_cost(count, known)
     drawn = (random_clifford(width, known.rng) for _ in range(count))
-    return Draft([clifford_block(gates, width, question.choi) for gates in drawn], "measure", 1.0)
+    blocks = [clifford_block(gates, width, question.choi) for gates in drawn]
+    return Draft(blocks, "measure", known.share_left)

@@ -1,18 +1,29 @@
 """A round before its calibration and twirl are added, and the check on what it costs."""
 
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bellscope.arrays import Floats, Ints
 from bellscope.errors import OutOfReachError
+from bellscope.estimators.calibration.flips import WAIT_WEIGHT
+from bellscope.protocols.calibrations import calibrations, waits
+from bellscope.protocols.designs import whole_shots
 from bellscope.protocols.inputs import without_reference
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.sizing import LEAST_CALIBRATION
-from bellscope.protocols.twirl import calibrations, twirled
+from bellscope.protocols.sizing import LEAST_CALIBRATION, LEAST_WAIT, QUERY_IN_SHOTS
+from bellscope.protocols.twirl import twirled, waiting_wires
 from bellscope.runs.plan import Block, Round
+from bellscope.runs.question import Question
 
-_MOST_CALIBRATION = 4
+_MOST_CALIBRATION = 8
+"""Within a budget: a round's calibration shots, for each shot of its data."""
+_USUAL_WAITING = 0.25
+_MOST_WAITING = 0.4
+"""Within a budget: the part of a round's queries that may go to calibrating waits."""
 _NOISE_LIMIT = 100
 _NOT_WORTH_REFUSING = 10**7
 
@@ -28,36 +39,73 @@ class Draft:
     noise_cost: float = 1.0
     """How many times more queries this takes than on a perfect device."""
     stake: float = 0.0
+    waiting: float | None = _USUAL_WAITING
+    """The most queries for calibrating waits, as a part of the data's; None where `calibration`
+    was chosen with their cost in mind."""
 
 
 def finish(draft: Draft, method: str, known: Knowledge) -> Round:
     """Make a round of a draft."""
-    blocks = tuple(draft.blocks)
+    question, blocks = known.question, draft.blocks
+    waiting = _waits(draft, question) if method != "prepare-measure" else []
+    if question.queries is not None:
+        blocks = _with_fewer(blocks, sum(int(b.shots.sum()) * b.queries_per_shot for b in waiting))
     if method == "prepare-measure":
-        exact = known.question.queries is not None
-        blocks = tuple(without_reference(block, exact, known.rng) for block in blocks)
-    if known.question.calibrate:
-        draft = _in_proportion(draft) if known.question.queries is not None else draft
-        extra = calibrations(blocks, draft.calibration, draft.mirror_shots)
-        if method == "pauli":
-            # This circuit gives all zeros without its subject, so it calibrates itself whole.
-            extra = [replace(blocks[0], source="identity", shots=np.array([draft.calibration]))]
-        check_cost(
-            sum(float(block.shots.sum()) for block in extra), known, what="calibration shots"
-        )
-        blocks = twirled([*blocks, *extra], known.rng)
+        blocks = [without_reference(b, question.queries is not None, known.rng) for b in blocks]
+    if question.calibrate:
+        draft = _in_proportion(draft, blocks, question, method)
+        shots = max(draft.calibration, LEAST_CALIBRATION)
+        mirror_shots = draft.mirror_shots and max(draft.mirror_shots, LEAST_CALIBRATION)
+        extra = calibrations(blocks, question, method, shots, mirror_shots) + waiting
+        check_cost(sum(float(b.shots.sum()) for b in extra), known, what="calibration shots")
+        blocks = list(twirled([*blocks, *extra], known.rng))
     note = ""
     if draft.noise_cost > 1.2:
         note = f"Measurement noise makes this round {draft.noise_cost:.1f} times as costly."
-    return Round(blocks, method, draft.purpose, draft.share, draft.stake, note)
+    return Round(tuple(blocks), method, draft.purpose, draft.share, draft.stake, note)
 
 
-def _in_proportion(draft: Draft) -> Draft:
+def calibration_cost(data: Sequence[Block], question: Question, method: str) -> float:
+    """What one more shot of each calibration setting costs, in shots without the subject."""
+    if method == "prepare-measure":
+        data = [replace(data[0], inputs=np.zeros((1, question.qubits), np.uint8))]
+    free = sum(int(block.shots.sum()) for block in calibrations(data, question, method, 1, 1))
+    return free + (1 + 3 * WAIT_WEIGHT * QUERY_IN_SHOTS) * bool(waiting_wires(data[0]).any())
+
+
+def _waits(draft: Draft, question: Question) -> list[Block]:
+    if not question.calibrate:
+        return []
+    queries: dict[float | None, int] = defaultdict(int)
+    for block in draft.blocks:
+        queries[block.time] += int(block.shots.sum()) * block.copies
+    wanted, shots = math.ceil(draft.calibration * WAIT_WEIGHT), {}
+    for time, own in queries.items():
+        most = math.inf if draft.waiting is None else max(draft.waiting * own / 3, LEAST_WAIT)
+        if question.queries is not None:
+            most = min(most, _MOST_WAITING * own / 3)
+        shots[time] = max(int(min(wanted, most)), 1)
+    rest = max(int(max(shots.values()) / WAIT_WEIGHT), LEAST_CALIBRATION)
+    return waits(draft.blocks, shots, rest)
+
+
+def _with_fewer(blocks: list[Block], queries: int) -> list[Block]:
+    """The same settings in the same proportions, with at least so many queries fewer."""
+    if not queries:
+        return blocks
+    shots = np.concatenate([block.shots for block in blocks])
+    left = whole_shots(shots - 0.999, int(shots.sum()) - math.ceil(queries / blocks[0].copies))
+    parts = np.split(left, np.cumsum([len(block) for block in blocks])[:-1])
+    pairs = zip(blocks, parts, strict=True)
+    return [replace(block, shots=own).take(own > 0) for block, own in pairs if own.any()]
+
+
+def _in_proportion(draft: Draft, blocks: list[Block], question: Question, method: str) -> Draft:
     """A budget counts queries alone, but a device charges for calibration shots as well."""
-    allowed = _MOST_CALIBRATION * sum(int(block.shots.sum()) for block in draft.blocks)
-    settings = sum(len(block) for block in calibrations(draft.blocks, 1, 1) if not block.gates)
-    mirrors = len({block.gates for block in draft.blocks if block.gates})
-    most = max(allowed // (settings + mirrors), LEAST_CALIBRATION)
+    if question.queries is None:
+        return draft
+    allowed = _MOST_CALIBRATION * sum(int(block.shots.sum()) for block in blocks)
+    most = int(allowed / calibration_cost(blocks, question, method))
     mirror_shots = draft.mirror_shots and min(draft.mirror_shots, most)
     return replace(draft, calibration=min(draft.calibration, most), mirror_shots=mirror_shots)
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from bellscope.circuits.cliffords import intended_entries
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.fidelity import (
     Sampled,
-    intended_entries,
     mean_radius,
     sampled_fidelity,
     sampled_rounds,
@@ -26,6 +26,8 @@ from bellscope.stats.bounded import Bounded
 _MARGIN = 1.06
 """The next round's factors will differ from the last one's by chance."""
 _BEYOND_REACH = 1e15
+_CALIBRATION_SETTINGS = 11
+"""Those of a Choi state, with the waits at the price of queries."""
 _WORTH_OF_A_CIRCUIT = 10
 """In calibration shots. Each query here is a circuit of its own."""
 
@@ -37,7 +39,9 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
             return None
         shots = int(known.queries_left)
         calibration = max(4 * shots, sizing.LEAST_CALIBRATION)
-        return Draft([_drawn(known, gate, shots)], "measure", 1.0, calibration)
+        return Draft(
+            [_drawn(known, gate, shots)], "measure", known.share_left, calibration, waiting=None
+        )
     rounds = sampled_rounds(known.record, question.delta)
     so_far = sampled_fidelity(rounds)
     if so_far.within(epsilon):
@@ -47,7 +51,11 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
         shots = max(int(sizing.pilot_shots(epsilon, question.delta * sizing.PILOT_SHARE)), 100)
         block = _drawn(known, gate, min(shots, MAX_SETTINGS))
         return Draft(
-            [block], "pilot", sizing.PILOT_SHARE, (32 if faint else 2) * sizing.LEAST_CALIBRATION
+            [block],
+            "pilot",
+            sizing.PILOT_SHARE,
+            (64 if faint else 4) * sizing.LEAST_CALIBRATION,
+            waiting=16 if faint else 2,
         )
     share = known.share_left * sizing.MAIN_SHARE
     needed, calibration = _size(
@@ -58,7 +66,9 @@ def next_for_fidelity(known: Knowledge, gate: Circuit) -> Draft | None:
             f"this accuracy is out of reach: it would take {needed:.2g} circuits of one shot, and "
             f"the limit is {MAX_SETTINGS:,}. Raise --epsilon, or give --queries"
         )
-    return Draft([_drawn(known, gate, math.ceil(needed))], "measure", share, calibration)
+    return Draft(
+        [_drawn(known, gate, math.ceil(needed))], "measure", share, calibration, waiting=None
+    )
 
 
 def _size(
@@ -73,18 +83,22 @@ def _size(
             "better qubits, or fewer"
         )
     factor, count = last.factor, len(last.entries)
-    least, each = max(so_far.low - epsilon, 0), alpha * TERMS_SHARE / MAX_SETTINGS
+    least, each = max(so_far.low + so_far.below - epsilon, 0), alpha * TERMS_SHARE / MAX_SETTINGS
+
+    cancelling = sizing.cancelling_in(factor, np.full(count, 1 / count))
 
     def entries(calibration: float) -> float:
         sizes = np.full(count, 1 / count)
-        doubt = sizing.doubt_of_sum(sizes, factor.spread, calibration, each, choi=True)
+        doubt = sizing.doubt_of_sum(sizes, factor.spread, calibration, each, True, cancelling)
 
         def radius(drawn: float) -> float:
             return mean_radius(factor, least, drawn, doubt, alpha)
 
         return sizing.least_within(radius, epsilon / _MARGIN, _BEYOND_REACH, 1 / _BEYOND_REACH)
 
-    size = sizing.cheapest_calibration(lambda own: _WORTH_OF_A_CIRCUIT * entries(own) + 4 * own)
+    size = sizing.cheapest_calibration(
+        lambda own: _WORTH_OF_A_CIRCUIT * entries(own) + _CALIBRATION_SETTINGS * own
+    )
     return entries(size), size
 
 

@@ -145,7 +145,7 @@ class Costs:
         each, bound = self._typical_strain * self._unit(epsilon), epsilon
         if question.operator is not None:
             each, bound = everything / len(self._strain), epsilon / (2 * question.scale)
-        alpha = sizing.data_alpha(self._alpha * sizing.SCREEN_SHARE, question.calibrate)
+        alpha = self._alpha * sizing.SCREEN_SHARE
         return sizing.screen_size(bound, alpha, self._two_copy, each, everything)
 
     @cached_property

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from bellscope.arrays import Bools, Floats
-from bellscope.dynamics import labels, likelihood
+from bellscope.dynamics import labels, likelihood, speed
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import UNSEEN_SHARE, Inference, method_for
 from bellscope.errors import InputError, located
@@ -26,10 +26,13 @@ from bellscope.stats.binomial import sigmas_for
 MOST_ROUNDS = 6
 LEAST_QUERIES = 2000
 _PILOT_SHOTS = 600
+_INPUT_PILOT_SHOTS = 96
+"""With no reference qubits nearly each is a circuit of its own."""
 _ROUGH_SHOTS = 20_000
 _BUDGET_FOR_SEARCH = 0.4
 _SEARCH_TURNS = np.array([0.6, 0.8])
-"""Times, in units of 1/‖α‖₂. With two of them no term can cancel against products of others."""
+"""Times, in units of 1/‖α‖₂. Products of terms cannot cancel another term equally at both."""
+_MOST_PRODUCTS = 20_000
 _ROUGH_TURN, _HISTOGRAM_TURN = 0.6, 1.7
 _SHORTER, _USUAL_WORTH = 0.7, 1.0
 """The step by which a time is cut, and the inverse variance that a query adds for each t²."""
@@ -37,6 +40,8 @@ _MOST_JUMPS = 0.15
 _IDLE_ROWS = 10
 """About this many candidates that are really zero may have to be listed, to keep within epsilon."""
 _MARGIN = 1.1
+_MIRROR_WEIGHT = 6
+"""A mirror's shots are shared among the settings, and a heavy entry is in few of them."""
 _CALIBRATION_ERROR = 0.4
 """The part of epsilon that it may reach, which adds in quadrature."""
 
@@ -73,11 +78,14 @@ class Planner:
             # The norm bound may be loose, so only what no Hamiltonian could afford is refused.
             with located(f"for a norm of up to {question.scale:g}, which --norm-bound can lower"):
                 check_cost(hamiltonian_forecast(question, self._method).queries / 1000, known)
-        if self._method == "interference" and not known.rounds_for("search"):
-            times = time_scale.pilot_times(self._inference.labels, question.scale, self._longest)
-            return self._pilot(times) if times and known.rounds_for("pilot") < 2 else self._search()
+        if all(round_.purpose == "pilot" for round_ in known.record.rounds):
+            times = time_scale.pilot_times(self._inference.rungs, question.scale, self._longest)
+            if times and known.rounds_for("pilot") < 2:
+                return self._pilot(times)
+            if self._method == "interference":
+                return self._search()
         if (found := self._inference.fit) is None:
-            return self._rough_round(min(_ROUGH_TURN / question.scale, self._longest))
+            return self._rough_round(_ROUGH_TURN / self._size)
         return self._measure(found)
 
     @property
@@ -88,7 +96,8 @@ class Planner:
 
     @property
     def _size(self) -> float:
-        return max(time_scale.size_of(self._inference.labels), 1 / self._longest)
+        rungs = self._inference.rungs
+        return max(speed.size_of(rungs) if rungs else self._question.scale, 1 / self._longest)
 
     @property
     def _rough(self) -> int:
@@ -101,11 +110,16 @@ class Planner:
 
     def _pilot(self, times: list[float]) -> Round:
         question = self._question
-        shots = int(min(_PILOT_SHOTS, max((question.queries or math.inf) / 200, 30)))
-        blocks = [time_scale.label_block(question, time, shots) for time in times]
+        rng, budget = self._known.rng, question.queries or math.inf
+        if self._method == "interference":
+            shots = int(min(_PILOT_SHOTS, max(budget / 200, 30)))
+            make = partial(time_scale.label_block, question)
+        else:
+            shots = int(min(_INPUT_PILOT_SHOTS, max(budget / 200, 30)))
+            make = partial(time_scale.input_block, question, rng=rng)
+        blocks = [make(time, shots) for time in times]
         if question.calibrate:
-            plain = time_scale.label_block(question, None, 4 * _PILOT_SHOTS)
-            blocks = list(twirled([*blocks, plain], self._known.rng))
+            blocks = list(twirled([*blocks, make(None, 4 * shots)], rng))
         return Round(tuple(blocks), self._method, "pilot", share=0.0)
 
     def _search(self) -> Round:
@@ -117,8 +131,8 @@ class Planner:
     def _rough_round(self, time: float) -> Round:
         return self._round([sign_circuits.with_shots(self._signs(time), self._rough)], "rough")
 
-    def _label_blocks(self, weak_terms: int) -> list[Block]:
-        """What the search still lacks."""
+    def _label_blocks(self, weak_terms: int, hidden: float = 0.0) -> list[Block]:
+        """What the search still lacks, if products may hide a term of this size from it."""
         question, inference, again = (
             self._question,
             self._inference,
@@ -129,13 +143,12 @@ class Planner:
         shots = 0.0 if again else _BUDGET_FOR_SEARCH * self._known.queries_left
         if question.epsilon is not None:
             needed = labels.sightings_needed(weak_terms, question.delta * UNSEEN_SHARE)
+            needed /= (1 - min(hidden / question.epsilon, 0.3)) ** 2
             lacking = needed / question.epsilon**2 - labels.exposure(inference.labels)
             each = np.mean(_SEARCH_TURNS**2 * np.exp(-(_SEARCH_TURNS**2))) / self._size**2
             # Further weak terms may show up, so a top-up is generous.
             spare = (0.05 + 0.1 * again) * needed / question.epsilon**2
-            shots = (
-                (lacking > 0) * (lacking + spare) / each / time_scale.kept_share(inference.labels)
-            )
+            shots = (lacking > 0) * (lacking + spare) / each / speed.kept_share(inference.labels)
         check_cost(shots, self._known)
         times = (_SEARCH_TURNS / self._size).tolist() if shots else []
         return [time_scale.label_block(question, time, math.ceil(shots / 2)) for time in times]
@@ -156,8 +169,21 @@ class Planner:
         return block
 
     def _measure(self, found: Fit) -> Round | None:
+        """The next round, with any further candidates at which products could hide a term."""
+        hiding = self._inference.hiding(found)
+        order = np.argsort(-hiding.coefficients, kind="stable")
+        hidden = float(hiding.coefficients[order[_MOST_PRODUCTS:]].max(initial=0))
+        planned = self._measurement(found, hidden)
+        if not len(order):
+            return planned
+        if planned is None and self._inference.unseen_bound(found) > (self._question.epsilon or 0):
+            planned = Round((), self._method, "candidates", share=0.0)
+        return planned and replace(planned, chosen=hiding.paulis.codes[order[:_MOST_PRODUCTS]])
+
+    def _measurement(self, found: Fit, hidden: float) -> Round | None:
         question, known, inference = self._question, self._known, self._inference
-        blocks, lacking = self._label_blocks(inference.weak_terms(found)), self._lacking(found)
+        blocks = self._label_blocks(inference.weak_terms(found), hidden)
+        lacking = self._lacking(found)
         if not lacking.any():
             return self._round(blocks, "measure") if blocks else None
         block = self._signs(1.0, lacking > 0)
@@ -203,7 +229,7 @@ class Planner:
         return replace(block, time=time), need if question.epsilon else self._known.queries_left
 
     def _worth(self, found: Fit, block: Block, shots: float) -> Floats:
-        bound = self._question.scale
+        bound = self._inference.bound
         return likelihood.information_per_query(found.model, block, shots, self._targets, bound)
 
     def _worth_so_far(self, found: Fit, time: float) -> Floats:
@@ -223,8 +249,9 @@ class Planner:
 
     @property
     def _sign_blocks(self) -> list[Block]:
-        blocks = (block for round_ in self._known.record.rounds for block in round_.blocks)
-        return [block for block in blocks if not labels.is_label_block(block)]
+        rounds = (round_ for round_ in self._known.record.rounds if round_.purpose != "pilot")
+        data = (block for round_ in rounds for block in round_.blocks if block.source == "subject")
+        return [block for block in data if not labels.is_label_block(block)]
 
     @property
     def _latest(self) -> float:
@@ -232,7 +259,7 @@ class Planner:
 
     def _time(self, found: Fit, block: Block) -> float:
         model, count = found.model, len(found.active)
-        variances = np.minimum(found.errors[:count][found.active], self._question.scale) ** 2
+        variances = np.minimum(found.errors[:count][found.active], self._inference.bound) ** 2
         if not self._inference.covers_all:
             time = sign_circuits.best_time(model, variances, block, self._targets, self._longest)
             # What a short time could not resolve may be fast, so times grow by steps.
@@ -240,8 +267,8 @@ class Planner:
         # A longer time must not let the doubt of the first reading grow to a whole turn.
         doubt = math.sqrt(variances.sum() + np.median(found.errors) ** 2)
         jumps = model.jump_rate - float(np.linalg.norm(found.errors[count:]))
-        speed = max(self._size / _HISTOGRAM_TURN, jumps / _MOST_JUMPS, 3 * doubt)
-        return min(1 / speed, self._longest)
+        fastest = max(self._size / _HISTOGRAM_TURN, jumps / _MOST_JUMPS, 3 * doubt)
+        return min(1 / fastest, self._longest)
 
     def _lacking(self, found: Fit) -> Floats:
         """The inverse variance that each target still needs."""
@@ -292,6 +319,5 @@ class Planner:
                 largest = np.abs(found.model.coefficients).max(initial=0) * self._inference.sigmas
                 wanted = (largest * self._noise[1] / question.epsilon / _CALIBRATION_ERROR) ** 2
             calibration = int(np.clip(wanted, calibration, 10 * max(shots, calibration)))
-        return finish(
-            Draft(blocks, purpose, 0.0, calibration, calibration), self._method, self._known
-        )
+        draft = Draft(blocks, purpose, 0.0, calibration, _MIRROR_WEIGHT * calibration)
+        return finish(draft, self._method, self._known)

@@ -10,14 +10,14 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.errors import SignalLostError
-from bellscope.estimators.calibration import Calibration, Factor, product
+from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.readings import Reading, read_rounds
-from bellscope.estimators.tally import View
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.question import Question
-from bellscope.runs.record import Record
+from bellscope.runs.record import LOOKS_SHARE, Record
 
 _PLANNING_ALPHA = 0.003
 """A plan that trusts its calibration too far only costs another round, never an interval."""
@@ -66,7 +66,8 @@ class Knowledge:
 
     @property
     def share_left(self) -> float:
-        return 1 - sum(round_.share for round_ in self.record.rounds)
+        spent = sum(round_.share for round_ in self.record.rounds)
+        return max(1 / (1 + LOOKS_SHARE) - spent, (1 - spent) / 100)
 
     @property
     def queries_left(self) -> float:
@@ -121,10 +122,17 @@ class Knowledge:
         )
 
     def calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
-        for index in reversed(range(len(self.record.rounds))):
-            if (calibration := Calibration(self.record, index)).covers(copies):
-                if copies == 2:
-                    return product(calibration.two_copy_parts(paulis), _PLANNING_ALPHA)
-                parts = calibration.one_copy_parts(paulis, View.plain(paulis))
-                return product(parts, _PLANNING_ALPHA)
-        return None
+        if (calibration := self._latest(copies)) is None:
+            return None
+        attenuation = calibration.two_copies(paulis) if copies == 2 else calibration.local(paulis)
+        return attenuation.at(_PLANNING_ALPHA)
+
+    @property
+    def mismatch(self) -> float:
+        """How far two copies may differ, by the latest calibration."""
+        calibration = self._latest(copies=2)
+        return 0.0 if calibration is None else calibration.mismatch(_PLANNING_ALPHA)
+
+    def _latest(self, copies: int) -> Calibration | None:
+        rounds = (Calibration(self.record, j) for j in reversed(range(len(self.record.rounds))))
+        return next((calibration for calibration in rounds if calibration.covers(copies)), None)

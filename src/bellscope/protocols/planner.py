@@ -20,6 +20,8 @@ from bellscope.runs.record import Record
 
 MAX_ROUNDS = 10
 """Only shots that contradict each other keep a run going this long."""
+_LEAST_KEPT = 0.2
+"""A screen that stays wider than ε is still chosen if one copy would cost 25 times as much."""
 _MIRRORS_COST = 2
 """Each entangling circuit needs its own calibration, whose doubt also takes more queries."""
 
@@ -60,7 +62,7 @@ def _opening_round(known: Knowledge) -> Round | None:
     """Choose the method; or first learn the noise, or how many Paulis are large."""
     question, record = known.question, known.record
     costs = Costs(question, known.noise().factor, known.local_noise(2).factor)
-    method = costs.best(part_large(known)) if question.method == "auto" else question.method
+    method = _cheapest(known, costs) if question.method == "auto" else question.method
     if not record.rounds:
         check_cost(costs.forecast(method).queries, known)
     if method == "two-copy":
@@ -71,6 +73,17 @@ def _opening_round(known: Knowledge) -> Round | None:
             check_cost(2 * shots, known)
             return finish(scout(known, shots), method, known)
     return _round(known, method)
+
+
+def _cheapest(known: Knowledge, costs: Costs) -> str:
+    """Copies that differ widen a screen's bounds, so it is priced for making up for that."""
+    if mismatch := known.mismatch:
+        epsilon = costs.epsilon("two-copy") / (
+            2 * known.question.scale if known.question.operator else 1
+        )
+        kept = max(1 - mismatch * (1 + epsilon) / epsilon, _LEAST_KEPT)
+        costs = Costs(known.question, known.noise().factor, kept * known.local_noise(2).factor)
+    return costs.best(part_large(known))
 
 
 def _shallow_if_cheaper(known: Knowledge) -> Knowledge:

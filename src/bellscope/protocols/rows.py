@@ -2,17 +2,21 @@
 
 import bisect
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from bellscope.arrays import Floats, Ints
+from bellscope.arrays import Bools, Floats, Ints
 from bellscope.errors import OutOfReachError
 from bellscope.protocols import cliffords, designs, sizing
-from bellscope.protocols.drafts import Draft, affordable
+from bellscope.protocols.drafts import Draft, affordable, calibration_cost
+from bellscope.protocols.forecast import Costs
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.question import CLIFFORD
 from bellscope.stats.binomial import shots_for, sigmas_for
 
+_CALIBRATION_MARGIN = 1.08
+"""The next calibration will differ from the last by chance."""
 _LEAST_PILOT = 30
 """A pilot with fewer shots of each Pauli than this says too little of their variances."""
 
@@ -20,10 +24,10 @@ _LEAST_PILOT = 30
 def to_accuracy(known: Knowledge, method: str, epsilon: float) -> Draft | None:
     """The next round for the rows that are not yet within epsilon."""
     question = known.question
-    rows = np.flatnonzero(~known.values.within(epsilon))
+    rows = np.flatnonzero(~known.values.within(epsilon) | _worth_measuring(known, epsilon))
     if not len(rows):
         return None
-    alpha = sizing.data_alpha(known.delta * sizing.PILOT_SHARE / len(rows), question.calibrate)
+    alpha = known.delta * sizing.PILOT_SHARE / len(rows)
     unseen = not any(reading.copies == 1 for reading in known.readings)
     unknown_noise = question.calibrate and (question.entangling or method != "two-copy")
     if unseen and (unknown_noise or (method != "two-copy" and sizing.pilot_pays(epsilon, alpha))):
@@ -34,6 +38,17 @@ def to_accuracy(known: Knowledge, method: str, epsilon: float) -> Draft | None:
         shots = affordable(design.for_each(needs), known)
         return Draft(design.blocks_with(shots), "pilot", sizing.PILOT_SHARE)
     return _main_round(known, method, rows, epsilon)
+
+
+def _worth_measuring(known: Knowledge, epsilon: float) -> Bools:
+    """The screened rows that are wide because the copies differ, if one copy can afford them."""
+    values = known.values
+    wide = np.isnan(values.standard_error) & (values.magnitude_high > epsilon)
+    if not values.systematic[wide].any():
+        return np.zeros(len(wide), np.bool_)
+    asked = replace(known.question, listed=known.question.paulis[wide], everything=False)
+    cost = Costs(asked, known.local_noise(1).factor[wide]).queries("direct", epsilon)
+    return wide & (cost <= known.record.queries)
 
 
 def _main_round(known: Knowledge, method: str, rows: Ints, epsilon: float) -> Draft:
@@ -52,23 +67,25 @@ def _main_round(known: Knowledge, method: str, rows: Ints, epsilon: float) -> Dr
 
     def needs(calibration: float) -> Floats:
         doubt = sizing.calibration_doubt(spread, calibration, alpha, question.choi)
-        error = factor * (epsilon - question.calibrate * doubt * (epsilon + most))
-        own = sizing.data_alpha(alpha, question.calibrate)
-        return shots_for(np.maximum(error, 1e-9 * epsilon), factor * least, own)
+        # The two errors add in quadrature, and the calibration's grows with the value.
+        taken = question.calibrate * _CALIBRATION_MARGIN * doubt * (epsilon + most)
+        error = factor * np.sqrt(np.maximum(epsilon**2 - taken**2, (1e-9 * epsilon) ** 2))
+        return shots_for(error, factor * least, alpha)
 
     calibration = sizing.LEAST_CALIBRATION
     if question.calibrate:
-        settings = len(design.blocks) + 3 * question.choi
+        unit = calibration_cost(design.blocks, question, method)
 
         def total(size: float) -> float:
             need = needs(size)
-            return float(max(ideal_total * need.sum() / ideal.sum(), need.max()) + settings * size)
+            queries = max(ideal_total * need.sum() / ideal.sum(), need.max())
+            return float(sizing.QUERY_IN_SHOTS * queries + unit * size)
 
         calibration = sizing.cheapest_calibration(total)
     shots = design.for_each(needs(calibration))
     noise_cost = float(shots.sum() / ideal_total) if question.calibrate else 1.0
     blocks = design.blocks_with(affordable(shots, known, noise_cost))
-    return Draft(blocks, "measure", share, calibration, calibration, noise_cost)
+    return Draft(blocks, "measure", share, calibration, calibration, noise_cost, waiting=None)
 
 
 def within_budget(known: Knowledge, method: str) -> Draft | None:
@@ -92,8 +109,9 @@ def within_budget(known: Knowledge, method: str) -> Draft | None:
         error = min(float(sigmas_for(alpha)) / math.sqrt(covered), 1)
         shots = design.for_each(shots_for(error * factor[rows], least[rows], alpha))
     whole = designs.whole_shots(shots, budget)
-    calibration = max(sizing.LEAST_CALIBRATION, int(6 * np.median(design.hits @ whole)))
-    return Draft(design.blocks_with(whole), "measure", known.share_left, calibration)
+    calibration = int(6 * np.median(design.hits @ whole))
+    blocks = design.blocks_with(whole)
+    return Draft(blocks, "measure", known.share_left, calibration, waiting=None)
 
 
 def _survivors(known: Knowledge, budget: int) -> Ints:

@@ -1,34 +1,46 @@
 """The two-copy screen: Bell shots that show most Paulis to be small (HKP, Appendix E.2)."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from bellscope.errors import InputError
 from bellscope.paulis.lists import Z
 from bellscope.protocols import sizing
-from bellscope.protocols.drafts import Draft, check_cost
+from bellscope.protocols.calibrations import calibrations
+from bellscope.protocols.drafts import Draft, calibration_cost, check_cost
 from bellscope.protocols.forecast import Costs
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.twirl import calibrations, twirled
+from bellscope.protocols.twirl import twirled
 from bellscope.runs.plan import Block, Round
 from bellscope.runs.question import Question
 
 _SCOUT_PART = 0.04
 _SCOUT_SHARE = 0.01
-_SECOND_LOOK = 16 * sizing.LEAST_CALIBRATION
+_MOST_DOUBT = 0.3
+_SECOND_LOOK = 32 * sizing.LEAST_CALIBRATION
 
 
 def data_block(question: Question, shots: int, copies: int) -> Block:
     bases = np.full((1, question.width), Z, np.uint8)
-    return Block(bases, np.array([shots]), copies, choi=question.choi)
+    memory = copies == 2 and not question.equal_copies
+    return Block(bases, np.array([shots]), copies, choi=question.choi, memory=memory)
 
 
 def probe(known: Knowledge, screen_shots: float) -> Round:
     """Calibrations alone. They cost no query, and tell what the screen will cost on this device."""
-    shots = int(np.clip(screen_shots / 30, sizing.LEAST_CALIBRATION, 100_000))
-    blocks = calibrations([data_block(known.question, 1, copies) for copies in (2, 1)], shots)
-    return Round(twirled(blocks, known.rng), "two-copy", "calibrate", share=0.0)
+    return _calibrations_alone(known, "two-copy", (2, 1), probe_shots(screen_shots))
+
+
+def probe_shots(screen_shots: float) -> int:
+    return int(np.clip(screen_shots / 60, sizing.LEAST_CALIBRATION, 50_000))
+
+
+def _calibrations_alone(known: Knowledge, method: str, copies: Iterable[int], shots: int) -> Round:
+    data = [data_block(known.question, 1, own) for own in copies]
+    blocks = calibrations(data, known.question, method, shots)
+    return Round(twirled(blocks, known.rng), method, "calibrate", share=0.0)
 
 
 def second_look(known: Knowledge) -> Round | None:
@@ -38,9 +50,8 @@ def second_look(known: Knowledge) -> Round | None:
     local = plain and last.method != "prepare-measure"
     if not local or min(block.shots.sum() for block in plain) >= _SECOND_LOOK:
         return None
-    copies = sorted({block.copies for block in plain})
-    blocks = calibrations([data_block(known.question, 1, own) for own in copies], _SECOND_LOOK)
-    return Round(twirled(blocks, known.rng), last.method, "calibrate", share=0.0)
+    copies = {block.copies for block in plain if block.width == known.question.width}
+    return _calibrations_alone(known, last.method, sorted(copies), _SECOND_LOOK)
 
 
 def scout(known: Knowledge, screen_shots: float) -> Draft:
@@ -72,13 +83,20 @@ def screen(known: Knowledge) -> Draft:
     alpha = known.delta * sizing.SCREEN_SHARE / len(question.paulis)
     spread = np.median(noise.spread, keepdims=True)
 
-    def inflation(calibration: float) -> float:
-        doubt = sizing.calibration_doubt(spread, calibration, alpha, question.choi)[0]
-        return float(1 / max(1 - doubt, 1e-3) ** 2)
+    unit = calibration_cost([data_block(question, 1, copies=2)], question, "two-copy")
 
-    calibration = sizing.cheapest_calibration(lambda size: shots * inflation(size) + 3 * size)
+    def inflation(calibration: float) -> float:
+        # The factor's error scales a bound that is near epsilon², and so adds in quadrature.
+        doubt = sizing.calibration_doubt(spread, calibration, alpha, choi=True)[0]
+        return float(1 / max(1 - doubt**2, 1e-6) ** 2) if doubt < _MOST_DOUBT else np.inf
+
+    queries = 2 * sizing.QUERY_IN_SHOTS * shots
+    calibration = sizing.cheapest_calibration(lambda size: queries * inflation(size) + unit * size)
     if question.calibrate and question.epsilon is not None:
-        shots = int(shots * inflation(calibration))
+        shots = int(shots * min(inflation(calibration), 2))
     check_cost(2.0 * shots, known, shots / ideal)
-    blocks = [data_block(question, shots, copies=2)]
+    blocks, calibration = (
+        [data_block(question, shots, copies=2)],
+        max(calibration, probe_shots(shots)),
+    )
     return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from bellscope.arrays import Floats
-from bellscope.estimators.readings import CALIBRATION_SHARE
+from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.stats.betting import Doubt
-from bellscope.stats.binomial import shots_for, shots_if_certain, sigmas_for
+from bellscope.stats.binomial import count_radius, shots_for, shots_if_certain, sigmas_for
 
 PILOT_SHARE = 0.1
 SCREEN_SHARE = 0.5
@@ -17,11 +18,12 @@ MAIN_SHARE = 0.85
 """Of what is left. The rest is kept for rows that a round leaves a little too wide."""
 BUDGET_FOR_PILOT = 0.05
 BUDGET_FOR_SCREEN = 0.7
-LEAST_CALIBRATION = 4096
-
-
-def data_alpha(alpha: float, calibrate: bool) -> float:
-    return alpha * (1 - CALIBRATION_SHARE) if calibrate else alpha
+LEAST_CALIBRATION = 2048
+"""Shots for each setting that calibrates without the subject."""
+LEAST_WAIT = 64
+"""The same for a wait, whose shots cost queries."""
+QUERY_IN_SHOTS = 2
+"""What a query is taken to cost, in shots whose circuits leave the subject out."""
 
 
 def pilot_shots(epsilon: float, alpha: float) -> float:
@@ -34,27 +36,38 @@ def pilot_pays(epsilon: float, alpha: float) -> bool:
 
 
 def calibration_doubt(spread: Floats, shots: float, alpha: float, choi: bool) -> Floats:
-    """The relative error of factors after this many calibration shots."""
-    parts = 3 if choi else 1
-    own = alpha * CALIBRATION_SHARE / parts
-    return np.asarray(
-        sigmas_for(own) * spread / math.sqrt(shots) - 2 * parts * math.log(own) / shots
-    )
+    """The relative error of factors after this many shots of each calibration setting."""
+    return count_radius(spread**2 / shots, _reach(shots, choi), alpha)
 
 
-def doubt_of_sum(sizes: Floats, spread: Floats, shots: float, alpha: float, choi: bool) -> Doubt:
-    """The doubt of a sum whose terms are at most so large, after this many calibration shots."""
+def doubt_of_sum(
+    sizes: Floats, spread: Floats, shots: float, alpha: float, choi: bool, cancelling: float
+) -> Doubt:
+    """The doubt of a sum whose terms are at most so large, after this many calibration shots.
+
+    `cancelling` is the part of the terms' errors that is left in their sum.
+    """
     errors = calibration_doubt(spread, shots, alpha, choi)
     errors = errors / np.maximum(1 - errors, 1e-9)
-    reach = float(sizes @ (2 * spread + (6 if choi else 2))) / shots
-    # The bound on a variance is above the variance by what the few odd shots leave unsure.
-    deviation = float(sizes @ np.sqrt((spread / math.sqrt(shots)) ** 2 + 2 * errors / shots))
-    return Doubt(float(sizes @ errors), deviation, reach, float(sizes @ errors**2))
+    reach = float(sizes @ (spread / shots + _reach(shots, choi)))
+    deviation = math.hypot(cancelling * float(sizes @ spread) / math.sqrt(shots), reach / 2)
+    return Doubt(float(sizes @ errors), deviation, reach, 3 * float(sizes @ spread**2) / shots)
+
+
+def cancelling_in(factor: Factor, weights: Floats) -> float:
+    """The part of the calibration errors of terms with these values that is left in their sum."""
+    linear = float(np.abs(weights) @ np.where(weights == 0, 0, factor.spread))
+    exact = math.sqrt(factor.attenuation.variances_of_sums(weights, unit=True)[0])
+    return exact / linear if linear else 1.0
+
+
+def _reach(shots: float, choi: bool) -> float:
+    return 2 / shots / (WAIT_WEIGHT if choi else 1)
 
 
 def cheapest_calibration(total_shots: Callable[[float], float]) -> int:
     """The calibration size that makes a round's shots fewest, the calibration's own included."""
-    sizes = LEAST_CALIBRATION * 1.5 ** np.arange(50)
+    sizes = LEAST_WAIT / WAIT_WEIGHT * 1.4 ** np.arange(70)
     return int(sizes[np.argmin([total_shots(size) for size in sizes])])
 
 

@@ -1,6 +1,7 @@
 """One-copy rounds that bring an observable to its accuracy. Every round's shots keep counting."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from bellscope.arrays import Floats, Ints
 from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.protocols import cliffords, designs, sizing
-from bellscope.protocols.drafts import Draft, affordable
+from bellscope.protocols.drafts import Draft, affordable, calibration_cost
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.runs.question import CLIFFORD
 from bellscope.stats.betting import Doubt, Sizer, Wager
@@ -16,8 +17,6 @@ from bellscope.stats.betting import Doubt, Sizer, Wager
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
 _MARGIN = 1.03
-_WORTH_OF_A_QUERY = 2
-"""In calibration shots, whose circuits leave the subject out."""
 _SPARE = 0.1
 """Each further round aims higher by this part of the evidence, so that there are few of them."""
 
@@ -25,8 +24,8 @@ _SPARE = 0.1
 def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | None:
     question, epsilon = known.question, known.question.epsilon
     sums = round_sums(known.record, operator, known.readings, known.values)
-    value, low, high = total(operator, known.values, sums, question.delta, planned=True)
-    if epsilon is not None and max(high - value, value - low) <= epsilon:
+    found = total(operator, known.values, sums, question.delta, planned=True)
+    if epsilon is not None and found.within(epsilon):
         return None
     if epsilon is None and (known.rounds_for("measure") or known.queries_left < 1):
         return None
@@ -47,7 +46,11 @@ class _Outlook:
         factor, (least, most) = np.maximum(noise.factor, 1e-2), known.sizes()
         variances = (sizes / factor) ** 2 * np.maximum(1 - (factor * least) ** 2, 1e-6)
         self._known, self._sums, self._spread = known, sums, noise.spread[rows]
-        self._largest = (sizes * most)[rows]
+        self._largest, self._method, self._cancelling = (sizes * most)[rows], method, 1.0
+        if sums and question.calibrate:
+            last = sums[-1].reading
+            self._largest = (sizes * np.minimum(most, np.sqrt(last.value**2 + last.variance)))[rows]
+            self._cancelling = sizing.cancelling_in(last.factor, operator.coefficients * last.value)
         self._left_out = float(np.delete(sizes * known.values.magnitude_high, rows).sum())
         self._noise_cost = float(variances.sum() / (variances @ factor**2))
         self._share = known.share_left / 2 if sums else sizing.PILOT_SHARE
@@ -87,16 +90,18 @@ class _Outlook:
             stake *= not blind
             calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
         blocks = self._design.blocks_with(designs.whole_shots(self._shares, count))
-        sizes = calibration, calibration, self._noise_cost, stake
-        return Draft(blocks, purpose, self._share, *sizes)
+        draft = Draft(
+            blocks, purpose, self._share, calibration, calibration, self._noise_cost, stake
+        )
+        return draft if purpose == "pilot" else replace(draft, waiting=None)
 
     def _calibration(self, error: float) -> int:
         question = self._known.question
         if not question.calibrate:
             return sizing.LEAST_CALIBRATION
-        settings = len(self._design.blocks) + 3 * question.choi
+        unit = calibration_cost(self._design.blocks, question, self._method)
         return sizing.cheapest_calibration(
-            lambda size: _WORTH_OF_A_QUERY * self._queries(error, size)[0] + settings * size
+            lambda size: sizing.QUERY_IN_SHOTS * self._queries(error, size)[0] + unit * size
         )
 
     def _queries(self, error: float, calibration: float) -> tuple[float, float]:
@@ -106,11 +111,8 @@ class _Outlook:
         if question.calibrate:
             alpha = self._known.delta * self._share / len(self._largest)
             doubt = sizing.doubt_of_sum(
-                self._largest, self._spread, calibration, alpha, question.choi
+                self._largest, self._spread, calibration, alpha, question.choi, self._cancelling
             )
-        if question.entangling:
-            # A term that several entangling circuits measure keeps all of its doubt.
-            doubt = Doubt(doubt.whole, remainder=doubt.whole)
         doubt = doubt._replace(remainder=doubt.remainder + self._left_out)
         gained = sum(part.wager.evidence(part.stake, error) for part in self._sums)
         spare = _SPARE * needed * self._known.rounds_for("measure")

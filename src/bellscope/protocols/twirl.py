@@ -1,109 +1,142 @@
-"""Twirls and calibration circuits, which make a noisy measurement a known factor on each Pauli."""
+"""Twirls, which make the noise around the subject a factor on each Pauli, with no offset."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bellscope.arrays import Bytes, Ints
-from bellscope.circuits.gates import bell_measurement, inverse
+from bellscope.arrays import Array, Bytes, Ints
+from bellscope.circuits.gates import Gate, inverse
 from bellscope.circuits.measuring import conjugate
 from bellscope.kernels.planes import columns_to_planes, from_words
-from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.plan import Block
+from bellscope.runs.wiring import flipping
 
 _MOST_PATTERNS = 256
+_LEAST_FOR_DRIFT = 8
+"""Circuits of one setting that can be spread over a round finely enough to follow a drift."""
+_ENOUGH_FOR_NEIGHBOURS = 32
+"""Patterns that twirl any two of eight wires in a row. Among many settings none gets more."""
 _USUAL_CIRCUITS = 512
 _USUAL_PATTERNS = 64
 _SHOTS_FOR_A_PATTERN = 128
 """A round of many settings gets few patterns for each, unless their shots are so many that what a
 small twirl leaves over could show beside the shot noise."""
-
-
-def calibrations(data: Sequence[Block], shots: int, mirror_shots: int | None = None) -> list[Block]:
-    """The circuits that calibrate `data`, with `shots` for each letter or setting.
-
-    A Clifford setting's mirror gets `mirror_shots`, or as many as the setting itself.
-    """
-    width, choi = data[0].width, data[0].choi
-    letters = np.repeat(np.array([[X], [Y], [Z]], np.uint8), width, axis=1)
-    one, three = np.array([shots]), np.full(3, shots)
-    blocks = []
-    if any(block.copies == 2 for block in data):
-        blocks.append(Block(letters, three, 2, "product"))
-        if choi:
-            blocks.append(Block(letters[2:], one, 2, "identity", choi=True))
-    singles = [block for block in data if block.copies == 1]
-    if singles and singles[0].inputs is not None:
-        zeros = np.zeros((1, width // 2), np.uint8)
-        blocks.append(Block(letters[2:], one, 1, "product", choi=True, inputs=zeros))
-    elif singles:
-        blocks.append(Block(letters[2:], one, 1, "product"))
-        if choi:
-            blocks.append(Block(letters, three, 1, "identity", choi=True))
-    for gates, block in {block.gates: block for block in singles if block.gates}.items():
-        own = np.array([mirror_shots or block.shots.sum()])
-        blocks.append(Block(letters[2:], own, 1, "mirror", gates=gates))
-    return blocks
+_DESIGNS_TRIED = 32
 
 
 def twirled(blocks: Sequence[Block], rng: np.random.Generator) -> tuple[Block, ...]:
     """Split each setting's shots evenly among a balanced set of Pauli frames."""
     crowd = sum(len(block) for block in blocks if block.source in ("subject", "mirror"))
-    usual = min(max(_USUAL_CIRCUITS // max(crowd, 1), 2), _USUAL_PATTERNS)
-    return tuple(
-        _twirl(block, usual if block.source in ("subject", "mirror") else _USUAL_PATTERNS, rng)
-        for block in blocks
-    )
+    each = _USUAL_CIRCUITS // max(crowd, 1)
+    return tuple(_twirl(block, _patterns(block, each), rng) for block in blocks)
 
 
-def _twirl(block: Block, usual: int, rng: np.random.Generator) -> Block:
-    # With twice as many patterns as wires, any three wires take all their values equally often.
-    full = min(_MOST_PATTERNS, 2 << (block.wires - 1).bit_length())
-    most = np.minimum(np.maximum(block.shots // _SHOTS_FOR_A_PATTERN, usual), full)
+def _patterns(block: Block, circuits_each: int) -> Ints:
+    """How many frames each setting gets: a power of two."""
+    usual = min(max(circuits_each, 2), _USUAL_PATTERNS)
+    # With four patterns for each wire, any two wires take all 16 Paulis equally often. Half as
+    # many balance their flips, which does for a calibration: its state has no other Pauli to leak.
+    full = (4 if block.source == "subject" else 2) << (block.wires - 1).bit_length()
+    if block.source == "subject" and _is_deep(block.entangler):
+        full = 4 ** min(block.wires, 4)
+    elif block.source in ("subject", "mirror"):
+        full = min(full, max(2 * circuits_each, _ENOUGH_FOR_NEIGHBOURS))
+    if block.source not in ("subject", "mirror"):
+        usual = _USUAL_PATTERNS
+    wanted = np.maximum(block.shots // _SHOTS_FOR_A_PATTERN, usual)
+    # Four patterns are the fewest that twirl one wire wholly.
+    wanted = np.maximum(wanted, 4 * (block.shots >= _SHOTS_FOR_A_PATTERN))
+    most = np.minimum(wanted, np.clip(full, _LEAST_FOR_DRIFT, _MOST_PATTERNS))
     affordable = np.minimum(np.maximum(block.shots // 8, 2), block.shots)
-    patterns = 1 << np.log2(np.minimum(affordable, most)).astype(np.int64)
+    return np.asarray(1 << np.log2(np.minimum(affordable, most)).astype(np.int64))
+
+
+def _twirl(block: Block, patterns: Ints, rng: np.random.Generator) -> Block:
     setting = np.repeat(np.arange(len(block)), patterns)
     pattern = np.arange(len(setting)) - np.repeat(np.cumsum(patterns) - patterns, patterns)
     shots = block.shots[setting] // patterns[setting]
     shots += pattern < block.shots[setting] % patterns[setting]
 
-    def balanced(columns: int) -> Bytes:
-        return _hadamard_bits(setting, pattern, columns, rng)
+    def bits(masks: Bytes) -> Bytes:
+        parities = np.bitwise_count(masks[:, setting] & pattern[:, None].astype(np.uint8)) & 1
+        return np.asarray(parities ^ rng.integers(0, 2, masks.shape, np.uint8)[:, setting])
 
-    bases, flips = block.bases[setting], balanced(block.wires)
-    if block.copies == 2 or block.gates:
-        gates = bell_measurement(block.width) if block.copies == 2 else block.gates
-        read_in = np.full_like(flips, Z) if block.copies == 2 else bases
-        after = PauliList(flips * _flipping(read_in) ^ balanced(block.wires) * read_in)
-        x, z, _ = conjugate(inverse(gates), columns_to_planes(after.x), columns_to_planes(after.z))
-        frames = PauliList.from_bits(from_words(x, len(flips)).T, from_words(z, len(flips)).T).codes
-    else:
-        frames = flips * _flipping(bases[:, -block.wires :])
-    pair_frames = None
-    if block.choi and block.inputs is None:
-        pairs = block.wires // 2
-        pair_frames = PauliList.from_bits(balanced(pairs), balanced(pairs)).codes
-    return replace(
-        block.take(setting),
-        shots=shots,
-        frames=np.ascontiguousarray(frames),
-        flips=flips,
-        pair_frames=pair_frames,
-    )
+    def paulis(columns: int) -> Bytes:
+        return PauliList.from_bits(*bits(_masks(patterns, np.arange(columns), rng))).codes
+
+    twirl = replace(block.take(setting), shots=shots)
+    read_in = twirl.bases[:, -block.wires :] if block.copies == 1 else np.array(Z, np.uint8)
+    flips, phases = bits(_readout_masks(block, patterns, rng))
+    frames = PauliList(flips * flipping(read_in) ^ phases * read_in)
+    if block.entangler:
+        planes = columns_to_planes(frames.x), columns_to_planes(frames.z)
+        x, z, _ = conjugate(inverse(block.entangler), *planes)
+        frames = PauliList.from_bits(from_words(x, len(flips)).T, from_words(z, len(flips)).T)
+    twirl = replace(twirl, frames=np.ascontiguousarray(frames.codes), flips=flips)
+    if block.inputs is not None and block.source != "product":
+        signs, phases = bits(_masks(patterns, np.arange(block.wires), rng))
+        inputs = signs if block.source == "identity" else twirl.inputs
+        twirl = replace(twirl, inputs=inputs, pair_frames=phases * twirl.bases[:, : block.wires])
+    elif block.choi and block.inputs is None:
+        twirl = replace(twirl, pair_frames=paulis(block.wires // 2))
+    if block.memory or block.source in ("transfer", "echo"):
+        twirl = replace(twirl, inner_frames=paulis(block.wires))
+    if (waiting := waiting_wires(block)).any():
+        twirl = replace(twirl, wait_frames=paulis(block.wires) * waiting)
+    return twirl
 
 
-def _flipping(bases: Bytes) -> Bytes:
-    """A Pauli that inverts the outcome of each basis."""
-    return np.where(bases == Z, X, Z).astype(np.uint8)
+def waiting_wires(block: Block) -> Array:
+    """Which wires hold a state while the subject acts on others."""
+    waiting = np.zeros(block.wires, np.bool_)
+    if block.source in ("subject", "wait", "rest"):
+        waiting[:] = True
+        waiting[np.ravel(block.subject_wires)] = False
+    return waiting
 
 
-def _hadamard_bits(setting: Ints, pattern: Ints, columns: int, rng: np.random.Generator) -> Bytes:
-    """Random odd columns of a Hadamard matrix, so that each pattern comes with its complement."""
-    places = np.tile(np.arange(columns) % (_MOST_PATTERNS // 2), (setting[-1] + 1, 1)).astype(
-        np.uint8
-    )
-    chosen = 2 * rng.permuted(places, axis=1) + 1
-    offsets = rng.integers(0, 2, chosen.shape, np.uint8)
-    parities = np.bitwise_count(chosen[setting] & pattern[:, None].astype(np.uint8)) & 1
-    return np.asarray(parities ^ offsets[setting], np.uint8)
+def _is_deep(gates: Sequence[Gate]) -> bool:
+    """Whether some wire meets two two-qubit gates."""
+    wires = [wire for gate in gates if len(gate.qubits) == 2 for wire in gate.qubits]
+    return len(set(wires)) < len(wires)
+
+
+def _readout_masks(block: Block, patterns: Ints, rng: np.random.Generator) -> Bytes:
+    """The masks of the flips and phases at the readout, chosen to twirl each gate before it."""
+    gates = block.entangler
+    paired = [wire for gate in gates if len(gate.qubits) == 2 for wire in gate.qubits]
+    places = np.argsort(list(dict.fromkeys([*paired, *range(block.wires)])))
+    if len(block) > 1 or patterns[0] < 16 or block.source != "subject" or not _is_deep(gates):
+        return _masks(patterns, places, rng)
+    orders = rng.permuted(np.tile(np.arange(_MOST_PATTERNS), (_DESIGNS_TRIED, 1)), axis=1)
+    tried = _masks(np.repeat(patterns, _DESIGNS_TRIED), orders[:, places % _MOST_PATTERNS], rng)
+    x, z = tried.transpose(0, 2, 1).astype(np.uint64)
+    untwirled = np.zeros(_DESIGNS_TRIED)
+    for gate in inverse(gates):
+        x, z, _ = conjugate([gate], x, z)
+        if len(gate.qubits) == 2:
+            # An error survives if it commutes with all frames: its masks then add up to zero.
+            sums = np.zeros((1, _DESIGNS_TRIED), np.uint64)
+            for mask in (*x[list(gate.qubits)], *z[list(gate.qubits)]):
+                sums = np.vstack([sums, sums ^ mask])
+            untwirled += (sums[1:] == 0).sum(axis=0)
+    return np.asarray(tried[:, [untwirled.argmin()]])
+
+
+def _masks(patterns: Ints, places: Ints, rng: np.random.Generator) -> Bytes:
+    """[flip or phase, setting, wire]: a wire's bit is the parity of its mask and the pattern.
+
+    A wire's two masks and their sum are (1, 0, u), (1, 1, u + φu) and (0, 1, φu), from the low bit
+    up, where φ multiplies by x modulo x^r + x + 1. Both φ and φ + 1 are invertible, so wires with
+    different u share no mask, and take all 16 Paulis. Once the u run out the masks swap roles,
+    which still keeps the flips apart. All masks are odd, so each pattern meets its complement.
+    """
+    size = np.maximum(patterns >> 2, 1)[:, None]
+    scale, shift = rng.integers(0, _MOST_PATTERNS, (2, len(patterns), 1))
+    u = (places * (2 * scale + 1) + shift) % size
+    turned = np.where(size >= 4, (u << 1) % size ^ 3 * (2 * u >= size), 0)
+    first, second = 1 | u << 2, 3 | (u ^ turned) << 2
+    swapped = places // size % 2 == 1
+    return np.array([np.where(swapped, second, first), np.where(swapped, first, second)], np.uint8)

@@ -48,7 +48,7 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
             for title, own in (("Answer", result), ("Generators", result.generators))
             if own
         ],
-        details="\n".join(tables.details(result.details)).strip(),
+        details="\n".join(result.detail_lines()).strip(),
         rounds=run.rounds,
         calibration=[
             row | {"text": tables.rounded(row["value"], row["low"], row["high"], 3)}

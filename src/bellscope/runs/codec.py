@@ -47,7 +47,7 @@ def read_round(store: Store, index: int) -> Round:
     for name, array in read_arrays(store, f"rounds/{index + 1}.npz").items():
         block, _, key = name.rpartition(".")
         (blocks[int(block)] if block else values)[key] = array
-    return Round(tuple(Block(**b | {"gates": _gates(b["gates"])}) for b in blocks), **values)
+    return Round(tuple(map(_block, blocks)), **values)
 
 
 def write_subject(store: Store, subject: Circuit | PauliSum) -> None:
@@ -87,6 +87,14 @@ def _fields(instance: Any) -> dict[str, Any]:
 def _split(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
     return {k: v for k, v in values.items() if k not in arrays and v is not None}, arrays
+
+
+def _block(values: dict[str, Any]) -> Block:
+    tuples: dict[str, Any] = {
+        key: tuple(value) for key, value in values.items() if isinstance(value, list)
+    }
+    tuples["gates"] = _gates(values["gates"])
+    return Block(**values | tuples)
 
 
 def _circuit(values: dict[str, Any]) -> Circuit:

@@ -1,35 +1,42 @@
 """Runs made of shots that were taken elsewhere."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bellscope.errors import InputError
-from bellscope.paulis.lists import Z
+from bellscope.paulis.lists import X, Z
 from bellscope.runs.intake import Arrival, take_in
 from bellscope.runs.plan import Block, Round
 from bellscope.runs.question import Kind, Question, copy_width
 from bellscope.runs.record import Delivery, Record
-from bellscope.runs.shots import BasisShots, Shots, pack, unpack
+from bellscope.runs.shots import BasisShots, Readouts, Shots, pack, unpack
 from bellscope.runs.store import Store
 
 LAYOUTS = ("blocks", "pairs")
 _SHOTS_AT_ONCE = 1 << 18
 
 
-def from_bell(batches: Sequence[Shots], kind: Kind, layout: str) -> Record:
+def from_bell(
+    batches: Sequence[Shots], kind: Kind, layout: str, calibration: Readouts | None = None
+) -> Record:
     """Two-copy shots. Each batch stays apart, so that drift between them can be seen."""
     if layout not in LAYOUTS:
         raise InputError(f"unknown layout {layout!r}; choose from {', '.join(LAYOUTS)}")
     widths = {batch.width for batch in batches}
     if len(widths) != 1:
         raise InputError(f"the files have shots of different widths: {sorted(widths)}")
-    question = _question(kind, widths.pop(), copies=2)
+    question = _question(kind, widths.pop(), 2, calibration)
     bases = np.full((1, question.width), Z, np.uint8)
     # One shot is "planned", so that the run never waits for more.
     block = Block(bases, np.array([1]), copies=2, choi=question.choi)
-    record = _record(question, block, "two-copy")
     ordered = batches if layout == "blocks" else [_pairs_to_blocks(batch) for batch in batches]
+    if calibration is not None and layout == "pairs":
+        prepared = _pairs_to_blocks(Shots.from_bits(calibration.prepared)).bits()
+        shots = _pairs_to_blocks(calibration.shots)
+        calibration = replace(calibration, prepared=prepared, shots=shots)
+    record = _record(question, block, "two-copy", calibration)
     circuit = record.circuit_id(0, 0)
     receipt = take_in(record, [Arrival(str(j + 1), circuit, s) for j, s in enumerate(ordered)])
     if receipt.skipped:
@@ -37,18 +44,20 @@ def from_bell(batches: Sequence[Shots], kind: Kind, layout: str) -> Record:
     return record
 
 
-def from_bases(data: BasisShots, kind: Kind) -> Record:
+def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None) -> Record:
     """One-copy shots in local bases."""
-    question = _question(kind, data.shots.width, copies=1)
+    question = _question(kind, data.shots.width, 1, calibration)
     kept = np.flatnonzero(data.counts)
     counts = data.counts[kept].astype(np.int64)
     block = Block(np.ascontiguousarray(data.bases[kept]), counts, choi=question.choi)
-    record = _record(question, block, "shadows" if np.median(counts) == 1 else "direct")
+    record = _record(
+        question, block, "shadows" if np.median(counts) == 1 else "direct", calibration
+    )
     record.add_batch(0, [Delivery(0, np.arange(len(counts)), counts, data.shots.packed)])
     return record
 
 
-def _question(kind: Kind, bits: int, copies: int) -> Question:
+def _question(kind: Kind, bits: int, copies: int, calibration: Readouts | None) -> Question:
     if kind == "hamiltonian":
         raise InputError("a Hamiltonian's shots need their times, so they come through `plan`")
     per_qubit = copies * copy_width(kind, 1)
@@ -57,13 +66,42 @@ def _question(kind: Kind, bits: int, copies: int) -> Question:
             f"the shots have {bits} bits, but each qubit of the {kind} gives {per_qubit}. "
             "Leave out any bit that is not part of the measurement"
         )
-    return Question(kind, bits // per_qubit)
+    return Question(kind, bits // per_qubit, calibrate=calibration is not None)
 
 
-def _record(question: Question, block: Block, method: str) -> Record:
+def _record(question: Question, block: Block, method: str, calibration: Readouts | None) -> Record:
+    """A run that has its calibration shots, if any, and waits for those of `block`."""
     record = Record.new(question, Store())
-    record.add_round(Round((block,), method, "imported", share=1.0))
+    if calibration is None:
+        record.add_round(Round((block,), method, "imported", share=1.0))
+        return record
+    prepared, counts, bias = calibration.prepared, calibration.counts, _bias(calibration)
+    frames, bases = prepared * np.uint8(X), np.full_like(prepared, Z)
+    readout = Block(bases, counts, source="product", bias=bias, frames=frames, flips=prepared)
+    record.add_round(Round((replace(block, bias=bias), readout), method, "imported", share=1.0))
+    record.add_batch(0, [Delivery(1, np.arange(len(counts)), counts, calibration.shots.packed)])
     return record
+
+
+def _bias(calibration: Readouts) -> tuple[float, ...]:
+    """Each bit's mean of ±1, averaged over its two preparations."""
+    parts = np.split(calibration.shots.bits(), np.cumsum(calibration.counts)[:-1])
+    sums = calibration.counts[:, None] - 2 * np.array([own.sum(axis=0, dtype=int) for own in parts])
+    means = []
+    for state in (0, 1):
+        chosen = calibration.prepared == state
+        if not (shots := calibration.counts @ chosen).all():
+            raise InputError(
+                f"the calibration never prepares bit {shots.argmin()} in {state}. Give the results "
+                "of all zeros and of all ones"
+            )
+        means.append((sums * chosen).sum(axis=0) / shots)
+    if (contrast := means[0] - means[1]).min() <= 0:
+        raise InputError(
+            f"in the calibration, bit {contrast.argmin()} reads 1 no more often from 1 than from "
+            "0. Check that the prepared states are written in the same bit order as the shots"
+        )
+    return tuple(((means[0] + means[1]) / 2).tolist())
 
 
 def _pairs_to_blocks(shots: Shots) -> Shots:

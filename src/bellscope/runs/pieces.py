@@ -64,6 +64,8 @@ class Piece:
         packed = self.store.read(self.file, self.start, stop).reshape(-1, size)
         if self.used is not None:
             packed = packed[self.used]
+        if block.bias:
+            packed = self._evened(packed)
         if block.flips is not None:
             packed = packed ^ np.repeat(pack(block.flips[self.rows]), self.counts, axis=0)
         if block.inputs is not None:
@@ -72,6 +74,13 @@ class Piece:
             bits = np.hstack([np.repeat(signs, self.counts, 0), unpack(packed, block.wires)])
             packed = pack(bits)
         return packed
+
+    def _evened(self, packed: Bytes) -> Bytes:
+        """Flip a few of each bit's likelier readings, so that it errs as often each way."""
+        bias, bits = np.array(self.shape.bias), unpack(packed, self.shape.wires)
+        rng = np.random.default_rng([self.start, *self.file.encode()])
+        chosen = rng.random(bits.shape, np.float32) < np.abs(bias) / (1 + np.abs(bias))
+        return pack(bits ^ (chosen & (bits == (bias < 0))))
 
 
 def usable_shots(block: Block, taken: Ints) -> Ints:

@@ -9,9 +9,23 @@ from typing import Any, Literal
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Ints
-from bellscope.circuits.gates import Gate
+from bellscope.circuits.gates import Gate, bell_measurement
+from bellscope.paulis.lists import PauliList
 
-Source = Literal["subject", "identity", "product", "mirror"]
+Source = Literal[
+    "subject", "identity", "product", "mirror", "transfer", "echo", "move", "wait", "rest"
+]
+"""What a circuit measures. All but `subject` are calibrations.
+
+- `identity`: the Choi state of no gate; or with `inputs`, those inputs alone.
+- `product`: |0...0>; or for two copies, a product eigenstate.
+- `mirror`: the state that `gates` undo.
+- `transfer`, `echo`: |0...0> after the CNOTs in `gates`, applied once or twice.
+- `move`: |0...0> after the swap that moves a copy into memory.
+- `wait`, `rest`: product eigenstates that wait while the subject runs in `slot`, or do not wait.
+"""
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +43,27 @@ class Block:
     copies: int = 1
     """Two copies are read in the Bell basis."""
     source: Source = "subject"
-    """What is measured. All but `subject` are calibrations, and cost no query: `identity` is the
-    Choi state of no gate, `product` a product state, and `mirror` the state that `gates` undo."""
     choi: bool = False
     gates: tuple[Gate, ...] = ()
     """A Clifford circuit that one copy passes through before it is read in `bases`."""
+    memory: bool = False
+    """Whether both copies are made on the first register, the earlier being swapped out of it."""
+    slot: tuple[int, ...] = ()
+    """The subject's wires in a `wait` circuit, which `rest` leaves empty."""
+    bias: tuple[float, ...] = ()
+    """For imported shots, which had no twirl: what the readout adds to each bit's mean of ±1."""
     frames: Bytes | None = None
     """The twirl: a Pauli code for each wire, applied between the source and the measurement."""
     flips: Bytes | None = None
     """The bits that `frames` invert, to be inverted again when the shots are read."""
     pair_frames: Bytes | None = None
-    """The twirl of a Choi state's Bell pairs: a Pauli code for both halves of each."""
+    """The twirl of a Choi state's Bell pairs: a Pauli code for both halves of each. With
+    `inputs`, a Pauli that leaves each input as it is."""
+    inner_frames: Bytes | None = None
+    """The twirl of the swap into memory. In `transfer` and `echo`, bit j of a code asks for a Z
+    before pass j of the CNOTs."""
+    wait_frames: Bytes | None = None
+    """The Pauli that each wire holds while it waits for the subject."""
     inputs: Bytes | None = None
     """Set where a channel is probed with no reference qubits: input k is the eigenstate of
     `bases[:, k]` with eigenvalue (-1)^inputs[:, k]."""
@@ -69,7 +93,23 @@ class Block:
 
     @property
     def queries_per_shot(self) -> int:
-        return self.copies if self.source == "subject" else 0
+        return self.copies if self.source in ("subject", "wait") else 0
+
+    @property
+    def entangler(self) -> tuple[Gate, ...]:
+        """The gates between the twirl and the readout."""
+        if self.copies == 2:
+            return tuple(bell_measurement(self.width))
+        return () if self.source in ("transfer", "echo") else self.gates
+
+    @property
+    def subject_wires(self) -> list[tuple[int, ...]]:
+        """Where the subject acts for each copy, or would if this were no calibration."""
+        if self.slot:
+            return [self.slot]
+        size, span = self.width // 2 if self.choi else self.width, self.wires // self.copies
+        ends = [span] * self.copies if self.memory else range(span, self.wires + 1, span)
+        return [tuple(range(end - size, end)) for end in ends]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +147,28 @@ class Round:
     @property
     def queries(self) -> int:
         return int(self.shots @ self.queries_per_shot)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The circuits' numbers in the order in which to run them.
+
+        Each setting is spread evenly over the round, so that data and calibration meet the same
+        drift. Neighbouring circuits lie opposite in their stretches, which cancels a linear one.
+        """
+        if all(block.frames is None for block in self.blocks):
+            return np.arange(len(self.shots))
+        keys, settings_before = [], 0
+        for block in self.blocks:
+            setting = PauliList(block.bases).unique()[1]
+            sizes, rows = np.bincount(setting), np.arange(len(block))
+            if block.inputs is not None:
+                # Input signs are listed in binary order, which a drift must not follow.
+                rows = np.random.default_rng(0).permutation(rows)
+            rank = np.argsort(np.lexsort((rows, setting))) - (np.cumsum(sizes) - sizes)[setting]
+            offset = (1 + settings_before + setting) * _GOLDEN_RATIO % 1
+            keys.append((rank + np.where(rank % 2, 1 - offset, offset)) / sizes[setting])
+            settings_before += len(sizes)
+        return np.argsort(np.concatenate(keys), kind="stable")
 
     def locate(self, circuit: int) -> tuple[int, int]:
         """The block, and the row in it, of a circuit's number."""

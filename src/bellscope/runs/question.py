@@ -10,7 +10,9 @@ from typing import Literal
 import numpy as np
 
 from bellscope.arrays import Bools, Floats
+from bellscope.circuits.cliffords import intended_entries
 from bellscope.circuits.gates import Circuit
+from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 
@@ -105,6 +107,10 @@ class Question:
     decay: bool = False
     """Whether one-qubit decay is learned together with a Hamiltonian."""
     calibrate: bool = False
+    preparation_error: float | None = None
+    """The user's own figure for the chance that a qubit starts in 1."""
+    equal_copies: bool = False
+    """The user's promise that the subject acts alike on both registers."""
     max_queries: int | None = None
     seed: int = 0
 
@@ -113,6 +119,7 @@ class Question:
         if self.seed < 0:
             raise InputError(f"a seed is a whole number from 0 up; got {self.seed}")
         check_delta(self.delta)
+        self._check_preparation_error()
         self._check_hamiltonian()
         if self.everything:
             _check_all(self.kind, self.qubits)
@@ -127,6 +134,20 @@ class Question:
             raise InputError(
                 "a fidelity from random Cliffords cannot be corrected for measurement noise. Give "
                 "--no-calibration: the answer then includes the noise of the measuring circuits"
+            )
+
+    def _check_preparation_error(self) -> None:
+        if self.preparation_error is None:
+            return
+        if not 0 <= self.preparation_error < 0.5:
+            raise InputError(
+                "--preparation-error is the chance that a qubit starts in 1, from 0 up to 0.5; "
+                f"got {self.preparation_error}. For 1% give 0.01"
+            )
+        if not self.calibrate:
+            raise InputError(
+                "--preparation-error tells a calibration how much of its error is readout, and "
+                "this run has no calibration. Leave the option out"
             )
 
     def _check_hamiltonian(self) -> None:
@@ -221,6 +242,15 @@ class Question:
     def has_extras(self) -> bool:
         return self.lists_rows and (self.intended is not None or "pauli" in self.methods)
 
+    @cached_property
+    def wants_error_rates(self) -> bool:
+        """Whether a whole diagonal is asked for beside a Clifford gate, whose errors are meant."""
+        if self.kind != "channel" or self.intended is None or self.listed is None:
+            return False
+        whole = self.lists_rows and len(self.listed) == 4**self.qubits
+        clifford = first_non_clifford(self.intended.gates) is None
+        return whole and clifford and bool(self.listed.on_diagonal.all())
+
     @property
     def row_delta(self) -> float:
         """The chance that any row's interval fails."""
@@ -256,6 +286,10 @@ class Question:
             rows = all_paulis(self.kind, self.qubits)[1:]
         else:
             rows = self.listed.without_identity()[0]
+        if self.intended is not None and self.wants_error_rates and self.method != "pauli":
+            # The gate's errors show in its own entries, which mostly lie off the diagonal.
+            own = intended_entries(self.intended, PauliList.all(self.qubits)).paulis
+            rows = PauliList(np.vstack([rows.codes, own.codes])).without_identity()[0]
         return rows[~self.promised_zero(rows)]
 
     def name(self, label: str) -> str:

@@ -22,6 +22,9 @@ from bellscope.runs.shots import row_bytes
 from bellscope.runs.store import Store
 
 CIRCUIT_ID = re.compile(r"r(\d{1,4})-(\d{5,9})-([0-9a-f]{6})")
+LOOKS_SHARE = 0.05
+"""For all looks at a round but that at its completion, as a part of the round's own share."""
+
 _PIECE_BYTES = 1 << 21
 
 
@@ -126,11 +129,39 @@ class Record:
         """The shots stored for each circuit of a round. Do not change the array."""
         return self._taken[index]
 
+    def look(self, index: int) -> float:
+        """The part of a round's share of delta that an answer may spend now.
+
+        Shots arrive in batches, and a user may look after each. The batch that fills the round
+        gets the whole share. Any other gets so little that all looks hold together.
+        """
+        batches = [batch for batch in self.batches if batch.round == index]
+        if not batches:
+            return 1.0
+        wanted, taken = self.rounds[index].shots, self.taken(index)
+        before = taken - np.bincount(batches[-1].circuits, batches[-1].counts, len(taken))
+        if (taken >= wanted).all() and (before < wanted).any():
+            return 1.0
+        return LOOKS_SHARE / len(batches) / (len(batches) + 1)
+
+    def share(self, index: int) -> float:
+        """The part of delta that a round's intervals may spend now."""
+        return self.rounds[index].share * self.look(index)
+
+    @property
+    def least_look(self) -> float:
+        """The same as `look`, for an interval that pools all rounds."""
+        return min(map(self.look, range(len(self.rounds))), default=1.0)
+
     def missing(self) -> Ints:
         """The shots that each circuit of the last round still waits for."""
         if not self.rounds:
             return np.zeros(0, np.int64)
         return np.asarray(np.maximum(self.rounds[-1].shots - self.taken(len(self.rounds) - 1), 0))
+
+    @property
+    def is_imported(self) -> bool:
+        return bool(self.rounds) and self.rounds[0].purpose == "imported"
 
     @property
     def queries(self) -> int:

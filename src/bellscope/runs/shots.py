@@ -62,3 +62,12 @@ class BasisShots:
     bases: Bytes
     counts: Array
     shots: Shots
+
+
+@dataclass(frozen=True, eq=False)
+class Readouts:
+    """Shots of known bits: `counts[j]` of the state `prepared[j]`, then those of the next."""
+
+    prepared: Bytes
+    counts: Array
+    shots: Shots

@@ -22,7 +22,8 @@ from bellscope.arrays import Bytes
 from bellscope.errors import DamagedRunError, InputError
 
 FORMAT = "bellscope-run"
-VERSION = 1
+VERSION = 2
+"""Version 2 only adds keys, so a run of version 1 is read as it is."""
 MANIFEST = "run.json"
 
 Parts = Sequence[bytes | memoryview]
@@ -128,6 +129,7 @@ class Folder(Store):
                 self.load()
 
     def commit(self) -> None:
+        self.manifest["version"] = VERSION
         sealed = {**self.manifest, "checksum": _checksum(self.manifest)}
         _replace(self.path / MANIFEST, [json.dumps(sealed, indent=1).encode()])
 
@@ -142,10 +144,10 @@ class Folder(Store):
             version, checksum = manifest["version"], manifest.pop("checksum")
         except (ValueError, KeyError, TypeError):
             raise self._damaged(MANIFEST, "cannot be read") from None
-        if version != VERSION:
+        if version not in range(1, VERSION + 1):
             raise InputError(
-                f"{self.path} has format version {version}, and this bellscope reads version "
-                f"{VERSION}. Upgrade bellscope"
+                f"{self.path} has format version {version}, and this bellscope reads versions "
+                f"up to {VERSION}. Upgrade bellscope"
             )
         if checksum != _checksum(manifest):
             raise self._damaged(MANIFEST, "does not match its checksum")

@@ -10,13 +10,15 @@ import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bellscope.arrays import Words
 from bellscope.errors import InputError
-from bellscope.estimators.calibration import Calibration, product
-from bellscope.estimators.readings import CALIBRATION_SHARE, subject_pieces
+from bellscope.estimators.calibration.model import Calibration
+from bellscope.estimators.expectations import magnitude_beside
+from bellscope.estimators.readings import MISMATCH_SHARE, subject_pieces
 from bellscope.estimators.tally import Tally, tally_two_copies
 from bellscope.kernels.planes import to_words
 from bellscope.kernels.walsh import MOST_SHORT_KEYS
@@ -56,20 +58,17 @@ def search_run(
     question = record.question
     check_search(question.width, above)
     index, pieces = _bell_round(record)
-    shots, share = sum(map(len, pieces)), delta * record.rounds[index].share
+    shots, share = sum(map(len, pieces)), delta * record.share(index)
     alpha = (
-        share
-        * (1 - BOUND_SHARE)
-        * (1 - CALIBRATION_SHARE * question.calibrate)
-        * 0.25**question.width
+        share * (1 - BOUND_SHARE) * (1 - MISMATCH_SHARE * question.calibrate) * 0.25**question.width
     )
-    weakest = weakest_factor(record, index, share * BOUND_SHARE / 2)
+    worst = WorstCase.of(record, index, share * BOUND_SHARE / 2)
     significant = _least_mean(shots, alpha, 0, 0.0)
     if significant > 1:
         scope = f"nothing: {shots:,} shots cannot single out one of 4^{question.width} Paulis"
         return Findings(PauliList.none(question.width), 0, 1.0, scope)
     bound_alpha = share * BOUND_SHARE * 0.25**question.width
-    wanted = above**2 * weakest
+    wanted = worst.square_for(above) if generous else above**2 * worst.factor
     cut = max(significant, _least_mean(shots, bound_alpha, 1, wanted) if generous else wanted)
 
     sample, group = _sample(pieces, cut, alpha)
@@ -86,7 +85,7 @@ def search_run(
 
     missed = _upper(size, math.ceil(max(best.floor, least) * size - 1e-6) - 1, bound_alpha)
     rejected = _upper(shots, round(tally.mean[~kept].max(initial=-1) * shots), alpha)
-    bound = math.sqrt(max(missed, rejected, 0) / max(weakest, 1e-12))
+    bound = worst.magnitude_at(max(missed, rejected, 0))
     if significant > wanted:
         scope += f"; these shots cannot show a magnitude below {math.sqrt(significant):.2f}"
     found = PauliList(np.vstack([group.codes, paulis.codes[order]]))
@@ -95,16 +94,44 @@ def search_run(
     )
 
 
-def weakest_factor(record: Record, index: int, alpha: float) -> float:
-    """A lower bound on the factor that measurement noise puts on any square."""
-    calibration, question = Calibration(record, index), record.question
-    if not calibration.covers(2):
-        return 1.0
-    letters = PauliList.all(question.width // question.qubits).codes[1:]
-    codes = np.einsum("jk,ls->jlsk", np.eye(question.qubits, dtype=np.uint8), letters)
-    local = PauliList(codes.reshape(-1, question.width))
-    factor = product(calibration.two_copy_parts(local), alpha / len(local))
-    return float(factor.low.reshape(question.qubits, -1).min(axis=1).prod())
+class WorstCase(NamedTuple):
+    """The least that a round's Bell measurement makes of any Pauli."""
+
+    factor: float = 1.0
+    mismatch: float = 0.0
+    offset: float = 0.0
+
+    @classmethod
+    def of(cls, record: Record, index: int, alpha: float) -> WorstCase:
+        """Errors that strike several qubits only raise a factor, so each qubit's worst is taken."""
+        calibration, question = Calibration(record, index), record.question
+        if not calibration.covers(2):
+            return cls()
+        letters = PauliList.all(question.width // question.qubits).codes
+        codes = np.einsum("jk,ls->jlsk", np.eye(question.qubits, dtype=np.uint8), letters)
+        local = calibration.two_copies(PauliList(codes.reshape(-1, question.width)))
+        lowest = (local.logs.value - local.range[0]).reshape(question.qubits, -1).argmin(axis=1)
+        rows = np.arange(question.qubits) * len(letters) + lowest
+        worst = local.product_of(rows).at(alpha / 2)
+        factor = float(worst.low[0] / worst.stretch[1][0])
+        every_bit = np.reshape(
+            local.offset_variance * np.ones(len(codes) * len(letters)), (len(codes), -1)
+        )
+        offset = float(
+            sigmas_for(alpha * 0.25**question.width) * np.sqrt(every_bit.max(axis=1).sum())
+        )
+        return cls(factor, calibration.mismatch(alpha / 2), offset)
+
+    def magnitude_at(self, mean: float) -> float:
+        """The most that a Pauli can be if its two-copy shots have at most this true mean."""
+        return float(
+            magnitude_beside((mean + self.offset) / max(self.factor, 1e-12), self.mismatch)
+        )
+
+    def square_for(self, magnitude: float) -> float:
+        """The inverse, or half the square where the copies differ too much for that."""
+        product = magnitude * (magnitude - self.mismatch * (1 + magnitude))
+        return self.factor * max(product, magnitude**2 / 2)
 
 
 def _bell_round(record: Record) -> tuple[int, list[Piece]]:

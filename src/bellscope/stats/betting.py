@@ -73,14 +73,19 @@ class Wager:
         return float(placed[0] * error - price[0])
 
 
-def planned_bounds(wagers: Sequence[Wager], stakes: Floats, evidence: float) -> tuple[float, float]:
-    """The centre and the radius, for stakes that were fixed before the shots."""
+class Bounds(NamedTuple):
+    centre: float
+    radius: float
+    shares: Floats
+    """Each wager's part in the centre."""
+
+
+def planned_bounds(wagers: Sequence[Wager], stakes: Floats, evidence: float) -> Bounds:
+    """For stakes that were fixed before the shots."""
     return _bounds(wagers, stakes, np.ones(1), np.ones(1), evidence)
 
 
-def hedged_bounds(
-    wagers: Sequence[Wager], variances: Floats, evidence: float
-) -> tuple[float, float]:
+def hedged_bounds(wagers: Sequence[Wager], variances: Floats, evidence: float) -> Bounds:
     """The same from many bets at once, around the best for these guesses at the variances."""
     stakes = math.sqrt(2 * (evidence + 1) / np.sum(1 / variances)) / variances
     return _bounds(wagers, stakes, np.exp2(_HEDGES.astype(float)), _TRUST, evidence)
@@ -88,11 +93,12 @@ def hedged_bounds(
 
 def _bounds(
     wagers: Sequence[Wager], stakes: Floats, sizes: Floats, trust: Floats, evidence: float
-) -> tuple[float, float]:
+) -> Bounds:
     bets = [wager.bet(stake * sizes) for wager, stake in zip(wagers, stakes, strict=True)]
     placed, prices = np.swapaxes(bets, 0, 1)
     values = np.array([wager.value for wager in wagers])
-    centre = float(np.average(values, weights=placed[:, trust.argmax()]))
+    shares = placed[:, trust.argmax()] / placed[:, trust.argmax()].sum()
+    centre = float(shares @ values)
     totals = placed.sum(axis=0)
     wanted = evidence - np.log(trust) + prices.sum(axis=0) + np.abs((values - centre) @ placed)
     radius = float((wanted / totals).min())
@@ -100,7 +106,7 @@ def _bounds(
     for _ in range(8):
         gains = np.exp(totals * radius - wanted)
         radius -= float(np.log(gains.sum()) * gains.sum() / (gains @ totals))
-    return centre, radius
+    return Bounds(centre, radius, shares)
 
 
 def mean_wager(samples: Floats, counts: Ints, reach: float) -> Wager:

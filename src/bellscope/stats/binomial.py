@@ -43,6 +43,17 @@ def sigmas_for(alpha: Number) -> Floats:
     return np.asarray(-ndtri(np.asarray(alpha) / 2))
 
 
+def count_radius(variance: Number, reach: Number, alpha: Number) -> Floats:
+    """The error of a sum of counts with this estimated variance, if one shot adds at most `reach`.
+
+    Rare events may go unseen, so the normal radius gets a term that matches the exact Poisson
+    bound from no event upwards.
+    """
+    squared = sigmas_for(alpha) ** 2
+    skew = (squared / 3 + 0.5) * np.asarray(reach)
+    return np.asarray(np.sqrt(squared * variance + skew**2) + skew)
+
+
 def shots_for(error: Number, size: Number, alpha: Number) -> Floats:
     """Shots after which a mean of at least `size` is within `error` of both its bounds.
 

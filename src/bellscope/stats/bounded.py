@@ -1,7 +1,9 @@
 """One number with its interval."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,28 +15,83 @@ class Bounded(NamedTuple):
     value: float
     low: float
     high: float
+    standard_error: float = math.nan
+    below: float = 0.0
+    above: float = 0.0
+    """The parts of the interval, at either end, that no number of shots can remove."""
+
+    @property
+    def systematic(self) -> float:
+        return self.below + self.above
 
     def within(self, epsilon: float) -> bool:
-        return self.high - self.value <= epsilon and self.value - self.low <= epsilon
+        """Whether the statistical part of the interval is within epsilon of the value."""
+        sides = self.high - self.above - self.value, self.value - self.low - self.below
+        return bool(np.max(sides) <= epsilon * (1 + 1e-9))
+
+    def shifted(self, by: float) -> Bounded:
+        return self._replace(value=self.value + by, low=self.low + by, high=self.high + by)
+
+    def widened(self, below: float, above: float) -> Bounded:
+        """With a further systematic error."""
+        ends = self.low - below, self.high + above
+        return Bounded(
+            self.value, *ends, self.standard_error, self.below + below, self.above + above
+        )
+
+    def cut(self, low: float, high: float) -> Bounded:
+        """With these ends. What they cut off comes first from the systematic parts."""
+        inner_low, inner_high = np.clip([self.low + self.below, self.high - self.above], low, high)
+        below, above = min(inner_low - low, self.below), min(high - inner_high, self.above)
+        value = float(np.clip(self.value, low, high))
+        return Bounded(
+            value, float(low), float(high), self.standard_error, float(below), float(above)
+        )
+
+    def mapped(self, function: Callable[[float], float]) -> Bounded:
+        """Through a function that only rises or only falls."""
+        ends = self.low, self.low + self.below, self.high - self.above, self.high
+        low, inner_low, inner_high, high = sorted(map(function, ends))
+        step = 1e-6 * max(abs(self.value), 1e-300)
+        slope = abs(function(self.value + step) - function(self.value)) / step
+        error = slope * self.standard_error
+        return Bounded(function(self.value), low, high, error, inner_low - low, high - inner_high)
+
+    def in_range(self, floor: float, ceiling: float) -> Bounded:
+        """Use that the truth lies in a range, without letting a reading beyond it look sure.
+
+        An interval that leans over the edge keeps its half-width. One that lies wholly beyond it
+        shows an error of at least that size, so it keeps its value and reaches as far inside.
+        """
+        half = (self.high - self.low) / 2
+        if self.low > ceiling:
+            return self.widened(self.low - max(2 * ceiling - self.high, floor), 0)
+        if self.high < floor:
+            return self.widened(0, min(2 * floor - self.low, ceiling) - self.high)
+        low, high = min(self.low, ceiling - half), max(self.high, floor + half)
+        moved = self._replace(low=low, high=high)
+        return moved.cut(max(low, floor), min(high, ceiling))
 
     def to_dict(self) -> dict[str, float | None]:
-        return {
-            "value": None if math.isnan(self.value) else self.value,
+        numbers = {
+            "value": self.value,
             "low": self.low,
             "high": self.high,
+            "standard_error": self.standard_error,
+            "systematic": self.systematic,
         }
+        return {key: None if math.isnan(own) else float(own) for key, own in numbers.items()}
 
 
 def common_part(parts: Sequence[Bounded], floor: float, ceiling: float) -> Bounded:
     """What all intervals allow, or any if they disagree; with the value of the narrowest."""
     if not parts:
         return Bounded(math.nan, floor, ceiling)
-    value = min(parts, key=lambda part: (math.isnan(part.value), part.high - part.low)).value
+    parts = [part.in_range(floor, ceiling) for part in parts]
+    best = min(
+        parts, key=lambda part: (math.isnan(part.value), part.high - part.low - part.systematic)
+    )
     low, high = max(part.low for part in parts), min(part.high for part in parts)
     if low > high:
         low, high = min(part.low for part in parts), max(part.high for part in parts)
-    # An interval wholly outside the range keeps half its width, so it never claims certainty.
-    half = (high - low) / 2
-    low, high = min(low, ceiling - half * (low > ceiling)), max(high, floor + half * (high < floor))
-    low, high = max(low, floor), min(high, ceiling)
-    return Bounded(float(np.clip(value, low, high)), float(low), float(high))
+    return best.cut(low, high)

@@ -1,0 +1,63 @@
+"""Products of a Hamiltonian's terms, which can hide another term from a search.
+
+A search sees P with the chance |u(P)|², where exp(-iHt) = Σ u(P)·P. A term gives u(P) = -it·α, but
+products of an odd number of other terms are imaginary too, and may cancel it.
+"""
+
+import numpy as np
+
+from bellscope.arrays import Array, Complexes, Words
+from bellscope.dynamics.model import Model
+from bellscope.kernels.planes import from_words, to_words
+from bellscope.paulis.lists import PauliList, PauliSum
+
+_ORDERS = (3, 5)
+_FINER = 30
+"""A product is a sum over orderings and factors, whose parts are kept down to this much less."""
+_MOST_PARTS = 2_000_000
+
+
+def odd_products(model: Model, time: float, least: float) -> PauliSum:
+    """For each Pauli, the size of a term that they could cancel; where that is at least `least`."""
+    order = np.argsort(-np.abs(model.coefficients), kind="stable")
+    terms, angles = model.terms[order], model.coefficients[order] * time
+    factors = np.hstack([to_words(terms.x), to_words(terms.z)])
+    strings, amplitudes, found = factors, angles.astype(np.complex128), []
+    for power in range(2, _ORDERS[-1] + 1):
+        strings, amplitudes = _times(
+            strings, amplitudes / power, factors, angles, least * time / _FINER
+        )
+        if power in _ORDERS:
+            found.append((strings, np.abs(amplitudes) / time + 0j))
+    strings, sizes = _merged(*map(np.concatenate, zip(*found, strict=True)))
+    kept = (sizes.real >= least) & strings.any(axis=1)
+    x, z = (from_words(strings[kept, k : k + 1], terms.qubits) for k in range(2))
+    return PauliSum(PauliList.from_bits(x, z), sizes.real[kept])
+
+
+def _times(
+    strings: Words, amplitudes: Complexes, factors: Words, angles: Array, least: float
+) -> tuple[Words, Complexes]:
+    """One sum of strings times another, whose sizes fall, without the parts below `least`."""
+    sizes = np.maximum(np.abs(amplitudes), 1e-300)
+    while (counts := np.searchsorted(-np.abs(angles), -least / sizes)).sum() > _MOST_PARTS:
+        least *= 1.5
+    left = np.repeat(np.arange(len(strings)), counts)
+    right = np.arange(len(left)) - np.repeat(np.cumsum(counts) - counts, counts)
+    first, second = strings[left], factors[right]
+    product = first ^ second
+
+    def ys(words: Words) -> Array:
+        return np.asarray(np.bitwise_count(words[:, 0] & words[:, 1]), np.int64)
+
+    power = ys(first) + ys(second) - ys(product) + 2 * np.bitwise_count(first[:, 1] & second[:, 0])
+    return _merged(
+        product, amplitudes[left] * angles[right] * np.array([1, 1j, -1, -1j])[power % 4]
+    )
+
+
+def _merged(strings: Words, amplitudes: Complexes) -> tuple[Words, Complexes]:
+    order = np.lexsort(strings.T)
+    strings, amplitudes = strings[order], amplitudes[order]
+    firsts = np.flatnonzero(np.diff(strings, axis=0, prepend=~strings[:1]).any(axis=1))
+    return strings[firsts], np.add.reduceat(amplitudes, firsts)

@@ -1,0 +1,65 @@
+"""How fast a Hamiltonian is, from how much of an input is left after a ladder of times.
+
+The norm bound only says where the ladder starts, so a wrong one cannot alias a fast term.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bellscope.arrays import Floats
+from bellscope.dynamics.entries import decay_entries
+from bellscope.dynamics.labels import Labels
+from bellscope.estimators.tally import Viewer, tally_one_copy
+from bellscope.runs.record import Record
+
+DECAYED = 0.35
+"""The share below which a time is too long to tell the size from."""
+
+_SHARPENING = 3
+"""One qubit's fidelity can level off at 1/2. Its cube is then clearly below `DECAYED`."""
+
+
+class Rung(NamedTuple):
+    time: float
+    share: float
+    """Falls as exp(-size²·time²)."""
+
+
+def rungs_of_labels(labels: list[Labels]) -> list[Rung]:
+    """How often a Bell measurement still returns the identity."""
+    kept = kept_share(labels)
+    pilots = (own for own in labels if own.purpose == "pilot" and own.time)
+    return sorted(Rung(own.time, own.identities / own.shots / kept) for own in pilots)
+
+
+def rungs_of_inputs(record: Record) -> list[Rung]:
+    """How well the fastest qubit keeps the X, Y and Z eigenstates that it was given."""
+    qubits, kept = record.question.qubits, {}
+    entries = decay_entries(qubits)[: 3 * qubits]
+    for index, round_ in enumerate(record.rounds):
+        for number, block in enumerate(round_.blocks if round_.purpose == "pilot" else ()):
+            tally = tally_one_copy(Viewer(entries, True).view(block), record.pieces(index, number))
+            if tally.shots.all():
+                kept[block.time or 0.0] = tally.mean.reshape(-1, 3).mean(axis=1)
+    plain: Floats = np.maximum(kept.pop(0.0, np.ones(qubits)), 0.1)
+    fidelities = {time: (1 + 3 * (own / plain).min()) / 4 for time, own in kept.items()}
+    return sorted(Rung(time, own**_SHARPENING) for time, own in fidelities.items())
+
+
+def size_of(rungs: list[Rung]) -> float:
+    """An estimate of the root of the summed squared coefficients: all, or those at one qubit."""
+    decayed = next((j for j, rung in enumerate(rungs) if rung.share < DECAYED), len(rungs))
+    time, share = rungs[max(decayed - 1, 0)]
+    size = math.sqrt(-math.log(min(max(share, 0.02), 0.99))) / time
+    # The first time that is too long tells more than a last one that is much too short.
+    return max(size, 1 / rungs[decayed].time) if decayed < len(rungs) else size
+
+
+def kept_share(labels: list[Labels]) -> float:
+    """How often the Bell pairs alone return the identity."""
+    plain = [own for own in labels if not own.time]
+    return max(sum(o.identities for o in plain), 1) / sum(o.shots for o in plain) if plain else 1.0

@@ -1,0 +1,1 @@
+"""What the noise around the subject does to each Pauli, from a round's calibration shots."""

@@ -1,0 +1,226 @@
+"""Which calibrations make up the factor on a Pauli, for each way of measuring it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from weakref import WeakKeyDictionary, proxy
+
+import numpy as np
+
+from bellscope.arrays import Array, Bools, Bytes, Floats
+from bellscope.estimators.calibration.attenuation import Attenuation
+from bellscope.estimators.calibration.flips import Logs, summed
+from bellscope.estimators.calibration.preparation import Mismatch
+from bellscope.estimators.calibration.shots import Register
+from bellscope.estimators.calibration.stages import Stage
+from bellscope.estimators.tally import View, tally_one_copy
+from bellscope.paulis.lists import PauliList, Z
+from bellscope.runs.plan import Block
+from bellscope.runs.record import Record
+
+MIRROR, COPIES = "mirror", "copies"
+
+_registers: WeakKeyDictionary[Record, dict[tuple[object, ...], Register]] = WeakKeyDictionary()
+
+
+class Calibration:
+    """The calibration shots of one round."""
+
+    def __init__(self, record: Record, index: int) -> None:
+        self._record, self._index, self._round = record, index, record.rounds[index]
+        self._width = record.question.width
+
+    def covers(self, copies: int) -> bool:
+        register = self.register(copies)
+        if copies == 1 and self._round.method == "pauli":
+            return register.block("identity") is not None
+        return any(register.block("product", own) is not None for own in (1, copies))
+
+    def register(self, copies: int) -> Register:
+        """Planning and answering ask about the same shots many times, so they are read once."""
+        record, known = self._record, _registers.setdefault(self._record, {})
+        shots = int(record.taken(self._index).sum())
+        key = self._index, copies, shots, record.question.preparation_error
+        if key not in known:
+            # The cache must not keep its own key alive.
+            known[key] = Register(proxy(record), self._index, copies * self._width)
+        return known[key]
+
+    def local(self, paulis: PauliList) -> Attenuation:
+        """For one copy, read in each Pauli's own bases, at the round's last time if it has any."""
+        time = next((b.time for b in reversed(self._round.blocks) if b.source == "wait"), None)
+        return self._one_copy(paulis, paulis.codes != 0, None, time)
+
+    def one_copy(self, paulis: PauliList, seen: Sequence[tuple[Block, View]]) -> Attenuation:
+        """A row for each row of each view, measured as its block does. All have the same time."""
+        rows = np.concatenate([view.rows for _, view in seen])
+        read = np.vstack([view.codes != 0 for _, view in seen])
+        deep = np.concatenate([np.full(len(view.rows), bool(block.gates)) for block, view in seen])
+        mirrors = None
+        if deep.any() and self._round.method != "pauli":
+            logs = zip(*(self._mirror(block, view) for block, view in seen), strict=True)
+            mirrors = Logs(*map(np.concatenate, logs)), deep
+        return self._one_copy(paulis[rows], read, mirrors, seen[0][0].time)
+
+    def two_copies(self, paulis: PauliList, time: float | None = None) -> Attenuation:
+        """For the square of each Pauli."""
+        register, codes = self.register(2), paulis.codes
+        factor, read = Attenuation.none(len(paulis)), np.hstack([paulis.x, paulis.z])
+        if register.block("product", 2) is None:
+            return _read_out(factor, register, read, read.astype(np.int8), -read.astype(np.int8))
+        # The eigenstates of the Bell calibration are no better than the |0> that they come from.
+        started = (codes != 0).astype(np.int8)
+        if register.block("identity", 2) is None:
+            factor = register.bell.applied(factor, codes)
+        else:
+            # The identity's Choi state calibrates the diagonal entry whole. The rest corrects that
+            # for the output qubits whose letters differ.
+            doubled = _input_twice(codes)
+            factor = register.choi_pairs.applied(factor, doubled[:, : self._width // 2])
+            factor = register.bell.applied(factor, codes, doubled)
+            started -= doubled != 0
+            factor = self._through_memory(factor, codes, time)
+        if register.readout is not None:
+            factor = factor.times_own(register.readout.beyond_sites(read))
+        factor = factor.times(-np.tile(started, 2), *register.preparation)
+        # Each copy's reference waits for its own subject, and the stored copy for the other's.
+        waiting = np.hstack([self._references(codes), codes * self._memory])
+        return _waited(factor, register, waiting, time, np.repeat([2, 1], self._width))
+
+    def mismatch(self, alpha: float) -> float:
+        """A bound q such that two copies of a state have values within q·(1 + |value|)."""
+        if self._record.question.choi or not self._memory:
+            return 0.0
+        return self._mismatch(None).total(alpha)
+
+    def most_excess(self, qubits: Array) -> float:
+        """The most by which correlated errors raise the logarithm of a square on these qubits."""
+        register = self.register(2)
+        if register.block("product", 2) is None:
+            assert register.readout is not None
+            return Stage([register.readout], None).most_excess(np.r_[qubits, self._width + qubits])
+        excess = register.bell.most_excess(qubits)
+        if register.block("identity", 2) is not None:
+            excess += register.choi_pairs.most_excess(np.unique(qubits % (self._width // 2)))
+        wait = register.wait(None)
+        return excess + (0 if wait is None else wait.most_excess(self._width + qubits))
+
+    def _one_copy(
+        self,
+        paulis: PauliList,
+        read: Bools,
+        mirrors: tuple[Logs, Bools] | None,
+        time: float | None,
+    ) -> Attenuation:
+        register, factor = self.register(1), Attenuation.none(len(paulis))
+        factor = _waited(factor, register, self._references(paulis.codes), time)
+        inputs = PauliList(paulis.codes[:, : self._width // 2])
+        if self._round.method == "pauli":
+            whole = register.flips("identity")
+            assert whole is not None
+            # Only diagonal entries reach this circuit, and each is read as a product of its bits.
+            return factor.times_own(whole.parities(np.hstack([inputs.x, inputs.z])))
+        readout = register.block("product")
+        assert readout is not None and register.readout is not None
+        # Reading |0> also shows its preparation, which the data's readout does not have.
+        powers, started = read.astype(np.float32), -read.astype(np.int8)
+        if mirrors is not None:
+            # A mirror holds the gates twice, and either half may have all of the error.
+            logs, deep = mirrors
+            beyond = register.readout.beyond_sites(read).value * deep
+            gap = deep * (summed(powers, register.readout_logs.value) + beyond - logs.value)
+            factor = factor.times_own(logs._replace(value=(logs.value - beyond) / 2))
+            factor = factor.unsettled(MIRROR, *[np.maximum(gap, 0) / 2] * 2)
+            powers[deep] /= 2
+        doubled = _input_twice(paulis.codes) != 0
+        if register.block("identity") is not None:
+            factor, powers = register.pairs.applied(factor, inputs.codes), powers - doubled
+        if register.block("identity") is not None or readout.inputs is not None:
+            started += doubled
+        return _read_out(factor, register, read, powers, started)
+
+    def _mirror(self, block: Block, view: View) -> Logs:
+        if not block.gates:
+            return Logs.exact(np.zeros(len(view.rows)))
+        number = self._mirrors[block.gates]
+        mirror, codes = self._round.blocks[number], view.codes
+        if (mirror.bases == Z).all():
+            codes = (codes != 0) * np.uint8(Z)
+        plain = View.plain(PauliList(codes))
+        tally = tally_one_copy(plain, self._record.pieces(self._index, number))
+        return Logs.of_counts(
+            tally.odd, tally.shots, np.maximum(tally.shots, 1) / mirror.shots.sum()
+        )
+
+    @cached_property
+    def _mirrors(self) -> dict[object, int]:
+        blocks = enumerate(self._round.blocks)
+        return {block.gates: number for number, block in blocks if block.source == "mirror"}
+
+    @property
+    def _memory(self) -> bool:
+        return self.register(2).block("move") is not None
+
+    def _mismatch(self, time: float | None) -> Mismatch:
+        register = self.register(2)
+        moved = register.flips("move")
+        assert moved is not None
+        parts = register.readout_logs, moved.logs, register.preparation, register.heating(time)
+        return Mismatch.measured(*parts)
+
+    def _through_memory(self, factor: Attenuation, codes: Bytes, time: float | None) -> Attenuation:
+        """In a Choi state, a wire that the swap leaves in 1 is only an error of a Bell pair."""
+        if not self._memory:
+            return factor
+        inputs = PauliList(codes[:, : self._width // 2])
+        factor = factor.times(np.hstack([inputs.x, inputs.z]), self.register(2).heating(time))
+        # The identity's Choi state has such errors together with the stored input's letter only.
+        doubt = 2 * summed(codes != _input_twice(codes), self._mismatch(time).chances).clip(0)
+        return factor.unsettled(COPIES, doubt, doubt)
+
+    def _references(self, codes: Bytes) -> Bytes:
+        """The letters on the reference qubits of a Choi state, and none elsewhere."""
+        waits = self._record.question.choi & (np.arange(self._width) < self._width // 2)
+        return np.asarray(codes * waits, np.uint8)
+
+
+def _read_out(
+    factor: Attenuation, register: Register, read: Bools, powers: Array, started: Array
+) -> Attenuation:
+    """Multiply by the readout of the bits that are `read`, and by each wire's preparation."""
+    block, readout = register.block("product"), register.readout
+    assert block is not None and readout is not None
+    factor = factor.times(powers, register.readout_logs).times_own(readout.beyond_sites(read))
+    factor = factor.times(started, *register.preparation)
+    if not block.bias:
+        return factor
+    return replace(factor, offset_variance=summed(read, _bias_variances(block, readout.logs)))
+
+
+def _bias_variances(block: Block, logs: Logs) -> Floats:
+    """A bit's bias is the mean of what it reads from 0 and from 1."""
+    assert block.flips is not None
+    ones = block.shots @ block.flips / block.shots.sum()
+    return np.asarray((logs.variance + logs.reach**2) / (4 * ones * (1 - ones)))
+
+
+def _waited(
+    factor: Attenuation,
+    register: Register,
+    codes: Bytes,
+    time: float | None,
+    repeats: Array | int = 1,
+) -> Attenuation:
+    """Multiply by what a wait does to these letters, so many times on each wire."""
+    stage = register.wait(time)
+    if stage is None or register.rest is None:
+        return factor
+    factor = stage.applied(factor, codes, repeats=repeats)
+    return factor.times(-np.asarray(repeats, np.int8) * (codes != 0), register.rest.logs)
+
+
+def _input_twice(entries: Bytes) -> Bytes:
+    """The diagonal entries with the same inputs."""
+    return np.tile(entries[:, : entries.shape[1] // 2], 2)

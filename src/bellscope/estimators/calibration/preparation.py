@@ -1,0 +1,96 @@
+"""How much of a calibration's error belongs to |0>, and how much to the readout.
+
+Reading |0> shows only the product of their factors. A CNOT copies its control's preparation error
+onto the target's readout, together with one Pauli fidelity f of the gate. Two CNOTs show f·f', so
+f lies between f·f' and 1, and no circuit can tell more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bellscope.arrays import Floats, Ints
+from bellscope.estimators.calibration.flips import Logs
+from bellscope.stats.binomial import count_radius
+
+_CLEAR = 3.0
+"""The standard errors by which one bound must beat another to replace it."""
+
+
+class Transfer(NamedTuple):
+    """What the wires read after one and after two passes of some CNOTs."""
+
+    controls: Ints
+    targets: Ints
+    once: Logs
+    twice: Logs
+
+
+class Preparation(NamedTuple):
+    """The logarithm of each wire's <Z> at the start."""
+
+    logs: Logs
+    gauge: Floats
+    """[below or above, wire]"""
+
+    @classmethod
+    def stated(cls, chance: float, wires: int) -> Preparation:
+        return cls(Logs.exact(np.full(wires, np.log1p(-2 * chance))), np.zeros((2, wires)))
+
+    @classmethod
+    def measured(cls, readout: Logs, transfers: Sequence[Transfer]) -> Preparation:
+        """A wire with no transfer is taken as perfect, but may be as bad as its whole readout."""
+        floor = readout.value
+        columns, low, high = np.zeros((4, len(floor))), floor.copy(), np.zeros(len(floor))
+        for controls, targets, *passes in transfers:
+            once, twice, plain = (logs.take(targets) for logs in (*passes, readout))
+            _, variance, reach, unit = np.maximum(twice, plain)
+            variance, unit = variance + once.variance, unit + once.unit_variance
+            least, most = once.value - plain.value, once.value - twice.value
+            margin, own_floor = _CLEAR * np.sqrt(variance + reach**2), floor[controls]
+            # Noise must not pick among bounds, or its luck would add up over the wires.
+            low[controls], middle, high[controls] = (
+                np.where(end > margin, 0, np.where(end < own_floor - margin, own_floor, end))
+                for end in (least, (least + most) / 2, most)
+            )
+            columns[:, controls] = middle, variance, np.maximum(reach, once.reach), unit
+        return cls(Logs(*columns), np.array([columns[0] - low, high - columns[0]]))
+
+    @property
+    def ends(self) -> Floats:
+        return np.array([self.logs.value - self.gauge[0], self.logs.value + self.gauge[1]])
+
+
+class Mismatch(NamedTuple):
+    """For each wire, bounds the chance that the second copy starts otherwise than the first.
+
+    The swap into memory leaves the second register's |0> behind, and flips it now and then. Those
+    flips come with errors of the stored copy, so a cleaner |0> does not make up for them.
+    """
+
+    chances: Floats
+    variances: Floats
+    reach: float
+
+    @classmethod
+    def measured(
+        cls, readout: Logs, moved: Logs, preparation: Preparation, heating: Logs
+    ) -> Mismatch:
+        """`heating` is what a wait does to each |0> of the second register."""
+        width = len(heating.value)
+        first, second = np.arange(width), width + np.arange(width)
+        plain, moved = readout.take(first), moved.take(first)
+        low, high = preparation.ends
+        cleaner = np.maximum(high[second] - low[first], 0)
+        chances = (plain.value - moved.value - heating.value) / 2 + cleaner
+        variances = (plain.variance + moved.variance + heating.variance) / 4
+        variances += (preparation.logs.variance[first] + preparation.logs.variance[second]) / 2
+        return cls(chances, variances, float(np.max([moved.reach, heating.reach])) / 2)
+
+    def total(self, alpha: float) -> float:
+        """A bound q such that the copies' values of any Pauli differ by at most q·(1 + |value|)."""
+        radius = count_radius(self.variances.sum(), self.reach, alpha)
+        return float(np.expm1(np.clip(self.chances.sum() + radius, 0, 1)))
