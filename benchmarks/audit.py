@@ -1,30 +1,49 @@
 """Do the intervals hold at their stated rate, and how much wider are they than they need be?
 
-Usage: python benchmarks/audit.py [PART OF A CASE'S NAME ...]
+Usage: python benchmarks/audit.py [PART OF A CASE'S NAME ...]; RUNS=20 for a quick look.
 
-Each case runs 200 times with delta 0.05. A run's score is the least factor on all its half-widths
-that would still cover every true value. The intervals are too wide by one over the score's 95th
-percentile.
+Each case runs with delta 0.05 on three chips. A run's score is the least factor on all its
+half-widths that would still cover every true value. The statistical part of the intervals is too
+wide by one over the 95th percentile of its own score.
 """
 
 import itertools
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import cache, partial, reduce
 from multiprocessing import get_context
+from typing import NamedTuple
 
+import models
 import numpy as np
 import stim
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import PTM, DensityMatrix, Kraus, Pauli, partial_trace, process_fidelity
+from qiskit.quantum_info import (
+    PTM,
+    DensityMatrix,
+    Kraus,
+    Pauli,
+    Statevector,
+    partial_trace,
+    process_fidelity,
+    state_fidelity,
+)
 from scipy.stats import binom
 
 import bellscope as bs
+from bellscope.formats.circuits import read_subject
+from bellscope.runs.record import Delivery
 
-RUNS, DELTA, MOST_EXCESS = 200, 0.05, 2.0
-NOISE = {"gate_error": 0.01, "readout_error": (0.01, 0.04)}
+RUNS, STRUCTURED_RUNS, DELTA, MOST_EXCESS = 200, 40, 0.05, 2.0
+CHIPS = {
+    "perfect": bs.Simulator,
+    "noisy": partial(bs.Simulator, gate_error=0.01, readout_error=(0.01, 0.04)),
+    "typical": bs.Simulator.typical,
+}
 TERMS = {"XY": 0.8, "IZ": -0.5, "YI": 0.3, "ZZ": 0.05, "XI": -0.01}
+WIDE_TERMS = {label.ljust(7, "I"): size for label, size in TERMS.items()}
+JOINT_DECAY = {"terms": models.ising(3), "epsilon": 0.02, "decay": {"pair_dephasing": 0.05}}
 OBSERVABLE = {"ZI": 0.5, "IY": 0.75, "XX": -0.25, "ZY": 1.125, "YZ": -0.625}
 
 
@@ -45,86 +64,155 @@ def channel():
     return Kraus([np.diag([1, 0.9]), np.array([[0, 0.19**0.5], [0, 0]])]).compose(turn), turn
 
 
+def prepared(circuit, chip):
+    """The state that a circuit really makes, from qubits that may start in 1."""
+    chance = CHIPS[chip]().init_error
+    start = reduce(np.kron, [np.diag([1 - chance, chance])] * circuit.num_qubits)
+    return DensityMatrix(start).evolve(circuit)
+
+
 @cache
-def true_value(subject, label):
+def true_value(subject, chip, label):
     if subject != "channel":
-        return DensityMatrix(state(subject)).expectation_value(Pauli(label[::-1])).real
+        return prepared(state(subject), chip).expectation_value(Pauli(label[::-1])).real
     return PTM(channel()[0]).data["IXYZ".index(label[-1]), "IXYZ".index(label[0])].real
 
 
-def score(value, low, high, true):
-    room = high - value if true > value else value - low
-    return 0.0 if abs(true - value) < 1e-9 else abs(true - value) / max(room, 1e-300)
+class Verdict(NamedTuple):
+    score: float
+    statistical_score: float
+    width: float
 
 
-def rows_score(result, truth):
-    scores = [0.0]
+def verdict(value, low, high, systematic, true):
+    room, miss = high - value if true > value else value - low, abs(true - value)
+    # A systematic error may lie on one side, or on both.
+    own = max(room - systematic / 2, (high - low - systematic) / 2 if systematic else 0)
+    scores = (0.0 if miss < 1e-9 else miss / max(side, 1e-300) for side in (room, own))
+    return Verdict(*scores, high - low)
+
+
+def of_estimate(row, true):
+    return verdict(row.value, row.low, row.high, row.systematic, true)
+
+
+def of_rows(result, truth, missed=False):
+    """The worst scores and the widest interval. An unlisted term beyond its bound is a miss."""
+    found = [Verdict(2.0 * missed, 2.0 * missed, 0.0)]
     for label, row in zip(result.labels, result, strict=True):
         if row.value is not None:
-            scores.append(score(row.value, row.low, row.high, truth(label)))
+            found.append(of_estimate(row, truth(label)))
         elif row.magnitude is not None:
             ends = row.magnitude, row.magnitude_low, row.magnitude_high
-            scores.append(score(*ends, abs(truth(label))))
-    return max(scores)
+            found.append(verdict(*ends, row.systematic / 2, abs(truth(label))))
+    return Verdict(*np.max(found, axis=0))
 
 
-def finished(kind, subject, rows, noisy, seed, decay=None, **question):
-    backend = bs.Simulator(seed=seed, **NOISE if noisy else {}, **decay or {})
-    more = {"decay": bool(decay)} if kind == "hamiltonian" else {}
-    run = bs.Run.plan(kind, subject, rows, calibrate=noisy, seed=seed, **question, **more)
-    return run.execute(backend)
+def planned(kind, subject, rows, chip, seed, **question):
+    perfect = {"calibrate": False, "equal_copies": True} if chip == "perfect" else {}
+    return bs.Run.plan(kind, subject, rows, seed=seed, **perfect, **question)
 
 
-def rows_case(subject, noisy, seed, rows="all", **question):
+def finished(kind, subject, rows, chip, seed, decay=None, **question):
+    if kind == "hamiltonian":
+        question["decay"] = bool(decay) or chip == "typical"
+    run = planned(kind, subject, rows, chip, seed, **question)
+    return run.execute(CHIPS[chip](seed=seed, **decay or {}))
+
+
+def rows_case(subject, chip, seed, rows="all", **question):
     kind, source = ("channel", channel()[0]) if subject == "channel" else ("state", state(subject))
-    result = finished(kind, source, rows, noisy, seed, **question).estimate()
-    return rows_score(result, partial(true_value, subject))
+    result = finished(kind, source, rows, chip, seed, **question).estimate()
+    return of_rows(result, partial(true_value, subject, chip))
 
 
-def sum_case(planned, noisy, seed, **question):
-    asked = {"rows": None, "observable": OBSERVABLE} if planned else {"rows": "all"}
-    run = finished("state", state("generic"), noisy=noisy, seed=seed, **asked, **question)
-    total = run.estimate(observable=OBSERVABLE).total
-    true = sum(size * true_value("generic", label) for label, size in OBSERVABLE.items())
-    return score(total.value, total.low, total.high, true)
+def stated_case(chip, seed):
+    known = {} if chip == "perfect" else {"preparation_error": CHIPS[chip]().init_error}
+    return rows_case("edges", chip, seed, epsilon=0.02, **known)
 
 
-def selection_case(noisy, seed):
-    run = finished("state", state("generic"), ["XX"], noisy, seed, queries=3000, method="two-copy")
-    result = run.discover(0.3)
+def looks_case(chip, seed):
+    """Every answer along the way has to hold: one after each 25th of a round's shots."""
+    run = planned("state", state("generic"), "all", chip, seed, queries=20_000, method="direct")
+    record, rng = run._record, np.random.default_rng(seed)
+    loaded = CHIPS[chip]().load(read_subject(state("generic"), "state"), choi=False)
+    found = []
+    for look in range(1, 26):
+        for_now = record.rounds[0].shots * look // 25 - record.taken(0)
+        deliveries = []
+        for number, own in enumerate(np.split(for_now, record.rounds[0].starts[1:-1])):
+            block, rows = record.rounds[0].blocks[number], np.flatnonzero(own)
+            shots = loaded.sample(block, rows, own[rows], rng, np.full(len(rows), look / 25))
+            deliveries.append(Delivery(number, rows, own[rows], shots))
+        record.add_batch(0, deliveries)
+        found.append(of_rows(run.estimate(), partial(true_value, "generic", chip)))
+    return Verdict(*np.max(found, axis=0)[:2], found[-1].width)
+
+
+def sum_case(is_planned, chip, seed, **question):
+    asked = {"rows": None, "observable": OBSERVABLE} if is_planned else {"rows": "all"}
+    run = finished("state", state("generic"), chip=chip, seed=seed, **asked, **question)
+    true = sum(size * true_value("generic", chip, label) for label, size in OBSERVABLE.items())
+    return of_estimate(run.estimate(observable=OBSERVABLE).total, true)
+
+
+def search_case(afterwards, chip, seed):
+    asked = {"queries": 3000, "method": "two-copy"} if afterwards else {"above": 0.5}
+    run = finished("state", state("generic"), ["XX"] if afterwards else None, chip, seed, **asked)
+    result, truth = (
+        run.discover(0.3) if afterwards else run.estimate(),
+        partial(true_value, "generic", chip),
+    )
     unlisted = {"".join(p) for p in itertools.product("IXYZ", repeat=2)} - {"II", *result.labels}
-    missed = max(abs(true_value("generic", p)) for p in unlisted) > result.details["unlisted_bound"]
-    return max(rows_score(result, partial(true_value, "generic")), 2.0 * missed)
+    missed = max(abs(truth(label)) for label in unlisted) > result.details["unlisted_bound"]
+    return of_rows(result, truth, missed)
 
 
-def fidelity_case(wide, noisy, seed):
+def fidelity_case(wide, chip, seed):
     if wide:
         layer = stim.Circuit("S 0\nCX 0 1 2 3 4 5")
         subject, true = layer + stim.Circuit("DEPOLARIZE1(0.05) 0 1 2 3 4 5"), 0.95**6
     else:
         (subject, layer), true = channel(), process_fidelity(*channel()[:1], Kraus(channel()[1]))
-    run = finished("channel", subject, None, noisy, seed, intended=layer, queries=1500)
-    return score(*run.estimate().details["process_fidelity"].values(), true)
+    run = finished("channel", subject, None, chip, seed, intended=layer, queries=1500)
+    return of_estimate(run.estimate().total, true)
 
 
-def purity_case(method, noisy, seed):
-    run = finished("state", state("generic"), "all", noisy, seed, queries=20_000, method=method)
-    found = run.properties([0])["purity"]
-    true = partial_trace(DensityMatrix(state("generic")), [1]).purity().real
-    return score(found.value, found.low, found.high, true)
+def ghz_case(chip, seed):
+    ideal, real = QuantumCircuit(5), QuantumCircuit(5)
+    for circuit in (ideal, real):
+        circuit.h(0)
+        circuit.cx(range(4), range(1, 5))
+    real.rx(0.5, 2)
+    run = finished("state", real, None, chip, seed, intended=ideal, epsilon=0.02, method="direct")
+    return of_estimate(
+        run.estimate().total, state_fidelity(prepared(real, chip), Statevector(ideal))
+    )
 
 
-def hamiltonian_case(noisy, seed, rows=None, qubits=2, **question):
-    terms = {label.ljust(qubits, "I"): size for label, size in TERMS.items()}
-    rows = rows and list(terms)
-    result = finished("hamiltonian", terms, rows, noisy, seed, **question).estimate()
+def purity_case(method, chip, seed):
+    run = finished("state", state("generic"), "all", chip, seed, queries=20_000, method=method)
+    true = partial_trace(prepared(state("generic"), chip), [1]).purity().real
+    return of_estimate(run.properties([0])["purity"], true)
+
+
+def hamiltonian_case(chip, seed, terms=TERMS, known=False, **question):
+    result = finished(
+        "hamiltonian", terms, list(terms) if known else None, chip, seed, **question
+    ).estimate()
     unlisted = max((abs(size) for p, size in terms.items() if p not in result.labels), default=0)
-    missed = unlisted > result.details["unlisted_bound"]
-    return max(rows_score(result, lambda label: terms.get(label, 0)), 2.0 * missed)
+    return of_rows(
+        result, lambda label: terms.get(label, 0), unlisted > result.details["unlisted_bound"]
+    )
+
+
+def structured_case(terms, epsilon, chip, seed):
+    terms = models.with_weak_terms(terms, epsilon, np.random.default_rng(seed))
+    return hamiltonian_case(chip, seed, terms, epsilon=epsilon)
 
 
 def cases():
-    """Each takes whether the measurement is noisy, and a seed."""
+    """Each takes a chip's name and a seed."""
     found = {}
     for method in ("direct", "entangling", "shadows", "two-copy"):
         how = (
@@ -138,6 +226,8 @@ def cases():
         found[f"state, {method}, 200 queries"] = partial(rows_case, "generic", queries=200, **how)
         found[f"channel, {method}"] = partial(rows_case, "channel", epsilon=0.15, **how)
     return found | {
+        "state, preparation error given": stated_case,
+        "state, 25 looks at one round": looks_case,
         "channel, prepare-measure": partial(
             rows_case, "channel", epsilon=0.15, method="prepare-measure"
         ),
@@ -148,8 +238,9 @@ def cases():
         "state, clifford-shadows": partial(
             rows_case, "generic", queries=300, method="clifford-shadows"
         ),
-        "search, then signs": partial(rows_case, "generic", rows=None, above=0.5),
-        "search, selected after measuring": selection_case,
+        "search, then signs": partial(search_case, False),
+        "search, selected after measuring": partial(search_case, True),
+        "fidelity, GHZ state": ghz_case,
         "fidelity, small gate": partial(fidelity_case, False),
         "fidelity, sampled entries": partial(fidelity_case, True),
         "purity, two copies": partial(purity_case, "two-copy"),
@@ -157,19 +248,45 @@ def cases():
         "hamiltonian, 2 qubits": partial(hamiltonian_case, epsilon=0.05),
         "hamiltonian, 2,000 queries": partial(hamiltonian_case, queries=2000),
         "hamiltonian, with decay": partial(hamiltonian_case, epsilon=0.05, decay={"damping": 0.05}),
-        "hamiltonian, 7 qubits": partial(hamiltonian_case, qubits=7, queries=20_000),
-        "hamiltonian, prepare-measure": partial(hamiltonian_case, rows=True, epsilon=0.05),
-        "hamiltonian, chebyshev": partial(
-            hamiltonian_case, rows=True, queries=10**5, method="chebyshev"
+        "hamiltonian, joint decay": partial(hamiltonian_case, **JOINT_DECAY),
+        "hamiltonian, joint decay, known terms": partial(
+            hamiltonian_case, known=True, **JOINT_DECAY
         ),
+        "hamiltonian, 7 qubits": partial(hamiltonian_case, terms=WIDE_TERMS, queries=20_000),
+        "hamiltonian, prepare-measure": partial(hamiltonian_case, known=True, epsilon=0.05),
+        "hamiltonian, norm bound 5 times too low": partial(
+            hamiltonian_case, terms=models.rydberg(3), known=True, epsilon=1.0, norm_bound=15
+        ),
+        "hamiltonian, chebyshev": partial(
+            hamiltonian_case, known=True, queries=10**5, method="chebyshev"
+        ),
+        "structured: Ising, 7 qubits": partial(structured_case, models.ising(7), 0.03),
+        "structured: Heisenberg, 8 qubits": partial(structured_case, models.heisenberg(8), 0.05),
+        "structured: Hubbard, 8 qubits": partial(structured_case, models.hubbard(8), 0.05),
+        "structured: Ising, 10 qubits": partial(structured_case, models.ising(10), 0.08),
     }
 
 
-def judge(name, noisy, runs=RUNS):
-    """How many runs held, whether that is believable at the stated rate, and the excess width."""
-    scores = np.array([cases()[name](noisy, seed) for seed in range(runs)])
+class Judgement(NamedTuple):
+    held: int
+    sound: bool
+    """Whether so few would hold at the stated rate at least once in 1,000 audits."""
+    excess: float
+    width: float
+
+
+def judge(name, chip, runs=RUNS):
+    scores, statistical, widths = np.array([cases()[name](chip, seed) for seed in range(runs)]).T
     held = int(np.sum(scores <= 1 + 1e-9))
-    return held, binom.cdf(held, runs, 1 - DELTA) > 1e-3, 1 / np.quantile(scores, 1 - DELTA)
+    excess = 1 / np.quantile(statistical, 1 - DELTA)
+    return Judgement(held, binom.cdf(held, runs, 1 - DELTA) > 1e-3, excess, np.median(widths))
+
+
+def runs_of(name):
+    """A structured Hamiltonian's run takes from seconds to a minute."""
+    return int(
+        os.environ.get("RUNS") or (STRUCTURED_RUNS if name.startswith("structured") else RUNS)
+    )
 
 
 if __name__ == "__main__":
@@ -177,19 +294,17 @@ if __name__ == "__main__":
     names = [name for name in cases() if any(part in name for part in sys.argv[1:] or [""])]
     failed = False
     print(
-        f"| Case | Held of {RUNS} | With noise | Too wide by | With noise |\n|---|---|---|---|---|"
+        "| Case | Runs | Held: perfect | noisy | typical | Too wide by: perfect | noisy "
+        "| Median width: perfect | typical |\n" + "|---" * 9 + "|"
     )
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        jobs = {
-            name: [pool.submit(judge, name, noisy) for noisy in (False, True)] for name in names
-        }
-        for name, pair in jobs.items():
-            held, sound, excess = zip(*(job.result() for job in pair), strict=True)
+        jobs = {name: [pool.submit(judge, name, c, runs_of(name)) for c in CHIPS] for name in names}
+        for name, three in jobs.items():
+            held, sound, excess, width = zip(*(job.result() for job in three), strict=True)
             fault = "" if all(sound) else " FAILS"
-            fault += " TOO WIDE" if max(excess) > MOST_EXCESS else ""
+            fault += " TOO WIDE" if max(excess[:2]) > MOST_EXCESS else ""
             failed |= bool(fault)
-            print(
-                f"| {name}{fault} | {held[0]} | {held[1]} | {excess[0]:.2f} | {excess[1]:.2f} |",
-                flush=True,
-            )
+            cells = [name + fault, runs_of(name), *held, *(f"{own:.2f}" for own in excess[:2])]
+            cells += [f"{width[0]:.3f}", f"{width[2]:.3f}"]
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
     sys.exit(failed)

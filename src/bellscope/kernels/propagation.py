@@ -121,12 +121,27 @@ def entries(
                     slopes[row, column + (0 if x & bit else 1)] -= staying
                 else:
                     slopes[row, column + 2] += _overlap(backward, x, z | bit, paired, depth)
-            for k, jump in enumerate(model.jumps):
-                if factor := _jumped(jump, x, z):
-                    to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
-                    column = terms + 3 * len(model.rates) + k
-                    slopes[row, column] += factor * _overlap(backward, to_x, to_z, paired, depth)
+            _jump_slopes(model, backward, x, z, paired, depth, slopes[row])
         values[row] = value
+
+
+@compiled
+def _jump_slopes(
+    model: Generator,
+    backward: _Table,
+    x: np.uint64,
+    z: np.uint64,
+    paired: Floats,
+    depth: int,
+    slopes: Floats,
+) -> None:
+    first = len(slopes) - len(model.jumps)
+    for k in range(len(model.jumps)):
+        jump = model.jumps[k]
+        factor = _jumped(jump, x, z)
+        if factor != 0:
+            to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
+            slopes[first + k] += factor * _overlap(backward, to_x, to_z, paired, depth)
 
 
 @compiled

@@ -318,6 +318,6 @@ class Planner:
             if question.epsilon is not None:
                 largest = np.abs(found.model.coefficients).max(initial=0) * self._inference.sigmas
                 wanted = (largest * self._noise[1] / question.epsilon / _CALIBRATION_ERROR) ** 2
-            calibration = int(np.clip(wanted, calibration, 10 * max(shots, calibration)))
+            calibration = int(np.clip(wanted, calibration, max(shots / 3, calibration)))
         draft = Draft(blocks, purpose, 0.0, calibration, _MIRROR_WEIGHT * calibration)
         return finish(draft, self._method, self._known)

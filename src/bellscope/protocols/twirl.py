@@ -14,8 +14,9 @@ from bellscope.runs.plan import Block
 from bellscope.runs.wiring import flipping
 
 _MOST_PATTERNS = 256
-_LEAST_FOR_DRIFT = 8
-"""Circuits of one setting that can be spread over a round finely enough to follow a drift."""
+_LEAST_FOR_DRIFT, _MOST_FOR_DRIFT = 8, 1024
+"""A setting's circuits follow a sudden drift to one part in their number. An eighth of the root of
+its shots keeps a jump of a few percent below the shot noise."""
 _ENOUGH_FOR_NEIGHBOURS = 32
 """Patterns that twirl any two of eight wires in a row. Among many settings none gets more."""
 _USUAL_CIRCUITS = 512
@@ -49,6 +50,7 @@ def _patterns(block: Block, circuits_each: int) -> Ints:
     # Four patterns are the fewest that twirl one wire wholly.
     wanted = np.maximum(wanted, 4 * (block.shots >= _SHOTS_FOR_A_PATTERN))
     most = np.minimum(wanted, np.clip(full, _LEAST_FOR_DRIFT, _MOST_PATTERNS))
+    most = np.maximum(most, np.minimum(np.sqrt(block.shots) / 8, _MOST_FOR_DRIFT))
     affordable = np.minimum(np.maximum(block.shots // 8, 2), block.shots)
     return np.asarray(1 << np.log2(np.minimum(affordable, most)).astype(np.int64))
 
@@ -69,17 +71,19 @@ def _twirl(block: Block, patterns: Ints, rng: np.random.Generator) -> Block:
     twirl = replace(block.take(setting), shots=shots)
     read_in = twirl.bases[:, -block.wires :] if block.copies == 1 else np.array(Z, np.uint8)
     flips, phases = bits(_readout_masks(block, patterns, rng))
+    if block.inputs is not None and block.source != "product":
+        signs, spare = bits(_masks(patterns, np.arange(block.wires), rng))
+        twirl = replace(twirl, pair_frames=spare * twirl.bases[:, : block.wires])
+        if block.source == "identity":
+            # It is what the readout meets, the sign with its flip, that has to be balanced.
+            twirl, flips = replace(twirl, inputs=signs), flips ^ signs
     frames = PauliList(flips * flipping(read_in) ^ phases * read_in)
     if block.entangler:
         planes = columns_to_planes(frames.x), columns_to_planes(frames.z)
         x, z, _ = conjugate(inverse(block.entangler), *planes)
         frames = PauliList.from_bits(from_words(x, len(flips)).T, from_words(z, len(flips)).T)
     twirl = replace(twirl, frames=np.ascontiguousarray(frames.codes), flips=flips)
-    if block.inputs is not None and block.source != "product":
-        signs, phases = bits(_masks(patterns, np.arange(block.wires), rng))
-        inputs = signs if block.source == "identity" else twirl.inputs
-        twirl = replace(twirl, inputs=inputs, pair_frames=phases * twirl.bases[:, : block.wires])
-    elif block.choi and block.inputs is None:
+    if block.choi and block.inputs is None:
         twirl = replace(twirl, pair_frames=paulis(block.wires // 2))
     if block.memory or block.source in ("transfer", "echo"):
         twirl = replace(twirl, inner_frames=paulis(block.wires))
@@ -133,7 +137,7 @@ def _masks(patterns: Ints, places: Ints, rng: np.random.Generator) -> Bytes:
     different u share no mask, and take all 16 Paulis. Once the u run out the masks swap roles,
     which still keeps the flips apart. All masks are odd, so each pattern meets its complement.
     """
-    size = np.maximum(patterns >> 2, 1)[:, None]
+    size = np.clip(patterns >> 2, 1, _MOST_PATTERNS >> 2)[:, None]
     scale, shift = rng.integers(0, _MOST_PATTERNS, (2, len(patterns), 1))
     u = (places * (2 * scale + 1) + shift) % size
     turned = np.where(size >= 4, (u << 1) % size ^ 3 * (2 * u >= size), 0)

@@ -27,7 +27,8 @@ class Layer(NamedTuple):
     """One-qubit gates on the first wires, with a row of codes for each circuit.
 
     Each wire gets its Pauli and then the turn from its basis to Z; or if the layer `prepares`, the
-    turn from Z and then the Pauli.
+    turn from Z and then the Pauli. Either way the Pauli faces the subject, and so twirls the errors
+    of the layer's own pulses.
     """
 
     paulis: Bytes
@@ -135,7 +136,7 @@ class _Sequence:
                 paulis = np.tile(by_copy, 2).reshape(len(block), -1)
                 wires = np.s_[:, : paulis.shape[1]]
                 self._held[wires] = self._given(block.wait_frames)[wires]
-                yield Layer(paulis ^ self._held[wires], self._unturned[wires])
+                yield Layer(paulis ^ self._held[wires], self._unturned[wires], prepares=True)
         yield self._slots([block.subject_wires[number] for number in numbers])
 
     def _through_memory(self) -> Iterator[Step]:
@@ -154,7 +155,7 @@ class _Sequence:
         if prepares:
             swapped[first] = PauliList(swapped[first]).x * flipping(block.bases)
         if self._twirled or prepares:
-            yield Layer(swapped ^ self._held, bases, prepares)
+            yield Layer(swapped ^ self._held, bases, prepares=True)
         yield from self._copies(range(block.copies - 1, block.copies))
 
     def _measurement(self) -> Iterator[Step]:

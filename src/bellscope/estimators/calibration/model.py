@@ -150,9 +150,10 @@ class Calibration:
             codes = (codes != 0) * np.uint8(Z)
         plain = View.plain(PauliList(codes))
         tally = tally_one_copy(plain, self._record.pieces(self._index, number))
-        return Logs.of_counts(
+        logs = Logs.of_counts(
             tally.odd, tally.shots, np.maximum(tally.shots, 1) / mirror.shots.sum()
         )
+        return Logs(*(column * codes.any(axis=1) for column in logs))
 
     @cached_property
     def _mirrors(self) -> dict[object, int]:
