@@ -184,7 +184,7 @@ def ghz_case(chip, seed):
         circuit.h(0)
         circuit.cx(range(4), range(1, 5))
     real.rx(0.5, 2)
-    run = finished("state", real, None, chip, seed, intended=ideal, epsilon=0.02, method="direct")
+    run = finished("state", real, None, chip, seed, intended=ideal, epsilon=0.005, method="direct")
     return of_estimate(
         run.estimate().total, state_fidelity(prepared(real, chip), Statevector(ideal))
     )

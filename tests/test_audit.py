@@ -15,7 +15,7 @@ RUNS = {
 
 @pytest.mark.parametrize("name", RUNS)
 def test_intervals_hold_and_are_not_far_too_wide(name):
-    _, sound, excess = audit.judge(name, noisy=False, runs=RUNS[name])
+    _, sound, excess, _ = audit.judge(name, "perfect", RUNS[name])
     assert sound
     assert excess < audit.MOST_EXCESS * 1.3, "so few runs give the width only roughly"
 
@@ -29,10 +29,10 @@ def test_the_audit_fails_when_intervals_are_halved(name, monkeypatch):
         return tuple((end + mean) / 2 for end in exact(odd, shots, alpha))
 
     def halved_total(*arguments, **keywords):
-        value, low, high = total(*arguments, **keywords)
-        return value, (value + low) / 2, (value + high) / 2
+        found = total(*arguments, **keywords)
+        return found.cut((found.value + found.low) / 2, (found.value + found.high) / 2)
 
     monkeypatch.setattr(tally, "mean_interval", halved)
     monkeypatch.setattr(Inference, "radii", lambda self, found: radii(self, found) / 2)
     monkeypatch.setattr("bellscope.api.answering.total", halved_total)
-    assert not audit.judge(name, noisy=False, runs=RUNS[name])[1]
+    assert not audit.judge(name, "perfect", RUNS[name]).sound

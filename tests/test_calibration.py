@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import stim
-from truth import assert_within, entries, expectations, holds, labels, tilted, twisted
+from truth import assert_near, assert_within, entries, expectations, holds, labels, tilted, twisted
 
 import bellscope as bs
 from bellscope.backends.simulate import fill_round
@@ -41,7 +41,7 @@ def test_a_calibrated_observable(entangling):
     total = bs.learn_state(
         tilted(), observable=operator, epsilon=0.04, entangling=entangling, backend=NOISY, **SURE
     ).total
-    assert total.value - 0.04 <= total.low <= true <= total.high <= total.value + 0.04
+    assert_near(total, true, 0.04)
 
 
 def test_the_twirl_removes_the_offset_of_a_biased_readout():
@@ -115,7 +115,7 @@ def test_a_wide_fidelity_needs_few_rounds():
         question = {"intended": layer, "epsilon": epsilon, "calibrate": error > 0, "delta": 1e-3}
         run = bs.Run.plan("channel", subject, seed=1, **question)
         total = run.execute(bs.Simulator(readout_error=(error, error), seed=1)).estimate().total
-        assert total.value - epsilon <= total.low <= 0.95**6 <= total.high <= total.value + epsilon
+        assert_near(total, 0.95**6, epsilon)
         assert len(run.rounds) <= 3
 
 

@@ -12,7 +12,7 @@ from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, SuperOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
 from scipy.linalg import expm
-from truth import entries, labels
+from truth import assert_near, entries, labels
 
 import bellscope as bs
 from bellscope.backends.chain import Chain
@@ -36,9 +36,7 @@ def qiskit_operator(terms):
 def assert_learned(result, terms, epsilon):
     found = dict(zip(result.labels, result, strict=True))
     for label, row in found.items():
-        assert (
-            row.value - epsilon <= row.low <= terms.get(label, 0) <= row.high <= row.value + epsilon
-        )
+        assert_near(row, terms.get(label, 0), epsilon)
     assert set(terms) <= set(found)
     assert np.all(np.diff(result.columns.magnitude) <= 0)
     assert result.warnings == ()

@@ -52,7 +52,15 @@ def holds(result, true):
 
 def assert_within(result, true, epsilon):
     """The promise of an epsilon run. With delta = 1e-6, no seed should break it."""
+    rows = result.columns
     assert holds(result, true)
-    assert np.abs(result.columns.value - true).max() <= epsilon + 1e-9
-    assert (result.columns.high - result.columns.low).max() <= 2 * epsilon + 1e-9
+    assert np.all(np.abs(rows.value - true) <= epsilon + rows.systematic + 1e-9)
+    assert np.all(rows.high - rows.low <= 2 * epsilon + rows.systematic + 1e-9)
+    assert result.calibrated or not rows.systematic.any()
     assert result.warnings == ()
+
+
+def assert_near(estimate, true, epsilon):
+    """The same for one number."""
+    assert estimate.low <= true <= estimate.high <= estimate.low + 2 * epsilon + estimate.systematic
+    assert abs(estimate.value - true) <= epsilon + estimate.systematic

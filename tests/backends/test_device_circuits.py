@@ -20,7 +20,9 @@ from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
 from bellscope.formats.circuit_export import to_qiskit
 from bellscope.formats.circuits import read_subject
-from bellscope.protocols.twirl import calibrations, twirled
+from bellscope.protocols.calibrations import calibrations, waits
+from bellscope.protocols.twirl import twirled
+from bellscope.runs.question import Question
 from bellscope.runs.plan import Block
 from bellscope.runs.wiring import circuit_of
 
@@ -80,6 +82,8 @@ def couplings(circuit):
 INPUTS = np.array([[0, 1, 1], [1, 0, 0], [1, 1, 0]], np.uint8)
 CASES = {
     "state": ("state", tangled, [shape(3, 2), shape(3), shape(3, gates=CLIFFORD)]),
+    "memory": ("state", tangled, [shape(3, 2, memory=True), shape(3)]),
+    "choi memory": ("channel", truth.twisted, [shape(4, 2, choi=True, memory=True)]),
     "choi": (
         "channel",
         truth.twisted,
@@ -97,7 +101,9 @@ def test_each_row_gives_the_outcomes_of_the_plans_circuit(case, layout):
     placement = place(target, data[0], subject, layout)
     compiler, rng = Compiler(target, placement, subject), np.random.default_rng(0)
     read = set()
-    for block in [*data, *twirled([*data, *calibrations(data, 32)], rng)]:
+    question = Question(kind, subject.qubits, equal_copies=not data[0].memory)
+    extra = calibrations(data, question, "direct", 32) + waits(data, {None: 32}, 32)
+    for block in [*data, *twirled([*data, *extra], rng)]:
         template = compiler.compile(block)
         read.add(tuple(readout(template.circuit)))
         for row in (0, len(block) - 1):
@@ -113,9 +119,10 @@ def test_each_row_gives_the_outcomes_of_the_plans_circuit(case, layout):
 def test_calibration_repeats_the_routed_measurement_in_a_fresh_compiler():
     subject, target = read_subject(tangled(), "state"), chip(CouplingMap.from_line(9))
     data = [shape(3, 2), shape(3, gates=CLIFFORD)]
-    blocks = twirled([*data, *calibrations(data, 32)], np.random.default_rng(0))
+    extra = calibrations(data, Question("state", 3, equal_copies=True), "direct", 32)
+    blocks = twirled([*data, extra[0], extra[-1]], np.random.default_rng(0))
     placement = place(target, data[0], subject, [7, 0, 3, 5, 1, 8])
-    two, deep, product, _, mirror = (
+    two, deep, product, mirror = (
         couplings(Compiler(target, placement, subject).compile(block).circuit) for block in blocks
     )
 
@@ -215,6 +222,14 @@ def test_bad_qubits_and_dead_couplers_are_avoided():
         place(target, shape(2), ghz(2), [3, 4])
     with pytest.raises(InputError, match="do not join that many"):
         place(target, shape(6), ghz(6), None)
+
+
+@pytest.mark.parametrize("qubits", [3, 8, 20])
+def test_two_copies_through_memory_put_no_swap_into_the_subject(qubits):
+    target, subject, two = fake("FakeTorino"), ghz(qubits), shape(qubits, 2, memory=True)
+    compiler = Compiler(target, place(target, two, subject, None), subject)
+    assert compiler.compile(two).subject_swaps == 0
+    assert len(couplings(compiler.compile(shape(qubits)).circuit)) == qubits - 1
 
 
 def test_a_block_with_no_choices_still_has_a_parameter_to_repeat():

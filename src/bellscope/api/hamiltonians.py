@@ -90,7 +90,7 @@ def _fitted(record: Record, named: PauliList | None, delta: float) -> Parts:
     caveats += [*_too_large(inference, found, rows[:count]), *_poor_fit(details["fit"])]
     if question.decay:
         details["decay"] = list(_rates(rows[count:]))
-        if joint := _joint_jumps(found.model):
+        if joint := _joint_jumps(found.model, float(np.median(inference.radii(found)))):
             details["joint_decay"] = joint
     terms, rows = inference.candidates[listed], rows[:count][listed]
     if named is None:
@@ -113,9 +113,9 @@ def _look(record: Record) -> float:
     return record.least_look * LOOKS_SHARE
 
 
-def _joint_jumps(model: Model) -> list[str]:
-    """The errors on several qubits at once that the fit had to allow for."""
-    jumps = PauliList(model.jumps.first[model.jumps.on_diagonal & (model.jump_sizes > 0)])
+def _joint_jumps(model: Model, least: float) -> list[str]:
+    """The errors on several qubits at once that the fit found at a rate above `least`."""
+    jumps = PauliList(model.jumps.first[model.jumps.on_diagonal & (model.jump_sizes > least)])
     return jumps[jumps.weights > 1].labels()
 
 

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from bellscope import progress
 from bellscope.arrays import Array, Bools, Floats
 from bellscope.dynamics.entries import NO_TERM, Measured
-from bellscope.dynamics.jumps import Jumps, asked_for, candidate_jumps
+from bellscope.dynamics.jumps import Jumps, asked_for, coherences, pauli_jumps
 from bellscope.dynamics.model import Model, Prediction
 from bellscope.errors import OutOfReachError
 from bellscope.paulis.lists import PauliList
@@ -172,7 +172,7 @@ def _missing_jumps(
 ) -> Jumps:
     """The further dissipation that the misfits ask for."""
     model = solved.model
-    candidates = candidate_jumps(model.terms, noisy, model.jumps)
+    candidates = pauli_jumps(model.terms, noisy) + coherences(model.terms, noisy, model.jumps)
     trial, spreads = (
         model.with_jumps(candidates),
         np.sqrt(np.concatenate([p.variances for p in data])),

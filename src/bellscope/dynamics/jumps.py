@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
-from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.paulis.lists import PauliList
 from bellscope.stats.binomial import sigmas_for
 
 _ANY_WEIGHT_QUBITS = 4
@@ -57,45 +57,39 @@ def close_pairs(terms: PauliList, noisy: Bools) -> list[tuple[int, int]]:
     return [pair for pair in combinations(np.flatnonzero(noisy).tolist(), 2) if close[pair]]
 
 
-def candidate_jumps(terms: PauliList, noisy: Bools, known: Jumps) -> Jumps:
-    """What the noise on these qubits might be, besides its `known` elements.
-
-    Whatever strikes a qubit makes it decay, and |c(P,Q)|² is at most c(P,P)·c(Q,Q). So only `noisy`
-    qubits take part, and only Paulis with a rate of their own are paired.
-    """
-    qubits, singles = (
-        terms.qubits,
-        PauliList.one_qubit(terms.qubits).codes.reshape(-1, 3, terms.qubits),
-    )
-    pairs, nothing = close_pairs(terms, noisy), np.zeros((0, qubits), np.uint8)
+def pauli_jumps(terms: PauliList, noisy: Bools) -> Jumps:
+    """The errors c(P,P) that might strike several of these qubits at once."""
+    qubits = terms.qubits
     if qubits <= _ANY_WEIGHT_QUBITS:
         every = PauliList.all(qubits)
-        heavy = every.codes[(every.weights > 1) & ~every.codes[:, ~noisy].any(axis=1)]
-    else:
-        products = ((singles[j][:, None] ^ singles[k]).reshape(-1, qubits) for j, k in pairs)
-        heavy = np.vstack([nothing, *products])
-    # The usual rates make X and Y errors equally likely.
-    alone = np.vstack([heavy, singles[noisy, 0]])
-    found = Jumps(alone, alone, np.zeros(len(alone), np.bool_))
-    present = PauliList(singles[noisy].reshape(-1, qubits)).codes
-    if len(known):
-        present = PauliList(np.vstack([present, known.first[known.on_diagonal]])).unique()[0].codes
-    near = np.eye(qubits, dtype=np.float32)
-    for j, k in pairs:
+        return _diagonal(every.codes[(every.weights > 1) & ~every.codes[:, ~noisy].any(axis=1)])
+    singles = PauliList.one_qubit(qubits).codes.reshape(qubits, 3, qubits)
+    products = [singles[j][:, None] ^ singles[k] for j, k in close_pairs(terms, noisy)]
+    return _diagonal(np.array(products, np.uint8).reshape(-1, qubits))
+
+
+def coherences(terms: PauliList, noisy: Bools, known: Jumps) -> Jumps:
+    """The other elements that the `noisy` qubits' own rates and the `known` jumps leave out.
+
+    |c(P,Q)|² is at most c(P,P)·c(Q,Q), so only Paulis with a rate of their own are paired.
+    """
+    qubits = terms.qubits
+    singles = PauliList.one_qubit(qubits).codes[np.repeat(noisy, 3)]
+    present = np.vstack([singles, known.first[known.on_diagonal]]) if len(known) else singles
+    present, near = PauliList(present).unique()[0].codes, np.eye(qubits, dtype=np.float32)
+    for j, k in close_pairs(terms, present.any(axis=0)):
         near[j, k] = near[k, j] = 1
     supports = (present != 0).astype(np.float32)
     left, right = np.nonzero(np.triu(supports @ near @ supports.T, 1))
-    for imaginary in (False, True):
-        found += Jumps(present[left], present[right], np.full(len(left), imaginary))
-    # The imaginary c(X,Y) of one qubit is the difference of its damping and its excitation.
-    letters = (
-        found.first.sum(axis=1),
-        found.second.sum(axis=1),
-        (found.first ^ found.second).sum(axis=1),
-    )
-    usual = found.imaginary & (np.transpose(letters) == (X, Y, Z)).all(axis=1)
-    usual &= ((found.first != 0) == (found.second != 0)).all(axis=1)
-    return found[~usual]
+    # A qubit's three rates make X and Y errors equally likely, and hold the imaginary c(X,Y).
+    held = (right < len(singles)) & (left % 3 == 0) & (right == left + 1)
+    pairs = present[left], present[right]
+    real, imaginary = (Jumps(*pairs, np.full(len(left), part)) for part in (False, True))
+    return _diagonal(singles[::3]) + real + imaginary[~held]
+
+
+def _diagonal(codes: Bytes) -> Jumps:
+    return Jumps(codes, codes, np.zeros(len(codes), np.bool_))
 
 
 def asked_for(columns: Array, slopes: Array, covariance: Floats, misfits: Array) -> Ints:

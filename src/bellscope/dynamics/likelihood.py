@@ -13,7 +13,7 @@ import numpy as np
 from bellscope.arrays import Array, Bools, Floats, Ints
 from bellscope.dynamics.fit import MOST_TERMS, Fit, best_of
 from bellscope.dynamics.histograms import Histogram, LocalDoubts
-from bellscope.dynamics.jumps import Jumps, asked_for, candidate_jumps
+from bellscope.dynamics.jumps import Jumps, asked_for, coherences, pauli_jumps
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.outcomes import Evolution, Readout
 from bellscope.kernels.workers import one_blas_thread
@@ -28,10 +28,12 @@ _ROUGHNESS = 1.05
 """Information is estimated from random draws, and the model is not quite linear."""
 _MOST_STEPS, _MOST_PASSES = 12, 8
 _JUMP_SCREENINGS = 3
-_FAINT_DECAY = 1.5
+_FAINT_DECAY = 2.5
 """The standard errors from which a qubit's decay is examined for correlations."""
 _MOST_DECAY = 0.5
 """Times are chosen so that no rate times the shortest is above this."""
+_MISFIT_ALLOWANCE = 1.15
+"""Bins also carry the errors of calibration, and of terms too small to fit."""
 _LEAST_COUNT = 3.0
 """Bins are weighted as if they expected at least this many shots more."""
 
@@ -129,6 +131,7 @@ class _State:
             if len(nuisances) == len(precision) - size
             else np.zeros(len(precision) - size)
         )
+        self._expected_squares = 0.0
         slopes, misfits, self._roots, column = [], [], [], size + len(data)
         for number, (part, evolution) in enumerate(zip(data, self._evolutions, strict=True)):
             chances, shots = evolution.chances, part.counts.sum(axis=1, keepdims=True)
@@ -142,6 +145,7 @@ class _State:
             spread = np.sqrt(
                 np.maximum(expected, 0) + np.maximum(0.05 * shots / chances.shape[1], _LEAST_COUNT)
             )
+            self._expected_squares += float((np.maximum(expected, 0) / spread**2).sum())
             self._roots.append((shots / spread).astype(np.float32))
             slopes.append((own * self._roots[-1]).reshape(len(own), -1))
             misfits.append(((part.counts - expected) / spread).ravel())
@@ -171,8 +175,10 @@ class _State:
         """The further dissipation that the misfit asks for."""
         model, start = self.model, len(self.model.terms)
         errors = np.sqrt(np.diag(self.covariance))[start : start + model.rates.size]
-        noisy = model.decaying(errors, _FAINT_DECAY)
-        if not len(candidates := candidate_jumps(model.terms, noisy, model.jumps)):
+        # In a histogram a joint error does not pass for its qubits' own, so all pairs are tried.
+        candidates = pauli_jumps(model.terms, np.ones(model.terms.qubits, np.bool_))
+        candidates += coherences(model.terms, model.decaying(errors, _FAINT_DECAY), model.jumps)
+        if not len(candidates):
             return candidates
         columns = self._weighted(evolution.by_jumps(candidates) for evolution in self._evolutions)
         return candidates[asked_for(columns, self._slopes, self.covariance, self._misfits)]
@@ -196,10 +202,10 @@ class _State:
         return steps, self._pulls(moved - steps.astype(np.float32) @ self._slopes)
 
     def misfit(self) -> tuple[Floats, float]:
-        """How far the summed squares exceed the number of bins, in standard deviations; and the
+        """How far the summed squares exceed those of shot noise, in standard deviations; and the
         root of that excess."""
         squares = self._misfits.astype(float) ** 2
-        excess = max(squares.sum() - len(squares), 0)
+        excess = max(squares.sum() - _MISFIT_ALLOWANCE * self._expected_squares, 0)
         return np.array([excess / np.sqrt(2.5 * len(squares))]), float(np.sqrt(excess))
 
     def _weighted(self, changes: Iterable[Array]) -> Array:

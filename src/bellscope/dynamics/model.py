@@ -70,9 +70,8 @@ class Model:
         return replace(self, parameters=self.parameters + step)
 
     def decaying(self, rate_errors: Floats, sigmas: float) -> Bools:
-        """The qubits that have a rate of so many standard errors, or a part in a jump."""
-        clear = (self.rates > sigmas * rate_errors.reshape(-1, 3)).any(axis=1)
-        return np.asarray(clear | self.jumps.first.any(axis=0))
+        """The qubits that have a rate of so many standard errors."""
+        return np.asarray((self.rates > sigmas * rate_errors.reshape(-1, 3)).any(axis=1))
 
     def predict(
         self, entries: PauliList, time: float, least: float, slopes: bool = False

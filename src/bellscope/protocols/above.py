@@ -9,7 +9,7 @@ from bellscope.protocols import rows, sizing
 from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.forecast import Forecast
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.screen import data_block, probe, probe_shots
+from bellscope.protocols.screen import data_block, probe
 from bellscope.runs.plan import Round
 from bellscope.runs.question import Question
 from bellscope.runs.record import Record
@@ -18,6 +18,8 @@ from bellscope.stats.binomial import shots_for, sigmas_for
 
 MOST_MEASURED = 4096
 _SPARE_SHOTS = 20
+_PLANNING_ALPHA = 0.3
+"""The screen's calibration has four times the probe's shots, so its bounds will be about as good."""
 _SIGN_SHARE = 0.1
 """No less of delta is left for the rounds after the screen."""
 
@@ -27,7 +29,7 @@ def next_for_search(known: Knowledge, above: float) -> Round | None:
     if not known.rounds_for("screen"):
         if question.calibrate and not record.rounds:
             check_cost(2.0 * _screen_shots(question, 1.0), known)
-            return probe(known, _screen_shots(question, 1.0))
+            return probe(known, _calibration(_screen_shots(question, 1.0)))
         return finish(_screen(known), "two-copy", known)
     stored = stored_findings(record)
     searched, found = stored or (len(record.rounds), _search(known, above))
@@ -81,7 +83,7 @@ def _screen(known: Knowledge) -> Draft:
     question = known.question
     assert question.above is not None
     worst = (
-        WorstCase.of(known.record, 0, question.delta / 20) if question.calibrate else WorstCase()
+        WorstCase.of(known.record, 0, _PLANNING_ALPHA) if question.calibrate else WorstCase()
     )
     factor = worst.square_for(question.above) / question.above**2
     if factor == 0 and question.queries is None:
@@ -91,10 +93,14 @@ def _screen(known: Knowledge) -> Draft:
         )
     shots, ideal = _screen_shots(question, factor), _screen_shots(question, 1.0)
     check_cost(2.0 * shots, known, shots / ideal)
-    # The next bound on the weakest factor must be no worse than the one that was planned with.
-    calibration = 4 * probe_shots(ideal)
+    calibration = max(_calibration(shots), 4 * _calibration(ideal))
     blocks = [data_block(question, shots, copies=2)]
     return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
+
+
+def _calibration(shots: int) -> int:
+    """The bound on all that is unlisted rests on the worst factor, and on how the copies differ."""
+    return min(max(shots // 8, sizing.LEAST_CALIBRATION), 100_000)
 
 
 def _screen_shots(question: Question, factor: float) -> int:

@@ -16,6 +16,8 @@ from bellscope.protocols.twirl import waiting_wires
 from bellscope.runs.plan import Block
 from bellscope.runs.question import Question
 
+_MIRROR_WEIGHT, _LEAST_MIRROR = 3, 128
+
 Pairs = list[tuple[int, int]]
 
 
@@ -28,7 +30,7 @@ def calibrations(
 ) -> list[Block]:
     """The calibrations that leave the subject out, with about `shots` for each setting.
 
-    A Clifford circuit's mirror gets `mirror_shots`, or as many as the circuit itself.
+    A Clifford circuit's mirror gets `mirror_shots`, or a few times as many as the circuit itself.
     """
     if method == "pauli":
         # This circuit gives all zeros without its subject, so it calibrates itself whole.
@@ -106,8 +108,8 @@ def _mirrors(data: Sequence[Block], shots: int | None) -> Iterator[Block]:
             by_gates[block.gates].append(block)
     for gates, blocks in by_gates.items():
         bases = PauliList(np.vstack([block.bases for block in blocks])).unique()[0].codes
-        total = max(shots or int(blocks[-1].shots.sum()), len(bases))
-        yield Block(bases, whole_shots(np.ones(len(bases)), total), 1, "mirror", gates=gates)
+        total = shots or max(_MIRROR_WEIGHT * int(blocks[-1].shots.sum()), _LEAST_MIRROR)
+        yield Block(bases, whole_shots(np.ones(len(bases)), max(total, len(bases))), 1, "mirror", gates=gates)
 
 
 def _both_ways(half: int) -> list[Pairs]:

@@ -33,12 +33,16 @@ _BUDGET_FOR_SEARCH = 0.4
 _SEARCH_TURNS = np.array([0.6, 0.8])
 """Times, in units of 1/‖α‖₂. Products of terms cannot cancel another term equally at both."""
 _MOST_PRODUCTS = 20_000
+_LATE_PRODUCT = 0.1
+"""The part of epsilon that a longer search makes up for, in place of a further candidate."""
 _ROUGH_TURN, _HISTOGRAM_TURN = 0.6, 1.7
 _SHORTER, _USUAL_WORTH = 0.7, 1.0
 """The step by which a time is cut, and the inverse variance that a query adds for each t²."""
 _MOST_JUMPS = 0.15
 _IDLE_ROWS = 10
 """About this many candidates that are really zero may have to be listed, to keep within epsilon."""
+_FEW_AIMS = 200
+_LEAST_REALISED = 0.02
 _MARGIN = 1.1
 _MIRROR_WEIGHT = 6
 """A mirror's shots are shared among the settings, and a heavy entry is in few of them."""
@@ -153,40 +157,46 @@ class Planner:
         times = (_SEARCH_TURNS / self._size).tolist() if shots else []
         return [time_scale.label_block(question, time, math.ceil(shots / 2)) for time in times]
 
-    def _signs(self, time: float, aims: Bools | None = None) -> Block:
-        """Settings for all targets, or mainly for the `aims` among them."""
+    def _signs(self, time: float, terms: PauliList | None = None) -> Block:
+        """Settings for all targets, or mainly for these terms."""
         qubits, rng = self._question.qubits, self._known.rng
         if self._method != "interference":
             return sign_circuits.local(qubits, time, rng)
-        terms = self._targets if aims is None else self._targets[aims]
+        terms = self._targets if terms is None else terms
         count = 16 if len(terms) < 3000 else 24
         if self._inference.covers_all:
             # Whole histograms tell of every Pauli, so none may be neglected.
             terms, count = self._inference.candidates, 16 if qubits < 5 else 8
-        block = sign_circuits.interfering(terms, count, time, rng)
-        if self._question.decay or self._inference.covers_all:
-            return sign_circuits.with_checks(block, self._question.decay)
-        return block
+        return self._checked(sign_circuits.interfering(terms, count, time, rng))
+
+    def _checked(self, block: Block) -> Block:
+        decay = self._question.decay
+        if self._inference.covers_all:
+            return sign_circuits.with_checks(block, decay, copies=-(-len(block) // 10))
+        return sign_circuits.with_checks(block, decay, copies=1) if decay else block
 
     def _measure(self, found: Fit) -> Round | None:
         """The next round, with any further candidates at which products could hide a term."""
-        hiding = self._inference.hiding(found)
+        hiding, epsilon = self._inference.hiding(found), self._question.epsilon or 0.0
         order = np.argsort(-hiding.coefficients, kind="stable")
-        hidden = float(hiding.coefficients[order[_MOST_PRODUCTS:]].max(initial=0))
-        planned = self._measurement(found, hidden)
-        if not len(order):
+        # Each fit suggests a few more, so after the first only those that matter are taken.
+        least = _LATE_PRODUCT * epsilon * bool(self._known.rounds_for("measure"))
+        count = min(np.count_nonzero(hiding.coefficients >= least), _MOST_PRODUCTS)
+        products, hidden = hiding.paulis[order[:count]], hiding.coefficients[order[count:]]
+        planned = self._measurement(found, products, float(hidden.max(initial=0)))
+        if not len(products):
             return planned
-        if planned is None and self._inference.unseen_bound(found) > (self._question.epsilon or 0):
-            planned = Round((), self._method, "candidates", share=0.0)
-        return planned and replace(planned, chosen=hiding.paulis.codes[order[:_MOST_PRODUCTS]])
+        planned = planned or Round((), self._method, "candidates", share=0.0)
+        return replace(planned, chosen=products.codes)
 
-    def _measurement(self, found: Fit, hidden: float) -> Round | None:
+    def _measurement(self, found: Fit, products: PauliList, hidden: float) -> Round | None:
         question, known, inference = self._question, self._known, self._inference
         blocks = self._label_blocks(inference.weak_terms(found), hidden)
         lacking = self._lacking(found)
         if not lacking.any():
             return self._round(blocks, "measure") if blocks else None
-        block = self._signs(1.0, lacking > 0)
+        aims = self._targets[lacking > 0]
+        block = self._signs(1.0, PauliList(np.vstack([aims.codes, products.codes])))
         block = replace(block, time=(time := self._time(found, block)))
         if (
             self._method != "interference"
@@ -198,9 +208,12 @@ class Planner:
         if inference.covers_all:
             block, shots = self._best_histogram(found, block, lacking)
         elif question.epsilon is not None:
+            topping_up = known.rounds_for("measure") > 0
+            if topping_up and self._method == "interference" and len(aims) <= _FEW_AIMS:
+                options = aims, lacking[lacking > 0], time, found.pruning, known.rng
+                block = self._checked(sign_circuits.aimed(found.model, *options))
             worth = sign_circuits.worth(found.model, block, self._targets, found.pruning)
-            if known.rounds_for("measure"):
-                worth = np.minimum(worth, self._worth_so_far(found, time))
+            worth *= self._realised(found) if topping_up else 1
             shots = self._need(found, lacking, worth) * (1 + 0.2 * watches)
         check_cost(shots, known, 1 / self._kept**2)
         watching = int(shots / 6) * watches
@@ -232,17 +245,29 @@ class Planner:
         bound = self._inference.bound
         return likelihood.information_per_query(found.model, block, shots, self._targets, bound)
 
-    def _worth_so_far(self, found: Fit, time: float) -> Floats:
-        """What a query has really added. Terms that mimic each other get less than each alone."""
+    def _realised(self, found: Fit) -> Floats:
+        """The part of its forecast information that each target has really had.
+
+        Terms that mimic each other get less than each alone.
+        """
+        largest = max(self._sign_blocks, key=lambda block: int(block.shots.sum()))
+        settings = largest.take(np.unique(PauliList(largest.bases).unique()[1], return_index=True)[1])
+        forecast = sign_circuits.worth(found.model, settings, self._targets, found.pruning)
         spent = sum(block.shots.sum() * (block.time or 0) ** 2 for block in self._sign_blocks)
-        return np.asarray((time / self._kept / found.errors[: len(self._targets)]) ** 2 / spent)
+        forecast *= self._kept**2 * spent / (largest.time or 1) ** 2
+        had = found.errors[: len(self._targets)] ** -2.0
+        return np.asarray(np.clip(had / np.maximum(forecast, 1e-300), _LEAST_REALISED, 1))
 
     def _need(self, found: Fit, lacking: Floats, worth: Floats) -> float:
         """The queries that bring what is lacking, if each is worth so much."""
         known, needs = self._known, lacking[worth > 0] / worth[worth > 0] / self._kept**2
         sure = self._inference.significant(found)[: len(worth)][worth > 0]
         # The least sensitive of many candidates are probably zero, and will not be listed.
-        need = max(np.quantile(needs[needs > 0], 0.9), needs[sure].max(initial=0))
+        usual = np.quantile(needs[needs > 0], 0.9)
+        need = max(usual, needs[sure].max(initial=0))
+        if self._method == "interference" and not self._inference.covers_all and len(needs) > _FEW_AIMS:
+            # Settings aimed at the few slowest terms will bring them in more cheaply.
+            need = min(need, 1.25 * usual)
         if known.rounds_for("measure"):
             need = needs.max() * (1.5 if len(known.record.rounds) < MOST_ROUNDS - 1 else 3)
         return float(max(need * _MARGIN, self._rough / 10 * (self._question.epsilon is not None)))

@@ -12,7 +12,7 @@ from bellscope.protocols.fidelity import next_for_fidelity
 from bellscope.protocols.forecast import Costs
 from bellscope.protocols.hamiltonian import Planner
 from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.screen import part_large, probe, scout, screen, second_look
+from bellscope.protocols.screen import part_large, probe, probe_shots, scout, screen, second_look
 from bellscope.protocols.sums import next_for_sum
 from bellscope.runs.plan import Round
 from bellscope.runs.question import CLIFFORD
@@ -68,7 +68,7 @@ def _opening_round(known: Knowledge) -> Round | None:
     if method == "two-copy":
         shots = costs.screen_shots()
         if question.calibrate and not record.rounds:
-            return probe(known, shots)
+            return probe(known, probe_shots(shots))
         if costs.screen_is_a_gamble() and not known.rounds_for("scout"):
             check_cost(2 * shots, known)
             return finish(scout(known, shots), method, known)

@@ -28,9 +28,9 @@ def data_block(question: Question, shots: int, copies: int) -> Block:
     return Block(bases, np.array([shots]), copies, choi=question.choi, memory=memory)
 
 
-def probe(known: Knowledge, screen_shots: float) -> Round:
+def probe(known: Knowledge, shots: int) -> Round:
     """Calibrations alone. They cost no query, and tell what the screen will cost on this device."""
-    return _calibrations_alone(known, "two-copy", (2, 1), probe_shots(screen_shots))
+    return _calibrations_alone(known, "two-copy", (2, 1), shots)
 
 
 def probe_shots(screen_shots: float) -> int:
@@ -97,6 +97,6 @@ def screen(known: Knowledge) -> Draft:
     check_cost(2.0 * shots, known, shots / ideal)
     blocks, calibration = (
         [data_block(question, shots, copies=2)],
-        max(calibration, probe_shots(shots)),
+        max(calibration, probe_shots(4 * shots)),
     )
     return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)

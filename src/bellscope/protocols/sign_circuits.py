@@ -8,7 +8,7 @@ import numpy as np
 
 from bellscope.arrays import Array, Floats, Ints
 from bellscope.circuits.gates import bell_measurement
-from bellscope.dynamics.entries import interferes, telling_entries
+from bellscope.dynamics.entries import interferes, label_bits, pulled_back, telling_entries
 from bellscope.dynamics.model import Model
 from bellscope.estimators.tally import Viewer
 from bellscope.paulis.lists import PauliList, X, Z
@@ -17,6 +17,7 @@ from bellscope.runs.plan import Block
 
 _LOCAL_SETTINGS = 120
 _TRIALS = 64
+_POOL, _AIMED_SETTINGS, _AIMED_TIMES = 256, 16, np.array([0.7, 1.0])
 _SAMPLED_TERMS = 1500
 _TURN = 1.25
 """The angle by which strings may turn. Beyond it their entries lose more than they gain."""
@@ -42,9 +43,41 @@ def interfering(terms: PauliList, count: int, time: float, rng: np.random.Genera
     return _undone(np.array(settings), time)
 
 
-def with_checks(block: Block, decay: bool) -> Block:
+def aimed(
+    model: Model,
+    terms: PauliList,
+    lacking: Floats,
+    longest: float,
+    pruning: float,
+    rng: np.random.Generator,
+) -> Block:
+    """The settings and the time that bring a few terms the information that they lack soonest.
+
+    A term's entry differs from setting to setting, and some fade much faster than others.
+    """
+    pool = rng.integers(X, Z, (_POOL, 2 * terms.qubits), np.uint8)
+    owners, settings = np.nonzero(interferes(terms, pool))
+    read = PauliList(pool[settings] * label_bits(terms)[owners])
+    entries, places = pulled_back(_undone(pool, None), read).unique()
+    options = []
+    for time in longest * _AIMED_TIMES:
+        gains = np.zeros((_POOL, len(terms)))
+        slopes = np.nan_to_num(model.predict(entries, time, pruning).own_slopes)
+        gains[settings, owners] = slopes[places] ** 2 / lacking[owners]
+        gained, chosen = np.full(len(terms), gains.mean() + 1e-300), []
+        for _ in range(_AIMED_SETTINGS):
+            # The term that has gained least counts most.
+            costs = ((gained + gains) / gained.min()) ** -4.0
+            chosen.append(int(costs.sum(axis=1).argmin()))
+            gained += gains[chosen[-1]]
+        options.append((-gains[chosen].sum(axis=0).min(), float(time), chosen))
+    _, time, chosen = min(options)
+    return _undone(pool[chosen], time)
+
+
+def with_checks(block: Block, decay: bool, copies: int) -> Block:
     """Add a Bell measurement, which tells H from noise; and for `decay`, Z on each output."""
-    qubits, copies = block.width // 2, -(-len(block) // 10)
+    qubits = block.width // 2
     checks = [[Z] * 2 * qubits] + [[X] * qubits + [Z] * qubits] * decay
     return _undone(np.vstack([block.bases, checks * copies]), block.time)
 

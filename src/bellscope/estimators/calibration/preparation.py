@@ -92,5 +92,5 @@ class Mismatch(NamedTuple):
 
     def total(self, alpha: float) -> float:
         """A bound q such that the copies' values of any Pauli differ by at most q·(1 + |value|)."""
-        radius = count_radius(self.variances.sum(), self.reach, alpha)
+        radius = count_radius(self.variances.sum(), self.reach, min(2 * alpha, 1))
         return float(np.expm1(np.clip(self.chances.sum() + radius, 0, 1)))
