@@ -1,7 +1,10 @@
 """Channels, beside qiskit-experiments' process tomography."""
 
+from collections import defaultdict
+from itertools import product
+
 import numpy as np
-from harness import brickwork, label, main, pulled_back, random_paulis, report, timed
+from harness import WAYS, brickwork, label, main, pulled_back, random_paulis, report, timed
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import PTM, random_quantum_channel, random_unitary
 
@@ -21,24 +24,24 @@ def _peer(circuit, seed):
 
 
 def tomography():
-    errors, times = {"local": [], "entangling": [], "peer": []}, {"local": [], "peer": []}
+    errors, times = defaultdict(list), {"local": [], "peer": []}
     for seed in range(3):
         circuit = QuantumCircuit(3)
         circuit.unitary(random_unitary(8, seed=seed), range(3))
         found = {}
-        for name in ("local", "entangling"):
-            options = {"queries": 10**6, "entangling": name != "local", "calibrate": False}
+        for name, way in product(("local", "entangling"), WAYS):
+            options = {"queries": 10**6, "entangling": name != "local", "calibrate": bool(way)}
             run = bs.Run.plan("channel", circuit, "all", seed=seed, **options)
             run.execute(bs.Simulator(seed=seed))
-            found[name] = timed(lambda run=run: run.estimate(physical=True).to_ptm().data, 2)
+            found[name + way] = timed(lambda run=run: run.estimate(physical=True).to_ptm().data, 2)
         found["peer"] = _peer(circuit, seed)
         for name, (matrix, seconds) in found.items():
             errors[name].append(np.abs(matrix - PTM(circuit).data).max())
             times.get(name, []).append(seconds)
-    for name, target in {"local": 0.018, "entangling": 0.010}.items():
-        error = np.mean(errors[name])
+    for (name, target), way in product({"local": 0.018, "entangling": 0.010}.items(), WAYS):
+        error = np.mean(errors[name + way])
         measured = f"worst entry {error:.4f} (the peer: {np.mean(errors['peer']):.4f})"
-        report(f"3-qubit unitary, 1e6 queries, {name}", measured, target, error <= target)
+        report(f"3-qubit unitary, 1e6 queries, {name}{way}", measured, target, error <= target)
     ours, theirs = np.mean(times["local"]), np.mean(times["peer"])
     report(
         "Its analysis", f"{ours:.2f} s, {theirs / ours:.0f} times the peer", 5, theirs >= 5 * ours
@@ -68,16 +71,17 @@ def sparse_entries():
         inputs[row] = label(source) if row < 100 else inputs[row]
         true[row] = source.sign.real * factor * (inputs[row] == label(source))
     entries = list(zip(inputs, outputs, strict=True))
-    result = bs.learn_channel(
-        layer, entries, epsilon=0.1, backend=bs.Simulator(noise=noise, seed=1)
-    )
-    error = np.abs(result.columns.value - true).max()
-    report(
-        f"10,000 entries of a noisy 20-qubit layer, {np.count_nonzero(true)} large",
-        f"{result.queries:.3g} queries, worst error {error:.3f}",
-        "2.5e6 queries, error 0.1",
-        result.queries <= 2.5e6 and error <= 0.1,
-    )
+    for way, how in WAYS.items():
+        result = bs.learn_channel(
+            layer, entries, epsilon=0.1, backend=bs.Simulator(noise=noise, seed=1), **how
+        )
+        error = np.abs(result.columns.value - true).max()
+        report(
+            f"10,000 entries of a noisy 20-qubit layer, {np.count_nonzero(true)} large{way}",
+            f"{result.queries:.3g} queries, worst error {error:.3f}",
+            "2.5e6 queries, error 0.1",
+            result.queries <= 2.5e6 and error <= 0.1,
+        )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import numpy as np
 import stim
-from harness import SHARED, hidden_pauli, isolated, label, main, report, timed
+from harness import SHARED, WAYS, hidden_pauli, isolated, label, main, report, timed
 
 import bellscope as bs
 
@@ -63,23 +63,26 @@ def stabilizers():
     circuit, truth = state.to_circuit(), stim.TableauSimulator()
     truth.do(circuit)
     bs.learn_state(stim.Tableau.random(20).to_circuit(), above=0.9, queries=200)
-    result, seconds = timed(lambda: bs.learn_state(circuit, above=0.9, queries=600))
-    group = result.generators
-    signs = [truth.peek_observable_expectation(stim.PauliString(p)) for p in group.labels]
-    right = int(np.sum(np.sign(group.columns.value) == signs))
-    measured = f"{right} generators with their signs, {result.queries} queries, {seconds:.1f} s"
-    report(
-        "A random 100-qubit stabilizer state",
-        measured,
-        "100, 600, 2 s",
-        right == 100 and seconds < 2,
-    )
+    for way, how in WAYS.items():
+        result, seconds = timed(
+            lambda how=how: bs.learn_state(circuit, above=0.9, queries=600, **how)
+        )
+        group = result.generators
+        signs = [truth.peek_observable_expectation(stim.PauliString(p)) for p in group.labels]
+        right = int(np.sum(np.sign(group.columns.value) == signs))
+        measured = f"{right} generators with their signs, {result.queries} queries, {seconds:.1f} s"
+        report(
+            f"A random 100-qubit stabilizer state{way}",
+            measured,
+            "100, 600, 2 s",
+            right == 100 and seconds < 2,
+        )
 
-    layer = stim.Tableau.random(50)
-    result, seconds = timed(lambda: bs.learn_channel(layer, above=0.9))
-    exact = result.to_tableau() == layer
-    measured = f"tableau exact: {exact}, {result.queries:,} queries, {seconds:.1f} s"
-    report("A random 50-qubit Clifford layer", measured, "exact", exact)
+        layer = stim.Tableau.random(50)
+        result, seconds = timed(lambda how=how: bs.learn_channel(layer, above=0.9, **how))
+        exact = result.to_tableau() == layer
+        measured = f"tableau exact: {exact}, {result.queries:,} queries, {seconds:.1f} s"
+        report(f"A random 50-qubit Clifford layer{way}", measured, "exact", exact)
 
 
 def hidden():

@@ -1,9 +1,16 @@
 """Learning Hamiltonians."""
 
 import numpy as np
-from harness import SHARED, main, random_paulis, report, timed
+import stim
+from harness import SHARED, WAYS, label, main, random_paulis, report, timed
 
 import bellscope as bs
+
+ENCODINGS = {
+    "Jordan-Wigner": "I 7",
+    "Bravyi-Kitaev": "CX 0 1 2 3 4 5 6 7 1 3 5 7 3 7",
+    "parity": "CX 0 1 1 2 2 3 3 4 4 5 5 6 6 7",
+}
 
 
 def random_terms(rng, qubits, count, least=0.1):
@@ -21,17 +28,22 @@ def judge(result, terms):
 
 
 def _run(work, terms, epsilon, most, seed=1, most_seconds=np.inf):
-    result, seconds = timed(lambda: bs.learn_hamiltonian(terms, epsilon=epsilon, seed=seed))
-    error, holds = judge(result, terms)
-    details = result.details
-    report(
-        work,
-        f"{result.queries:.2g} queries, evolution time {details['evolution_time']:.2g}, error "
-        f"{error:.4f}, {len(result)} rows, bound {details['unlisted_bound']:.4f}, intervals hold: "
-        f"{holds}, {seconds:.0f} s {[caveat.code for caveat in result.warnings] or ''}",
-        f"{most:.0e} queries, error {epsilon}",
-        result.queries <= most and error <= epsilon and seconds < most_seconds,
-    )
+    for way, how in WAYS.items():
+        result, seconds = timed(
+            lambda how=how: bs.learn_hamiltonian(
+                terms, epsilon=epsilon, seed=seed, decay=bool(how), **how
+            )
+        )
+        error, holds = judge(result, terms)
+        details = result.details
+        report(
+            work + way,
+            f"{result.queries:.2g} queries, evolution time {details['evolution_time']:.2g}, error "
+            f"{error:.4f}, {len(result)} rows, bound {details['unlisted_bound']:.4f}, intervals hold: "
+            f"{holds}, {seconds:.0f} s {[caveat.code for caveat in result.warnings] or ''}",
+            f"{most:.0e} queries, error {epsilon}",
+            result.queries <= most and error <= epsilon and seconds < most_seconds,
+        )
 
 
 def six_qubits():
@@ -46,7 +58,12 @@ def molecule():
         print("skipped: the molecule is absent")
         return
     lines = (line.split() for line in path.read_text().splitlines())
-    _run("H2, 184 terms", {p: float(size) for size, p in lines if p != "I" * 8}, 0.01, 1e7)
+    terms = {p: float(size) for size, p in lines if p != "I" * 8}
+    for name, gates in ENCODINGS.items():
+        change = stim.Circuit(gates).to_tableau()
+        images = {p: change(stim.PauliString(p)) for p in terms}
+        encoded = {label(image): terms[p] * image.sign.real for p, image in images.items()}
+        _run(f"H2, 184 terms, {name}", encoded, 0.01, 1e7)
 
 
 def chain():

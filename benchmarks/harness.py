@@ -10,6 +10,8 @@ import numpy as np
 import stim
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+WAYS = {"": {}, ", as `plan` does it": {"calibrate": True, "equal_copies": False}}
+"""A perfect simulator needs no calibration, but a plan for a device cannot know that."""
 _misses = []
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from harness import (
+    WAYS,
     brickwork,
     clifford_expectations,
     main,
@@ -22,14 +23,17 @@ def screening():
     paulis = stabilizers(rng, circuit, 200) + random_paulis(rng, 99_800, 40)
     true = clifford_expectations(circuit, paulis, noise)
     simulator = bs.Simulator(noise=noise, seed=1)
-    result, seconds = timed(lambda: bs.learn_state(circuit, paulis, epsilon=0.1, backend=simulator))
-    error = np.abs(result.columns.value - true).max()
-    report(
-        f"100,000 Paulis of 40 noisy qubits, {np.sum(np.abs(true) > 0.1)} large",
-        f"{result.queries:.3g} queries, worst error {error:.3f}, {seconds:.0f} s",
-        "2.5e6 queries, error 0.1",
-        result.queries <= 2.5e6 and error <= 0.1,
-    )
+    for way, how in WAYS.items():
+        result, seconds = timed(
+            lambda how=how: bs.learn_state(circuit, paulis, epsilon=0.1, backend=simulator, **how)
+        )
+        error = np.abs(result.columns.value - true).max()
+        report(
+            f"100,000 Paulis of 40 noisy qubits, {np.sum(np.abs(true) > 0.1)} large{way}",
+            f"{result.queries:.3g} queries, worst error {error:.3f}, {seconds:.0f} s",
+            "2.5e6 queries, error 0.1",
+            result.queries <= 2.5e6 and error <= 0.1,
+        )
 
 
 def _ten_questions(rng):

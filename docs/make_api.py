@@ -31,7 +31,8 @@ def fields(kind):
 
 def members(kind):
     if dataclasses.is_dataclass(kind):
-        yield from fields(kind)
+        for own in reversed(kind.__mro__[:-1]):
+            yield from fields(own)
     for name, member in vars(kind).items():
         if name.startswith("_"):
             continue

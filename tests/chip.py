@@ -65,7 +65,7 @@ def apply(state, operation, wires):
     return np.moveaxis(moved, range(count), axes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chip:
     """All faults are proportional to `badness`, except the subject's second `register`."""
 

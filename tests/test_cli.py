@@ -13,6 +13,7 @@ from truth import entries, expectations, tilted
 BODY = "ry(0.7) {0}; h {1}; cz {0},{1}; h {1}; rx(0.4) {1};"
 SURE = ("--delta", 1e-6, "--seed", 1)
 KEYS = {"value", "low", "high", "magnitude", "magnitude_low", "magnitude_high", "square"}
+KEYS |= {"standard_error", "systematic"}
 
 
 def subject():

@@ -10,7 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, state_fidelity
 from qiskit.quantum_info import Statevector as Vector
 from scipy.stats import binom, chisquare
-from truth import assert_within, entries, expectations, holds, labels, tilted, twisted
+from truth import assert_near, assert_within, entries, expectations, holds, labels, tilted, twisted
 
 import bellscope as bs
 from bellscope.circuits.stim_spelling import stim_circuit
@@ -33,11 +33,6 @@ def target(sign=1):
 def chain(qubits):
     pairs = " ".join(f"{k} {k + 1}" for k in range(qubits - 1))
     return stim.Circuit(f"H 0\nCX {pairs}\nS 0\nH 3")
-
-
-def assert_near(estimate, true, epsilon):
-    assert estimate.low - 1e-9 <= true <= estimate.high + 1e-9
-    assert max(estimate.high - estimate.value, estimate.value - estimate.low) <= epsilon + 1e-9
 
 
 @pytest.mark.parametrize(("qubits", "bases"), [(1, 3), (2, 15), (3, 135)])

@@ -50,7 +50,7 @@ def run_of(bits):
 
 def bell_run(kind, subject, queries, backend=None, **options):
     rows = ["X0"] if kind == "state" else ["X0 -> X0"]
-    options = {"method": "two-copy", "calibrate": False, "seed": 1} | options
+    options = {"method": "two-copy", "calibrate": False, "equal_copies": True, "seed": 1} | options
     return bs.Run.plan(kind, subject, rows, queries=queries, **options).execute(backend)
 
 

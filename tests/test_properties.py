@@ -23,7 +23,14 @@ def test_purity_and_entropy_of_subsystems(method, noisy):
         gate_error=0.02 * noisy, readout_error=(0.01 * noisy, 0.05 * noisy), seed=1
     )
     run = bs.Run.plan(
-        "state", tilted(), "all", queries=10**6, method=method, calibrate=noisy, seed=1
+        "state",
+        tilted(),
+        "all",
+        queries=10**6,
+        method=method,
+        calibrate=noisy,
+        equal_copies=True,
+        seed=1,
     )
     rows = run.execute(backend).properties(SUBSYSTEMS, delta=1e-6).rows
     for true, purity, entropy in zip(purities(), rows[::2], rows[1::2], strict=False):

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
+from scipy.stats import binom, poisson
 from truth import expectations, holds, labels, tilted
 
 import bellscope as bs
-from bellscope.estimators.calibration import Part, product
+from bellscope.estimators.calibration.attenuation import Attenuation
+from bellscope.estimators.calibration.flips import Logs
+from bellscope.estimators.readings import _quotient
 from bellscope.estimators.tally import Tally
 from bellscope.stats.bentkus import sum_radius
-from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
-from bellscope.stats.binomial import mean_interval, shots_for, shots_if_certain
+from bellscope.stats.betting import hedged_bounds, mean_wager
+from bellscope.stats.binomial import count_radius, mean_interval, shots_for, shots_if_certain
 
 OPERATOR = {"III": 2, "ZII": 0.5, "IIY": 0.75, "XXY": -0.25, "ZYI": 1.125, "YZI": -0.625}
 
@@ -47,7 +49,7 @@ def test_betting_bounds_hold_for_a_skewed_variable():
     rng, values, chances = np.random.default_rng(0), np.array([-5, 0.1, 1]), [0.02, 0.9, 0.08]
     wagers = [mean_wager(values, rng.multinomial(300, chances), 5) for _ in range(500)]
     centres, radii = np.transpose(
-        [hedged_bounds([wager], np.array([1 / 300]), np.log(2 / 0.2)) for wager in wagers]
+        [hedged_bounds([wager], np.array([1 / 300]), np.log(2 / 0.2))[:2] for wager in wagers]
     )
     assert np.sum(np.abs(centres - values @ chances) > radii) <= most_failures(500, 0.2)
 
@@ -65,39 +67,43 @@ def test_exact_coverage_of_a_sum_with_known_variance(terms, chance, alpha):
 POWERS = np.array([1, -1, 0.5])
 
 
-def calibrated(rng, means, shots, runs, alpha):
-    """A factor for each of many runs, and the relative errors of its parts."""
-    tallies = [Tally(np.full(runs, shots), rng.binomial(shots, (1 - m) / 2, runs)) for m in means]
-    errors = np.array([tally.mean for tally in tallies]).T / means - 1
-    return product(
-        list(map(Part, tallies, POWERS, ["identity", "product", "product"])), alpha
-    ), errors
+def calibrated(rng, means, shots, alpha):
+    logs = Logs.of_counts(rng.binomial(shots, (1 - means) / 2), shots, 1.0)
+    return Attenuation.none(1).times(POWERS[None], logs).at(alpha)
 
 
-@given(st.floats(0.5, 1), st.floats(0.7, 1), st.floats(0.6, 1), st.sampled_from([5000, 10**6]))
-def test_a_factors_error_is_linear_up_to_its_remainder(pairs, shared, readout, shots):
-    means = np.array([pairs * shared, shared, readout])
-    factor, errors = calibrated(np.random.default_rng(0), means, shots, 200, 1e-9)
-    whole, deviation, _, remainder = factor.doubts.T
-    error = np.prod(means**POWERS) / factor.value - 1
-    assert np.all(np.abs(error) <= whole)
-    assert np.all(np.abs(error + errors @ POWERS) <= remainder + 1e-12)
-    own = np.abs(POWERS) * np.sqrt((1 - means**2) / shots / means**2)
-    assert np.all(deviation >= np.hypot(own[0], own[1] + own[2]))
+@given(st.floats(0.01, 2000), st.sampled_from([0.05, 1e-3, 1e-9]))
+def test_exact_coverage_of_a_count_of_rare_errors(rate, alpha):
+    counts = np.arange(int(rate + 20 * rate**0.5 + 60))
+    missed = np.abs(counts - rate) > count_radius(counts, 1.0, alpha)
+    assert poisson.pmf(counts, rate) @ missed <= alpha
+
+
+@pytest.mark.parametrize("shots", [60, 5000])
+@pytest.mark.parametrize("means", [[0.3, 0.99, 0.9], [0.8, 0.85, 0.995], [0.97, 0.995, 0.99]])
+def test_a_factor_and_a_quotient_by_it_hold_at_their_rate(means, shots):
+    rng, true, misses = np.random.default_rng(0), np.prod(np.array(means) ** POWERS), np.zeros(2)
+    for _ in range(300):
+        factor = calibrated(rng, np.array(means), shots, 0.1)
+        tally = Tally(np.array([shots]), rng.binomial(shots, (1 + 0.9 * true) / 2, 1))
+        low, high = _quotient(tally, factor, 0.1)
+        misses += [not factor.low[0] <= true <= factor.high[0], not low[0] <= -0.9 <= high[0]]
+    assert misses.max() <= most_failures(300, 0.1)
 
 
 @pytest.mark.parametrize("shots", [100, 1500, 10**5])
 def test_a_sum_holds_when_its_calibration_is_the_larger_error(shots):
     rng, means, data = np.random.default_rng(0), np.array([0.6, 0.99, 0.98]), 20 * shots
-    factor, _ = calibrated(rng, means, shots, 1000, 0.01)
-    reads = rng.binomial(data, (1 + 0.9 * np.prod(means**POWERS)) / 2, 1000)
     misses = np.zeros(2)
-    for value, doubts, ones in zip(factor.value, factor.doubts, reads, strict=True):
+    for ones in rng.binomial(data, (1 + 0.9 * np.prod(means**POWERS)) / 2, 300):
+        factor = calibrated(rng, means, shots, 0.01)
+        value = factor.value[0]
         bare = mean_wager(np.array([1, -1]) / value, np.array([ones, data - ones]), 1 / value)
-        for number, wager in enumerate([replace(bare, doubt=Doubt(*0.9 * doubts)), bare]):
-            centre, radius = hedged_bounds([wager], np.array([1 / shots]), np.log(2 / 0.09))
+        doubted = replace(bare, doubt=factor.doubt_of_sum(np.array([bare.value])))
+        for number, wager in enumerate([doubted, bare]):
+            centre, radius, _ = hedged_bounds([wager], np.array([1 / shots]), np.log(2 / 0.09))
             misses[number] += abs(centre - 0.9) > radius
-    assert misses[0] <= most_failures(1000, 0.1) < misses[1]
+    assert misses[0] <= most_failures(300, 0.1) < misses[1]
 
 
 @pytest.mark.parametrize("method", ["two-copy", "direct", "shadows"])

@@ -62,5 +62,7 @@ def assert_within(result, true, epsilon):
 
 def assert_near(estimate, true, epsilon):
     """The same for one number."""
-    assert estimate.low <= true <= estimate.high <= estimate.low + 2 * epsilon + estimate.systematic
-    assert abs(estimate.value - true) <= epsilon + estimate.systematic
+    sides = estimate.high - estimate.value, estimate.value - estimate.low
+    assert estimate.low - 1e-9 <= true <= estimate.high + 1e-9
+    assert max(sides) <= epsilon + estimate.systematic + 1e-9
+    assert sum(sides) <= 2 * epsilon + estimate.systematic + 1e-9

@@ -150,7 +150,7 @@ def test_preview_counts_the_round_and_spends_nothing():
     shown = preview(run, Device(RuntimeSampler(FakeGuadalupeV2())))
     round_ = run._record.rounds[0]
     assert (shown.circuits, shown.shots) == (len(round_.shots), round_.shots.sum())
-    assert (len(shown.qubits), shown.two_qubit_gates, shown.queries) == (6, 3, round_.queries)
+    assert (len(shown.qubits), shown.two_qubit_gates, shown.queries) == (6, 12, round_.queries)
     assert "fake_guadalupe" in repr(shown) and f"at most {shown.depth}" in repr(shown)
     assert run._record.jobs == []
 

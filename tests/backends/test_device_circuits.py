@@ -22,8 +22,8 @@ from bellscope.formats.circuit_export import to_qiskit
 from bellscope.formats.circuits import read_subject
 from bellscope.protocols.calibrations import calibrations, waits
 from bellscope.protocols.twirl import twirled
-from bellscope.runs.question import Question
 from bellscope.runs.plan import Block
+from bellscope.runs.question import Question
 from bellscope.runs.wiring import circuit_of
 
 CLIFFORD = (Gate("h", (0,)), Gate("cx", (0, 2)), Gate("sdg", (2,)), Gate("cz", (1, 2)))

@@ -10,7 +10,7 @@ from bellscope.api.result import Result, single
 from bellscope.api.systematics import OVERSHOOT, explained
 from bellscope.api.whole import made_physical
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import Caveat, diagnose, out_of_range
+from bellscope.estimators.diagnostics import Caveat, diagnose, diagnose_calibration, out_of_range
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
 from bellscope.estimators.readings import Reading, read_rounds
@@ -118,7 +118,7 @@ def result_of(
     """Add the facts about the run to some rows, and the `causes` of their systematic errors."""
     question = record.question
     method = record.rounds[-1].method if record.rounds else "none"
-    warnings = (*caveats, *waiting(record))
+    warnings = (*caveats, *diagnose_calibration(record), *waiting(record))
     facts = question.kind, question.qubits, method, record.queries, delta, question.calibrate
     systematics = explained([*causes, *(caveat.code for caveat in caveats)])
     more |= {"systematics": systematics, "imported": record.is_imported}

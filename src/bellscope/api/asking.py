@@ -59,6 +59,8 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
     _check_keywords(options, Options)
     check_size(kind, qubits)
     target, gate = _read_what(kind, qubits, paulis, options)
+    if options.get("calibrate") is None:
+        options["calibrate"] = options.get("preparation_error") is not None
     above, epsilon = options.get("above"), options.get("epsilon")
     if kind != "hamiltonian" and (target is None and gate is None) == (above is None):
         raise InputError("say what to learn with one of --paulis, --observable, --all and --above")

@@ -14,7 +14,12 @@ from bellscope.api.answering import waiting
 from bellscope.api.style import new_figure
 from bellscope.api.systematics import Systematic, explained
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import Caveat, diagnose_shots, out_of_range
+from bellscope.estimators.diagnostics import (
+    Caveat,
+    diagnose_calibration,
+    diagnose_shots,
+    out_of_range,
+)
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, bell_magic, purity
 from bellscope.runs.record import Record
@@ -119,7 +124,7 @@ def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: fl
         )
     for_magic = delta * _MAGIC_SHARE * two_copy
     each, rows = (delta - for_magic) / len(subsystems), []
-    warnings = [*diagnose_shots(record), *waiting(record)]
+    warnings = [*diagnose_shots(record), *diagnose_calibration(record), *waiting(record)]
     causes: set[str] = set()
     for subsystem in subsystems:
         found, own = purity(record, subsystem, each)

@@ -151,9 +151,10 @@ class Inference:
         """The user's terms; or those that are surely there, and any that might exceed epsilon."""
         if self.certain:
             return np.arange(len(self.candidates)) < self.certain
-        return self.significant(found) | (
-            self.ceilings(found) > (self.record.question.epsilon or math.inf)
-        )
+        epsilon = self.record.question.epsilon or math.inf
+        # A systematic error that would list every candidate goes into the bound instead.
+        systematic = np.minimum(self.systematic(found)[: len(self.candidates)], epsilon / 3)
+        return self.significant(found) | (self.ceilings(found) + systematic > epsilon)
 
     def unseen_bound(self, found: Fit) -> float:
         """No term that is not a candidate is larger."""

@@ -10,6 +10,7 @@ from itertools import chain, islice
 import numpy as np
 
 from bellscope.arrays import Floats
+from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.expectations import Expectations, beyond_range, magnitude_beside, sizes
 from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
@@ -50,6 +51,31 @@ def diagnose_shots(record: Record) -> list[Caveat]:
     """The checks that need no question."""
     nothing = PauliList.none(record.question.width)
     return [*_negative_squares(record, nothing, []), *_drift(record, nothing)]
+
+
+def diagnose_calibration(record: Record) -> Iterator[Caveat]:
+    question = record.question
+    if question.calibrate and record.store.first_version == 1:
+        yield Caveat(
+            "old-plan",
+            "bellscope 0.1.0 planned this run, with circuits that do not guard against drift, a "
+            "tilted readout or unequal registers. The changelog says which answers to distrust.",
+        )
+    if question.preparation_error is None:
+        return
+    for calibration in (Calibration(record, index) for index in range(len(record.rounds))):
+        readout = calibration.register(1).readout
+        if readout is not None and readout.shots:
+            errors = Tally(np.full(len(readout.counts), readout.shots), readout.counts)
+            # With no reference qubits, the first half of the bits is never read.
+            wrong = (1 - errors.interval(FALSE_ALARM)[0][-question.qubits :]) / 2
+            if wrong.min() < question.preparation_error:
+                yield Caveat(
+                    "preparation-error",
+                    f"Preparation and readout together err on qubit {wrong.argmin()} with a chance "
+                    f"below {wrong.min():.2g}, so --preparation-error is too high. Leave it out.",
+                )
+                return
 
 
 def out_of_range(record: Record, what: str, value: float) -> Caveat:

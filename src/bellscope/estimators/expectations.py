@@ -201,7 +201,8 @@ def _intersect(
         return np.full(size, float(floor)), np.ones(size)
     lows, highs = np.moveaxis(np.array(bounds), 1, 0)
     # An interval that leans over the edge of the range keeps its half-width.
-    said, halves = np.isfinite(highs), (highs - lows) / 2
+    said = np.isfinite(highs)
+    halves = np.where(said, (highs - lows) / 2, 0)
     lows, highs = np.minimum(lows, 1 - halves), np.maximum(highs, floor + halves)
     lows, highs = np.clip(lows, floor, 1), np.clip(highs, floor, 1)
     low, high = lows.max(axis=0), highs.min(axis=0)

@@ -72,7 +72,9 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     if not factor.low.all():
         return Sampled(entries, factor, Bounded(math.nan, 0, 1))
     entries, count = entries / factor.value, len(entries)
-    doubt = factor.doubt_of_sum(entries / count)
+    # One shot says little of its entry, which is at most 1.
+    weights = np.full(count, 1 / count)
+    doubt = factor.doubt_of_sum(weights)
     if tally.shots.sum() >= 2 * count:
         # Repeated shots make the entries vary less than the bound for single ones allows.
         wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
@@ -84,7 +86,7 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
         for _ in range(6):
             radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, doubt, alpha)
     error = math.hypot(_error_of(entries), doubt.deviation)
-    shifts = factor.attenuation.shifts_of_sums(entries / count)[:, 0].tolist()
+    shifts = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
     found = Bounded(centre, centre - radius, centre + radius, error)
     return Sampled(entries, factor, found.widened(*shifts))
 

@@ -107,7 +107,12 @@ def _two_copies(
         mismatch = calibration.mismatch(alpha * MISMATCH_SHARE)
         alpha *= 1 - MISMATCH_SHARE
         factor = calibration.two_copies(paulis, time).at(alpha / family)
-    return Reading(index, 2, tally, factor, _quotient(tally, factor, alpha / family), mismatch)
+    low, high = _quotient(tally, factor, alpha / family)
+    if not factor.low.all():
+        # Noise never amplifies, so a square is at least what it reads, however poorly calibrated.
+        read = tally.interval(alpha / family)[0] - factor.offset
+        low = np.where((factor.low == 0) & (read > 0), read, low)
+    return Reading(index, 2, tally, factor, (low, high), mismatch)
 
 
 def _one_copy(

@@ -3,7 +3,10 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from bellscope.errors import InputError, OutOfReachError
+from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.paulis.lists import PauliList
 from bellscope.protocols import rows, sizing
 from bellscope.protocols.drafts import Draft, check_cost, finish
@@ -20,6 +23,8 @@ MOST_MEASURED = 4096
 _SPARE_SHOTS = 20
 _PLANNING_ALPHA = 0.3
 """The screen's calibration has four times the probe's shots, so its bounds will be about as good."""
+_WORST_CASE_SHARE, _WAIT_DOUBT = 0.025, 0.15
+"""The part of delta for the worst factor, and the relative error that a wait may add to it."""
 _SIGN_SHARE = 0.1
 """No less of delta is left for the rounds after the screen."""
 
@@ -82,9 +87,7 @@ def _search(known: Knowledge, above: float) -> Findings:
 def _screen(known: Knowledge) -> Draft:
     question = known.question
     assert question.above is not None
-    worst = (
-        WorstCase.of(known.record, 0, _PLANNING_ALPHA) if question.calibrate else WorstCase()
-    )
+    worst = WorstCase.of(known.record, 0, _PLANNING_ALPHA) if question.calibrate else WorstCase()
     factor = worst.square_for(question.above) / question.above**2
     if factor == 0 and question.queries is None:
         raise OutOfReachError(
@@ -95,7 +98,16 @@ def _screen(known: Knowledge) -> Draft:
     check_cost(2.0 * shots, known, shots / ideal)
     calibration = max(_calibration(shots), 4 * _calibration(ideal))
     blocks = [data_block(question, shots, copies=2)]
-    return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
+    draft = Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
+    if question.queries is not None:
+        spare = max(1 - _least_shots(question) / shots, 0)
+        return replace(draft, waiting=min(spare, draft.waiting or 0), least_wait=1)
+
+    def doubt(size: float) -> float:
+        spread, alpha = np.array(worst.spread), question.delta * _WORST_CASE_SHARE
+        return float(sizing.calibration_doubt(spread, size / WAIT_WEIGHT, alpha, choi=True))
+
+    return replace(draft, least_wait=int(sizing.least_within(doubt, _WAIT_DOUBT, 1e7)))
 
 
 def _calibration(shots: int) -> int:
@@ -110,9 +122,14 @@ def _screen_shots(question: Question, factor: float) -> int:
         return math.ceil((2 * _sigmas(question) / question.above**2 / factor) ** 2) + _SPARE_SHOTS
     if question.queries < 3:
         raise InputError("a search needs at least 3 queries")
-    # Singling out a stabilizer takes two shots for each qubit, and its sign one query.
-    least = min(2 * question.width + _SPARE_SHOTS, (question.queries - question.width) // 2)
+    # The least calibration of a wait takes three queries.
+    least = _least_shots(question) + 2 * question.calibrate
     return max(int(sizing.BUDGET_FOR_SCREEN * question.queries / 2), least, 1)
+
+
+def _least_shots(question: Question) -> int:
+    """Singling out a stabilizer takes two shots for each qubit, and its sign one query."""
+    return min(2 * question.width + _SPARE_SHOTS, ((question.queries or 0) - question.width) // 2)
 
 
 def _sigmas(question: Question) -> float:

@@ -109,7 +109,13 @@ def _mirrors(data: Sequence[Block], shots: int | None) -> Iterator[Block]:
     for gates, blocks in by_gates.items():
         bases = PauliList(np.vstack([block.bases for block in blocks])).unique()[0].codes
         total = shots or max(_MIRROR_WEIGHT * int(blocks[-1].shots.sum()), _LEAST_MIRROR)
-        yield Block(bases, whole_shots(np.ones(len(bases)), max(total, len(bases))), 1, "mirror", gates=gates)
+        yield Block(
+            bases,
+            whole_shots(np.ones(len(bases)), max(total, len(bases))),
+            1,
+            "mirror",
+            gates=gates,
+        )
 
 
 def _both_ways(half: int) -> list[Pairs]:

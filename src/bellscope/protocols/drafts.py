@@ -42,6 +42,8 @@ class Draft:
     waiting: float | None = _USUAL_WAITING
     """The most queries for calibrating waits, as a part of the data's; None where `calibration`
     was chosen with their cost in mind."""
+    least_wait: int = LEAST_WAIT
+    """The shots for each letter of a wait that `waiting` does not cut."""
 
 
 def finish(draft: Draft, method: str, known: Knowledge) -> Round:
@@ -81,7 +83,7 @@ def _waits(draft: Draft, question: Question) -> list[Block]:
         queries[block.time] += int(block.shots.sum()) * block.copies
     wanted, shots = math.ceil(draft.calibration * WAIT_WEIGHT), {}
     for time, own in queries.items():
-        most = math.inf if draft.waiting is None else max(draft.waiting * own / 3, LEAST_WAIT)
+        most = math.inf if draft.waiting is None else max(draft.waiting * own / 3, draft.least_wait)
         if question.queries is not None:
             most = min(most, _MOST_WAITING * own / 3)
         shots[time] = max(int(min(wanted, most)), 1)

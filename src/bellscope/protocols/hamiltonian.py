@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bellscope.arrays import Bools, Floats
+from bellscope.arrays import Floats
 from bellscope.dynamics import labels, likelihood, speed
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import UNSEEN_SHARE, Inference, method_for
@@ -70,7 +70,7 @@ class Planner:
     def __init__(self, known: Knowledge) -> None:
         self._known, self._question = known, known.question
         self._method = method_for(known.question)
-        self._inference = Inference(known.record, known.question.delta)
+        self._inference = Inference(known.record, known.pooled_delta)
 
     def next_round(self) -> Round | None:
         question, known = self._question, self._known
@@ -251,7 +251,9 @@ class Planner:
         Terms that mimic each other get less than each alone.
         """
         largest = max(self._sign_blocks, key=lambda block: int(block.shots.sum()))
-        settings = largest.take(np.unique(PauliList(largest.bases).unique()[1], return_index=True)[1])
+        settings = largest.take(
+            np.unique(PauliList(largest.bases).unique()[1], return_index=True)[1]
+        )
         forecast = sign_circuits.worth(found.model, settings, self._targets, found.pruning)
         spent = sum(block.shots.sum() * (block.time or 0) ** 2 for block in self._sign_blocks)
         forecast *= self._kept**2 * spent / (largest.time or 1) ** 2
@@ -265,7 +267,11 @@ class Planner:
         # The least sensitive of many candidates are probably zero, and will not be listed.
         usual = np.quantile(needs[needs > 0], 0.9)
         need = max(usual, needs[sure].max(initial=0))
-        if self._method == "interference" and not self._inference.covers_all and len(needs) > _FEW_AIMS:
+        if (
+            self._method == "interference"
+            and not self._inference.covers_all
+            and len(needs) > _FEW_AIMS
+        ):
             # Settings aimed at the few slowest terms will bring them in more cheaply.
             need = min(need, 1.25 * usual)
         if known.rounds_for("measure"):

@@ -56,6 +56,11 @@ class Knowledge:
         """The chance that any one Pauli's interval fails."""
         return self.question.row_delta * (1 if self.question.operator is None else TERMS_SHARE)
 
+    @property
+    def pooled_delta(self) -> float:
+        """The same for an interval that pools all rounds."""
+        return self.question.delta * self.record.least_look
+
     @cached_property
     def readings(self) -> list[Reading]:
         return read_rounds(self.record, self.question.paulis, self.delta, self.searched)

@@ -24,7 +24,7 @@ _SPARE = 0.1
 def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | None:
     question, epsilon = known.question, known.question.epsilon
     sums = round_sums(known.record, operator, known.readings, known.values)
-    found = total(operator, known.values, sums, question.delta, planned=True)
+    found = total(operator, known.values, sums, known.pooled_delta, planned=True)
     if epsilon is not None and found.within(epsilon):
         return None
     if epsilon is None and (known.rounds_for("measure") or known.queries_left < 1):
@@ -67,7 +67,7 @@ class _Outlook:
     def draft(self) -> Draft:
         known, question = self._known, self._known.question
         full, error = known.queries_left, question.epsilon
-        guess = math.sqrt(2 * evidence_needed(question.delta) * self._variance / full)
+        guess = math.sqrt(2 * evidence_needed(known.pooled_delta) * self._variance / full)
         calibration = self._calibration(error or guess or question.scale)
         if error is None:
             error = sizing.least_within(
@@ -106,7 +106,7 @@ class _Outlook:
 
     def _queries(self, error: float, calibration: float) -> tuple[float, float]:
         """The queries that reach ± `error` with so many calibration shots, and their stake."""
-        question, needed = self._known.question, evidence_needed(self._known.question.delta)
+        question, needed = self._known.question, evidence_needed(self._known.pooled_delta)
         doubt = Doubt()
         if question.calibrate:
             alpha = self._known.delta * self._share / len(self._largest)

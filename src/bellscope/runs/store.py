@@ -54,6 +54,11 @@ class Store:
     def load(self) -> None:
         """Read the manifest again."""
 
+    @property
+    def first_version(self) -> int:
+        """The format in which the run was begun."""
+        return int(self.manifest.get("first_version", self.manifest["version"]))
+
     def write_json(self, name: str, content: object) -> None:
         self.write(name, [json.dumps(content).encode()])
 
@@ -129,7 +134,8 @@ class Folder(Store):
                 self.load()
 
     def commit(self) -> None:
-        self.manifest["version"] = VERSION
+        if self.manifest["version"] < VERSION:
+            self.manifest |= {"first_version": self.manifest["version"], "version": VERSION}
         sealed = {**self.manifest, "checksum": _checksum(self.manifest)}
         _replace(self.path / MANIFEST, [json.dumps(sealed, indent=1).encode()])
 

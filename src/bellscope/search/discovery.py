@@ -100,6 +100,8 @@ class WorstCase(NamedTuple):
     factor: float = 1.0
     mismatch: float = 0.0
     offset: float = 0.0
+    spread: float = 0.0
+    """The factor's relative error for one shot of each calibration setting."""
 
     @classmethod
     def of(cls, record: Record, index: int, alpha: float) -> WorstCase:
@@ -114,13 +116,10 @@ class WorstCase(NamedTuple):
         rows = np.arange(question.qubits) * len(letters) + lowest
         worst = local.product_of(rows).at(alpha / 2)
         factor = float(worst.low[0] / worst.stretch[1][0])
-        every_bit = np.reshape(
-            local.offset_variance * np.ones(len(codes) * len(letters)), (len(codes), -1)
-        )
-        offset = float(
-            sigmas_for(alpha * 0.25**question.width) * np.sqrt(every_bit.max(axis=1).sum())
-        )
-        return cls(factor, calibration.mismatch(alpha / 2), offset)
+        variances = np.broadcast_to(local.offset_variance, len(codes) * len(letters))
+        deviation = np.sqrt(variances.reshape(len(codes), -1).max(axis=1).sum())
+        offset = float(sigmas_for(alpha * 0.25**question.width) * deviation)
+        return cls(factor, calibration.mismatch(alpha / 2), offset, float(worst.spread[0]))
 
     def magnitude_at(self, mean: float) -> float:
         """The most that a Pauli can be if its two-copy shots have at most this true mean."""

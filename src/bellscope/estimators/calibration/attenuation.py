@@ -193,7 +193,8 @@ class Factor:
     def stretch(self) -> tuple[Floats, Floats]:
         """The least and the most that the ranges can multiply a corrected value by."""
         below, above = self.attenuation.range
-        return np.maximum(np.exp(-above), self.value), np.exp(below)
+        known = self.low > 0
+        return np.where(known, np.maximum(np.exp(-above), self.value), 1), np.exp(below * known)
 
     def doubt_of_sum(self, weights: Floats) -> Doubt:
         """The statistical error that these factors put on a sum of terms with these values."""
