@@ -1,5 +1,7 @@
 """Finding large Paulis with no candidates."""
 
+from functools import partial
+
 import numpy as np
 import stim
 from harness import SHARED, WAYS, hidden_pauli, isolated, label, main, report, timed
@@ -79,7 +81,7 @@ def stabilizers():
         )
 
         layer = stim.Tableau.random(50)
-        result, seconds = timed(lambda how=how: bs.learn_channel(layer, above=0.9, **how))
+        result, seconds = timed(partial(bs.learn_channel, layer, above=0.9, **how))
         exact = result.to_tableau() == layer
         measured = f"tableau exact: {exact}, {result.queries:,} queries, {seconds:.1f} s"
         report(f"A random 50-qubit Clifford layer{way}", measured, "exact", exact)

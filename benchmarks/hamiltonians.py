@@ -39,8 +39,9 @@ def _run(work, terms, epsilon, most, seed=1, most_seconds=np.inf):
         report(
             work + way,
             f"{result.queries:.2g} queries, evolution time {details['evolution_time']:.2g}, error "
-            f"{error:.4f}, {len(result)} rows, bound {details['unlisted_bound']:.4f}, intervals hold: "
-            f"{holds}, {seconds:.0f} s {[caveat.code for caveat in result.warnings] or ''}",
+            f"{error:.4f}, {len(result)} rows, bound {details['unlisted_bound']:.4f}, "
+            f"intervals hold: {holds}, {seconds:.0f} s "
+            f"{[caveat.code for caveat in result.warnings] or ''}",
             f"{most:.0e} queries, error {epsilon}",
             result.queries <= most and error <= epsilon and seconds < most_seconds,
         )

@@ -20,6 +20,11 @@ def test_intervals_hold_and_are_not_far_too_wide(name):
     assert excess < audit.MOST_EXCESS * 1.3, "so few runs give the width only roughly"
 
 
+def test_intervals_hold_on_the_typical_chip_and_stay_useful():
+    _, sound, _, width = audit.judge("state, preparation error given", "typical", 30)
+    assert sound and width <= 2 * 0.02
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_the_audit_fails_when_intervals_are_halved(name, monkeypatch):
     exact, radii, total = tally.mean_interval, Inference.radii, observable.total

@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 import stim
+from hypothesis import given
+from hypothesis import strategies as st
 from truth import assert_near, assert_within, entries, expectations, holds, labels, tilted, twisted
 
 import bellscope as bs
 from bellscope.backends.simulate import fill_round
+from bellscope.protocols.twirl import twirled
+from bellscope.runs.plan import Block
 
 NOISY = bs.Simulator(gate_error=0.03, readout_error=(0.01, 0.07))
 SURE = {"delta": 1e-6, "seed": 1}
@@ -227,3 +231,12 @@ def test_entangling_circuits_are_given_up_where_their_noise_undoes_their_gain():
 
     assert last_round_is_deep(0.001)
     assert not last_round_is_deep(0.15)
+
+
+@given(st.integers(2, 64), st.integers(0, 2**32))
+def test_a_twirl_gives_any_two_wires_all_sixteen_paulis_equally_often(qubits, seed):
+    rng = np.random.default_rng(seed)
+    block = Block(rng.integers(1, 4, (1, qubits), np.uint8), np.array([2**16]))
+    (twirl,) = twirled([block], rng)
+    first, second = twirl.frames[:, rng.choice(qubits, 2, replace=False)].T
+    assert np.bincount(4 * first + second, twirl.shots).tolist() == [2**12] * 16

@@ -5,7 +5,7 @@ import pytest
 import stim
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
 from qiskit_ibm_runtime.fake_provider import FakeTorino
-from truth import assert_within
+from truth import holds
 
 import bellscope as bs
 from bellscope.backends.device_packing import pack_jobs
@@ -74,13 +74,14 @@ def test_routing_leaves_the_subject_as_one_copy_has_it(method):
 
 
 def test_a_drift_over_the_jobs_meets_data_and_calibration_alike():
-    device = bs.Device(StimSampler(0, 2e-8), backend=FakeTorino(), max_circuits=300)
+    device = bs.Device(StimSampler(0, 6e-8), backend=FakeTorino(), max_circuits=300)
     question = {"epsilon": 0.02, "preparation_error": 0, "delta": 1e-4, "seed": 1}
     result = bs.learn_state(
         ghz(8) + stim.Circuit("X 0"), ["X" * 8, "Z" * 8], backend=device, **question
     )
     assert device.sampler.readout > 0.015
-    assert_within(result, np.array([1, -1]), 0.02)
+    assert holds(result, np.array([1, -1])) and result.columns.within(0.02).all()
+    assert {caveat.code for caveat in result.warnings} <= {"drift"}
 
 
 @pytest.mark.parametrize("data", [[1234] * 32, [5, 700, 81] * 40, [40_001] * 16])

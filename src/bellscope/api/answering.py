@@ -78,7 +78,10 @@ def answer_projector(record: Record, projector: PauliSum, delta: float) -> tuple
 def in_range(record: Record, fidelity: Bounded, answer: Result) -> tuple[Bounded, Result]:
     """A fidelity in its range, and the answer with that as its one estimate."""
     found, warnings = fidelity.in_range(0, 1), answer.warnings
-    if (found.value < 0 or found.value > 1) and all(w.code != OVERSHOOT for w in warnings):
+    if any(caveat.code == OVERSHOOT for caveat in warnings):
+        # The interval is already widened by the excess, and the value stays as the evidence.
+        found = found if 0 <= fidelity.value <= 1 else fidelity
+    elif found.value < 0 or found.value > 1:
         warnings += (out_of_range(record, "The fidelity", found.value),)
     causes = explained([*(own.code for own in answer.systematics), *(w.code for w in warnings)])
     total = single(Expectations.of([found]))

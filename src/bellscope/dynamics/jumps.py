@@ -77,7 +77,7 @@ def coherences(terms: PauliList, noisy: Bools, known: Jumps) -> Jumps:
     singles = PauliList.one_qubit(qubits).codes[np.repeat(noisy, 3)]
     present = np.vstack([singles, known.first[known.on_diagonal]]) if len(known) else singles
     present, near = PauliList(present).unique()[0].codes, np.eye(qubits, dtype=np.float32)
-    for j, k in close_pairs(terms, present.any(axis=0)):
+    for j, k in close_pairs(terms, np.asarray(present.any(axis=0))):
         near[j, k] = near[k, j] = 1
     supports = (present != 0).astype(np.float32)
     left, right = np.nonzero(np.triu(supports @ near @ supports.T, 1))

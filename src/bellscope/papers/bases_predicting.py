@@ -70,7 +70,8 @@ def predict(
         rest = min(rest, (sparsity - seen) * float(betas.max(initial=0)) * state_most)
     low, high = np.sort([weights * columns.low, weights * columns.high], axis=0).sum(axis=1)
     value = weights @ np.where(weights == 0, 0, columns.value)
-    row = np.array([value, low - rest * unlisted_bound, high + rest * unlisted_bound])
+    low, high = low - rest * unlisted_bound, high + rest * unlisted_bound
+    row = np.array([value, low, high, np.nan, np.abs(weights) @ columns.systematic])
     return Expectations.signed(*row[:, None])
 
 

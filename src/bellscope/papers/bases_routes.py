@@ -113,17 +113,18 @@ def convert(result: Result, basis: OperatorBasis, entries: object = "all") -> Ba
     _check_answer(result, basis)
     if isinstance(entries, str) and entries == "all":
         wanted, change = basis.all_entries(), basis.change()
-        value, middle, radius = _looked_up(result, wanted).reshape(3, len(change), -1)
-        value, middle = ((change @ part @ change.T).ravel() for part in (value, middle))
-        radius = (np.abs(change) @ radius @ np.abs(change).T).ravel()
+        known = _looked_up(result, wanted).reshape(4, len(change), -1)
+        value, middle = ((change @ part @ change.T).ravel() for part in known[:2])
+        radius, shift = ((np.abs(change) @ part @ np.abs(change).T).ravel() for part in known[2:])
     else:
         wanted = basis.entries(entries).unique()[0]
         owners, paulis, weights = expand(basis.changes * 2, wanted)
-        terms = _looked_up(result, paulis) * [weights, weights, np.abs(weights)]
-        value, middle, radius = (np.bincount(owners, part).astype(np.float64) for part in terms)
+        terms = _looked_up(result, paulis) * [weights, weights, *[np.abs(weights)] * 2]
+        value, middle, radius, shift = (np.bincount(owners, own).astype(float) for own in terms)
     # The margin is for rounding, where an entry is known exactly.
     most, radius = basis.spread**0.5 + 1e-12, radius + 1e-12
-    columns = Expectations.signed(*np.clip([value, middle - radius, middle + radius], -most, most))
+    value, low, high = np.clip([value, middle - radius, middle + radius], -most, most)
+    columns = Expectations.signed(value, low, high, systematic=np.minimum(shift, high - low))
     bound = unlisted(basis, wanted)
     return BasisResult(
         basis, "converted", result.queries, result.delta, wanted, columns, bound, result
@@ -152,12 +153,13 @@ def _rows(result: Result) -> tuple[PauliList, Expectations, float]:
 
 
 def _looked_up(result: Result, wanted: PauliList) -> Floats:
-    """Values, and the middles and half-widths of intervals. What is not listed reads zero."""
+    """Values; the intervals' middles, half-widths and systematic parts. Unlisted reads zero."""
     paulis, columns, bound = _rows(result)
     rows = PauliList(np.vstack([paulis.codes, wanted.codes])).unique()[1][len(paulis) :]
     middle, radius = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
     known = [np.where(np.isnan(columns.value), middle, columns.value), middle, radius]
-    found = np.c_[np.array(known), [0, 0, bound]][:, np.minimum(rows, len(paulis))]
+    found = np.c_[np.array([*known, columns.systematic]), [0, 0, bound, 0]]
+    found = found[:, np.minimum(rows, len(paulis))]
     # A channel preserves the trace, so no other input reaches the identity.
     found[:, (wanted.weights > 0) & ~wanted.codes[:, result.qubits :].any(axis=1)] = 0
     return np.asarray(found)

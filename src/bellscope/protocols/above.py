@@ -22,7 +22,7 @@ from bellscope.stats.binomial import shots_for, sigmas_for
 MOST_MEASURED = 4096
 _SPARE_SHOTS = 20
 _PLANNING_ALPHA = 0.3
-"""The screen's calibration has four times the probe's shots, so its bounds will be about as good."""
+"""The screen's calibration has four times the probe's shots, and bounds about as good."""
 _WORST_CASE_SHARE, _WAIT_DOUBT = 0.025, 0.15
 """The part of delta for the worst factor, and the relative error that a wait may add to it."""
 _SIGN_SHARE = 0.1

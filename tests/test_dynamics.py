@@ -1,0 +1,60 @@
+"""The parts of the Hamiltonian fit that go beyond terms and one-qubit rates, against matrices."""
+
+import itertools
+
+import numpy as np
+from chip import entry, pauli
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import expm
+from truth import labels
+
+from bellscope.dynamics.jumps import Jumps
+from bellscope.dynamics.model import Model
+from bellscope.dynamics.products import odd_products
+from bellscope.paulis.lists import PauliList
+
+TERMS = {"XY": 0.8, "IZ": -0.5, "YI": 0.3}
+STRINGS = st.sampled_from(labels(2)[1:])
+
+
+def dissipator(first, second):
+    """PρQ - {QP, ρ}/2 for a density matrix that is flattened row by row."""
+    p, q, one = pauli(first), pauli(second), np.eye(4)
+    return np.kron(p, q.T) - (np.kron(q @ p, one) + np.kron(one, (q @ p).T)) / 2
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(STRINGS, STRINGS, st.booleans()), min_size=1, max_size=3))
+def test_any_jumps_equal_a_dense_lindbladian(elements):
+    elements = [(p, q, imaginary and p != q) for p, q, imaginary in elements]
+    names = [f"{a} -> {b}" for a, b in itertools.product(labels(2), repeat=2)]
+
+    def dense(parameters):
+        h = sum(size * pauli(label) for label, size in zip(TERMS, parameters, strict=False))
+        generator = -1j * (np.kron(h, np.eye(4)) - np.kron(np.eye(4), h.T))
+        for (p, q, imaginary), size in zip(elements, parameters[9:], strict=True):
+            c = size * (0.5j if imaginary else 0.5)
+            generator += c * dissipator(p, q) + np.conj(c) * dissipator(q, p)
+        evolved = expm(0.6 * generator)
+        return np.array([entry(evolved, name) for name in names])
+
+    first, second, imaginary = zip(*elements, strict=True)
+    codes = (PauliList.from_labels(own).codes for own in (first, second))
+    parameters = np.r_[list(TERMS.values()), np.zeros(6), [0.1, -0.04, 0.07][: len(elements)]]
+    model = Model(PauliList.from_labels(TERMS), parameters, Jumps(*codes, np.array(imaginary)))
+    found = model.predict(PauliList.all(4), 0.6, 1e-9, True)
+    np.testing.assert_allclose(found.values, dense(parameters), atol=1e-7)
+    steps = 1e-5 * np.eye(len(parameters))[9:]
+    slopes = [(dense(parameters + step) - dense(parameters - step)) / 2e-5 for step in steps]
+    np.testing.assert_allclose(found.slopes.T[9:], slopes, atol=1e-5)
+
+
+@given(st.dictionaries(st.sampled_from(labels(3)[1:]), st.floats(0.2, 1), min_size=2, max_size=6))
+def test_odd_products_are_the_third_and_fifth_order_of_the_evolution(terms):
+    time, h = 0.4, sum(size * pauli(label) for label, size in terms.items())
+    orders = [np.linalg.matrix_power(h * time, k) / np.prod(range(1, k + 1)) for k in (3, 5)]
+    model = Model(PauliList.from_labels(terms), np.array(list(terms.values())))
+    found = odd_products(model, time, 1e-9).coefficients_of(PauliList.from_labels(labels(3)[1:]))
+    true = [sum(abs(np.vdot(pauli(p), own)) for own in orders) / 8 / time for p in labels(3)[1:]]
+    np.testing.assert_allclose(found, true, atol=1e-8)
