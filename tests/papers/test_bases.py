@@ -294,10 +294,9 @@ def test_bad_input(call, cause):
         call()
 
 
-@pytest.mark.parametrize("entries", ["all", ["1 -> 2"]])
+@pytest.mark.parametrize("entries", ["all", ["0 -> 3"]])
 def test_a_conversion_carries_the_systematic_error_along(entries):
     question = {"epsilon": 0.02, "backend": bs.Simulator(readout_error=(0.02, 0.02)), **SURE}
-    gate = stim.Circuit("S 0\nZ_ERROR(0.2) 0")
-    result = bs.learn_channel(gate, "all", method="prepare-measure", **question)
-    row = bases.convert(result, OperatorBasis.rotated(np.eye(2), 1), entries)["1 -> 2"]
-    assert row.systematic == pytest.approx(result["X -> Y"].systematic) and row.systematic > 0.01
+    result = bs.learn_channel(list(DAMPING), "all", method="prepare-measure", **question)
+    row = bases.convert(result, OperatorBasis.rotated(np.eye(2), 1), entries)["0 -> 3"]
+    assert row.systematic == pytest.approx(result["I -> Z"].systematic) and row.systematic > 0.01
