@@ -87,3 +87,15 @@ def test_a_bound_says_on_its_own_line_what_was_corrected(layout, order):
 def test_a_calibration_that_cannot_serve_is_refused(calibration, message):
     with pytest.raises(bs.InputError, match=message):
         bs.Run.from_basis_shots({"ZZ": {"00": 5}}, "bits", calibration=calibration)
+
+
+def test_the_order_of_a_files_keys_changes_nothing():
+    shots = {"YZ": counts(STATE + stim.Circuit("H_YZ 0"), 2), "ZZ": counts(STATE, 2)}
+    files = [shots, readouts(["01", "10"])]
+    answers = [
+        bs.Run.from_basis_shots(data, "bits", calibration=calibration).estimate("all")
+        for data, calibration in (files, [dict(reversed(own.items())) for own in files])
+    ]
+    assert answers[0].to_dict() == answers[1].to_dict()
+    unmeasured = next(line for line in answers[0].table().splitlines() if line.startswith("XX"))
+    assert unmeasured.count("unknown") == 2

@@ -89,7 +89,8 @@ def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, S
 
     add(("value", "interval"), columns.value, columns.low, columns.high)
     if columns.systematic.any():
-        table["systematic"] = [_number(width, digits) for width in columns.systematic]
+        parts = np.where(np.isnan(columns.magnitude), np.nan, columns.systematic)
+        table["systematic"] = [_number(part, digits) for part in parts]
     if (np.isnan(columns.value) & ~np.isnan(columns.magnitude)).any():
         add(
             ("magnitude", "its interval"),

@@ -22,7 +22,7 @@ _STIM_FORMATS = ("stim-01", "stim-b8", "stim-hits", "stim-dets", "stim-r8", "sti
 SHOT_FORMATS = ("qiskit", "bits", *_STIM_FORMATS, "braket", "cirq", "pennylane", "pytket")
 BASIS_FORMATS = ("bits", "qiskit", "shadow-text", "pennylane")
 
-_READOUTS = 'give {prepared bits: counts}, as in {"00": {"00": 98, "01": 2}, "11": {...}}'
+_READOUTS = 'give plain JSON or a dict of {prepared bits: counts}, as in {"0": {"0": 98, "1": 2}}'
 _RESULT_READERS = {
     "qiskit": from_qiskit,
     "cirq": from_cirq,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bellscope.arrays import Array, Bytes
 from bellscope.errors import InputError
 from bellscope.paulis.lists import X, Z
 from bellscope.runs.intake import Arrival, take_in
@@ -47,6 +48,8 @@ def from_bell(
 def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None) -> Record:
     """One-copy shots in local bases."""
     question = _question(kind, data.shots.width, 1, calibration)
+    if calibration is not None:
+        data = BasisShots(*_in_order(data.bases, data.counts, data.shots))
     kept = np.flatnonzero(data.counts)
     counts = data.counts[kept].astype(np.int64)
     block = Block(np.ascontiguousarray(data.bases[kept]), counts, choi=question.choi)
@@ -75,12 +78,20 @@ def _record(question: Question, block: Block, method: str, calibration: Readouts
     if calibration is None:
         record.add_round(Round((block,), method, "imported", share=1.0))
         return record
+    calibration = Readouts(*_in_order(calibration.prepared, calibration.counts, calibration.shots))
     prepared, counts, bias = calibration.prepared, calibration.counts, _bias(calibration)
     frames, bases = prepared * np.uint8(X), np.full_like(prepared, Z)
     readout = Block(bases, counts, source="product", bias=bias, frames=frames, flips=prepared)
     record.add_round(Round((replace(block, bias=bias), readout), method, "imported", share=1.0))
     record.add_batch(0, [Delivery(1, np.arange(len(counts)), counts, calibration.shots.packed)])
     return record
+
+
+def _in_order(settings: Bytes, counts: Array, shots: Shots) -> tuple[Bytes, Array, Shots]:
+    """A bias is evened out by seeded flips, which must not depend on the order of a file's keys."""
+    order = np.lexsort(settings.T)
+    places = np.argsort(np.repeat(np.argsort(order), counts), kind="stable")
+    return settings[order], counts[order], Shots(shots.packed[places], shots.width)
 
 
 def _bias(calibration: Readouts) -> tuple[float, ...]:
