@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.calibration.stages import CROSSTALK
 from bellscope.estimators.expectations import magnitude_beside, sizes
-from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
+from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.readings import subject_pieces
 from bellscope.estimators.tally import Tally, View, count_in_bases
 from bellscope.paulis.dense import on_each_qubit, places
@@ -21,13 +20,12 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.runs.shots import pack, unpack
-from bellscope.stats.betting import hedged_bounds, mean_wager
+from bellscope.stats.binomial import count_radius
 from bellscope.stats.bounded import Bounded, common_part
 
 MAX_ONE_COPY_SUBSYSTEM = 8
 
 _SHOTS_FOR_MAGIC = 1 << 22
-_CALIBRATION_SHARE = 0.25
 _ALL_FACTORS = 6
 """On up to so many qubits, each Pauli's own factor is used. Beyond, the qubits' are multiplied."""
 _BELL_SIGNS = np.array([[1, 1, -1, 1], [1, -1, 1, 1], [1, 1, 1, -1], [1, -1, -1, -1]])
@@ -107,16 +105,13 @@ def _swap_test(
     value, doubt = float(np.average(samples, weights=counts)), factor.doubt_of_sum(weights)
     # An offset moves each square, whatever its size.
     offset = float(np.mean(factor.offset / factor.value)) * (1 if whole else size)
-    wager = replace(
-        mean_wager(samples, counts, reach), doubt=doubt._replace(remainder=doubt.remainder + offset)
-    )
-    centre, radius, _ = hedged_bounds([wager], 1 / counts.sum()[None], evidence_needed(alpha))
-    error = math.sqrt(wager.squares.sum() + doubt.deviation**2)
+    shots = float(counts.sum())
+    error = math.sqrt(counts @ (samples - value) ** 2 / shots**2 + doubt.deviation**2)
+    step = max((reach + abs(value)) / shots, doubt.reach)
+    radius = float(count_radius(error**2, step, alpha * (1 - TERMS_SHARE)))
+    radius += doubt.remainder + offset
     below, above = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
-    found, causes = (
-        Bounded(value, centre - radius, centre + radius, error),
-        factor.attenuation.causes,
-    )
+    found, causes = Bounded(value, value - radius, value + radius, error), factor.attenuation.causes
     if not whole:
         # A Pauli's factor is then a product of many, whose ranges multiply.
         least, most = (own.reshape(size, 3) for own in factor.stretch)
@@ -178,8 +173,7 @@ def _sum_of_squares(
     view, factor = View.plain(strings), Factor.exact(len(strings))
     if calibration.covers(1):
         attenuation = calibration.local(_placed(strings, subsystem, width))
-        factor = attenuation.at(alpha * _CALIBRATION_SHARE / len(strings))
-        alpha *= 1 - _CALIBRATION_SHARE
+        factor = attenuation.at(alpha / len(strings))
     if not factor.low.all():
         return Bounded(math.nan, 0, 1), set()
     halves, bases = _random_halves(pieces, subsystem, view)
@@ -199,12 +193,16 @@ def _sum_of_squares(
             min(high**2 + unseen, np.sum((most / smallest) ** 2)),
         )
 
-    shrink, grow = factor.stretch
-    low, high = bounds(factor.low, factor.high)
-    outer_low, outer_high = bounds(factor.low / grow, factor.high / shrink)
     pairs = np.where(whole.shots > 1, whole.shots - 1, np.nan)
-    squares = (whole.shots * whole.mean**2 - 1) / pairs / factor.value**2
-    found = Bounded(float(squares.sum()), low, high).widened(low - outer_low, outer_high - high)
+    value = float(np.sum((whole.shots * whole.mean**2 - 1) / pairs / factor.value**2))
+    shrink, grow = factor.stretch
+    by_data = np.array(bounds(factor.value, factor.value))
+    by_both = np.array(bounds(factor.low, factor.high))
+    outer = np.array(bounds(factor.low / grow, factor.high / shrink))
+    # The errors of data and calibration add in quadrature.
+    centre = by_data.mean() if math.isnan(value) else np.clip(value, *by_data)
+    down, up = np.hypot(by_data - centre, by_both - by_data).tolist()
+    found = Bounded(value, centre - down, centre + up).widened(*np.abs(outer - by_both).tolist())
     return found.mapped(lambda total: (1 + total) / 2 ** len(subsystem)), factor.attenuation.causes
 
 
