@@ -375,3 +375,11 @@ def test_the_command_line_takes_the_preset_and_a_fault_beside_it(cli):
     (raw,) = cli(*question, *options, "--no-calibration")["estimates"]
     (row,) = cli(*question, *options, "--preparation-error", 0.05)["estimates"]
     assert raw["high"] < 0.9 and row["low"] <= 0.9 <= row["high"]
+
+
+def test_a_calibrations_own_error_is_not_taken_for_a_poor_fit():
+    terms = {"XYIIIII": 0.8, "IZIIIII": -0.5, "YIIIIII": 0.3}
+    chip = bs.Simulator(gate_error=0.01, readout_error=(0.01, 0.04))
+    for seed in range(12):
+        result = bs.learn_hamiltonian(terms, queries=20_000, backend=chip, seed=seed)
+        assert result.details["fit"]["p_value"] > 1e-4 and set(terms) <= set(result.labels)

@@ -134,6 +134,9 @@ def fit(
     systematic[fitted] = own[: fitted.sum()]
     allowed = np.concatenate([part.systematic / np.sqrt(part.variances) for part in inner])
     misfits = np.maximum(np.abs(solved.misfits) - allowed, 0)
+    if not decay:
+        checks = np.concatenate([part.owners == NO_TERM for part in inner])
+        misfits[checks] = _beyond_the_models_error(misfits[checks], solved, inner, pruning)
     causes = {cause for part in data for cause in part.attenuation.causes}
     columns = np.r_[values, rates], errors, slack, systematic
     return Fit(model, active, *columns, causes, misfits, float(misfits.max(initial=0)), pruning)
@@ -165,6 +168,20 @@ def _from_residuals(
     with np.errstate(divide="ignore"):
         scale, errors = np.where(weights > 0, weights, 1), _THROUGH_THE_MODEL / np.sqrt(weights)
     return (totals - explained) / scale, errors, systematic / scale, explained / scale
+
+
+def _beyond_the_models_error(
+    misfits: Floats, solved: _Solution, data: Sequence[Measured], pruning: float
+) -> Floats:
+    """The entries that only test a model also feel how unsure its coefficients are."""
+    checks = [part[part.owners == NO_TERM] for part in data]
+    slopes = np.vstack([_predict(solved.model, own, pruning, slopes=True).slopes for own in checks])
+    slopes /= np.sqrt(np.concatenate([own.variances for own in checks]))[:, None]
+    variances, allowed = np.ones(len(misfits)), np.zeros(len(misfits))
+    for part, gains in zip(data, solved.gains, strict=True):
+        variances += part.variances_of(slopes @ gains)
+        allowed += part.systematic_of(slopes @ gains)
+    return np.asarray(np.maximum(misfits - allowed, 0) / np.sqrt(variances))
 
 
 def _missing_jumps(

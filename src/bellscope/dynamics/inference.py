@@ -128,9 +128,9 @@ class Inference:
         return min(len(scores) * 2 * float(ndtr(-scores.max(initial=0) / _MODEL_ALLOWANCE)), 1.0)
 
     def significant(self, found: Fit) -> Bools:
-        return np.asarray(np.abs(found.values) > self.radii(found) + self.systematic(found))[
-            : len(self.candidates)
-        ]
+        """A poor fit widens these terms' intervals, but does not take them off the list."""
+        clear = np.abs(found.values) > self.radii(found) + found.systematic
+        return np.asarray(clear[: len(self.candidates)])
 
     def weak_terms(self, found: Fit) -> int:
         """The terms that read near the limit of what can be seen. About as many again may hide."""

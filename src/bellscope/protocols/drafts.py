@@ -67,11 +67,15 @@ def finish(draft: Draft, method: str, known: Knowledge) -> Round:
     return Round(tuple(blocks), method, draft.purpose, draft.share, draft.stake, note)
 
 
-def calibration_cost(data: Sequence[Block], question: Question, method: str) -> float:
+def calibration_cost(
+    data: Sequence[Block], question: Question, method: str, mirror_weight: float = 1.0
+) -> float:
     """What one more shot of each calibration setting costs, in shots without the subject."""
     if method == "prepare-measure":
         data = [replace(data[0], inputs=np.zeros((1, question.qubits), np.uint8))]
-    free = sum(int(block.shots.sum()) for block in calibrations(data, question, method, 1, 1))
+    each = LEAST_CALIBRATION
+    blocks = calibrations(data, question, method, each, math.ceil(each * mirror_weight))
+    free = sum(int(block.shots.sum()) for block in blocks) / each
     return free + (1 + 3 * WAIT_WEIGHT * QUERY_IN_SHOTS) * bool(waiting_wires(data[0]).any())
 
 
@@ -107,8 +111,9 @@ def _in_proportion(draft: Draft, blocks: list[Block], question: Question, method
     if question.queries is None:
         return draft
     allowed = _MOST_CALIBRATION * sum(int(block.shots.sum()) for block in blocks)
-    most = int(allowed / calibration_cost(blocks, question, method))
-    mirror_shots = draft.mirror_shots and min(draft.mirror_shots, most)
+    weight = max((draft.mirror_shots or 0) / max(draft.calibration, 1), 1)
+    most = int(allowed / calibration_cost(blocks, question, method, weight))
+    mirror_shots = draft.mirror_shots and min(draft.mirror_shots, int(weight * most))
     return replace(draft, calibration=min(draft.calibration, most), mirror_shots=mirror_shots)
 
 
