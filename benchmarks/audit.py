@@ -4,7 +4,8 @@ Usage: python benchmarks/audit.py [PART OF A CASE'S NAME ...]; RUNS=20 for a qui
 
 Each case runs with delta 0.05 on three chips. A run's score is the least factor on all its
 half-widths that would still cover every true value. The statistical part of the intervals is too
-wide by one over the 95th percentile of its own score.
+wide by one over the 95th percentile of its own score. A case is erratic if one run in 50 has
+intervals far wider than the median's.
 """
 
 import itertools
@@ -35,7 +36,8 @@ import bellscope as bs
 from bellscope.formats.circuits import read_subject
 from bellscope.runs.record import Delivery
 
-RUNS, STRUCTURED_RUNS, DELTA, MOST_EXCESS = 200, 40, 0.05, 2.0
+RUNS, STRUCTURED_RUNS, DELTA = 200, 40, 0.05
+MOST_EXCESS, MOST_ERRATIC = 2.0, 3.0
 CHIPS = {
     "perfect": bs.Simulator,
     "noisy": partial(bs.Simulator, gate_error=0.01, readout_error=(0.01, 0.04)),
@@ -273,13 +275,15 @@ class Judgement(NamedTuple):
     """Whether so few would hold at the stated rate at least once in 1,000 audits."""
     excess: float
     width: float
+    erratic: bool
 
 
 def judge(name, chip, runs=RUNS):
     scores, statistical, widths = np.array([cases()[name](chip, seed) for seed in range(runs)]).T
     held = int(np.sum(scores <= 1 + 1e-9))
     excess = 1 / np.quantile(statistical, 1 - DELTA)
-    return Judgement(held, binom.cdf(held, runs, 1 - DELTA) > 1e-3, excess, np.median(widths))
+    sound, (usual, wide) = binom.cdf(held, runs, 1 - DELTA) > 1e-3, np.quantile(widths, [0.5, 0.98])
+    return Judgement(held, sound, excess, usual, wide > MOST_ERRATIC * usual)
 
 
 def runs_of(name):
@@ -300,9 +304,10 @@ if __name__ == "__main__":
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         jobs = {name: [pool.submit(judge, name, c, runs_of(name)) for c in CHIPS] for name in names}
         for name, three in jobs.items():
-            held, sound, excess, width = zip(*(job.result() for job in three), strict=True)
+            held, sound, excess, width, erratic = zip(*(job.result() for job in three), strict=True)
             fault = "" if all(sound) else " FAILS"
             fault += " TOO WIDE" if max(excess[:2]) > MOST_EXCESS else ""
+            fault += " ERRATIC" if any(erratic) else ""
             failed |= bool(fault)
             cells = [name + fault, runs_of(name), *held, *(f"{own:.2f}" for own in excess[:2])]
             cells += [f"{width[0]:.3f}", f"{width[2]:.3f}"]

@@ -15,14 +15,14 @@ RUNS = {
 
 @pytest.mark.parametrize("name", RUNS)
 def test_intervals_hold_and_are_not_far_too_wide(name):
-    _, sound, excess, _ = audit.judge(name, "perfect", RUNS[name])
-    assert sound
-    assert excess < audit.MOST_EXCESS * 1.3, "so few runs give the width only roughly"
+    found = audit.judge(name, "perfect", RUNS[name])
+    assert found.sound and not found.erratic
+    assert found.excess < audit.MOST_EXCESS * 1.3, "so few runs give the width only roughly"
 
 
 def test_intervals_hold_on_the_typical_chip_and_stay_useful():
-    _, sound, _, width = audit.judge("state, preparation error given", "typical", 30)
-    assert sound and width <= 2 * 0.02
+    found = audit.judge("state, preparation error given", "typical", 30)
+    assert found.sound and found.width <= 2 * 0.02
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -12,6 +12,7 @@ from truth import labels
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.products import odd_products
+from bellscope.dynamics.speed import Rung, size_of
 from bellscope.paulis.lists import PauliList
 
 TERMS = {"XY": 0.8, "IZ": -0.5, "YI": 0.3}
@@ -58,3 +59,14 @@ def test_odd_products_are_the_third_and_fifth_order_of_the_evolution(terms):
     found = odd_products(model, time, 1e-9).coefficients_of(PauliList.from_labels(labels(3)[1:]))
     true = [sum(abs(np.vdot(pauli(p), own)) for own in orders) / 8 / time for p in labels(3)[1:]]
     np.testing.assert_allclose(found, true, atol=1e-8)
+
+
+@given(st.floats(0.2, 5), st.floats(0.01, 0.2))
+def test_a_revival_does_not_hide_a_hamiltonians_size(other, first):
+    """Two commuting terms, whose identity amplitude is cos(t)·cos(other·t)."""
+    size = np.hypot(1, other)
+    times = first / size * 2.17 ** np.arange(8)
+    rungs = [Rung(time, (np.cos(time) * np.cos(other * time)) ** 2) for time in times]
+    assert 0.9 * size < size_of(rungs) < 1.3 * size
+    revived = [Rung(0.5, 0.75), Rung(1.1, 0.36), Rung(2.4, 0.54), Rung(5.2, 0.06)]
+    assert size_of(revived) > 0.9

@@ -383,3 +383,10 @@ def test_a_calibrations_own_error_is_not_taken_for_a_poor_fit():
     for seed in range(12):
         result = bs.learn_hamiltonian(terms, queries=20_000, backend=chip, seed=seed)
         assert result.details["fit"]["p_value"] > 1e-4 and set(terms) <= set(result.labels)
+
+
+def test_a_small_pilots_few_waits_starve_no_entry_of_shots():
+    gate, chip = stim.Circuit("C_XYZ 0"), bs.Simulator(**USUAL, idle_error=0.003)
+    for seed in range(20):
+        found = bs.learn_channel(gate, intended=gate, queries=1500, backend=chip, seed=seed).total
+        assert found.high - found.low < 0.4

@@ -222,7 +222,7 @@ def _least_squares(
         step = inverse @ (slopes.T @ misfits)
         stride = np.abs(step).max(initial=0) * max(part.time for part in data)
         model = model.stepped(step / max(stride / 0.3, 1))
-        if np.all(np.abs(step) < 0.1 * np.sqrt(np.diag(inverse))):
+        if np.all(step**2 < 0.01 * np.diag(inverse)):
             break
     gains = inverse @ (slopes / spreads[:, None]).T
     edges = np.cumsum([len(part.means) for part in data])[:-1]

@@ -19,6 +19,7 @@ from bellscope.runs.record import Record
 DECAYED = 0.35
 """The share below which a time is too long to tell the size from."""
 
+_DIP = 0.6
 _SHARPENING = 3
 """One qubit's fidelity can level off at 1/2. Its cube is then clearly below `DECAYED`."""
 
@@ -53,8 +54,9 @@ def rungs_of_inputs(record: Record) -> list[Rung]:
 def size_of(rungs: list[Rung]) -> float:
     """An estimate of the root of the summed squared coefficients: all, or those at one qubit."""
     decayed = next((j for j, rung in enumerate(rungs) if rung.share < DECAYED), len(rungs))
-    time, share = rungs[max(decayed - 1, 0)]
-    size = math.sqrt(-math.log(min(max(share, 0.02), 0.99))) / time
+    # A few large terms can bring the share back up, so an earlier dip counts too.
+    telling = [rungs[max(decayed - 1, 0)], *(own for own in rungs[:decayed] if own.share < _DIP)]
+    size = max(math.sqrt(-math.log(min(max(share, 0.02), 0.99))) / time for time, share in telling)
     # The first time that is too long tells more than a last one that is much too short.
     return max(size, 1 / rungs[decayed].time) if decayed < len(rungs) else size
 

@@ -21,6 +21,9 @@ from bellscope.runs.record import LOOKS_SHARE, Record
 
 _PLANNING_ALPHA = 0.003
 """A plan that trusts its calibration too far only costs another round, never an interval."""
+_PLAIN_SIGNAL = 0.5
+_LEAST_TELLING_WAIT = 32
+"""In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,9 @@ class Noise:
 
     @classmethod
     def from_factor(cls, factor: Factor) -> Noise:
-        return cls(np.where(factor.low > 0, (3 * factor.value + factor.low) / 4, 0), factor.spread)
+        # A small pilot's few waits may bound nothing, although the signal is plainly there.
+        present = (factor.low > 0) | (factor.value > _PLAIN_SIGNAL)
+        return cls(np.where(present, (3 * factor.value + factor.low) / 4, 0), factor.spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +134,9 @@ class Knowledge:
     def calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
         if (calibration := self._latest(copies)) is None:
             return None
-        attenuation = calibration.two_copies(paulis) if copies == 2 else calibration.local(paulis)
-        return attenuation.at(_PLANNING_ALPHA)
+        if copies == 2:
+            return calibration.two_copies(paulis).at(_PLANNING_ALPHA)
+        return calibration.local(paulis, _LEAST_TELLING_WAIT).at(_PLANNING_ALPHA)
 
     @property
     def mismatch(self) -> float:

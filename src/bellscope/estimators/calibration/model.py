@@ -48,10 +48,15 @@ class Calibration:
             known[key] = Register(proxy(record), self._index, copies * self._width)
         return known[key]
 
-    def local(self, paulis: PauliList) -> Attenuation:
-        """For one copy, read in each Pauli's own bases, at the round's last time if it has any."""
-        time = next((b.time for b in reversed(self._round.blocks) if b.source == "wait"), None)
-        return self._one_copy(paulis, paulis.codes != 0, None, time)
+    def local(self, paulis: PauliList, least_wait: int = 0) -> Attenuation:
+        """For one copy, read in each Pauli's own bases, at the round's last time if it has any.
+
+        A plan may leave out a wait that has fewer than `least_wait` shots for each letter.
+        """
+        wait = next((b for b in reversed(self._round.blocks) if b.source == "wait"), None)
+        time = None if wait is None else wait.time
+        counted = wait is None or wait.shots.sum() >= 3 * least_wait
+        return self._one_copy(paulis, paulis.codes != 0, None, time, bool(counted))
 
     def one_copy(self, paulis: PauliList, seen: Sequence[tuple[Block, View]]) -> Attenuation:
         """A row for each row of each view, measured as its block does. All have the same time."""
@@ -113,9 +118,11 @@ class Calibration:
         read: Bools,
         mirrors: tuple[Logs, Bools] | None,
         time: float | None,
+        with_wait: bool = True,
     ) -> Attenuation:
         register, factor = self.register(1), Attenuation.none(len(paulis))
-        factor = _waited(factor, register, self._references(paulis.codes), time)
+        if with_wait:
+            factor = _waited(factor, register, self._references(paulis.codes), time)
         inputs = PauliList(paulis.codes[:, : self._width // 2])
         if self._round.method == "pauli":
             whole = register.flips("identity")
