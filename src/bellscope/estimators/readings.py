@@ -6,6 +6,7 @@ A round is planned before any of it runs, so its intervals are exact whatever ca
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,7 +36,7 @@ class Reading:
     mismatch: float = 0.0
     """Two copies' values differ by at most this times 1 + |value|."""
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
         (low, high), (least, most) = self.statistical, self.factor.stretch
         with np.errstate(invalid="ignore"):

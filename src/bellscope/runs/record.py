@@ -139,9 +139,12 @@ class Record:
         if not batches:
             return 1.0
         wanted, taken = self.rounds[index].shots, self.taken(index)
-        before = taken - np.bincount(batches[-1].circuits, batches[-1].counts, len(taken))
-        if (taken >= wanted).all() and (before < wanted).any():
-            return 1.0
+        if (taken >= wanted).all():
+            if len(batches) == 1:
+                return 1.0
+            before = taken - np.bincount(batches[-1].circuits, batches[-1].counts, len(taken))
+            if (before < wanted).any():
+                return 1.0
         return LOOKS_SHARE / len(batches) / (len(batches) + 1)
 
     def share(self, index: int) -> float:

@@ -97,6 +97,8 @@ class Attenuation:
     @cached_property
     def logs(self) -> Logs:
         """Each row's whole logarithm."""
+        if not self.powers.nnz:
+            return self.own
         own, shared, squares = self.own, self.shared, self.powers.power(2)
         reaches, reach = abs(self.powers).multiply(shared.reach), own.reach
         if reaches.nnz:
@@ -189,7 +191,7 @@ class Factor:
         """The most by which the bounds would change a corrected value."""
         return np.asarray(self.value / np.maximum(self.low, 1e-6 * self.value + 1e-300) - 1)
 
-    @property
+    @cached_property
     def stretch(self) -> tuple[Floats, Floats]:
         """The least and the most that the ranges can multiply a corrected value by."""
         below, above = self.attenuation.range
@@ -212,6 +214,8 @@ def _as_rows(weights: Array | csr_array) -> csr_array:
 
 def _gauged(powers: csr_array, ends: Floats) -> Floats:
     """[below or above, row] of the sums of terms that each have these `ends`."""
+    if not powers.nnz:
+        return np.zeros((2, powers.shape[0]))
     sizes = abs(powers)
     width, lean = sizes @ ends.sum(axis=0), powers @ (ends[1] - ends[0])
     return np.asarray(np.array([width - lean, width + lean]) / 2)
