@@ -11,7 +11,7 @@ from truth import labels
 
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
-from bellscope.dynamics.products import odd_products
+from bellscope.dynamics.products import odd_products, worthwhile_products
 from bellscope.dynamics.speed import Rung, size_of
 from bellscope.paulis.lists import PauliList
 
@@ -70,3 +70,12 @@ def test_a_revival_does_not_hide_a_hamiltonians_size(other, first):
     assert 0.9 * size < size_of(rungs) < 1.3 * size
     revived = [Rung(0.5, 0.75), Rung(1.1, 0.36), Rung(2.4, 0.54), Rung(5.2, 0.06)]
     assert size_of(revived) > 0.9
+
+
+def test_products_become_candidates_only_where_that_lowers_the_bound():
+    few, alike = np.array([0.04, 0.02, 0.002]), np.linspace(0.0065, 0.005, 500_000)
+    assert worthwhile_products(few, 0.03, late=False) == 3
+    assert worthwhile_products(few, 0.03, late=True) == 2
+    assert worthwhile_products(alike, 0.05, late=False) == 0
+    assert worthwhile_products(np.r_[few[:2], alike], 0.05, late=True) == 2
+    assert worthwhile_products(few[:0], None, late=False) == 0

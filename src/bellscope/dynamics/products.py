@@ -6,7 +6,7 @@ products of an odd number of other terms are imaginary too, and may cancel it.
 
 import numpy as np
 
-from bellscope.arrays import Array, Complexes, Words
+from bellscope.arrays import Array, Complexes, Floats, Words
 from bellscope.dynamics.model import Model
 from bellscope.kernels.planes import from_words, to_words
 from bellscope.paulis.lists import PauliList, PauliSum
@@ -15,6 +15,11 @@ _ORDERS = (3, 5)
 _FINER = 30
 """A product is a sum over orderings and factors, whose parts are kept down to this much less."""
 _MOST_PARTS = 2_000_000
+_MOST_CANDIDATES = 20_000
+_CANDIDATES_PER_EPSILON = 100_000
+"""Fitting 1,000 more candidates has to lower the bound on hidden terms by 1% of epsilon."""
+_LATE_PRODUCT, _LATE_GAIN = 0.1, 0.03
+"""Parts of epsilon. Below the first a longer search serves; the second pays for another fit."""
 
 
 def odd_products(model: Model, time: float, least: float) -> PauliSum:
@@ -33,6 +38,22 @@ def odd_products(model: Model, time: float, least: float) -> PauliSum:
     kept = (sizes.real >= least) & strings.any(axis=1)
     x, z = (from_words(strings[kept, k : k + 1], terms.qubits) for k in range(2))
     return PauliSum(PauliList.from_bits(x, z), sizes.real[kept])
+
+
+def worthwhile_products(sizes: Floats, epsilon: float | None, late: bool) -> int:
+    """How many of the products, largest first, to measure as candidates. The rest raise the bound.
+
+    A wide system has very many products of nearly one size, so that measuring some gains nothing.
+    Each fit suggests a few more, so a `late` one takes only those that matter.
+    """
+    if not len(sizes):
+        return 0
+    left = np.r_[sizes, 0][: _MOST_CANDIDATES + 1] / (epsilon or sizes[0])
+    count = int(np.argmin(left + np.arange(len(left)) / _CANDIDATES_PER_EPSILON))
+    if not late:
+        return count
+    count = min(count, int(np.count_nonzero(left >= _LATE_PRODUCT)))
+    return count if left[0] - left[count] >= _LATE_GAIN else 0
 
 
 def _times(

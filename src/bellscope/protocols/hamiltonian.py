@@ -12,6 +12,7 @@ from bellscope.arrays import Floats
 from bellscope.dynamics import labels, likelihood, speed
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import UNSEEN_SHARE, Inference, method_for
+from bellscope.dynamics.products import worthwhile_products
 from bellscope.errors import InputError, located
 from bellscope.paulis.lists import PauliList
 from bellscope.protocols import sign_circuits, sizing, time_scale
@@ -32,9 +33,6 @@ _ROUGH_SHOTS = 20_000
 _BUDGET_FOR_SEARCH = 0.4
 _SEARCH_TURNS = np.array([0.6, 0.8])
 """Times, in units of 1/‖α‖₂. Products of terms cannot cancel another term equally at both."""
-_MOST_PRODUCTS = 20_000
-_LATE_PRODUCT = 0.1
-"""The part of epsilon that a longer search makes up for, in place of a further candidate."""
 _ROUGH_TURN, _HISTOGRAM_TURN = 0.6, 1.7
 _SHORTER, _USUAL_WORTH = 0.7, 1.0
 """The step by which a time is cut, and the inverse variance that a query adds for each t²."""
@@ -177,11 +175,10 @@ class Planner:
 
     def _measure(self, found: Fit) -> Round | None:
         """The next round, with any further candidates at which products could hide a term."""
-        hiding, epsilon = self._inference.hiding(found), self._question.epsilon or 0.0
+        hiding, epsilon = self._inference.hiding(found), self._question.epsilon
         order = np.argsort(-hiding.coefficients, kind="stable")
-        # Each fit suggests a few more, so after the first only those that matter are taken.
-        least = _LATE_PRODUCT * epsilon * bool(self._known.rounds_for("measure"))
-        count = min(np.count_nonzero(hiding.coefficients >= least), _MOST_PRODUCTS)
+        late = self._known.rounds_for("measure") > 0
+        count = worthwhile_products(hiding.coefficients[order], epsilon, late)
         products, hidden = hiding.paulis[order[:count]], hiding.coefficients[order[count:]]
         planned = self._measurement(found, products, float(hidden.max(initial=0)))
         if not len(products):
