@@ -36,7 +36,7 @@ import bellscope as bs
 from bellscope.formats.circuits import read_subject
 from bellscope.runs.record import Delivery
 
-RUNS, STRUCTURED_RUNS, DELTA = 200, 40, 0.05
+RUNS, STRUCTURED_RUNS, DELTA = 200, 20, 0.05
 MOST_EXCESS, MOST_ERRATIC = 2.0, 3.0
 CHIPS = {
     "perfect": bs.Simulator,
@@ -287,7 +287,7 @@ def judge(name, chip, runs=RUNS):
 
 
 def runs_of(name):
-    """A structured Hamiltonian's run takes from seconds to a minute."""
+    """A structured Hamiltonian's run takes from seconds to two minutes."""
     return int(
         os.environ.get("RUNS") or (STRUCTURED_RUNS if name.startswith("structured") else RUNS)
     )
