@@ -282,7 +282,8 @@ def judge(name, chip, runs=RUNS):
     scores, statistical, widths = np.array([cases()[name](chip, seed) for seed in range(runs)]).T
     held = int(np.sum(scores <= 1 + 1e-9))
     excess = 1 / np.quantile(statistical, 1 - DELTA)
-    sound, (usual, wide) = binom.cdf(held, runs, 1 - DELTA) > 1e-3, np.quantile(widths, [0.5, 0.98])
+    sound = binom.cdf(held, runs, 1 - DELTA) > 1e-3
+    usual, wide = np.quantile(widths, [0.5, 0.98])
     return Judgement(held, sound, excess, usual, wide > MOST_ERRATIC * usual)
 
 

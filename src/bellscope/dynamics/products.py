@@ -15,7 +15,7 @@ _ORDERS = (3, 5)
 _FINER = 30
 """A product is a sum over orderings and factors, whose parts are kept down to this much less."""
 _MOST_PARTS = 2_000_000
-_MOST_CANDIDATES = 20_000
+_MOST_PRODUCTS = 20_000
 _CANDIDATES_PER_EPSILON = 100_000
 """Fitting 1,000 more candidates has to lower the bound on hidden terms by 1% of epsilon."""
 _LATE_PRODUCT, _LATE_GAIN = 0.1, 0.03
@@ -48,7 +48,7 @@ def worthwhile_products(sizes: Floats, epsilon: float | None, late: bool) -> int
     """
     if not len(sizes):
         return 0
-    left = np.r_[sizes, 0][: _MOST_CANDIDATES + 1] / (epsilon or sizes[0])
+    left = np.r_[sizes, 0][: _MOST_PRODUCTS + 1] / (epsilon or sizes[0])
     count = int(np.argmin(left + np.arange(len(left)) / _CANDIDATES_PER_EPSILON))
     if not late:
         return count

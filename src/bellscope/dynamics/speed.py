@@ -20,6 +20,7 @@ DECAYED = 0.35
 """The share below which a time is too long to tell the size from."""
 
 _DIP = 0.6
+"""The share below which a time tells the size, even if a later share is higher."""
 _SHARPENING = 3
 """One qubit's fidelity can level off at 1/2. Its cube is then clearly below `DECAYED`."""
 

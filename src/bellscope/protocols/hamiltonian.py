@@ -32,7 +32,7 @@ _INPUT_PILOT_SHOTS = 96
 _ROUGH_SHOTS = 20_000
 _BUDGET_FOR_SEARCH = 0.4
 _SEARCH_TURNS = np.array([0.6, 0.8])
-"""Times, in units of 1/‖α‖₂. Products of terms cannot cancel another term equally at both."""
+"""Times, in units of 1/‖α‖₂. Products may cancel a term at both: see `dynamics.products`."""
 _ROUGH_TURN, _HISTOGRAM_TURN = 0.6, 1.7
 _SHORTER, _USUAL_WORTH = 0.7, 1.0
 """The step by which a time is cut, and the inverse variance that a query adds for each t²."""

@@ -22,6 +22,7 @@ from bellscope.runs.record import LOOKS_SHARE, Record
 _PLANNING_ALPHA = 0.003
 """A plan that trusts its calibration too far only costs another round, never an interval."""
 _PLAIN_SIGNAL = 0.5
+"""The factor above which a plan counts on a signal, even with no lower bound."""
 _LEAST_TELLING_WAIT = 32
 """In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
 

@@ -100,9 +100,8 @@ class Attenuation:
         if not self.powers.nnz:
             return self.own
         own, shared, squares = self.own, self.shared, self.powers.power(2)
-        reaches, reach = abs(self.powers).multiply(shared.reach), own.reach
-        if reaches.nnz:
-            reach = np.maximum(reach, reaches.tocsr().max(axis=1).toarray().ravel())
+        reaches = abs(self.powers).multiply(shared.reach).tocsr()
+        reach = np.maximum(own.reach, reaches.max(axis=1).toarray().ravel())
         return Logs(
             own.value + self.powers @ shared.value,
             own.variance + squares @ shared.variance,
