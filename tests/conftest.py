@@ -1,5 +1,7 @@
 import json
 import os
+import random
+import secrets
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,16 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def repeatable_entropy(request, monkeypatch):
+    """Seed what a test leaves unseeded. TEST_SEED picks other draws, which must pass as well."""
+    import numpy as np
+
+    draws = random.Random(request.node.nodeid + os.environ.get("TEST_SEED", ""))
+    monkeypatch.setattr(secrets, "randbits", draws.getrandbits)
+    monkeypatch.setattr(np.random.bit_generator, "randbits", draws.getrandbits)
 
 
 @pytest.fixture

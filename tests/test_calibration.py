@@ -81,10 +81,11 @@ def test_a_hundred_qubits_need_no_vector_over_outcomes():
     assert_within(result, np.ones(1), 0.02)
 
 
-def test_a_dead_readout_is_named_and_gives_no_number():
+@pytest.mark.parametrize("seed", range(6))
+def test_a_dead_readout_is_named_and_gives_no_number(seed):
     run = bs.Run.plan("state", stim.Circuit("I 0 1 2"), ["IIZ"], epsilon=0.1, **SURE)
     with pytest.raises(bs.OutOfReachError, match=r"at least .* queries.*qubit 2"):
-        run.execute(bs.Simulator(readout_error=(0.5, 0.5)))
+        run.execute(bs.Simulator(readout_error=(0.5, 0.5), seed=seed))
     result = run.estimate()
     assert (result[0].value, result[0].low, result[0].high) == (None, -1, 1)
     assert "no-signal" in [caveat.code for caveat in result.warnings]

@@ -206,7 +206,8 @@ def test_a_lab_finds_a_channels_entries(cli, tmp_path):
     answer = cli("estimate", "run", "--json")
     signs = {(row["input"], row["output"]): round(row["value"]) for row in answer["estimates"]}
     assert signs == {("X", "Y"): 1, ("Y", "X"): -1, ("Z", "Z"): 1}
-    assert answer["unlisted_bound"] < 0.75
+    # The plan aims at 0.7 from a probe, so only this much is sure: a second ±1 is ruled out.
+    assert answer["unlisted_bound"] < 1
     assert len(cli("discover", "run", "--above", 0.7, "--json")["estimates"]) == 3
 
 

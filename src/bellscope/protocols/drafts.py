@@ -21,7 +21,7 @@ from bellscope.runs.question import Question
 
 _MOST_CALIBRATION = 8
 """Within a budget: a round's calibration shots, for each shot of its data."""
-_USUAL_WAITING = 0.25
+USUAL_WAITING = 0.25
 _MOST_WAITING = 0.4
 """Within a budget: the part of a round's queries that may go to calibrating waits."""
 _NOISE_LIMIT = 100
@@ -39,7 +39,7 @@ class Draft:
     noise_cost: float = 1.0
     """How many times more queries this takes than on a perfect device."""
     stake: float = 0.0
-    waiting: float | None = _USUAL_WAITING
+    waiting: float | None = USUAL_WAITING
     """The most queries for calibrating waits, as a part of the data's; None where `calibration`
     was chosen with their cost in mind."""
     least_wait: int = LEAST_WAIT

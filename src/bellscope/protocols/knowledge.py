@@ -22,7 +22,7 @@ from bellscope.runs.record import LOOKS_SHARE, Record
 _PLANNING_ALPHA = 0.003
 """A plan that trusts its calibration too far only costs another round, never an interval."""
 _PLAIN_SIGNAL = 0.5
-"""The factor above which a plan counts on a signal, even with no lower bound."""
+"""A plan counts on a factor above this with a relative error below it, even with no lower bound."""
 _LEAST_TELLING_WAIT = 32
 """In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
 
@@ -41,7 +41,9 @@ class Noise:
     @classmethod
     def from_factor(cls, factor: Factor) -> Noise:
         # A small pilot's few waits may bound nothing, although the signal is plainly there.
-        present = (factor.low > 0) | (factor.value > _PLAIN_SIGNAL)
+        # Where a qubit is dead, the value is a ratio of two zeros and can be anything.
+        plain = (factor.value > _PLAIN_SIGNAL) & (factor.deviation < _PLAIN_SIGNAL)
+        present = (factor.low > 0) | plain
         return cls(np.where(present, (3 * factor.value + factor.low) / 4, 0), factor.spread)
 
 
@@ -124,11 +126,12 @@ class Knowledge:
         whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
         assert whole is not None and parts is not None
         most = max(float(whole.high[0]), 1e-3)
+        kept = np.where(Noise.from_factor(parts).factor > 0, parts.value, 0)
         return SignalLostError(
             f"measurement noise leaves too little of {self.question.name(pauli.labels()[0])} to "
             f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
-            f"worst is qubit {support[parts.value.argmin()]} of the circuits, which keeps "
-            f"{parts.value.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
+            f"worst is qubit {support[kept.argmin()]} of the circuits, which keeps "
+            f"{kept.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
             + (", or use --method auto" if copies == 2 else "")
         )
 
