@@ -200,6 +200,16 @@ def test_a_search_that_finds_nothing_finishes(tmp_path):
     assert bs.Run.open(tmp_path).pending() == []
 
 
+def test_a_channels_search_plans_for_its_waits():
+    """One run in eight is above 0.75, so the median of 15 is with a chance of 1e-4."""
+    gate, chip = stim.Circuit("S 0"), {"noise": 0.03, "readout_error": (0.02, 0.08)}
+    answers = (
+        bs.learn_channel(gate, above=0.7, delta=1e-4, backend=bs.Simulator(**chip, seed=seed))
+        for seed in range(15)
+    )
+    assert np.median([answer.details["unlisted_bound"] for answer in answers]) < 0.75
+
+
 def test_a_lab_finds_a_channels_entries(cli, tmp_path):
     cli("plan", "channel", "--qubits", 1, "--above", 0.7, "--delta", 1e-4, "-o", "run")
     serve(cli, tmp_path / "run", "s {0};", noisy_device())

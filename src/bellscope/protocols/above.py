@@ -9,7 +9,7 @@ from bellscope.errors import InputError, OutOfReachError
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.paulis.lists import PauliList
 from bellscope.protocols import rows, sizing
-from bellscope.protocols.drafts import USUAL_WAITING, Draft, check_cost, finish
+from bellscope.protocols.drafts import Draft, check_cost, finish, wait_allowance
 from bellscope.protocols.forecast import Forecast
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import data_block, probe
@@ -97,6 +97,11 @@ def _screen(known: Knowledge) -> Draft:
     shots, ideal = _screen_shots(question, factor), _screen_shots(question, 1.0)
     calibration = max(_calibration(shots), 4 * _calibration(ideal))
 
+    if question.queries is not None:
+        draft = _draft(known, shots, ideal, calibration)
+        spare = max(1 - _least_shots(question) / shots, 0)
+        return replace(draft, waiting=min(spare, draft.waiting or 0), least_wait=1)
+
     def doubt(size: float) -> float:
         spread, alpha = np.array(worst.spread), question.delta * _WORST_CASE_SHARE
         return float(sizing.calibration_doubt(spread, size / WAIT_WEIGHT, alpha, choi=True))
@@ -104,15 +109,15 @@ def _screen(known: Knowledge) -> Draft:
     least_wait = int(sizing.least_within(doubt, _WAIT_DOUBT, 1e7))
     if question.calibrate and question.choi:
         # The probe has no wait in it. Both references wait, and each lowers the factor's bound.
-        waits = min(calibration * WAIT_WEIGHT, max(2 * shots * USUAL_WAITING / 3, least_wait))
+        waits = min(calibration * WAIT_WEIGHT, wait_allowance(2 * shots, least_wait))
         shots = _screen_shots(question, factor * (1 - min(doubt(waits), _WAIT_DOUBT)) ** 2)
+    return replace(_draft(known, shots, ideal, calibration), least_wait=least_wait)
+
+
+def _draft(known: Knowledge, shots: int, ideal: int, calibration: int) -> Draft:
     check_cost(2.0 * shots, known, shots / ideal)
-    blocks = [data_block(question, shots, copies=2)]
-    draft = Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
-    if question.queries is not None:
-        spare = max(1 - _least_shots(question) / shots, 0)
-        return replace(draft, waiting=min(spare, draft.waiting or 0), least_wait=1)
-    return replace(draft, least_wait=least_wait)
+    blocks = [data_block(known.question, shots, copies=2)]
+    return Draft(blocks, "screen", sizing.SCREEN_SHARE, calibration, noise_cost=shots / ideal)
 
 
 def _calibration(shots: int) -> int:

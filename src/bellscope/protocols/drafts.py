@@ -21,7 +21,7 @@ from bellscope.runs.question import Question
 
 _MOST_CALIBRATION = 8
 """Within a budget: a round's calibration shots, for each shot of its data."""
-USUAL_WAITING = 0.25
+_USUAL_WAITING = 0.25
 _MOST_WAITING = 0.4
 """Within a budget: the part of a round's queries that may go to calibrating waits."""
 _NOISE_LIMIT = 100
@@ -39,7 +39,7 @@ class Draft:
     noise_cost: float = 1.0
     """How many times more queries this takes than on a perfect device."""
     stake: float = 0.0
-    waiting: float | None = USUAL_WAITING
+    waiting: float | None = _USUAL_WAITING
     """The most queries for calibrating waits, as a part of the data's; None where `calibration`
     was chosen with their cost in mind."""
     least_wait: int = LEAST_WAIT
@@ -79,6 +79,11 @@ def calibration_cost(
     return free + (1 + 3 * WAIT_WEIGHT * QUERY_IN_SHOTS) * bool(waiting_wires(data[0]).any())
 
 
+def wait_allowance(queries: int, least: int, part: float = _USUAL_WAITING) -> float:
+    """The most shots for each of a wait's three letters, beside so many queries of data."""
+    return max(part * queries / 3, least)
+
+
 def _waits(draft: Draft, question: Question) -> list[Block]:
     if not question.calibrate:
         return []
@@ -87,7 +92,8 @@ def _waits(draft: Draft, question: Question) -> list[Block]:
         queries[block.time] += int(block.shots.sum()) * block.copies
     wanted, shots = math.ceil(draft.calibration * WAIT_WEIGHT), {}
     for time, own in queries.items():
-        most = math.inf if draft.waiting is None else max(draft.waiting * own / 3, draft.least_wait)
+        part = draft.waiting
+        most = math.inf if part is None else wait_allowance(own, draft.least_wait, part)
         if question.queries is not None:
             most = min(most, _MOST_WAITING * own / 3)
         shots[time] = max(int(min(wanted, most)), 1)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Floats
+from bellscope.arrays import Bools, Floats
 from bellscope.errors import SignalLostError
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
@@ -40,11 +40,15 @@ class Noise:
 
     @classmethod
     def from_factor(cls, factor: Factor) -> Noise:
-        # A small pilot's few waits may bound nothing, although the signal is plainly there.
-        # Where a qubit is dead, the value is a ratio of two zeros and can be anything.
-        plain = (factor.value > _PLAIN_SIGNAL) & (factor.deviation < _PLAIN_SIGNAL)
-        present = (factor.low > 0) | plain
-        return cls(np.where(present, (3 * factor.value + factor.low) / 4, 0), factor.spread)
+        cautious = (3 * factor.value + factor.low) / 4
+        return cls(np.where(_has_signal(factor), cautious, 0), factor.spread)
+
+
+def _has_signal(factor: Factor) -> Bools:
+    # A small pilot's few waits may bound nothing, although the signal is plainly there.
+    # Where a qubit is dead, the value is a ratio of two zeros and can be anything.
+    plain = (factor.value > _PLAIN_SIGNAL) & (factor.deviation < _PLAIN_SIGNAL)
+    return (factor.low > 0) | plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +130,7 @@ class Knowledge:
         whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
         assert whole is not None and parts is not None
         most = max(float(whole.high[0]), 1e-3)
-        kept = np.where(Noise.from_factor(parts).factor > 0, parts.value, 0)
+        kept = np.where(_has_signal(parts), parts.value, 0)
         return SignalLostError(
             f"measurement noise leaves too little of {self.question.name(pauli.labels()[0])} to "
             f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
