@@ -15,6 +15,7 @@ import numpy as np
 import stim
 
 from bellscope.api import tables
+from bellscope.api.outputs import check_answer_table, writing
 from bellscope.api.predicting import predict
 from bellscope.api.structure import tableau_of
 from bellscope.api.systematics import Systematic
@@ -191,7 +192,8 @@ class Result:
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write one line for each row, after one for the observable if any. Unknown is empty."""
         names = list(self.largest(0)._names())
-        with Path(path).open("w", newline="", encoding="utf-8") as file:
+        check_answer_table(Path(path))
+        with writing(Path(path), text=True) as file:
             writer = csv.DictWriter(file, [*names, *self.columns.columns()])
             writer.writeheader()
             if self.total is not None:

@@ -14,19 +14,28 @@ _BYTES_TO_A_BATCH = 1 << 26
 
 
 def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
-    """Sample what the last round lacks, storing as it goes so that a rerun picks up from there."""
-    index, missing = len(record.rounds) - 1, record.missing()
+    """Sample what the last round lacks, storing as it goes so that a rerun picks up from there.
+
+    It gives way to another process that stores shots meanwhile: with the same seed those are the
+    very shots drawn here. The caller then asks again what is missing.
+    """
+    index, missing, batches = len(record.rounds) - 1, record.missing(), len(record.batches)
     round_ = record.rounds[index]
-    rng = np.random.default_rng(None if seed is None else [seed, 1, len(record.batches)])
+    rng = np.random.default_rng(None if seed is None else [seed, 1, batches])
     waiting: list[Delivery] = []
     # A lab runs the circuits in the order of `pending`, and the chip drifts meanwhile.
     in_order, lateness = round_.shots[round_.order], np.zeros(len(missing))
     lateness[round_.order] = (np.cumsum(in_order) - in_order / 2) / in_order.sum()
 
-    def store() -> None:
+    def stored() -> bool:
+        nonlocal batches
         with record.editing():
+            if len(record.batches) != batches:
+                return False
             record.add_batch(index, waiting)
+        batches += 1
         waiting.clear()
+        return True
 
     with progress.task(f"Simulating round {index + 1}", int(missing.sum())) as advance:
         for number, block in enumerate(round_.blocks):
@@ -36,10 +45,11 @@ def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
                 shots = simulator.sample(block, rows, counts, rng, late)
                 waiting.append(Delivery(number, rows, counts, shots))
                 advance(int(counts.sum()))
-                if sum(delivery.packed.nbytes for delivery in waiting) >= _BYTES_TO_A_BATCH:
-                    store()
+                full = sum(delivery.packed.nbytes for delivery in waiting) >= _BYTES_TO_A_BATCH
+                if full and not stored():
+                    return
     if waiting:
-        store()
+        stored()
 
 
 def _portions(counts: Ints, size: int) -> Iterator[tuple[Ints, Ints]]:

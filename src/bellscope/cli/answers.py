@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import bellscope as bs
 from bellscope.cli import options as o
-from bellscope.cli.output import show, show_result
+from bellscope.cli.output import check_files, show, show_result
 from bellscope.studies import STUDIES
 
 Delta = Annotated[
@@ -28,6 +28,7 @@ def estimate(
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
+    check_files(*what.values(), csv=csv)
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
         result = run.estimate(
@@ -54,6 +55,7 @@ def discover(
     as_json: o.Json = False,
 ) -> None:
     """Find the large Paulis or entries in two-copy shots. Run it again to search further."""
+    check_files(csv=csv)
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
         result = run.discover(
@@ -94,10 +96,13 @@ def budget(
     as_json: o.Json = False,
 ) -> None:
     """Show what each method would cost, before anything is spent."""
+    from bellscope.api.outputs import save_figure
+
+    check_files(*what.values(), output=plot)
     found = bs.budget(kind.value, qubits, **what, **how)
-    show(found.to_dict(), repr(found), as_json)
     if plot is not None:
-        found.plot().savefig(plot)
+        save_figure(found.plot(), plot)
+    show(found.to_dict(), repr(found), as_json)
 
 
 @o.grouped(what=o.what)
@@ -110,6 +115,7 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write one HTML file with the answer, its picture, the calibration and the cost."""
+    check_files(*what.values(), output=output)
     run, result = bs.Run.open(folder), None
     if above is not None:
         result = run.discover(above)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import bellscope as bs
 from bellscope import progress
 from bellscope.cli import options as o
-from bellscope.cli.output import remark, show, show_result
+from bellscope.cli.output import check_files, remark, show, show_result
 from bellscope.errors import InputError
 
 Calibration = Annotated[
@@ -40,6 +40,7 @@ def learn(
     as_json: o.Json = False,
 ) -> None:
     """Plan, simulate and estimate in one go."""
+    check_files(subject, *what.values(), csv=csv)
     result = bs.learn(
         kind.value,
         subject,

@@ -23,7 +23,7 @@ class Kind(StrEnum):
 
 KindArgument = Annotated[Kind, Argument(metavar="KIND", help="state, channel or hamiltonian.")]
 RunArgument = Annotated[Path, Argument(metavar="RUN", help="The run folder.")]
-Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new folder for the run.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new or empty folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Csv = Annotated[Path | None, Option(metavar="FILE", help="Also write the rows as CSV.")]
 Seed = Annotated[int | None, Option(min=0, help="Makes the run repeatable.")]

@@ -25,6 +25,18 @@ def show_result(result: "bs.Result", as_json: bool, csv: Path | None) -> None:
         result.to_csv(csv)
 
 
+def check_files(*inputs: object, csv: Path | None = None, output: Path | None = None) -> None:
+    """Before any work is done, refuse to write over data. `inputs` are a command's arguments."""
+    from bellscope.api.outputs import check_answer_table, check_output
+
+    given = (part for own in inputs for part in (own if isinstance(own, list) else [own]))
+    files = [Path(own) for own in given if isinstance(own, str | Path)]
+    if csv is not None:
+        check_answer_table(csv, files)
+    if output is not None:
+        check_output(output, files)
+
+
 def remark(text: str) -> None:
     print(text, file=sys.stderr)
 

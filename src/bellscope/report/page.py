@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.api import tables
+from bellscope.api.outputs import check_output, writing
 from bellscope.api.result import Result
 from bellscope.api.run import Run
 from bellscope.errors import InputError
@@ -31,6 +32,7 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
         raise InputError(
             f"a report's name ends in .html, so that it replaces no data; got {target}"
         )
+    check_output(target)
     result = _usual_answer(run) if result is None else result
     template = resources.files("bellscope.report").joinpath("page.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(
@@ -60,7 +62,8 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
         keywords=json.dumps({k: v for k, v in run.options.items() if k != "asks"}),
         subject=subject if subject and len(subject) <= _MOST_SUBJECT_CHARACTERS else None,
     )
-    target.write_text(page, encoding="utf-8")
+    with writing(target, text=True) as file:
+        file.write(page)
     return target
 
 

@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import shutil
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +18,19 @@ import numpy as np
 
 from bellscope.arrays import Bytes
 from bellscope.errors import DamagedRunError, InputError
+from bellscope.runs.atomic import draft_beside, replacing, sync_folder
 
 FORMAT = "bellscope-run"
 VERSION = 2
 """Version 2 only adds keys, so a run of version 1 is read as it is."""
 MANIFEST = "run.json"
+_LOCK = ".lock"
+_UNFINISHED = ".filling.partial"
+"""Marks a folder that was empty when a run began to be written into it."""
+_OWN_NAMES = {
+    MANIFEST, _LOCK, "question.json", "question.npz", "subject.json", "subject.npz",
+    "rounds", "shots", "circuits", "searches",
+}  # fmt: skip
 
 Parts = Sequence[bytes | memoryview]
 
@@ -66,23 +72,44 @@ class Store:
         return json.loads(self.read(name).tobytes())
 
     def copy_to(self, path: Path) -> Folder:
-        """Write a new run folder, which appears whole or not at all."""
+        """Write the run into a new folder or an empty one. It appears whole or not at all."""
         check_vacant(path)
-        target = path.resolve()
-        draft = Folder(target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial"))
-        try:
-            with _explained(path):
-                draft.path.mkdir(parents=True)
-                draft.manifest = {**self.manifest, "files": {}}
-                for name in self.manifest["files"]:
-                    draft.write(name, [self.read(name).data])
-                draft.commit()
-                # Renaming onto a folder that has filled in the meantime fails.
-                draft.path.rename(target)
-                _sync(target.parent)
-        finally:
-            shutil.rmtree(draft.path, ignore_errors=True)
+        with _explained(path):
+            if path.is_dir():
+                self._fill_empty(path)
+            else:
+                self._fill_new(path.resolve())
         return Folder.open(path)
+
+    def _fill_new(self, path: Path) -> None:
+        draft = draft_beside(path)
+        try:
+            draft.mkdir(parents=True)
+            self._write_into(draft)
+            # Renaming onto a folder that has filled in the meantime fails.
+            draft.rename(path)
+            sync_folder(path.parent)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _fill_empty(self, path: Path) -> None:
+        """The folder itself stays: it may be a shell's own, a mount point, or a group's."""
+        with _locked(path):
+            check_vacant(path)
+            (path / _UNFINISHED).touch()
+            try:
+                self._write_into(path)
+            finally:
+                if not (path / MANIFEST).exists():
+                    _remove_files(path, self.manifest["files"])
+                (path / _UNFINISHED).unlink()
+
+    def _write_into(self, path: Path) -> None:
+        folder = Folder(path)
+        folder.manifest = {**self.manifest, "files": {}}
+        for name in self.manifest["files"]:
+            folder.write(name, [self.read(name).data])
+        folder.commit()
 
 
 class Folder(Store):
@@ -121,9 +148,7 @@ class Folder(Store):
 
     @contextmanager
     def editing(self) -> Iterator[None]:
-        from filelock import FileLock
-
-        with _explained(self.path), FileLock(self.path / ".lock"):
+        with _explained(self.path), _locked(self.path):
             self.load()
             before = _checksum(self.manifest)
             try:
@@ -171,8 +196,40 @@ class Folder(Store):
 
 
 def check_vacant(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """Refuse all but a new name, an empty folder, and one whose filling was interrupted."""
+    if (run := owning_run(path)) is not None:
+        raise InputError(f"{path} belongs to the run in {run}. Choose another name")
+    names = {own.name for own in path.iterdir()} - {_LOCK} if path.is_dir() else set()
+    interrupted = _UNFINISHED in names and MANIFEST not in names
+    if (path.exists() and not path.is_dir()) or (names and not interrupted):
         raise InputError(f"{path} exists already, and a run never overwrites. Choose another name")
+
+
+def owning_run(path: Path) -> Path | None:
+    """The run folder that has this file, or keeps its name for later."""
+    target = path.resolve()
+    for own in (target, *target.parents):
+        if own.name.lower() in _OWN_NAMES and _holds_run(own.parent):
+            return own.parent
+    return None
+
+
+def _holds_run(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and (folder / "question.json").is_file()
+
+
+def _locked(folder: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    return FileLock(folder / _LOCK)
+
+
+def _remove_files(folder: Path, names: Iterable[str]) -> None:
+    for path in (folder / name for name in names):
+        path.unlink(missing_ok=True)
+        if path.parent != folder:
+            with suppress(OSError):
+                path.parent.rmdir()
 
 
 def _checksum(manifest: dict[str, Any]) -> str:
@@ -181,26 +238,8 @@ def _checksum(manifest: dict[str, Any]) -> str:
 
 def _replace(path: Path, parts: Parts) -> int:
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(path.name + ".partial")
-    try:
-        with draft.open("wb") as file:
-            size = sum(file.write(part) for part in parts)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    _sync(path.parent)
-    return size
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "posix":
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+    with replacing(path) as file:
+        return sum(file.write(part) for part in parts)
 
 
 @contextmanager

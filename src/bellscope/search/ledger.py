@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from bellscope.runs.atomic import replacing
 from bellscope.search.strategies import MOST_ROWS, Candidates
 
 
@@ -51,9 +51,8 @@ class Ledger:
     def save(self) -> None:
         if self._path is None:
             return
-        draft = self._path.with_name(f"{os.getpid()}.partial.npz")
         # A run on a read-only disk can still be searched.
         with suppress(OSError):
             self._path.parent.mkdir(exist_ok=True)
-            np.savez(draft, done=np.array(sorted(self.done)), **self.best()._asdict())
-            draft.replace(self._path)
+            with replacing(self._path, durable=False) as file:
+                np.savez(file, done=np.array(sorted(self.done)), **self.best()._asdict())

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bellscope import progress
+from bellscope.api.outputs import check_output, save_figure, writing
 from bellscope.api.style import new_figure
 from bellscope.errors import InputError
 from bellscope.kernels.workers import as_finished, using
@@ -29,10 +30,12 @@ def reproduce(
         import_module(f"bellscope.studies.{name.replace('-', '_')}"),
         new_figure(10, 4.5),
     )
-    Path(folder).mkdir(parents=True, exist_ok=True)
     table, picture, log = (
         Path(folder, f) for f in (f"{name}.csv", f"{name}.png", f".{name}.jsonl")
     )
+    for output in (table, picture):
+        check_output(output)
+    Path(folder).mkdir(parents=True, exist_ok=True)
     jobs, done = study.jobs(quick), dict(_logged(log))
     waiting = [job for job in jobs if _key(job) not in done]
     with (
@@ -50,12 +53,12 @@ def reproduce(
                 advance(1)
     rows = [row for job in jobs for row in done[_key(job)]]
     rows = study.summarise(rows) if hasattr(study, "summarise") else rows
-    with table.open("w", newline="", encoding="utf-8") as file:
+    with writing(table, text=True) as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
     study.draw(rows, figure)
-    figure.savefig(picture)
+    save_figure(figure, picture)
     return table, picture
 
 
