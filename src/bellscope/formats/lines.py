@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from bellscope.errors import InputError
+from bellscope.errors import InputError, located
 from bellscope.formats.sources import shown
+from bellscope.formats.titles import MAX_TITLES, is_title
 
 Line = tuple[int, str]
 """A line's number in its file, and its content."""
@@ -14,7 +15,6 @@ _Item = TypeVar("_Item")
 _Parsed = TypeVar("_Parsed")
 
 SEPARATORS = " \t,;|"
-_MAX_TITLES = 5
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("−–‐‑", "-")
     | dict.fromkeys("→⟶↦⇒", "->")
@@ -23,12 +23,10 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\"'“”‘’\u200b\ufeff", "")
 )
 _FIELD = re.compile(f"[^{SEPARATORS}]+")
-_FACTOR_OR_COEFFICIENT = re.compile(r"(?i)(?<![a-z])[XYZ][(\[_ ]?\d|(?<![\w.])\d++\.\d++(?!\.)")
 _ERROR_CELL = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)")
-_HEADING = re.compile(
-    r"(?i)(pauli|label|observable|operator|hamiltonian|term|string|coef|coeff|coefficient"
-    r"|input|output|qubit|subsystem|measurement|sep)s?"
-)
+_SEPARATOR_LINE = re.compile(r'(?i)"?sep=[,;|\t]"?[,;|\t ]*(?=[\r\n])')
+# Below a column's name, words are a damaged row and no longer a title.
+_COLUMN_NAME = re.compile(r"(?i)pauli|bit[ _]?string|outcome")
 
 
 def plain(text: str) -> str:
@@ -40,29 +38,28 @@ def fields(line: str) -> list[str]:
     return _FIELD.findall(line)
 
 
-def is_title(line: str) -> bool:
-    """Whether a line is surely words, and so cannot be a mistyped Pauli or term."""
-    words = re.findall(r"[^\W\d_]+", line)
-    near_pauli = any(
-        len(word) > 1 and 2 * sum(map(word.upper().count, "IXYZ")) > len(word) for word in words
-    )
-    if near_pauli or not line[0].isalpha() or _FACTOR_OR_COEFFICIENT.search(line):
-        return False
-    return any(map(_HEADING.fullmatch, words)) or sum(len(word) > 2 for word in words) > 1
-
-
-def content_lines(text: str, title: Callable[[str], bool] = is_title) -> list[Line]:
-    """The lines that hold data: no comments, no blank rows, and no titles above the first."""
+def checked_text(text: str) -> str:
+    """Text with Excel's `sep=;` line blanked, since the rows themselves show their separator."""
     if "\0" in text:
         raise InputError("this is not UTF-8 text. Save it as UTF-8, or check its format")
     if cell := _ERROR_CELL.search(text):
         number = text.count("\n", 0, cell.start()) + 1
         raise InputError(f"line {number}: {cell[0]} is a spreadsheet's error. Correct the cell")
-    stripped = (line.partition("#")[0].strip(SEPARATORS) for line in plain(text).splitlines())
+    preamble = _SEPARATOR_LINE.match(text)
+    return text[preamble.end() :] if preamble else text
+
+
+def content_lines(text: str, title: Callable[[str], bool] = is_title) -> list[Line]:
+    """The lines that hold data: no comments, no blank rows, and no titles above the first."""
+    rows = plain(checked_text(text)).splitlines()
+    stripped = (row.partition("#")[0].strip(SEPARATORS) for row in rows)
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
-    for first, (_, line) in enumerate(lines[: _MAX_TITLES + 1]):
-        if not title(line):
-            return lines[first:]
+    for first, (number, line) in enumerate(lines[: MAX_TITLES + 1]):
+        with located(f"line {number}"):
+            if not title(line):
+                return lines[first:]
+        if _COLUMN_NAME.fullmatch(line):
+            return lines[first + 1 :]
     # Words throughout are no title: the parser names the first line.
     return lines
 

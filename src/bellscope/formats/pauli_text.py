@@ -8,7 +8,6 @@ from bellscope.formats.lines import (
     content_lines,
     declared_qubits,
     fields,
-    is_title,
     natural,
     parse_each,
     plain,
@@ -16,6 +15,7 @@ from bellscope.formats.lines import (
 from bellscope.formats.pauli_terms import Term, Terms
 from bellscope.formats.pauli_words import Word, dense_label, parse_word, sparse_word
 from bellscope.formats.sources import shown
+from bellscope.formats.titles import is_title
 
 MATRIX = (
     "a matrix is not read, since its qubit order is unknown. Give a sum of Paulis, such as "
