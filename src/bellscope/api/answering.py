@@ -16,14 +16,15 @@ from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
 from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
-from bellscope.runs.question import all_paulis, check_scale
+from bellscope.paulis.sums import PauliSums
+from bellscope.runs.question import all_paulis, check_scales
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
 _MATRIX_IN_JSON = 8
 
 
-def own_target(record: Record) -> PauliList | PauliSum:
+def own_target(record: Record) -> PauliList | PauliSums:
     question = record.question
     if not question.asks:
         raise InputError(
@@ -31,9 +32,7 @@ def own_target(record: Record) -> PauliList | PauliSum:
         )
     if question.listed is None:
         return all_paulis(question.kind, question.qubits)
-    if question.coefficients is None:
-        return question.listed
-    return PauliSum(question.listed, question.coefficients)
+    return question.listed_sums or question.listed
 
 
 def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool) -> Result:
@@ -64,14 +63,14 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
     )
 
 
-def answer_sum(record: Record, observable: PauliSum, delta: float) -> Result:
-    """Estimate a sum, and each of its terms."""
-    return _summed(record, observable, delta)[1]
+def answer_sums(record: Record, observables: PauliSums, delta: float) -> Result:
+    """Estimate some sums, and each of their terms."""
+    return _summed(record, observables, delta)[1]
 
 
 def answer_projector(record: Record, projector: PauliSum, delta: float) -> tuple[Bounded, Result]:
     """The same for a fidelity, which lies between 0 and 1."""
-    found, answer = _summed(record, projector, delta)
+    (found,), answer = _summed(record, PauliSums.of([projector]), delta)
     return in_range(record, found, answer)
 
 
@@ -84,25 +83,27 @@ def in_range(record: Record, fidelity: Bounded, answer: Result) -> tuple[Bounded
     elif found.value < 0 or found.value > 1:
         warnings += (out_of_range(record, "The fidelity", found.value),)
     causes = explained([*(own.code for own in answer.systematics), *(w.code for w in warnings)])
-    total = single(Expectations.of([found]))
-    return found, replace(answer, total=total, warnings=warnings, systematics=causes)
+    totals = (single(Expectations.of([found])),)
+    return found, replace(answer, totals=totals, warnings=warnings, systematics=causes)
 
 
-def _summed(record: Record, observable: PauliSum, delta: float) -> tuple[Bounded, Result]:
-    constant, operator = record.question.without_zeros(observable).split()
-    if len(operator.paulis):
-        check_scale(float(np.abs(operator.coefficients).sum()))
-    own = record.question.operator
-    planned = own is not None and own.equals(operator)
-    readings, terms, caveats = _estimate(record, operator.paulis, delta * TERMS_SHARE)
-    sums = round_sums(record, operator, readings, terms)
-    found = total(operator, terms, sums, delta * record.least_look, planned)
-    epsilon = record.question.epsilon
-    if planned and epsilon is not None and not found.within(epsilon):
-        caveats.append(unfinished("The observable is", epsilon))
-    found = found.shifted(constant)
-    whole, causes = single(Expectations.of([found])), causes_of(readings)
-    return found, result_of(record, delta, operator.paulis, terms, caveats, causes, total=whole)
+def _summed(record: Record, observables: PauliSums, delta: float) -> tuple[list[Bounded], Result]:
+    constants, operators = record.question.without_zeros(observables).split()
+    check_scales(operators)
+    own, epsilon = record.question.observables, record.question.epsilon
+    planned = own is not None and own.equals(operators)
+    readings, terms, caveats = _estimate(record, operators.paulis, delta * TERMS_SHARE)
+    each, found = delta * record.least_look / len(operators), []
+    for place, operator in enumerate(operators):
+        sums = round_sums(record, operator, readings, terms, place if planned else None)
+        found.append(total(operator, terms, sums, each, planned))
+    if planned and epsilon is not None and not all(part.within(epsilon) for part in found):
+        caveats.append(
+            unfinished("An observable is" if found[1:] else "The observable is", epsilon)
+        )
+    found = [part.shifted(constant) for part, constant in zip(found, constants, strict=True)]
+    totals, causes = tuple(single(Expectations.of([part])) for part in found), causes_of(readings)
+    return found, result_of(record, delta, operators.paulis, terms, caveats, causes, totals=totals)
 
 
 def causes_of(readings: Iterable[Reading]) -> set[str]:

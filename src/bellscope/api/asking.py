@@ -9,10 +9,14 @@ from bellscope.api import answering, channels, states
 from bellscope.api.discovering import answer_search
 from bellscope.api.hamiltonians import answer_hamiltonian
 from bellscope.api.result import Result
+from bellscope.arrays import Floats
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
-from bellscope.formats.operators import read_entries, read_operator, read_paulis
-from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
+from bellscope.formats.input_states import read_input_state
+from bellscope.formats.observables import read_observables
+from bellscope.formats.operators import read_entries, read_paulis
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList
+from bellscope.paulis.sums import PauliSums
 from bellscope.runs.question import (
     CLIFFORD,
     EXTRAS_SHARE,
@@ -33,6 +37,7 @@ class What(TypedDict, total=False):
     observable: object
     input_state: object
     intended: object
+    mapping: str | None
 
 
 class Options(What, total=False):
@@ -70,12 +75,12 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
         target = _with_fidelity(kind, gate, target, options)
     seed, norm, decay = options.get("seed"), options.get("norm_bound"), options.get("decay")
     preparation = options.get("preparation_error")
-    listed = target.paulis if isinstance(target, PauliSum) else target
+    listed, coefficients = (target, None) if not isinstance(target, PauliSums) else _stored(target)
     return Question(
         kind,
         operator.index(qubits),
         listed=None if _is(paulis, "all") else listed,
-        coefficients=target.coefficients if isinstance(target, PauliSum) else None,
+        coefficients=coefficients,
         everything=_is(paulis, "all") and kind != "hamiltonian",
         above=None if above is None else float(above),
         intended=gate,
@@ -96,9 +101,13 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
     )
 
 
+def _stored(sums: PauliSums) -> tuple[PauliList, Floats]:
+    return sums.paulis, sums.coefficients if len(sums) > 1 else sums.coefficients[0]
+
+
 def _with_fidelity(
-    kind: Kind, gate: Circuit, target: PauliList | PauliSum | None, options: Options
-) -> PauliList | PauliSum | None:
+    kind: Kind, gate: Circuit, target: PauliList | PauliSums | None, options: Options
+) -> PauliList | PauliSums | None:
     """What to plan for: the rows, the fidelity as a sum, or None where settings are sampled."""
     own = states if kind == "state" else channels
     small = copy_width(kind, gate.qubits) <= MAX_QUBITS_FOR_ALL
@@ -108,8 +117,7 @@ def _with_fidelity(
     snapshots = options.get("method", "auto") in ("auto", CLIFFORD) and not options.get("calibrate")
     if target is not None or not small or (kind == "state" and snapshots):
         return target
-    whole: PauliSum = own.fidelity_sum(gate)
-    return whole
+    return PauliSums.of([own.fidelity_sum(gate)])
 
 
 def answer(
@@ -134,10 +142,10 @@ def answer(
     if target is None:
         assert gate is not None
         return channels.answer_fidelity(record, gate, delta)
-    if isinstance(target, PauliSum):
+    if isinstance(target, PauliSums):
         if physical:
             raise InputError("--physical gives Paulis, not an observable: use it with --all")
-        return answering.answer_sum(record, target, delta)
+        return answering.answer_sums(record, target, delta)
     extra = delta * EXTRAS_SHARE * (gate is not None or question.has_extras)
     if physical:
         rows = answering.answer_physical(record, target, delta - extra)
@@ -160,9 +168,11 @@ def whole(number: float | None, name: str) -> int | None:
 
 def _read_what(
     kind: Kind, qubits: int, paulis: object, what: What
-) -> tuple[PauliList | PauliSum | None, Circuit | None]:
+) -> tuple[PauliList | PauliSums | None, Circuit | None]:
     """The rows or the sum that a user names, and the gate to compare with."""
-    observable, state, intended = (what.get(key) for key in What.__annotations__)
+    observable, state, intended = (
+        what.get(key) for key in ("observable", "input_state", "intended")
+    )
     is_sum = observable is not None or state is not None
     if kind != "channel" and (state is not None or _is(paulis, "diagonal")):
         raise InputError("--input-state and --diagonal are for channels")
@@ -175,10 +185,14 @@ def _read_what(
             raise InputError("a Hamiltonian takes no --observable; name terms with --paulis")
         return None, None
     gate = None if intended is None else channels.read_intended(intended, qubits, kind)
-    if is_sum and kind == "channel":
-        return channels.prediction(observable, state, qubits), None
+    if is_sum and kind == "channel" and (observable is None or state is None):
+        raise InputError("a channel's prediction needs both --observable and --input-state")
     if is_sum:
-        return read_operator(observable, qubits).merged(), None
+        operators = read_observables(observable, qubits, what.get("mapping"))
+        if kind == "channel":
+            inputs = read_input_state(state, qubits)
+            operators = [channels.prediction(own, inputs) for own in operators]
+        return PauliSums.of(operators), None
     if _is(paulis, "all"):
         return all_paulis(kind, qubits), gate
     if _is(paulis, "diagonal"):

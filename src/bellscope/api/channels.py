@@ -19,8 +19,6 @@ from bellscope.estimators.error_rates import counted_rates, transformed_rates
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.fidelity import sampled_fidelity, sampled_rounds
 from bellscope.formats.circuits import read_subject
-from bellscope.formats.input_states import read_input_state
-from bellscope.formats.operators import read_operator
 from bellscope.paulis.dense import places, traces_of, transpose_input
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
 from bellscope.runs.question import Kind
@@ -36,12 +34,9 @@ _LISTED_DEVIATIONS = 10
 _LISTED_RATES = 256
 
 
-def prediction(observable: object, input_state: object, qubits: int) -> PauliSum:
+def prediction(observable: PauliSum, inputs: PauliSum) -> PauliSum:
     """tr(O·N(ρ)) as a sum of entries: Σ o(A)·<B>·R[A, B] (Caro, Lemma 3.1)."""
-    if observable is None or input_state is None:
-        raise InputError("a channel's prediction needs both --observable and --input-state")
-    constant, outputs = read_operator(observable, qubits).split()
-    inputs = read_input_state(input_state, qubits)
+    (constant, outputs), qubits = observable.split(), observable.paulis.qubits
     check_size(len(inputs.paulis) * len(outputs.paulis), 2 * qubits)
     first, second = np.indices((len(inputs.paulis), len(outputs.paulis))).reshape(2, -1)
     codes = np.hstack([inputs.paulis.codes[first], outputs.paulis.codes[second]])

@@ -30,7 +30,7 @@ def options_of(record: Record) -> dict[str, Any]:
         question.intended is not None
     )
     if question.listed is not None and (question.intended is None or question.lists_rows):
-        what = "rows" if question.coefficients is None else "terms of a sum"
+        what = "rows" if question.coefficients is None else "terms of observables"
         asks.insert(0, f"{len(question.listed):,} {what}")
     return {"asks": " and ".join(asks) or "what is large"} | plain
 

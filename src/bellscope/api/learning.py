@@ -72,7 +72,7 @@ def learn(
         check_vacant(Path(path))
     backend = Simulator() if backend is None else backend
     check_size(kind, 1)
-    known, qubits = subjects.read(subject, kind, qubits)
+    known, qubits = subjects.read(subject, kind, qubits, options.get("mapping"))
     if isinstance(backend, Simulator):
         if backend.seed is None:
             backend = replace(backend, seed=options.get("seed"))

@@ -25,7 +25,7 @@ _UNMEASURED = "#BBBBBB"
 def plot_result(result: Result, gate: object) -> Any:
     shown = result.generators if result.generators and not len(result) else result
     title = f"{result.kind.capitalize()} of {result.qubits} qubits, {result.queries:,} queries"
-    if result.kind == "channel" and result.total is None and _fills_a_grid(shown):
+    if result.kind == "channel" and not result.totals and _fills_a_grid(shown):
         intended = None
         if gate is not None and result.qubits <= MAX_DENSE_QUBITS:
             intended = transfer_entries(read_intended(gate, result.qubits))[places(shown.paulis)]
@@ -41,7 +41,7 @@ def plot_result(result: Result, gate: object) -> Any:
             figure = new_figure(7, height)
             left = figure.subplots()
         (_named_rows if len(shown) <= _NAMED_ROWS else _ranked_rows)(left, shown)
-    figure.suptitle(title if result.total is None else f"{title}\nsum: {result.total!r}")
+    figure.suptitle(f"{title}\nsum: {result.total!r}" if len(result.totals) == 1 else title)
     return figure
 
 

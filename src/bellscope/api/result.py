@@ -76,8 +76,8 @@ class Result:
     """The rows as NumPy arrays, with NaN for unknown: `result.columns.value`."""
     warnings: tuple[Caveat, ...] = ()
     """Each has a `code` and a `message`."""
-    total: Estimate | None = None
-    """The observable, where one was asked for. The rows are then its terms."""
+    totals: tuple[Estimate, ...] = ()
+    """The observables that were asked for, in their order. The rows are then their terms."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further entries of the JSON answer."""
     generators: Result | None = None
@@ -112,6 +112,15 @@ class Result:
         return {label: row for row, label in enumerate(self.paulis.labels())}
 
     @property
+    def total(self) -> Estimate | None:
+        """The observable, where one was asked for."""
+        if len(self.totals) > 1:
+            raise InputError(
+                f"this answer has {len(self.totals)} observables: they are in `totals`"
+            )
+        return next(iter(self.totals), None)
+
+    @property
     def labels(self) -> list[str]:
         """Each row's Pauli, or `INPUT -> OUTPUT`."""
         return [" -> ".join(names) for names in zip(*self._names().values(), strict=True)]
@@ -122,11 +131,11 @@ class Result:
         return "\n".join([*self.heading(), *rows, *self._remarks(most_rows)])
 
     def heading(self) -> list[str]:
-        """The lines above the table: the run's facts, and the observable if there is one."""
+        """The lines above the table: the run's facts, and any observables."""
         title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
         lines = tables.heading(f"{title}, {self.queries:,} queries", self._correction, self.delta)
-        if self.total is not None and not any("fidelity" in key for key in self.details):
-            lines += [*tables.details({"observable": asdict(self.total)}), ""]
+        if self.totals and not any("fidelity" in key for key in self.details):
+            lines += [*tables.details(self._named_totals("observable")), ""]
         return lines
 
     @property
@@ -184,20 +193,20 @@ class Result:
         answer["systematics"] = [asdict(source) for source in self.systematics]
         if self.generators is not None:
             answer["generators"] = list(self.generators._records())
-        if self.total is None:
+        if not self.totals:
             return answer | {"estimates": list(self._records())}
-        total = {"observable": "total", **asdict(self.total)}
-        return answer | {"estimates": [total], "terms": list(self._records())}
+        totals = [{"observable": name, **row} for name, row in self._named_totals("total").items()]
+        return answer | {"estimates": totals, "terms": list(self._records())}
 
     def to_csv(self, path: str | PathLike[str]) -> None:
-        """Write one line for each row, after one for the observable if any. Unknown is empty."""
+        """Write one line for each row, after one for each observable. Unknown is empty."""
         names = list(self.largest(0)._names())
         check_answer_table(Path(path))
         with writing(Path(path), text=True) as file:
             writer = csv.DictWriter(file, [*names, *self.columns.columns()])
             writer.writeheader()
-            if self.total is not None:
-                writer.writerow({names[0]: "total", **asdict(self.total)})
+            for name, row in self._named_totals("total").items():
+                writer.writerow({names[0]: name, **row})
             writer.writerows(self.generators._records() if self.generators else [])
             writer.writerows(self._records())
 
@@ -270,6 +279,12 @@ class Result:
             self.paulis[rows], self.columns[rows], bound, observable, input_state, sparsity
         )
         return single(found)
+
+    def _named_totals(self, word: str) -> dict[str, dict[str, Any]]:
+        return {
+            f"{word} {number}" if len(self.totals) > 1 else word: asdict(total)
+            for number, total in enumerate(self.totals, 1)
+        }
 
     def _names(self) -> dict[str, list[str]]:
         labels = self.paulis.labels()

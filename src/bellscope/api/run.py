@@ -68,7 +68,7 @@ class Run:
         check_size(kind, 1 if qubits is None else qubits)
         store = Store()
         if subject is not None:
-            known, qubits = subjects.read(subject, kind, qubits)
+            known, qubits = subjects.read(subject, kind, qubits, options.get("mapping"))
             if not callable(known):
                 codec.write_subject(store, known)
             if isinstance(known, PauliSum) and options.get("norm_bound") is None:

@@ -26,13 +26,15 @@ Subject = Circuit | PauliSum | Callable[[float], Circuit]
 _SDKS = ("qiskit", "cirq", "pennylane", "openfermion", "stim")
 
 
-def read(source: object, kind: Kind, qubits: int | None) -> tuple[Subject, int]:
+def read(
+    source: object, kind: Kind, qubits: int | None, mapping: str | None = None
+) -> tuple[Subject, int]:
     """The subject and its size, which must be `qubits` if that is given."""
     if kind != "hamiltonian":
         circuit = read_subject(source, kind)
         return circuit, _sized(circuit, qubits).qubits
     if not callable(source) or any(is_a(source, sdk) for sdk in _SDKS):
-        operator = read_operator(source, qubits)
+        operator = read_operator(source, qubits, **({"mapping": mapping} if mapping else {}))
         return operator.merged(), operator.paulis.qubits
     function: Callable[[float], Any] = source
 

@@ -63,7 +63,8 @@ def what(
         Path | None, Option(metavar="FILE", help="One Pauli, or INPUT -> OUTPUT, on each line.")
     ] = None,
     observable: Annotated[
-        Path | None, Option(metavar="FILE", help="A coefficient and a Pauli on each line.")
+        list[Path] | None,
+        Option(metavar="FILE", help="A coefficient and a Pauli on each line. May be repeated."),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Every Pauli, or every entry.")] = False,
     diagonal: Annotated[bool, Option("--diagonal", help="A channel's Pauli eigenvalues.")] = False,
@@ -78,13 +79,17 @@ def what(
         Path | None,
         Option(metavar="FILE", help="Give the fidelity to this gate or stabilizer state."),
     ] = None,
+    mapping: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For fermionic operators: jordan-wigner or bravyi-kitaev."),
+    ] = None,
 ) -> dict[str, Any]:
     """The keywords that the library takes for these options."""
     rows = [row for row in (paulis, everything and "all", diagonal and "diagonal") if row]
     if len(rows) > 1:
         raise InputError("give only one of --paulis, --observable, --all and --diagonal")
-    more = {"observable": observable, "input_state": input_state, "intended": intended}
-    return {"paulis": next(iter(rows), None), **more}
+    more = {"input_state": input_state, "intended": intended, "mapping": mapping}
+    return {"paulis": next(iter(rows), None), "observable": observable or None, **more}
 
 
 def names(registers: str | None) -> list[str] | None:

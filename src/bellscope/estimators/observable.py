@@ -45,14 +45,21 @@ def evidence_needed(delta: float) -> float:
 
 
 def round_sums(
-    record: Record, operator: PauliSum, readings: Sequence[Reading], terms: Expectations
+    record: Record,
+    operator: PauliSum,
+    readings: Sequence[Reading],
+    terms: Expectations,
+    place: int | None,
 ) -> list[RoundSum]:
-    """Sum the terms round by round. `operator` comes from `PauliSum.split`."""
+    """Sum the terms round by round. `operator` is one of those that `PauliSums.split` gives.
+
+    `place` is its number among the observables that the run was planned for, if it is one.
+    """
     viewer = Viewer(operator.paulis, record.question.choi)
     history, sizes = np.zeros((2, len(terms))), np.abs(operator.coefficients)
     sums = []
     for reading in readings:
-        measured = reading.weight > 0
+        measured = (reading.weight > 0) & (sizes > 0)
         if reading.copies == 2 or not measured.any():
             continue
         factor, index = reading.factor, reading.round
@@ -74,7 +81,8 @@ def round_sums(
         filled = min(sum(map(len, subject_pieces(record, index, 1))) / planned, 1)
         shifts = factor.attenuation.shifts_of_sums(parts)[:, 0]
         shifts += 2 * overshoot(readings) * np.abs(parts).sum()
-        sums.append(RoundSum(reading, wager, round_.stake * filled, shifts))
+        stake = 0.0 if place is None else round_.stake_of(place) * filled
+        sums.append(RoundSum(reading, wager, stake, shifts))
     return sums
 
 
@@ -85,7 +93,8 @@ def total(
     coefficients = operator.coefficients
     low, high = np.sort([coefficients * terms.low, coefficients * terms.high], axis=0).sum(axis=1)
     each_side = float(np.abs(coefficients) @ terms.systematic) / 2
-    by_terms = Bounded(float(terms.value @ coefficients), low, high, math.nan, each_side, each_side)
+    by_values = float(np.where(coefficients != 0, terms.value, 0) @ coefficients)
+    by_terms = Bounded(by_values, low, high, math.nan, each_side, each_side)
     stakes = np.array([part.stake for part in sums])
     if planned and stakes.any():
         wagers = [part.wager for part in sums]
@@ -107,7 +116,7 @@ def total(
 
 def _fullest(operator: PauliSum, sums: Sequence[RoundSum]) -> tuple[list[RoundSum], Floats]:
     """The rounds to bet on, with their variances if the terms are all zero."""
-    shots = np.array([part.reading.tally.shots for part in sums])
+    shots = np.array([part.reading.tally.shots for part in sums]) * (operator.coefficients != 0)
     covered = np.count_nonzero(shots, axis=1)
     fullest = np.flatnonzero(covered == covered.max())
     variances = (shots > 0) / np.maximum(shots, 1) @ operator.coefficients**2
@@ -123,6 +132,7 @@ def _deviations(
         if block.source != "subject" or block.copies != 1:
             continue
         view = viewer.view(block)
+        view = view[weights[view.rows] != 0]
         masks, signs = to_words(view.codes != 0), 1.0 - 2 * view.negative
         own, (sums, counts) = weights[view.rows], np.ascontiguousarray(history[:, view.rows])
         for piece in record.pieces(index, number):

@@ -103,7 +103,7 @@ def for_question(question: Question, epsilon: float | None = None) -> list[Bound
     # An observable is within epsilon once each of its terms is within epsilon over its 1-norm.
     each = min(epsilon / (question.scale or 1), question.above or 1)
     found = (_state if question.kind == "state" else _channel)(question, count, each)
-    if question.operator is None:
+    if question.observables is None:
         return found
     note = "; ε is epsilon over the 1-norm"
     return [replace(b, formula=b.formula + note) if "ε" in b.formula else b for b in found]

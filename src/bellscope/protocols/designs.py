@@ -27,6 +27,7 @@ MAX_CLIFFORD_SETTINGS = 20_000
 _SHADOW_HITS = 150
 """Random bases for each Pauli. More would even out the counts, but labs pay for each circuit."""
 _USUAL_SHADOW_SETTINGS = 20_000
+_BALANCING_STEPS = 4
 _WORST_ROW = 8
 """A power at which a sum over rows behaves like its largest term."""
 
@@ -64,9 +65,19 @@ class Design:
             shares /= shares.sum()
         return np.asarray(shares / shares.sum())
 
-    def variance_of_sum(self, variances: Floats) -> float:
-        """The variance of a sum after one query, if its terms are uncorrelated."""
-        return float((variances / (self.hits @ self.for_sum(variances))).sum())
+    def for_sums(self, variances: Floats) -> Floats:
+        """The same for the largest variance of several sums, with a row of `variances` for each."""
+        weights = np.ones(len(variances))
+        shares = self.for_sum(weights @ variances)
+        for _ in range(_BALANCING_STEPS if len(variances) > 1 else 0):
+            totals = variances @ (1 / np.maximum(self.hits @ shares, 1e-100))
+            weights *= np.maximum(totals / totals.max(), 1e-3)
+            shares = self.for_sum(weights @ variances)
+        return shares
+
+    def variance_of_sums(self, variances: Floats) -> float:
+        """The largest variance of a sum after one query, if its terms are uncorrelated."""
+        return float((variances / (self.hits @ self.for_sums(variances))).sum(axis=1).max())
 
     def for_each(self, needs: Floats) -> Floats:
         """Few shots for each setting that give every row, if any setting hits it, its need."""
@@ -103,11 +114,12 @@ def cheapest_for_rows(paulis: PauliList, needs: Floats, question: Question, meth
     return _cheapest(paulis, priority, question, method, lambda d: d.for_each(needs).sum())
 
 
-def cheapest_for_sum(
+def cheapest_for_sums(
     paulis: PauliList, variances: Floats, question: Question, method: str
 ) -> Design:
-    """The groups that give a sum the least variance; shallow ones if they do as well."""
-    return _cheapest(paulis, variances, question, method, lambda d: d.variance_of_sum(variances))
+    """The groups that give sums the least variance; shallow ones if they do as well."""
+    priority = variances.max(axis=0)
+    return _cheapest(paulis, priority, question, method, lambda d: d.variance_of_sums(variances))
 
 
 def _cheapest(

@@ -38,7 +38,7 @@ class Draft:
     mirror_shots: int | None = None
     noise_cost: float = 1.0
     """How many times more queries this takes than on a perfect device."""
-    stake: float = 0.0
+    stake: float | list[float] = 0.0
     waiting: float | None = _USUAL_WAITING
     """The most queries for calibrating waits, as a part of the data's; None where `calibration`
     was chosen with their cost in mind."""

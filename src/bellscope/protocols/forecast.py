@@ -50,8 +50,11 @@ class Costs:
         self._strain = ones if one_copy is None else 1 / np.maximum(one_copy, 1e-3) ** 2
         self._two_copy = ones if two_copy is None else two_copy
         self._alpha = question.row_delta / len(ones)
-        if question.operator is not None:
-            self._strain = self._strain * question.operator.coefficients**2
+        self._variances = self._strain[None]
+        """Of one shot of each term, with a row for each observable."""
+        if question.observables is not None:
+            self._variances = self._strain * question.observables.coefficients**2
+            self._strain = self._variances.max(axis=0)
             self._alpha *= TERMS_SHARE
         self._candidates = [method for method in question.methods if method != CLIFFORD]
         self._loads: dict[str, tuple[float, float]] = {}
@@ -119,10 +122,10 @@ class Costs:
     def _most_queries(self, method: str, epsilon: float) -> float:
         if method == "two-copy":
             return 2 * self.screen_shots() + self._most_queries("direct", epsilon)
-        if self._question.operator is None:
+        if self._question.observables is None:
             return self.queries(method, epsilon)
         # At worst, all terms that are measured together vary together.
-        variance = np.sqrt(self._strain * self._rarity(method)).sum() ** 2
+        variance = np.sqrt(self._variances * self._rarity(method)).sum(axis=1).max() ** 2
         return float(_BETTING_OVERHEAD * variance * self._unit(epsilon))
 
     def _rarity(self, method: str) -> Floats:
@@ -134,8 +137,8 @@ class Costs:
 
     def _unit(self, epsilon: float) -> float:
         """The shots that one Pauli takes; or a sum, for each unit of its variance."""
-        if self._question.operator is not None:
-            return 2 * evidence_needed(self._question.delta) / epsilon**2
+        if self._question.observables is not None:
+            return 2 * evidence_needed(self._question.delta / len(self._variances)) / epsilon**2
         pilot = self._alpha * sizing.PILOT_SHARE
         main = shots_for(epsilon, 0, (self._alpha - pilot) * sizing.MAIN_SHARE)
         return float(main + sizing.pilot_shots(epsilon, pilot) * sizing.pilot_pays(epsilon, pilot))
@@ -143,7 +146,7 @@ class Costs:
     def _screen(self, epsilon: float) -> tuple[float, float]:
         question, everything = self._question, self.queries("direct", epsilon)
         each, bound = self._typical_strain * self._unit(epsilon), epsilon
-        if question.operator is not None:
+        if question.observables is not None:
             each, bound = everything / len(self._strain), epsilon / (2 * question.scale)
         alpha = self._alpha * sizing.SCREEN_SHARE
         return sizing.screen_size(bound, alpha, self._two_copy, each, everything)
@@ -169,12 +172,12 @@ class Costs:
 
     def _groups(self, method: str) -> tuple[float, float]:
         question, paulis, strain = self._question, self._question.paulis, self._strain
-        if question.operator is not None:
+        if question.observables is not None:
             try:
-                design = designs.cheapest_for_sum(paulis, strain, question, method)
+                design = designs.cheapest_for_sums(paulis, self._variances, question, method)
             except OutOfReachError:
                 return float(np.sqrt(strain).sum() ** 2), float(len(strain))
-            return design.variance_of_sum(strain), float(design.hits.shape[1])
+            return design.variance_of_sums(self._variances), float(design.hits.shape[1])
         if method == "pauli":
             return float(strain.max()), 1.0
         best = self._letterwise()
@@ -201,8 +204,8 @@ class Costs:
             draws = cliffords.clifford_draws(paulis)
             bases = math.prod(2.0**k + 1 for k in range(1, min(paulis.qubits, 40) + 1))
         costs, circuits = self._strain * rarity, float(math.ceil(min(draws, bases)))
-        if self._question.operator is not None:
-            return float(costs.sum()), circuits
+        if self._question.observables is not None:
+            return float((self._variances @ rarity).max()), circuits
         rarest, hits = min(int((rarity == rarity.max()).sum()), bases), draws / rarity.max()
         unluckiest = max(hits - 0.85 * math.sqrt(2 * hits * math.log(rarest)), 1) / hits
         return float(costs.max() / unluckiest), circuits

@@ -66,7 +66,7 @@ class Knowledge:
     @property
     def delta(self) -> float:
         """The chance that any one Pauli's interval fails."""
-        return self.question.row_delta * (1 if self.question.operator is None else TERMS_SHARE)
+        return self.question.row_delta * (1 if self.question.observables is None else TERMS_SHARE)
 
     @property
     def pooled_delta(self) -> float:

@@ -13,7 +13,7 @@ from bellscope.protocols.forecast import Costs
 from bellscope.protocols.hamiltonian import Planner
 from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import part_large, probe, probe_shots, scout, screen, second_look
-from bellscope.protocols.sums import next_for_sum
+from bellscope.protocols.sums import next_for_sums
 from bellscope.runs.plan import Round
 from bellscope.runs.question import CLIFFORD
 from bellscope.runs.record import Record
@@ -79,7 +79,7 @@ def _cheapest(known: Knowledge, costs: Costs) -> str:
     """Copies that differ widen a screen's bounds, so it is priced for making up for that."""
     if mismatch := known.mismatch:
         epsilon = costs.epsilon("two-copy") / (
-            2 * known.question.scale if known.question.operator else 1
+            2 * known.question.scale if known.question.observables else 1
         )
         kept = max(1 - mismatch * (1 + epsilon) / epsilon, _LEAST_KEPT)
         costs = Costs(known.question, known.noise().factor, kept * known.local_noise(2).factor)
@@ -110,8 +110,8 @@ def _draft(known: Knowledge, method: str) -> Draft | None:
         return next_for_fidelity(known, question.intended)
     if method == "two-copy" and not known.rounds_for("screen"):
         return screen(known)
-    if question.operator is not None:
-        return next_for_sum(known, method, question.operator)
+    if question.observables is not None:
+        return next_for_sums(known, method, question.observables)
     if question.epsilon is not None:
         return rows.to_accuracy(known, method, question.epsilon)
     return rows.within_budget(known, method)

@@ -1,4 +1,4 @@
-"""One-copy rounds that bring an observable to its accuracy. Every round's shots keep counting."""
+"""One-copy rounds that bring observables to their accuracy. Every round's shots keep counting."""
 
 import math
 from dataclasses import replace
@@ -7,7 +7,8 @@ import numpy as np
 
 from bellscope.arrays import Floats, Ints
 from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.lists import PauliList
+from bellscope.paulis.sums import PauliSums
 from bellscope.protocols import cliffords, designs, sizing
 from bellscope.protocols.drafts import Draft, affordable, calibration_cost
 from bellscope.protocols.knowledge import Knowledge
@@ -21,108 +22,150 @@ _SPARE = 0.1
 """Each further round aims higher by this part of the evidence, so that there are few of them."""
 
 
-def next_for_sum(known: Knowledge, method: str, operator: PauliSum) -> Draft | None:
-    question, epsilon = known.question, known.question.epsilon
-    sums = round_sums(known.record, operator, known.readings, known.values)
-    found = total(operator, known.values, sums, known.pooled_delta, planned=True)
-    if epsilon is not None and found.within(epsilon):
-        return None
+def next_for_sums(known: Knowledge, method: str, observables: PauliSums) -> Draft | None:
+    epsilon, delta = known.question.epsilon, known.pooled_delta / len(observables)
     if epsilon is None and (known.rounds_for("measure") or known.queries_left < 1):
         return None
-    rows = np.flatnonzero(known.values.magnitude_high > (epsilon or 0) / (2 * question.scale))
-    return _Outlook(known, method, operator, rows, sums).draft() if len(rows) else None
+    unfinished: dict[int, list[RoundSum]] = {}
+    needed = np.zeros(len(observables.paulis), np.bool_)
+    for place, (operator, scale) in enumerate(zip(observables, observables.scales, strict=True)):
+        sums = round_sums(known.record, operator, known.readings, known.values, place)
+        found = total(operator, known.values, sums, delta, planned=True)
+        if scale and (epsilon is None or not found.within(epsilon)):
+            unfinished[place] = sums
+            matters = known.values.magnitude_high > (epsilon or 0) / (2 * scale)
+            needed |= matters & (operator.coefficients != 0)
+    if not needed.any():
+        return None
+    return _Settings(known, method, observables, np.flatnonzero(needed), unfinished).draft()
 
 
-class _Outlook:
-    """What a further round can do for a sum. It measures the terms in `rows`; the rest are tiny."""
+class _Settings:
+    """A further round for the unfinished sums. It measures the terms in `rows`; the rest are tiny."""
 
     def __init__(
-        self, known: Knowledge, method: str, operator: PauliSum, rows: Ints, sums: list[RoundSum]
+        self,
+        known: Knowledge,
+        method: str,
+        observables: PauliSums,
+        rows: Ints,
+        unfinished: dict[int, list[RoundSum]],
     ) -> None:
-        question, noise, sizes = known.question, known.noise(), np.abs(operator.coefficients)
+        question, noise = known.question, known.noise()
         if question.epsilon is not None and not noise.factor[rows].all():
             worst = int(rows[noise.factor[rows].argmin()])
             raise known.signal_lost(worst, (question.scale / question.epsilon) ** 2)
-        factor, (least, most) = np.maximum(noise.factor, 1e-2), known.sizes()
-        variances = (sizes / factor) ** 2 * np.maximum(1 - (factor * least) ** 2, 1e-6)
-        self._known, self._sums, self._spread = known, sums, noise.spread[rows]
-        self._largest, self._method, self._cancelling = (sizes * most)[rows], method, 1.0
-        if sums and question.calibrate:
-            last = sums[-1].reading
-            self._largest = (sizes * np.minimum(most, np.sqrt(last.value**2 + last.variance)))[rows]
-            self._cancelling = sizing.cancelling_in(last.factor, operator.coefficients * last.value)
-        self._left_out = float(np.delete(sizes * known.values.magnitude_high, rows).sum())
-        self._noise_cost = float(variances.sum() / (variances @ factor**2))
-        self._share = known.share_left / 2 if sums else sizing.PILOT_SHARE
-        self._design = _design(known, method, operator.paulis[rows], variances[rows])
-        self._shares = self._design.for_sum(variances[rows])
-        # Per query: how far a shot of each setting can stray, and how far it is expected to.
-        hits = self._design.hits
-        covered = np.maximum(hits @ self._shares, 1e-100)
-        reaches = 2 * (hits.T @ ((sizes / factor)[rows] / covered))
-        squares = self._shares * (hits.T @ (variances[rows] / covered**2))
-        squares *= _correlation(sums[-1], variances) if sums else 1
-        self._variance, self._sizer = float(squares.sum()), Sizer(Wager(0, reaches, squares))
+        self.known, self.rows, self.spread = known, rows, noise.spread[rows]
+        self.factor = np.maximum(noise.factor, 1e-2)
+        self.evidence = evidence_needed(known.pooled_delta / len(observables))
+        self._method, self._count = method, len(observables)
+        self._first = not any(unfinished.values())
+        self.share = sizing.PILOT_SHARE if self._first else known.share_left / 2
+        coefficients = observables.coefficients[list(unfinished)]
+        per_shot = np.maximum(1 - (self.factor * known.sizes()[0]) ** 2, 1e-6) / self.factor**2
+        variances = coefficients**2 * per_shot
+        self._noise_cost = float(variances.sum() / (variances @ self.factor**2).sum())
+        self.design = _design(known, method, observables.paulis[rows], variances[:, rows])
+        self.shares = self.design.for_sums(variances[:, rows])
+        self._outlooks = {
+            place: _Outlook(self, coefficients[j], variances[j], sums)
+            for j, (place, sums) in enumerate(unfinished.items())
+        }
 
     def draft(self) -> Draft:
-        known, question = self._known, self._known.question
-        full, error = known.queries_left, question.epsilon
-        guess = math.sqrt(2 * evidence_needed(known.pooled_delta) * self._variance / full)
-        calibration = self._calibration(error or guess or question.scale)
-        if error is None:
-            error = sizing.least_within(
-                lambda own: self._queries(own, calibration)[0], full, 4 * question.scale
-            )
-        else:
-            full = self._queries(error, calibration)[0]
-        settings = min(len(self._shares), 3 * len(self._largest))
+        known, question, outlooks = self.known, self.known.question, self._outlooks.values()
+        full, epsilon = known.queries_left, question.epsilon
+        guess = math.sqrt(2 * self.evidence * max(own.variance for own in outlooks) / full)
+        calibration = self._calibration(epsilon or guess or question.scale)
+        if epsilon is not None:
+            full = self._queries(epsilon, calibration)
+        settings = min(len(self.shares), 3 * len(self.rows))
         pilot = max(_PILOT_PART * full, _LEAST_PILOT * settings)
         blind = question.calibrate and not known.record.rounds
-        pays = 3 * pilot < full or (blind and question.epsilon is not None)
-        purpose = (
-            "pilot" if pays and not self._sums and not known.rounds_for("pilot") else "measure"
-        )
-        wanted = np.array([pilot if purpose == "pilot" else full])
-        count = int(affordable(wanted, known, self._noise_cost)[0])
-        stake = self._queries(error, calibration)[1] * count / full
-        if purpose == "pilot":
-            # A bet that is sized for a perfect device would lose on a noisy one.
-            stake *= not blind
+        pays = 3 * pilot < full or (blind and epsilon is not None)
+        is_pilot = pays and self._first and not known.rounds_for("pilot")
+        count = int(affordable(np.array([pilot if is_pilot else full]), known, self._noise_cost)[0])
+        stakes = [0.0] * self._count
+        # A bet that is sized for a perfect device would lose on a noisy one.
+        if not (is_pilot and blind):
+            for place, outlook in self._outlooks.items():
+                stakes[place] = outlook.stake(full, calibration) * count / full
+        if is_pilot:
             calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
-        blocks = self._design.blocks_with(designs.whole_shots(self._shares, count))
         draft = Draft(
-            blocks, purpose, self._share, calibration, calibration, self._noise_cost, stake
+            self.design.blocks_with(designs.whole_shots(self.shares, count)),
+            "pilot" if is_pilot else "measure",
+            self.share,
+            calibration,
+            calibration,
+            self._noise_cost,
+            stakes if self._count > 1 else stakes[0],
         )
-        return draft if purpose == "pilot" else replace(draft, waiting=None)
+        return draft if is_pilot else replace(draft, waiting=None)
 
     def _calibration(self, error: float) -> int:
-        question = self._known.question
+        question = self.known.question
         if not question.calibrate:
             return sizing.LEAST_CALIBRATION
-        unit = calibration_cost(self._design.blocks, question, self._method)
+        unit = calibration_cost(self.design.blocks, question, self._method)
         return sizing.cheapest_calibration(
-            lambda size: sizing.QUERY_IN_SHOTS * self._queries(error, size)[0] + unit * size
+            lambda size: sizing.QUERY_IN_SHOTS * self._queries(error, size) + unit * size
         )
 
-    def _queries(self, error: float, calibration: float) -> tuple[float, float]:
+    def _queries(self, error: float, calibration: float) -> float:
+        return max(own.queries(error, calibration)[0] for own in self._outlooks.values())
+
+
+class _Outlook:
+    """What a round of these settings can do for one sum."""
+
+    def __init__(
+        self, settings: _Settings, coefficients: Floats, variances: Floats, sums: list[RoundSum]
+    ) -> None:
+        known, rows, sizes = settings.known, settings.rows, np.abs(coefficients)
+        most = known.sizes()[1]
+        self._settings, self._sums, self._scale = settings, sums, float(sizes.sum())
+        self._largest, self._cancelling = (sizes * most)[rows], 1.0
+        if sums and known.question.calibrate:
+            last = sums[-1].reading
+            self._largest = (sizes * np.minimum(most, np.sqrt(last.value**2 + last.variance)))[rows]
+            self._cancelling = sizing.cancelling_in(last.factor, coefficients * last.value)
+        self._left_out = float(np.delete(sizes * known.values.magnitude_high, rows).sum())
+        # Per query: how far a shot of each setting can stray, and how far it is expected to.
+        hits = settings.design.hits
+        covered = np.maximum(hits @ settings.shares, 1e-100)
+        reaches = 2 * (hits.T @ ((sizes / settings.factor)[rows] / covered))
+        squares = settings.shares * (hits.T @ (variances[rows] / covered**2))
+        squares *= _correlation(sums[-1], variances) if sums else 1
+        self.variance, self._sizer = float(squares.sum()), Sizer(Wager(0, reaches, squares))
+
+    def stake(self, queries: float, calibration: float) -> float:
+        """The stake for the narrowest interval that so many queries buy."""
+        error = self._settings.known.question.epsilon
+        if error is None or self.queries(error, calibration)[0] < queries:
+            error = sizing.least_within(
+                lambda own: self.queries(own, calibration)[0], queries, error or 4 * self._scale
+            )
+        return self.queries(error, calibration)[1]
+
+    def queries(self, error: float, calibration: float) -> tuple[float, float]:
         """The queries that reach ± `error` with so many calibration shots, and their stake."""
-        question, needed = self._known.question, evidence_needed(self._known.pooled_delta)
-        doubt = Doubt()
-        if question.calibrate:
-            alpha = self._known.delta * self._share / len(self._largest)
+        settings, known, doubt = self._settings, self._settings.known, Doubt()
+        if known.question.calibrate:
+            alpha, choi = known.delta * settings.share / len(settings.rows), known.question.choi
             doubt = sizing.doubt_of_sum(
-                self._largest, self._spread, calibration, alpha, question.choi, self._cancelling
+                self._largest, settings.spread, calibration, alpha, choi, self._cancelling
             )
         doubt = doubt._replace(remainder=doubt.remainder + self._left_out)
         gained = sum(part.wager.evidence(part.stake, error) for part in self._sums)
-        spare = _SPARE * needed * self._known.rounds_for("measure")
-        missing = max(needed - gained, _SPARE * needed) + spare
+        spare = _SPARE * settings.evidence * known.rounds_for("measure")
+        missing = max(settings.evidence - gained, _SPARE * settings.evidence) + spare
         return self._sizer.shots(error / _MARGIN, missing, doubt)
 
 
 def _design(known: Knowledge, method: str, terms: PauliList, variances: Floats) -> designs.Design:
     if method not in ("shadows", CLIFFORD):
-        return designs.cheapest_for_sum(terms, variances, known.question, method)
+        return designs.cheapest_for_sums(terms, variances, known.question, method)
     draw = designs.random_bases if method == "shadows" else cliffords.random_cliffords
     return draw(terms, known.question.choi, known.queries_left, known.rng)
 

@@ -121,8 +121,9 @@ class Round:
     purpose: str
     share: float
     """The part of delta that intervals from this round's shots may spend."""
-    stake: float = 0.0
-    """The weight of this round in an observable's interval; see `stats.betting`."""
+    stake: float | list[float] = 0.0
+    """The weight of this round in an observable's interval, or in each of several; see
+    `stats.betting`."""
     note: str = ""
     """What the user should know before spending it."""
     chosen: Bytes | None = None
@@ -169,6 +170,9 @@ class Round:
             keys.append((rank + np.where(rank % 2, 1 - offset, offset)) / sizes[setting])
             settings_before += len(sizes)
         return np.argsort(np.concatenate(keys), kind="stable")
+
+    def stake_of(self, observable: int) -> float:
+        return self.stake[observable] if isinstance(self.stake, list) else self.stake
 
     def locate(self, circuit: int) -> tuple[int, int]:
         """The block, and the row in it, of a circuit's number."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -14,7 +13,8 @@ from bellscope.circuits.cliffords import intended_entries
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
-from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList, PauliSum
+from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList
+from bellscope.paulis.sums import PauliSums
 
 Kind = Literal["state", "channel", "hamiltonian"]
 KINDS = ("state", "channel", "hamiltonian")
@@ -45,11 +45,12 @@ def check_delta(delta: float) -> None:
         )
 
 
-def check_scale(size: float) -> None:
-    if not 1e-30 <= size <= 1e30:
-        raise InputError(
-            f"the coefficients' sizes sum to {size:.1e}, outside 1e-30 to 1e30. Use other units"
-        )
+def check_scales(observables: PauliSums) -> None:
+    for size in observables.scales:
+        if size and not 1e-30 <= size <= 1e30:
+            raise InputError(
+                f"the coefficients' sizes sum to {size:.1e}, outside 1e-30 to 1e30. Use other units"
+            )
 
 
 def check_search(width: int, above: float) -> None:
@@ -89,7 +90,7 @@ class Question:
     qubits: int
     listed: PauliList | None = None
     coefficients: Floats | None = None
-    """Set where `listed` holds the terms of an observable."""
+    """Set where `listed` holds the terms of an observable; with a row for each of several."""
     everything: bool = False
     above: float | None = None
     intended: Circuit | None = None
@@ -127,8 +128,8 @@ class Question:
             check_search(self.width, self.above)
         if self.asks:
             self._check_accuracy()
-        if self.operator is not None and len(self.paulis):
-            check_scale(self.scale)
+        if self.observables is not None:
+            check_scales(self.observables)
         self._check_method()
         if self.takes_snapshots and self.calibrate:
             raise InputError(
@@ -188,9 +189,9 @@ class Question:
                 "say how well with one of --epsilon (an accuracy, such as 0.05) "
                 "and --queries (a budget, such as 100000)"
             )
-        if self.epsilon is not None and not 1e-12 <= self.epsilon < math.inf:
+        if self.epsilon is not None and not 1e-12 <= self.epsilon <= 1e30:
             raise InputError(
-                f"epsilon must be a positive number of at least 1e-12, such as 0.05; "
+                f"epsilon must be a positive number from 1e-12 to 1e30, such as 0.05; "
                 f"got {self.epsilon}"
             )
         if self.queries is not None and not 1 <= self.queries <= self.limit:
@@ -259,10 +260,8 @@ class Question:
     def promised_zero(self, paulis: PauliList) -> Bools:
         return ~paulis.on_diagonal if self.pauli_channel else np.zeros(len(paulis), np.bool_)
 
-    def without_zeros(self, operator: PauliSum) -> PauliSum:
-        return PauliSum(
-            operator.paulis, operator.coefficients * ~self.promised_zero(operator.paulis)
-        )
+    def without_zeros(self, sums: PauliSums) -> PauliSums:
+        return PauliSums(sums.paulis, sums.coefficients * ~self.promised_zero(sums.paulis))
 
     @property
     def limit(self) -> int:
@@ -280,8 +279,8 @@ class Question:
     @cached_property
     def paulis(self) -> PauliList:
         """The distinct strings that are asked for, without the identity."""
-        if self.operator is not None:
-            return self.operator.paulis
+        if self.observables is not None:
+            return self.observables.paulis
         if self.listed is None:
             rows = all_paulis(self.kind, self.qubits)[1:]
         else:
@@ -303,16 +302,22 @@ class Question:
         """The largest that an answer can be."""
         if self.norm_bound is not None:
             return self.norm_bound
-        return 1.0 if self.operator is None else float(abs(self.operator.coefficients).sum())
+        return 1.0 if self.observables is None else float(self.observables.scales.max())
 
     @property
     def row_epsilon(self) -> float | None:
         """The accuracy that is promised for each single Pauli."""
-        return self.epsilon if self.operator is None else None
+        return self.epsilon if self.observables is None else None
 
-    @cached_property
-    def operator(self) -> PauliSum | None:
-        """The observable that is asked for, without its constant."""
+    @property
+    def listed_sums(self) -> PauliSums | None:
+        """The observables as they were asked for."""
         if self.listed is None or self.coefficients is None:
             return None
-        return self.without_zeros(PauliSum(self.listed, self.coefficients)).split()[1]
+        return PauliSums(self.listed, np.atleast_2d(self.coefficients))
+
+    @cached_property
+    def observables(self) -> PauliSums | None:
+        """What has to be measured of them, which leaves out their constants."""
+        sums = self.listed_sums
+        return None if sums is None else self.without_zeros(sums).split()[1]
