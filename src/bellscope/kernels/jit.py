@@ -12,8 +12,15 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 def compiled(function: Kernel) -> Kernel:
-    """Compile on first use, keep the result on disk, and run without the GIL."""
-    return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile on first use, keep the result on disk if possible, and run without the GIL."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        kernel = numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        # numba can write neither beside the source nor in the user's cache folder. Each process
+        # then compiles afresh, since a cache in a shared folder would run other users' code.
+        kernel = numba.njit(**options)(function)
+    return cast(Kernel, kernel)
 
 
 def aligned_zeros(size: int, kind: type[np.integer[Any]]) -> Array:
