@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bellscope.backends import device_ibm as ibm
 from bellscope.backends import device_notes as notes
 from bellscope.backends import device_results as results
 from bellscope.backends import device_samplers as samplers
@@ -19,6 +20,7 @@ from bellscope.backends.device_circuits import Compiler
 from bellscope.backends.device_layout import Placement, place
 from bellscope.backends.device_packing import Load, pack_jobs
 from bellscope.backends.device_preview import Preview, summarise
+from bellscope.backends.device_quality import faulty_parts
 from bellscope.backends.device_results import JobError
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
@@ -82,6 +84,7 @@ def submit(device: Device, record: Record, subject: Subject) -> list[str]:
     with notes.sending_lock(record):
         for message in results.free_lost(record):
             warnings.warn(message, stacklevel=3)
+        results.identify(record, ibm.job_finder(device.backend))
         if doubts := results.unconfirmed(record):
             raise JobError("\n".join(doubts))
         if not notes.unsent(record).any():
@@ -99,7 +102,7 @@ def collect(device: Device, record: Record, wait: bool) -> int:
 
     A job that failed frees its circuits, and raises `JobError` once the others are stored.
     """
-    return results.gather(record, _fetcher(device), wait)
+    return results.gather(record, _fetcher(device), ibm.job_finder(device.backend), wait)
 
 
 def recover(device: Device, record: Record, job_id: str) -> None:
@@ -144,7 +147,9 @@ class _Shipment:
         self._templates = {
             j: compilers[self._round.blocks[j].time].compile(self._round.blocks[j]) for j in blocks
         }
-        limits = device.max_circuits, device.max_shots
+        circuits = (template.circuit for template in self._templates.values())
+        fitting = ibm.circuit_limit(device.sampler, device.backend, circuits)
+        limits = _limit("max_circuits", device.max_circuits, fitting), device.max_shots
         if samplers.repeats_in_each_pub(device.sampler):
             parts = (wanted * (owners == block) for block in blocks)
             self.loads = [load for part in parts for load in pack_jobs(part, *limits)]
@@ -163,17 +168,13 @@ class _Shipment:
         device, record, tag = self._device, self._record, uuid.uuid4().hex[:15]
         sampler, pubs = samplers.reseeded(device.sampler, len(record.jobs)), self._pubs(load, tag)
         is_local = samplers.runs_in_process(sampler)
-        with record.editing():
-            record.jobs.append(self._note(load, tag, is_local))
-        try:
-            job = notes.held_jobs[tag] = sampler.run(pubs, shots=load.shots)
-        except Exception as error:
-            if not (is_local or samplers.was_refused(error)):
-                doubt = results.unconfirmed(record)[0]
-                raise JobError(f"sending broke off ({error!r}), so {doubt}") from error
+        with ibm.tagging(sampler, tag) as job_tag:
             with record.editing():
-                notes.close(notes.tagged(record, tag), "failed", str(error))
-            raise JobError(f"the sampler refused a job, which cost nothing: {error}") from error
+                record.jobs.append(self._note(load, tag, job_tag, is_local))
+            try:
+                job = notes.held_jobs[tag] = sampler.run(pubs, shots=load.shots)
+            except Exception as error:
+                return self._id_despite(error, tag, is_local)
         job_id = str(job.job_id())
         is_local = device.fetch_job is None and is_a(job, "qiskit", "PrimitiveJob")
         try:
@@ -184,6 +185,22 @@ class _Shipment:
             raise JobError(f"job {job_id} was sent; keep its id for `recover`. {error}") from error
         return job_id
 
+    def _id_despite(self, error: Exception, tag: str, is_local: bool) -> str:
+        """The id of a job that arrived although sending it raised. Otherwise a `JobError`."""
+        record = self._record
+        # Even a refusal may answer the runtime's second try, after the first one got through.
+        results.identify(record, ibm.job_finder(self._device.backend))
+        if job_id := notes.tagged(record, tag)["id"]:
+            return str(job_id)
+        reason = ibm.refusal(error)
+        if not (reason or is_local or samplers.was_refused(error)):
+            doubt = results.unconfirmed(record)[0]
+            raise JobError(f"sending broke off ({error!r}), so {doubt}") from error
+        reason = reason or str(error)
+        with record.editing():
+            notes.close(notes.tagged(record, tag), "failed", reason)
+        raise JobError(f"the sampler refused a job, which cost nothing: {reason}") from error
+
     def _pubs(self, load: Load, tag: str) -> list[tuple[Any, Any]]:
         pubs = []
         for block, rows in results.by_block(self._round, load.circuits):
@@ -192,10 +209,11 @@ class _Shipment:
             pubs.append((circuit, self._templates[block].angles(rows)))
         return pubs
 
-    def _note(self, load: Load, tag: str, is_local: bool) -> notes.Note:
+    def _note(self, load: Load, tag: str, job_tag: str | None, is_local: bool) -> notes.Note:
         couplers = self._placement.couplers
         return {
             "tag": tag,
+            "job_tag": job_tag,
             "id": None,
             "state": "sending",
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -227,7 +245,7 @@ def _placement(device: Device, record: Record, subject: Circuit, target: Any) ->
             f"the circuits take {widest.wires} qubits, but the layout has {len(layout)}"
         )
     if earlier is None:
-        return place(target, widest, subject, layout)
+        return place(target, widest, subject, layout, faulty_parts(device.backend))
     if earlier["backend"] != device.name or device.layout not in (None, layout):
         raise InputError(
             f"this run is on qubits {earlier['layout']} of {earlier['backend']}, and its shots "

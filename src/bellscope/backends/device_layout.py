@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from bellscope.arrays import Floats, Ints
+from bellscope.backends.device_quality import Faulty, coupler_errors, qubit_errors
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.slots import placed
 from bellscope.errors import InputError
@@ -18,9 +19,6 @@ from bellscope.runs.plan import Block
 
 Pair = tuple[int, int]
 
-_DEAD = 0.5
-"""IBM reports an error of 1 for a coupler that is out of order."""
-_LEAST_ERROR = 1e-4
 _GATES_TO_A_HOP = 60
 """A swap there and back is six gates. They count tenfold, since no calibration removes them."""
 _SUBJECT_APART, _PAIR_APART = 1e9, 1e6
@@ -38,11 +36,23 @@ class Placement:
     """The links that routing may use; None where every qubit reaches every other."""
 
 
-def place(target: Any, block: Block, subject: Circuit, layout: Sequence[int] | None) -> Placement:
+def place(
+    target: Any, block: Block, subject: Circuit, layout: Sequence[int] | None, faulty: Faulty = ()
+) -> Placement:
     """Place the wires of a run's widest `block`, on `layout` if that is given."""
-    if target is None or target.build_coupling_map() is None:
+    if target is None:
         return Placement(tuple(layout or range(block.wires)), None)
-    chip = _Chip(target)
+    size = max(target.num_qubits or 0, block.wires, max(layout or [0]) + 1)
+    errors = qubit_errors(target, size, faulty, layout or ())
+    working = np.flatnonzero(np.isfinite(errors)).tolist()
+    if len(working) < block.wires:
+        raise InputError(
+            f"the circuits take {block.wires} qubits, but only {len(working)} of the device's are "
+            "in working order. Use another device"
+        )
+    if target.build_coupling_map() is None:
+        return Placement(tuple(layout or working[: block.wires]), None)
+    chip = _Chip(errors, coupler_errors(target, faulty, set(working)))
     gates, apart, pairs = _interactions(block, subject)
     qubits = list(layout or _search(chip, gates, apart, pairs))
     return Placement(tuple(qubits), chip.couplers_joining(qubits, gates))
@@ -51,20 +61,10 @@ def place(target: Any, block: Block, subject: Circuit, layout: Sequence[int] | N
 class _Chip:
     """What it costs, in error, to use each qubit and to join any two."""
 
-    def __init__(self, target: Any) -> None:
-        self.size: int = target.num_qubits
-        self.errors = np.zeros((self.size, self.size))
-        for a, b in target.build_coupling_map().get_edges():
-            error = _least_error(target, target.operation_names_for_qargs((a, b)), (a, b))
-            if error < _DEAD:
-                self.errors[a, b] = self.errors[b, a] = max(error, _LEAST_ERROR)
+    def __init__(self, qubit_errors: Floats, coupler_errors: Floats) -> None:
+        self.size = len(coupler_errors)
+        self.qubit_errors, self.errors = qubit_errors, coupler_errors
         self.edges = np.argwhere(self.errors)
-        self.qubit_errors = np.array(
-            [
-                _least_error(target, ["measure"], (q,)) + 4 * _least_error(target, ["sx"], (q,))
-                for q in range(self.size)
-            ]
-        )
         hop = _GATES_TO_A_HOP * np.median(self.errors[self.errors > 0]) if len(self.edges) else 0
         lengths = np.where(self.errors > 0, self.errors + hop, 0)
         distances, self._previous = scipy.sparse.csgraph.shortest_path(
@@ -85,11 +85,6 @@ class _Chip:
             while step != start:
                 region.add(step := int(self._previous[start, step]))
         return tuple((a, b) for a, b in self.edges.tolist() if a < b and {a, b} <= region)
-
-
-def _least_error(target: Any, names: Sequence[str], qubits: tuple[int, ...]) -> float:
-    known = [target[name].get(qubits) for name in names if name in target]
-    return min((p.error for p in known if p is not None and p.error is not None), default=0.0)
 
 
 def _interactions(block: Block, subject: Circuit) -> tuple[Floats, Floats, list[Pair]]:

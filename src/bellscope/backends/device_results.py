@@ -1,6 +1,8 @@
 """Bring finished jobs into a run: each once, and none dropped in silence."""
 
+import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +19,8 @@ from bellscope.runs.record import Delivery, Record
 from bellscope.runs.shots import pack
 
 Fetch = Callable[[str], Any] | None
+Find = Callable[[str], list[str]]
+"""Gives the ids of the provider's jobs that bear a tag, oldest first."""
 
 TAG_KEY = "bellscope_job"
 """The key in a circuit's metadata, which samplers hand back, that names its job's note."""
@@ -24,6 +28,9 @@ TAG_KEY = "bellscope_job"
 _FAILED = ("ERROR", "CANCELLED")
 _POLL_SECONDS = 0.2
 _FREED = "Its circuits wait again, and the next submit sends them"
+_STILL_OPEN = "It still counts as on its way: collect again, or `abandon` it if it is gone for good"
+
+_log = logging.getLogger("bellscope")
 
 
 class JobError(InputError):
@@ -47,22 +54,55 @@ def free_lost(record: Record) -> list[str]:
     return [f"{notes.name_of(note)} was lost when its process ended. {_FREED}" for note in lost]
 
 
+def identify(record: Record, find: Find) -> None:
+    """Look up by their tags the jobs whose ids were never noted. Hold the sending lock."""
+    for note in _without_id(record):
+        try:
+            ids = find(note["job_tag"]) if note.get("job_tag") else []
+        except Exception as error:
+            _log.warning("Could not look up the tag %s: %r", note["job_tag"], error)
+            continue
+        if ids:
+            with record.editing():
+                notes.tagged(record, note["tag"]).update(id=ids[0], state="sent")
+        if copies := ", ".join(ids[1:]):
+            # The runtime repeats a request after a server error.
+            message = f"job {ids[0]} was queued more than once. Cancel its unused copies: {copies}"
+            warnings.warn(message, stacklevel=1)
+
+
 def unconfirmed(record: Record) -> list[str]:
     """Describe the jobs that may or may not have been sent. Hold the sending lock."""
-    return [
-        f"{notes.name_of(note)} may have reached {note['backend']}, but its id was not noted. "
-        f"Look there for a job of {len(note['circuits']):,} circuits with {note['shots']:,} shots "
-        "each. If there is one, give its id to `recover`; if not, call `abandon`"
-        for note in notes.open_notes(record)
-        if note["id"] is None and note["tag"] not in notes.held_jobs
-    ]
+    return [_describe_unconfirmed(note) for note in _without_id(record)]
 
 
-def gather(record: Record, fetch: Fetch, wait: bool) -> int:
+def _without_id(record: Record) -> list[Note]:
+    waiting = notes.open_notes(record)
+    return [note for note in waiting if note["id"] is None and note["tag"] not in notes.held_jobs]
+
+
+def _describe_unconfirmed(note: Note) -> str:
+    opening = f"{notes.name_of(note)} may have reached {note['backend']}, but its id was not noted"
+    if job_tag := note.get("job_tag"):
+        return (
+            f"{opening}, and its tag {job_tag} was not found there. `submit` and `collect` look "
+            "again. If you find the job yourself, give its id to `recover`; if the provider does "
+            "not list it, call `abandon`"
+        )
+    return (
+        f"{opening}. Look there for a job of {len(note['circuits']):,} circuits with "
+        f"{note['shots']:,} shots each. If there is one, give its id to `recover`; if not, call "
+        "`abandon`"
+    )
+
+
+def gather(record: Record, fetch: Fetch, find: Find, wait: bool) -> int:
     """Store each finished job, and count those that still wait."""
     while True:
         with notes.sending_lock(record):
-            problems = free_lost(record) + unconfirmed(record)
+            problems = free_lost(record)
+            identify(record, find)
+            problems += unconfirmed(record)
         waiting = notes.open_notes(record)
         with progress.task("Collecting jobs", len(waiting)) as advance:
             for note in waiting:
@@ -137,13 +177,17 @@ def _result(job: Any, job_id: str, wait: bool) -> Any:
             return None
         # Asked even of a failed job: Qiskit's local jobs report ERROR just before they start.
         try:
-            return job.result()
+            result = job.result()
         except Exception as error:
             if _status(job) in _FAILED:
                 return error
             raise
     except Exception as error:
         raise _unreachable(job_id, error) from error
+    # The runtime gives None for a result that is deleted or missing, and text for a garbled one.
+    if not result or isinstance(result, str):
+        raise JobError(f"job {job_id} has finished, but its result is empty. {_STILL_OPEN}")
+    return result
 
 
 def _status(job: Any) -> str:
@@ -153,14 +197,11 @@ def _status(job: Any) -> str:
 
 
 def _unreachable(job_id: str, error: Exception) -> JobError:
-    return JobError(
-        f"could not get job {job_id} ({error!r}). It still counts as on its way: collect again, "
-        "or `abandon` it if it is gone for good"
-    )
+    return JobError(f"could not get job {job_id} ({error!r}). {_STILL_OPEN}")
 
 
 def _tag_of(result: Any) -> str | None:
-    metadata = result[0].metadata.get("circuit_metadata") if len(result) else None
+    metadata = result[0].metadata.get("circuit_metadata")
     return (metadata or {}).get(TAG_KEY)
 
 
@@ -168,11 +209,19 @@ def _store(record: Record, tag: str, job_id: str, result: Any) -> None:
     """Commit the shots together with the mark that they were collected."""
     with located(f"job {job_id}"), record.editing():
         note = notes.tagged(record, tag)
-        if "circuits" in note:
-            deliveries = _deliveries(record.rounds[note["round"] - 1], note, result)
-            record.add_batch(note["round"] - 1, deliveries)
-            note["id"] = job_id
-            notes.close(note, "collected")
+        if "circuits" not in note:
+            return
+        deliveries = _deliveries(record.rounds[note["round"] - 1], note, result)
+        record.add_batch(note["round"] - 1, deliveries)
+        asked = note["shots"] * len(note["circuits"])
+        note["id"] = job_id
+        notes.close(note, "collected")
+    # Were the rest sent unasked, `execute` could pay for job after job that brings almost nothing.
+    if (brought := sum(int(delivery.counts.sum()) for delivery in deliveries)) < asked:
+        raise JobError(
+            f"job {job_id} brought only {brought:,} of its {asked:,} shots. They are stored, and "
+            "the next submit sends the rest"
+        )
 
 
 def _deliveries(round_: Round, note: Note, result: Any) -> list[Delivery]:

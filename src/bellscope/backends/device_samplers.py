@@ -64,7 +64,7 @@ def width_of(backend: Any) -> int | None:
 
 
 def job_fetcher(backend: Any) -> Callable[[str], Any] | None:
-    fetch: Callable[[str], Any] | None = _look_up(backend, "service.job")
+    fetch: Callable[[str], Any] | None = look_up(backend, "service.job")
     return fetch
 
 
@@ -75,7 +75,7 @@ def runs_in_process(sampler: Any) -> bool:
 
 
 def was_refused(error: Exception) -> bool:
-    """Whether an error from `run` shows that nothing was sent. A lost connection does not."""
+    """Whether `run` rejected its arguments, and so sent nothing. A lost connection does not."""
     refusals = isinstance(error, ValueError | TypeError) and not isinstance(error, OSError)
     return refusals or is_a(error, "qiskit_ibm_runtime", "IBMInputValueError")
 
@@ -87,7 +87,7 @@ def check_fit(sampler: Any, backend: Any, subject: Circuit) -> None:
     if "delay" in names:
         needed["dynamical_decoupling.enable"] = (False, "puts pulses into the subject's delays")
     for path, (value, harm) in needed.items():
-        found = _look_up(sampler, f"options.{path}")
+        found = look_up(sampler, f"options.{path}")
         # An option that is not set is None, or the runtime's `Unset`.
         if isinstance(found, int | str) and found != value:
             raise InputError(f"the sampler's option {path} = {found!r} {harm}. Set it to {value!r}")
@@ -122,9 +122,9 @@ def reseeded(sampler: Any, job_number: int) -> Any:
     if "_seed" in fields:
         # Given a number, StatevectorSampler starts from it again for every row of angles.
         fields["_seed"] = rng if is_a(sampler, "qiskit", "StatevectorSampler") else own
-    elif hasattr(_look_up(twin, "options"), "seed_simulator"):
+    elif hasattr(look_up(twin, "options"), "seed_simulator"):
         twin.options.seed_simulator = own
-    elif _look_up(twin, "options.simulator") is not None:
+    elif look_up(twin, "options.simulator") is not None:
         twin.options.simulator.seed_simulator = own
     if _seed_of(twin) == seed:
         raise InputError(
@@ -135,7 +135,7 @@ def reseeded(sampler: Any, job_number: int) -> Any:
 
 
 def _seed_of(sampler: Any) -> Any:
-    seeds = (_look_up(sampler, path) for path in _SEEDS)
+    seeds = (look_up(sampler, path) for path in _SEEDS)
     return next((s for s in seeds if isinstance(s, int | np.integer | np.random.Generator)), None)
 
 
@@ -144,10 +144,11 @@ def _is_aer(backend: Any) -> bool:
 
 
 def _is_local_runtime(sampler: Any) -> bool:
-    return _look_up(sampler, "_service.is_local") is True
+    return look_up(sampler, "_service.is_local") is True
 
 
-def _look_up(found: Any, path: str) -> Any:
+def look_up(found: Any, path: str) -> Any:
+    """Follow a dotted path of attributes or keys. None where it ends early."""
     for name in path.split("."):
         found = found.get(name) if isinstance(found, dict) else getattr(found, name, None)
     return found
