@@ -10,6 +10,7 @@ from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 from qiskit.quantum_info import PauliList as QiskitPaulis
 
 from bellscope.errors import InputError
+from bellscope.formats.input_states import expansion
 from bellscope.formats.operators import read_entries, read_operator, read_paulis
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.paulis.lists import MAX_PAULIS, PauliList
@@ -32,7 +33,7 @@ def file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["XIY", "xiy", "+X_Y", "X I Y", "X0 Y2", "y2*x0", "X0Y2", "X_0, I1, Y_2", "X(0) @ Y(2)"]
+    "text", ["XIY", "xiy", "+X_Y", "X I Y", "X0 Y2", "y2*x0", "X0Y2", "X_0 I1 Y_2", "X(0) @ Y(2)"]
 )
 def test_spellings_of_a_pauli(text):
     assert read_paulis([text], 3).labels() == ["XIY"]
@@ -116,7 +117,7 @@ def test_entries_have_the_input_first(file):
         ("XI <- YZ", "INPUT -> OUTPUT"),
         ("XIY -> Z", "3 letters"),
         ("XI -> -YZ", "sign"),
-        ("output,input\nXI,YZ", "output first"),
+        ("output,input\nXI -> YZ", "output first"),
     ],
 )
 def test_bad_entries(file, text, cause):
@@ -151,9 +152,14 @@ def test_small_and_repeated_terms_are_kept():
         ("1 XXX\n0.5j XIY", "line 2.*imaginary"),
         ("0.5i XIY", "line 1.*imaginary"),
         ("1 XXX\nNaN XIY", "line 2.*not finite"),
+        ("1 XXX\n1e308 ZZI", r"line 2.*limit of 1e\+50"),
+        ("1e9 I\n1 XXX\n0.01j XIY", "line 3.*imaginary"),
+        ("1e-9 XXX\n1e-9j XIY", "line 2.*imaginary"),
+        ("1 XXX\n1e-5j XIY", "line 2.*imaginary"),
+        ("1j XIY\n-1j XYI", "line 1.*imaginary"),
         ("1e999 XIY", "line 1.*not finite"),
         ("-0,25 XIY", "line 1.*decimal comma"),
-        ("XIY;0,25", "line 1.*decimal comma"),
+        ("XIY 0,25", "line 1.*decimal comma"),
         ("(0.25),XIY", "line 1.*brackets"),
         ("1,XXX\n#DIV/0!,XIY", "line 2.*spreadsheet"),
         ("1,XXX\ninf,XIY", "line 2.*not finite"),
@@ -176,6 +182,26 @@ def test_small_and_repeated_terms_are_kept():
 def test_bad_operators(file, text, cause):
     with pytest.raises(InputError, match=rf"input\.txt: .*{cause}"):
         read_operator(file(text), 3)
+
+
+def test_imaginary_parts_that_cancel_or_are_rounding():
+    cancelling = read_operator("(1+0.1j) XIY + 0.2j X0 Y2 - 0.3j XIY + 2 ZYI", 3).merged()
+    assert cancelling.coefficients.tolist() == [1, 2]
+    assert terms("(0.001+0.00000001j) XIY") == {"XIY": 0.001}
+    rng = np.random.default_rng(3)
+    vectors = np.linalg.qr(rng.normal(size=(8, 8)) + 1j * rng.normal(size=(8, 8)))[0]
+    levels = rng.normal(size=8)
+    single = (vectors * levels).astype(np.complex64) @ vectors.conj().T.astype(np.complex64)
+    noisy = SparsePauliOp.from_operator(single, atol=0, rtol=0)
+    assert np.abs(noisy.coeffs.imag).max() > 1e-10
+    exact = (vectors * levels) @ vectors.conj().T
+    for operator in (read_operator(noisy, 3), expansion(Operator(single), 3)):
+        labels = [label[::-1] for label in operator.paulis.labels()]
+        assert np.allclose(SparsePauliOp(labels, operator.coefficients), exact, atol=1e-5)
+    with pytest.raises(InputError, match="not Hermitian"):
+        expansion(exact + 1e-4j * np.eye(8)[::-1], 3)
+    with pytest.raises(InputError, match="limit"):
+        expansion(1e308 * np.eye(8), 3)
 
 
 def test_operators_in_containers():
@@ -218,8 +244,6 @@ def test_openfermion_operators(file):
     term = openfermion.QubitOperator
     operator = term("", 2) + term("X0 Y2", -0.25) + term("Z0 Y1", 0.5)
     assert terms(operator, None) == terms(file(str(operator))) == SUM
-    with pytest.raises(InputError, match="jordan_wigner"):
-        read_operator(openfermion.FermionOperator("0^ 0"), 3)
 
 
 def test_pennylane_operators(file):
@@ -246,6 +270,7 @@ def test_subsystems(file):
         assert read_subsystems(source, 6) == [[5, 0, 1]]
     for source in (file("6\r\n2 0 1\r\n\r\n1 4"), [[0, 1], [4]], ["0,1", "4"]):
         assert read_subsystems(source, 6) == [[0, 1], [4]]
+    assert read_subsystems(file('name,qubits,size\nA,"0,1",2\nB,4,1'), 6) == [[0, 1], [4]]
     with pytest.raises(InputError, match=r"input\.txt: line 2.*3 qubits"):
         read_subsystems(file("6\n3 0 1\n"), 6)
 

@@ -24,6 +24,9 @@ KEYS = st.sampled_from(["01", "11", "0x1", "XY", "results", "__type__", "bits"])
 JSON = st.recursive(
     LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3)
 )
+NAMES = ["", "#", "0", "1", "q0", "q1", "a1", "in0", "out0", "input", "output", "entry", "pauli"]
+NAMES += ["coeff", "imag", "outcome", "count", "shot", "note", "qubits", "size"]
+CELLS = ["", "0", "1", "2", "01", "X", "XY", "X0", "-", "0,5", "1e400", "total", '"', "X->Y", "²"]
 RECORD = {"packed_digits": "90", "binary": True, "dtype": "int8", "shape": [2, 1, 2]}
 HEADER = {"memory_slots": 2, "creg_sizes": [["c", 2]], "name": "a"}
 TKET_BITS = [["c", [0]], ["c", [1]]]
@@ -70,6 +73,20 @@ def check_every_reader(source, size):
 @given(content=TEXT.map(str.encode) | st.binary(max_size=20), size=st.sampled_from([None, 2]))
 def test_any_file(path, content, size):
     path.write_bytes(content)
+    check_every_reader(path, size)
+
+
+@settings(max_examples=300)
+@given(
+    header=st.lists(st.sampled_from(NAMES), min_size=2, max_size=4),
+    separator=st.sampled_from(",;\t| "),
+    size=st.sampled_from([None, 2]),
+    choices=st.data(),
+)
+def test_any_table(path, header, separator, size, choices):
+    row = st.lists(st.sampled_from(CELLS), min_size=len(header), max_size=len(header))
+    rows = choices.draw(st.lists(row, min_size=1, max_size=3))
+    path.write_text("\n".join(map(separator.join, [header, *rows])))
     check_every_reader(path, size)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.errors import InputError
 from bellscope.formats.operators import read_operator
+from bellscope.formats.pauli_terms import MAX_COEFFICIENT, non_hermitian_part
 from bellscope.formats.sources import exists, is_a
 from bellscope.paulis.dense import density_from, places, traces_of
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
@@ -64,11 +65,16 @@ def expansion(source: object, qubits: int) -> PauliSum | None:
             f"an array of shape {source.shape} is no vector or matrix of {qubits} qubits, or has "
             f"more than {MAX_QUBITS_FOR_ALL}"
         )
+    if not float(np.abs(source).max()) <= MAX_COEFFICIENT:
+        raise InputError(
+            f"the array has an entry that is not finite, or over the limit of {MAX_COEFFICIENT:g}"
+        )
     terms = traces_of(source if source.ndim == 2 else np.outer(source, source.conj())) / 2**qubits
-    if not np.abs(terms.imag).max() <= 1e-9 * np.abs(terms).max():
-        raise InputError("the matrix is not Hermitian")
     kept = np.abs(terms) > 1e-14 * np.abs(terms).max()
-    return PauliSum(PauliList.all(qubits)[kept], terms.real[kept])
+    paulis = PauliList.all(qubits)[kept]
+    if non_hermitian_part(paulis, terms[kept]):
+        raise InputError("the matrix is not Hermitian")
+    return PauliSum(paulis, terms.real[kept])
 
 
 def _product_state(label: object, qubits: int) -> Floats | None:

@@ -64,6 +64,28 @@ def content_lines(text: str, title: Callable[[str], bool] = is_title) -> list[Li
     return lines
 
 
+def refuse_empty_cells(text: str, lines: list[Line], symbols: str) -> None:
+    """Without a header, a letter or bit after an empty cell would move to another qubit."""
+    marks = [mark for mark in ",;|\t" if mark in text]
+    gaps = [gap + mark for mark in marks for gap in (mark, f"{mark} ", "\n", "\r", '""')]
+    if not text.startswith(tuple(marks)) and not any(gap in text for gap in gaps):
+        return
+    written = plain(checked_text(text)).splitlines()
+    rows = [written[number - 1].partition("#")[0] for number, _ in lines]
+    # An empty first column holds no bits, but its letters may all be I.
+    indentation = SEPARATORS if symbols == "01" else " \t|"
+    margin = min((len(row) - len(row.lstrip(indentation)) for row in rows), default=0)
+    shifted = re.compile(
+        rf"(?i)(?:^ *[,;|]|[,;|\t] *[,;|\t]|^\t(?=.\t)) *[{symbols}] *(?:[,;|\t]|$)"
+    )
+    for (number, _), row in zip(lines, rows, strict=True):
+        if shifted.search(row[margin:]):
+            raise InputError(
+                f"line {number}: {shown(row)} has an empty cell, so its qubits are unclear. "
+                "Fill every cell, or add a header such as q0,q1,q2"
+            )
+
+
 def parse_each(
     items: Iterable[tuple[int, _Item]], parse: Callable[[_Item], _Parsed], unit: str = "line"
 ) -> list[_Parsed]:

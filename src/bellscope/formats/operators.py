@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.errors import InputError, located
+from bellscope.formats.fermions import is_fermionic, mapped_to_qubits, mapping_named
 from bellscope.formats.lines import parse_each, plain
 from bellscope.formats.pauli_objects import (
     items_of,
@@ -15,15 +16,10 @@ from bellscope.formats.pauli_objects import (
     terms_from_json,
     terms_from_object,
 )
+from bellscope.formats.pauli_tables import entries_from_text, terms_from_table
 from bellscope.formats.pauli_terms import NO_PAULIS
-from bellscope.formats.pauli_text import (
-    entry_lines,
-    label_of,
-    list_from_text,
-    split_entry,
-    sum_from_text,
-)
-from bellscope.formats.pauli_words import dense_label
+from bellscope.formats.pauli_text import list_from_text, split_entry, sum_from_text
+from bellscope.formats.pauli_words import dense_label, parse_word
 from bellscope.formats.sources import exists, is_whole, load, path_of, shown
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 
@@ -43,17 +39,23 @@ def read_paulis(source: object, qubits: int) -> PauliList:
             with suppress(InputError, UnicodeError):
                 return PauliList.from_labels(data)
         if isinstance(data, str):
-            return list_from_text(data, qubits).as_list(qubits)
+            return (terms_from_table(data, qubits) or list_from_text(data, qubits)).as_list(qubits)
         return (terms_from_json if is_file else terms_from_object)(data).as_list(qubits)
 
 
-def read_operator(source: object, qubits: int | None) -> PauliSum:
-    """A real sum of Paulis, term by term. Without `qubits`, the terms tell their number."""
+def read_operator(source: object, qubits: int | None, mapping: str | None = None) -> PauliSum:
+    """A real sum of Paulis, term by term. Without `qubits`, the terms tell their number.
+
+    `mapping` names the transform that puts a fermionic operator on qubits.
+    """
+    mapping = mapping_named(mapping)
     if qubits is not None:
         _check_qubits(qubits)
     with _opened(source, qubits or 1) as (data, is_file):
+        if is_fermionic(data):
+            return mapped_to_qubits(data, qubits, mapping)
         if isinstance(data, str):
-            return sum_from_text(data).as_sum(qubits)
+            return (terms_from_table(data, qubits) or sum_from_text(data)).as_sum(qubits)
         return (terms_from_json if is_file else terms_from_object)(data).as_sum(qubits)
 
 
@@ -66,7 +68,7 @@ def read_entries(source: object, qubits: int) -> PauliList:
         if isinstance(data, tuple) and len(data) == 2 and all(map(_is_one_side, data)):
             data = [data]
         if isinstance(data, str):
-            unit, entries = "line", entry_lines(data)
+            unit, entries = "line", entries_from_text(data, qubits)
         else:
             items = items_of(data.items() if isinstance(data, dict) else data)
             unit, entries = "entry", list(enumerate(items, 1))
@@ -91,7 +93,7 @@ def _entry_label(entry: Any, qubits: int) -> str:
 
 def _bare_label(pauli: object, qubits: int) -> str:
     if isinstance(pauli, str):
-        return label_of(pauli, qubits)
+        return dense_label(parse_word(pauli), qubits)
     terms = single_terms(pauli)
     if [coefficient for coefficient, _ in terms] != [1]:
         raise InputError(f"{shown(pauli)} has a sign or a coefficient. Give one bare Pauli")

@@ -141,6 +141,7 @@ def from_grid(grid: Bytes, order: Order) -> Shots | None:
     if not len(columns) or first[~is_bit].tobytes().strip(_PUNCTUATION.encode() + b"\r\n"):
         return None
     width = needed_width(len(columns))
+    check_size(len(grid), width)
     together = columns[-1] - columns[0] == width - 1
     chosen = slice(columns[0], columns[-1] + 1) if together else columns
     packed = np.empty((len(grid), row_bytes(width)), np.uint8)

@@ -35,7 +35,7 @@ def _saved_qiskit_term(row: list[Any]) -> list[Term]:
     label, value = row[0], row[-1]
     marked = isinstance(value, dict) and value.get("__type__") == "complex"
     with expecting("a term saved by Qiskit"):
-        coefficient = complex(*value["__value__"]) if marked else _coefficient(value)
+        coefficient = complex(*value["__value__"]) if marked else coefficient_of(value)
         if len(row) == 3:
             return [(coefficient, sparse_word(zip(row[1], label, strict=True)))]
     word = parse_word(label)
@@ -83,7 +83,7 @@ def _item_terms(item: Any) -> list[Term]:
             raise InputError(MATRIX)
         if len(parts) == 2:
             value, pauli = parts if isinstance(parts[0], Number) else parts[::-1]
-            factor = _coefficient(value)
+            factor = coefficient_of(value)
             return [(factor * own, word) for own, word in single_terms(pauli)]
     if isinstance(item, str) and not item.isalpha():
         return parse_terms(plain(item).strip())
@@ -99,7 +99,7 @@ def single_terms(pauli: Any) -> list[Term]:
     raise InputError(f"{shown(pauli)} is not a Pauli. Give 'XIZ', or ('XIZ', coefficient)")
 
 
-def _coefficient(value: Any) -> complex:
+def coefficient_of(value: Any) -> complex:
     try:
         if not isinstance(value, str | bool | np.bool_):
             return complex(value)
@@ -119,7 +119,7 @@ def _is_operator(value: Any) -> bool:
 def _operator_terms(operator: Any) -> list[Term]:
     with expecting("a sum of Paulis"):
         pairs = list(_coefficients_and_words(operator))
-    return [(_coefficient(value), word) for value, word in pairs]
+    return [(coefficient_of(value), word) for value, word in pairs]
 
 
 def _coefficients_and_words(operator: Any) -> Iterable[tuple[Any, Word]]:

@@ -1,19 +1,27 @@
 """Terms as they are read, and their checked form as a list or a sum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from bellscope.arrays import Array
 from bellscope.errors import InputError
 from bellscope.formats.lines import parse_each
 from bellscope.formats.pauli_words import Word, dense_label, width_of
+from bellscope.formats.sources import shown
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 
 Term = tuple[complex, Word]
 
 NO_PAULIS = "there is no Pauli in it. Give at least one, such as XIZ or X0 Z2"
-# Fermion mappings leave imaginary parts of this relative size from rounding.
-_ROUNDING = 1e-12
+MAX_COEFFICIENT = 1e50
+"""Far above any choice of units, and low enough that sums and variances stay finite."""
+
+_SINGLE_PRECISION = float(np.finfo(np.float32).eps)
+_PRINTED_PRECISION = 1e-8
+_MAX_NOISE_FRACTION = 1e-3
 
 
 @dataclass
@@ -41,18 +49,16 @@ class Terms:
         return self._paulis(qubits)
 
     def as_sum(self, qubits: int | None) -> PauliSum:
-        values = np.array(self.coefficients, np.complex128)
-        finite = np.isfinite(values)
-        scale = np.abs(values.real[finite]).max(initial=0)
-        wrong = ~finite | (np.abs(values.imag) > _ROUNDING * scale)
-        if wrong.any():
-            row = int(wrong.argmax())
-            fault = f"{values[row]} has an imaginary part" if finite[row] else "is not finite"
+        values = checked_coefficients(self.coefficients, self.unit, self.numbers)
+        paulis = self._paulis(qubits or self._fewest_qubits())
+        if (found := non_hermitian_part(paulis, values)) is not None:
+            row, imaginary = found
             raise InputError(
-                f"{self.unit} {self.numbers[row]}: the coefficient {fault}. "
+                f"{self.unit} {self.numbers[row]}: the coefficient of "
+                f"{shown(paulis[row : row + 1].labels()[0])} has the imaginary part {imaginary:g}. "
                 "Give a Hermitian operator, with a real number for each Pauli"
             )
-        return PauliSum(self._paulis(qubits or self._fewest_qubits()), values.real.copy())
+        return PauliSum(paulis, values.real.copy())
 
     def _fewest_qubits(self) -> int:
         dense = next((word for word in self.words if isinstance(word, str)), None)
@@ -65,3 +71,38 @@ class Terms:
         numbered = zip(self.numbers, self.words, strict=True)
         labels = parse_each(numbered, lambda word: dense_label(word, qubits), self.unit)
         return PauliList.from_labels(labels)
+
+
+def checked_coefficients(coefficients: Any, unit: str, numbers: Sequence[int]) -> Array:
+    values = np.asarray(coefficients, np.complex128)
+    sizes = np.maximum(np.abs(values.real), np.abs(values.imag))
+    if (wrong := ~(sizes <= MAX_COEFFICIENT)).any():
+        row = int(wrong.argmax())
+        fault = (
+            f"{sizes[row]:g} is over the limit of {MAX_COEFFICIENT:g}, past which sums and squares "
+            "may overflow. Give the operator in larger units"
+            if np.isfinite(sizes[row])
+            else "is not finite. Give a real number for each Pauli"
+        )
+        raise InputError(f"{unit} {numbers[row]}: the coefficient {fault}")
+    return values
+
+
+def non_hermitian_part(paulis: PauliList, values: Array) -> tuple[int, float] | None:
+    """A row whose Pauli has an imaginary part in all that is more than rounding, and that part."""
+    if not values.imag.any():
+        return None
+    _, places = paulis.unique()
+    imaginary = np.bincount(places, values.imag)
+    real = np.abs(values.real)
+    noise = 2 * _SINGLE_PRECISION * real.max() + _PRINTED_PRECISION * (np.bincount(places) + 1)
+    # Neither a large constant nor small units may hide a part that matters beside the other terms.
+    noise = np.minimum(
+        noise, _MAX_NOISE_FRACTION * (real[paulis.weights > 0].max(initial=0) or real.max())
+    )
+    noise += 8 * _SINGLE_PRECISION * np.bincount(places, np.abs(values))
+    wrong = (np.abs(imaginary) > noise)[places] & (values.imag != 0)
+    if not wrong.any():
+        return None
+    row = int(wrong.argmax())
+    return row, float(imaginary[places[row]])

@@ -1,6 +1,8 @@
 """Text files of Paulis and of operators, in our layout and as the SDKs print them."""
 
 import re
+from itertools import groupby
+from operator import itemgetter
 
 from bellscope.errors import InputError
 from bellscope.formats.lines import (
@@ -11,10 +13,12 @@ from bellscope.formats.lines import (
     natural,
     parse_each,
     plain,
+    refuse_empty_cells,
 )
 from bellscope.formats.pauli_terms import Term, Terms
-from bellscope.formats.pauli_words import Word, dense_label, parse_word, sparse_word
+from bellscope.formats.pauli_words import Word, parse_word, sparse_word
 from bellscope.formats.sources import shown
+from bellscope.formats.table_numbers import with_decimal_points
 from bellscope.formats.titles import is_title
 
 MATRIX = (
@@ -30,9 +34,13 @@ _GAP = r"[ \t,;|:*]"
 _TERM = re.compile(rf"([-+ \t]*+)({_NUMBER})?+({_GAP}*+)([^-+]*+)")
 _SIGNED_LABEL = re.compile(rf"([+-]?{_NUMBER}){_GAP}++([+-])([IXYZixyz_]++)")
 _LABEL_FIRST = re.compile(rf"([IXYZixyz_][^-+]*?)(?<!{_GAP})[ \t,;|:]++([+-]?{_NUMBER})")
+_DECIMAL_COMMA = re.compile(r"(?:^|[ \t;|])[-+]?[0-9]++,[0-9]")
 _BRACKETED = re.compile(rf"(?<![A-Za-z])\({_REAL}\)(?! *[\[*])")
+_FACTORS_IN_CELLS = re.compile(r"(?i)[IXYZ][^-+,;|\t]*[0-9][)\] ]*[,;|\t][ ,;|\t]*[IXYZ]")
+_COEFFICIENT = re.compile(rf"[+-]? *+{_NUMBER}")
 _PAULI_START = re.compile(r"(?i)(?!inf)[IXYZ_]")
-_ARROW = re.compile(r"--?>|=>")
+_OPENFERMION_TITLES = ("QubitOperator:", "FermionOperator:")
+ARROW = re.compile(r"--?>|=>")
 
 
 def list_from_text(text: str, qubits: int) -> Terms:
@@ -42,8 +50,21 @@ def list_from_text(text: str, qubits: int) -> Terms:
         lines = lines[1:]
         words = parse_each(lines, _shadow_observable)
     else:
+        _refuse_unclear_cells(text, lines)
         words = parse_each(lines, parse_word)
     return Terms("line", [number for number, _ in lines], [1] * len(words), words)
+
+
+def _refuse_unclear_cells(text: str, lines: list[Line]) -> None:
+    if not any(mark in text for mark in ",;|\t"):
+        return
+    refuse_empty_cells(text, lines, "XYZ")
+    for number, line in lines:
+        if _FACTORS_IN_CELLS.match(line) and not _LABEL_FIRST.fullmatch(line):
+            raise InputError(
+                f"line {number}: {shown(line)} may be one Pauli or several. Write one on each "
+                "line, with only spaces between its factors, as in X0 Z2"
+            )
 
 
 def _is_shadow_text(lines: list[Line]) -> bool:
@@ -63,19 +84,9 @@ def _shadow_observable(line: str) -> Word:
     return sparse_word(zip(map(natural, rest[1::2]), rest[::2], strict=True))
 
 
-def entry_lines(text: str) -> list[Line]:
-    return content_lines(text, _is_entry_title)
-
-
-def _is_entry_title(line: str) -> bool:
-    if re.fullmatch(r"(?i)out(put)?\W+in(put)?", line):
-        raise InputError(f"the header {shown(line)} puts the output first. Write INPUT -> OUTPUT")
-    return is_title(line) or bool(re.fullmatch(r"(?i)in\W+out", line))
-
-
 def split_entry(line: str) -> list[str]:
     """A channel's input and output. Only dense labels are clear without the arrow."""
-    sides = _ARROW.split(plain(line))
+    sides = ARROW.split(plain(line))
     if len(sides) == 1 and not re.search(r"[0-9<]", line):
         sides = fields(line)
     if len(sides) != 2:
@@ -85,16 +96,25 @@ def split_entry(line: str) -> list[str]:
     return [side.strip() for side in sides]
 
 
-def label_of(text: str, qubits: int) -> str:
-    return dense_label(parse_word(text), qubits)
-
-
 def sum_from_text(text: str) -> Terms:
     if text.lstrip().startswith("SparsePauliOp("):
         return _from_qiskit_repr(text)
-    lines = content_lines(text, lambda line: line == "QubitOperator:" or is_title(line))
+    lines = sum_lines(text)
     if _is_shadow_text(lines) and re.match(r"[0-9]+\W+[XYZxyz]\W+[0-9]", lines[1][1]):
         raise InputError("this lists Paulis with their sizes, not coefficients. Use --paulis")
+    _refuse_unclear_cells(text, lines)
+    if "," in text:
+        lines = _with_decimal_points(lines)
+    terms = Terms("line")
+    for (number, _), found in zip(lines, parse_each(lines, parse_terms), strict=True):
+        terms.add(number, found)
+    _refuse_lost_coefficient(lines)
+    return terms
+
+
+def sum_lines(text: str) -> list[Line]:
+    """The lines of a sum, without what the SDKs print around it."""
+    lines = content_lines(text, lambda line: line in _OPENFERMION_TITLES or is_title(line))
     if len(lines) > 2 and (lines[0][1], lines[-1][1]) == ("(", ")"):
         lines = lines[1:-1]
     if lines and lines[-1][1].endswith("+"):
@@ -102,11 +122,17 @@ def sum_from_text(text: str) -> Terms:
             f"line {lines[-1][0]}: the sum ends with +, so it may be truncated. "
             "Copy it again, or remove the +"
         )
-    terms = Terms("line")
-    for (number, _), found in zip(lines, parse_each(lines, parse_terms), strict=True):
-        terms.add(number, found)
-    _refuse_lost_coefficient(lines)
-    return terms
+    return lines
+
+
+def _with_decimal_points(lines: list[Line]) -> list[Line]:
+    """Commas are decimal ones if every line has its cells set apart by a semicolon or a tab."""
+    separator = next((mark for mark in ";\t" if all(mark in line for _, line in lines)), None)
+    if separator is None or not any(_DECIMAL_COMMA.search(line) for _, line in lines):
+        return lines
+    cells = [(number, cell.strip()) for number, line in lines for cell in line.split(separator)]
+    rows = groupby(with_decimal_points(cells, separator), itemgetter(0))
+    return [(number, separator.join(cell for _, cell in row)) for number, row in rows]
 
 
 def _refuse_lost_coefficient(lines: list[Line]) -> None:
@@ -125,23 +151,19 @@ def parse_terms(line: str) -> list[Term]:
     line = line.removesuffix("+").rstrip()
     if re.fullmatch(r"[-+0-9.eEj()\[\] \t,;]+", line) and _is_matrix_row(line):
         raise InputError(MATRIX)
-    if re.search(r"(?:^|[ \t;|])[-+]?[0-9]++,[0-9]", line):
+    if _DECIMAL_COMMA.search(line):
         raise InputError(
             f"{shown(line)} has a decimal comma, or two numbers. "
             "Write one coefficient with a decimal point, as in -0.25 XIZ"
         )
-    if _BRACKETED.search(line):
-        raise InputError(
-            f"{shown(line)} has a number in brackets, which a spreadsheet uses for a negative one. "
-            "Write it with its sign and no brackets"
-        )
+    _refuse_brackets(line)
     if match := _SIGNED_LABEL.fullmatch(line):
         return [(_number(match[1]) * _sign(match[2]), parse_word(match[3]))]
     if match := _LABEL_FIRST.fullmatch(line):
         return [(_number(match[2]), parse_word(match[1]))]
     terms: list[Term] = []
     for match in _TERM.finditer(line):
-        signs, number, _, pauli = match.groups()
+        signs, number, gap, pauli = match.groups()
         if not match[0] and terms:
             break
         if not pauli and not (number and _is_constant(match)):
@@ -151,9 +173,28 @@ def parse_terms(line: str) -> list[Term]:
             )
         if pauli[:1].isdecimal() or pauli[:1] in ("/", "."):
             raise InputError(f"{shown(line)} has no plain coefficient. Write it as in -0.25 XIZ")
+        if not number and signs and (gap.strip(" *") or signs.endswith("\t")):
+            raise InputError(
+                f"{shown(line)} has a sign in place of a coefficient. Write the number, even 0 or 1"
+            )
         coefficient = _sign(signs) * (_number(number) if number else 1)
         terms.append((coefficient, parse_word(pauli.strip()) if pauli else {}))
     return terms
+
+
+def parse_coefficient(text: str) -> complex:
+    if not _COEFFICIENT.fullmatch(text):
+        raise InputError(f"{shown(text)} is not a coefficient. Write a number, as in -0.25")
+    _refuse_brackets(text)
+    return _number(text)
+
+
+def _refuse_brackets(text: str) -> None:
+    if "(" in text and _BRACKETED.search(text):
+        raise InputError(
+            f"{shown(text)} has a number in brackets, which a spreadsheet uses for a negative one. "
+            "Write it with its sign and no brackets"
+        )
 
 
 def _is_matrix_row(line: str) -> bool:
@@ -172,11 +213,12 @@ def _sign(signs: str) -> int:
 
 
 def _number(text: str) -> complex:
-    python = re.sub(r"i$", "j", re.sub(r"[ ()]", "", text))
+    compact = text.replace(" ", "")
     # A sign before a bracket applies to all of it.
-    if text[:2] in ("-(", "+("):
-        return _sign(text[0]) * complex(python[1:])
-    return complex(python)
+    if compact[:2] in ("-(", "+("):
+        return _sign(compact[0]) * _number(compact[1:])
+    bare = compact.strip("()")
+    return complex(bare[:-1] + "j" if bare.endswith("i") else bare)
 
 
 def _from_qiskit_repr(text: str) -> Terms:

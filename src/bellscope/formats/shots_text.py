@@ -1,66 +1,131 @@
-"""Text with one shot per line."""
+"""Text with one shot per line, or one outcome and its count."""
 
 import re
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
 from bellscope.errors import InputError, located
-from bellscope.formats.lines import content_lines, fields
-from bellscope.formats.outcomes import NO_SHOTS, Order, check_width, from_grid, from_list
+from bellscope.formats.lines import (
+    Line,
+    checked_text,
+    content_lines,
+    fields,
+    refuse_empty_cells,
+)
+from bellscope.formats.outcomes import (
+    NO_SHOTS,
+    Order,
+    check_width,
+    from_grid,
+    from_list,
+    repeated,
+)
+from bellscope.formats.registers import selected
+from bellscope.formats.shots_tables import (
+    SHOT_NAMES,
+    are_row_numbers,
+    bit_numbers,
+    from_table,
+    refuse_row_of_bits,
+    without_zero_decimals,
+)
 from bellscope.formats.sources import shown
+from bellscope.formats.table_headers import find_header
+from bellscope.formats.tables import read_table
+from bellscope.formats.titles import refuse_remark
 from bellscope.runs.shots import Shots
 
 _CLEAN_LINE = re.compile(r"[01]+\r?\n")
-_COLUMN_NAME = re.compile(r"([A-Za-z_]+)\[?([0-9]{1,9})\]?")
-# As numpy.savetxt and spreadsheets write whole numbers.
-_ZERO_DECIMALS = re.compile(r"(?<=\b[01])(?:\.0+(?:[eE]\+00)?|[eE]\+00)\b")
+_CLEAN_ROW = re.compile(r"[01](?:[,;\t ] ?[01])+\r?\n")
+_COUNTED = re.compile(r"([01]{2,}+)[ \t,;|:]++([1-9][0-9]{0,30}|0)")
 
 
 def from_text(text: str, order: Order, width: int | None) -> Shots:
-    shots = _from_clean_text(text, order)
+    shots = _from_clean_text(text, _CLEAN_LINE, order)
     if shots is not None and width in (None, shots.width):
         return shots
-    lines = content_lines(text, _is_title)
+    text = checked_text(text)
+    title = partial(_is_title, order=order)
+    if (shots := _from_clean_table(text, order)) is not None:
+        return shots
+    if table := read_table(text, SHOT_NAMES, "outcome", title):
+        return from_table(table, order, width)
+    lines = content_lines(text, title)
     if not lines:
         raise InputError(NO_SHOTS)
-    rows = [_ZERO_DECIMALS.sub("", row) if "." in row or "+" in row else row for _, row in lines]
-    shots = from_list(rows, order, width, lambda row: f"line {lines[row][0]}")
-    parts = fields(rows[0])
-    if 1 < len(parts) < shots.width and shots.width != width:
-        raise InputError(
-            f"line {lines[0][0]}: {shown(rows[0])} may be a bit string and its count, or "
-            f"{shots.width} bits in groups. Give counts as JSON; for groups, check --qubits"
-        )
-    if order == "qiskit" and len(parts) > 1 and parts != rows[0].split(" "):
-        raise InputError(
-            f"line {lines[0][0]}: Qiskit writes no table of bits, so their order is unknown. "
-            "If column k is bit k, use --format bits"
-        )
+    shots = _from_counted_lines(lines, order, width)
+    if shots is None:
+        refuse_empty_cells(text, lines, "01")
+        shots = _from_lines(lines, order, width)
     with located(f"line {lines[0][0]}"):
         check_width(shots.width, width)
     return shots
 
 
-def _from_clean_text(text: str, order: Order) -> Shots | None:
+def _from_lines(lines: list[Line], order: Order, width: int | None) -> Shots:
+    rows = [without_zero_decimals(row) if "." in row or "+" in row else row for _, row in lines]
+    parts = fields(rows[0])
+    bits = len("".join(parts))
+    if 1 < len(parts) < bits != width and all(map(str.isdecimal, parts)):
+        raise InputError(
+            f"line {lines[0][0]}: {shown(rows[0])} may be a bit string and its count or row "
+            f"number, or {bits} bits in groups. Add a header such as outcome,count; for groups, "
+            "check --qubits"
+        )
+    shots = from_list(rows, order, width, lambda row: f"line {lines[row][0]}")
+    if order == "qiskit":
+        refuse_row_of_bits(rows[0], lines[0][0])
+    return shots
+
+
+def _from_counted_lines(lines: list[Line], order: Order, width: int | None) -> Shots | None:
+    """Distinct bit strings and their counts, if those can be neither bits nor row numbers."""
+    counts: dict[str, int] = {}
+    for _, line in lines:
+        match = _COUNTED.fullmatch(line)
+        if match is None or match[1] in counts:
+            return None
+        counts[match[1]] = int(match[2])
+    keys, values = list(counts), list(counts.values())
+    if are_row_numbers(values) or not any(str(value).strip("01") for value in values):
+        return None
+    return repeated(
+        from_list(keys, order, width, lambda row: f"line {lines[row][0]}"), keys, values
+    )
+
+
+def _from_clean_table(text: str, order: Order) -> Shots | None:
+    """A column for each bit and nothing else, of which only the first row is read as a table."""
+    title = partial(_is_title, order=order)
+    header = find_header(text, SHOT_NAMES, "outcome", title)
+    first = _CLEAN_ROW.match(text, header.end) if header else None
+    if not header or not first or any(column.qubit is None for column in header.columns):
+        return None
+    table = read_table(text[: first.end()], SHOT_NAMES, "outcome", title)
+    if not table or list(table.by_qubit) != ["outcome"]:
+        return None
+    shots = _from_clean_text(text[header.end :], _CLEAN_ROW, "bits")
+    places = {number: place for place, number in enumerate(table.by_qubit["outcome"])}
+    if shots is None or shots.width != len(places):
+        return None
+    return selected(shots, [places[number] for number in bit_numbers(table, order)])
+
+
+def _from_clean_text(text: str, line: re.Pattern[str], order: Order) -> Shots | None:
     """The usual file, with nothing but bits, is read without making a string of each line."""
-    first = _CLEAN_LINE.match(text)
+    first = line.match(text)
     if first is None or len(text) % first.end() or not text.isascii():
         return None
     return from_grid(np.frombuffer(text.encode(), np.uint8).reshape(-1, first.end()), order)
 
 
-def _is_title(line: str) -> bool:
-    """Whether a line is a title or names the columns, and so cannot be a mistyped shot."""
-    names = [_COLUMN_NAME.fullmatch(field) for field in fields(line)]
-    if len(names) > 1 and all(names):
-        columns = [(name[1], int(name[2])) for name in names if name]
-        if any(left[0] == right[0] and left > right for left, right in pairwise(columns)):
-            raise InputError(
-                f"the header {shown(line)} counts down, but column k is read as bit k. "
-                "Put the columns in rising order"
-            )
-        return True
+def _is_title(line: str, order: Order) -> bool:
+    """Whether a line is surely words, and so cannot be a mistyped shot."""
     letters = sum(map(str.isalpha, line))
-    is_data = re.match(r"(?i)(true|false)\b|shot[ \t]+[MDL][0-9]", line)
-    return line[0].isalpha() and not is_data and letters > 2 + line.count("0") + line.count("1")
+    is_data = re.match(r"(?i)(true|false)\b|shot[ \t]+[MDL][0-9]|count$", line)
+    bits = re.sub(r"[0-9]*[2-9][-0-9:/.]*", "", line)
+    if not line[:1].isalpha() or is_data or letters <= 2 + bits.count("0") + bits.count("1"):
+        return False
+    refuse_remark(re.sub("(?i)qiskit", "", line) if order == "qiskit" else line)
+    return True

@@ -13,12 +13,14 @@ from bellscope.formats.lines import (
     plain,
 )
 from bellscope.formats.sources import exists, expecting, is_whole, load, path_of, shown
+from bellscope.formats.tables import Table, read_table
 
+_NAMES = {"subsystem": "qubits sites region", "size": ""}
 _HOW = "Give qubit numbers, as in 0,1,5"
 
 
 def read_subsystems(source: object, qubits: int) -> list[list[int]]:
-    """One subsystem from "0,1,5" or a list; several from lists or a `shadow-text` file."""
+    """One subsystem from "0,1,5" or a list; several from lists, a table or `shadow-text`."""
     if isinstance(source, str) and not exists(source) and not any(map(str.isalpha, source)):
         return [_subsystem(source, qubits)]
     path = path_of(source)
@@ -28,11 +30,22 @@ def read_subsystems(source: object, qubits: int) -> list[list[int]]:
         data = load(path)
         if not isinstance(data, str):
             return _from_lists(data, qubits)
+        if table := read_table(data, _NAMES, "subsystem"):
+            return _from_table(table, qubits)
         lines = content_lines(data)
         declared_qubits(lines, qubits)
         if len(lines) == 1:
             raise InputError("there is no subsystem in it. Add a line such as '2 0 1'")
         return parse_each(lines[1:], lambda line: _from_sized_line(line, qubits))
+
+
+def _from_table(table: Table, qubits: int) -> list[list[int]]:
+    subsystems = table.parsed("subsystem", lambda cell: _subsystem(cell, qubits))
+    sizes = table.counts("size") if "size" in table else map(len, subsystems)
+    for number, size, members in zip(table.lines, sizes, subsystems, strict=True):
+        if size != len(members):
+            raise InputError(f"line {number}: {members} is not {size} qubits. Correct the row")
+    return subsystems
 
 
 def _from_lists(source: Any, qubits: int) -> list[list[int]]:

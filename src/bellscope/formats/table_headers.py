@@ -15,13 +15,14 @@ Names = Mapping[str, str]
 
 INDEX, NOTE = "row number", "note"
 
-_INDEX = re.compile(r"|unnamed\d*|index|idx|row|no|nr|(?:shot|row)(?:id|index|no|number)?")
+_INDEX = re.compile(
+    r"|unnamed\d*|index|idx|no|nr|(?:shot|row|trial|rep|repetition)(?:id|index|no|number)?"
+)
 _NOTE = re.compile(r"(?:note|remark|comment|description|name|id|date|timestamp)s?")
 _NUMBERED = re.compile(r"([a-z]*?)(?:q|qubit)?([0-9]{1,9})")
 _NUMBERED_NAME = re.compile(r"(?:[A-Za-z]+[ _\[(]{0,2}){0,2}[0-9]+[\])]?")
 _SPACED_NAME = re.compile(r"(?i)(?:qubit|bit|unnamed:) [0-9]+|(?:pauli|bit) string|\S+")
 _DATA = re.compile(r"[-+(.0-9].*|(?i:[IXYZ_]+|(?:[IXYZ][ _(]?[0-9]+[ )*]*)+)")
-_ARROW = re.compile(r"--?>|=>")
 _LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 
@@ -108,10 +109,7 @@ def _top_rows(text: str) -> Iterator[tuple[int, int, str, _Row | None]]:
 
 def _as_header(number: int, end: int, line: str, meanings: Mapping[str, str], key: str) -> Header:
     separator = separator_of(line)
-    if separator == " ":
-        cells = _SPACED_NAME.findall(_ARROW.sub(" ", plain(line)))
-    else:
-        cells = cells_of(line, separator)
+    cells = _SPACED_NAME.findall(plain(line)) if separator == " " else cells_of(line, separator)
     columns = [_column(cell, meanings, key) for cell in cells]
     return Header(number, end, len(line) - len(line.lstrip(" ")), separator, columns)
 
@@ -124,7 +122,8 @@ def _column(written: str, meanings: Mapping[str, str], key: str) -> Column:
         return Column(written, name)
     if _NUMBERED_NAME.fullmatch(written) and (match := _NUMBERED.fullmatch(word)):
         register = match[1] or word.removesuffix(match[2])
-        return Column(written, meanings.get(register, key), int(match[2]), register)
+        name = meanings.get(register, key) if len(register) > 1 else key
+        return Column(written, name, int(match[2]), register)
     return Column(written, NOTE if _NOTE.fullmatch(word) else None)
 
 
@@ -181,7 +180,7 @@ def _commented_header(
     if comment is None:
         return None
     header = _as_header(*comment, meanings, key)
-    cells = re.split(r"[ \t]*(?:[,;|]|--?>|=>)[ \t]*|[ \t]+", first.strip())
+    cells = re.split(r"[ \t]*[,;|][ \t]*|[ \t]+", first.strip())
     known = all(column.name for column in header.columns)
     fits = len(cells) == len(header.columns) > 1
     return header if known and fits and _heads(header, comment[2], first) else None

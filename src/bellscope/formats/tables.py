@@ -28,7 +28,6 @@ _Parsed = TypeVar("_Parsed")
 
 _BEFORE_COMMENT = re.compile(r'(?:[^"#]++|"[^"]*+"?+)*+')
 _RULE = re.compile(r"[ |:+]*[-=]{3}[-= |:+]*")
-_ARROW = re.compile(r"--?>|=>")
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:total|sum)s?:?")
 
 
@@ -134,9 +133,7 @@ def _fitted(
 ) -> list[str]:
     """The cells of a row that has more or fewer than the header, if their places are certain."""
     size = len(columns)
-    if len(sides := _ARROW.split(plain(row))) > 1:
-        cells = sides
-    elif len(cells) == 1 and len(cells[0]) == size and all(c.qubit is not None for c in columns):
+    if len(cells) == 1 and len(cells[0]) == size and all(c.qubit is not None for c in columns):
         cells = list(cells[0])
     elif separator == " " or len(cells) == 1:
         cells = cells_of(row, separator_of(row))
@@ -215,7 +212,7 @@ def _check_ignorable(column: Column, cells: list[str], names: Names, is_first: b
         is_index = len(distinct) == len(cells) or not distinct <= {"0", "1"}
         if is_number and is_index and (is_first or column.written):
             return
-    elif column.name == NOTE or (len(distinct) == 1 and re.fullmatch(r"|[^\W\d]{4}.*", cells[0])):
+    elif column.name == NOTE or (len(distinct) == 1 and (not cells[0] or is_title(cells[0]))):
         if column.name is None:
             refuse_remark(f"{column.written} {cells[0]}")
         for cell in sorted(distinct):

@@ -20,7 +20,7 @@ _ORDER = re.compile(
 )
 _SCALE = re.compile(
     r"(?i)%|\b(?:multipl[iy]|divid|normali[sz]|percent|probabilit|negat|imag(?:inary)?\b)"
-    r"|\b(?:unit|(?:pre)?factor|(?:re)?scaled?|times|twice|hal(?:f|ved)|sign|minus|constant"
+    r"|\b(?:unit|(?:pre)?factor|(?:re)?scaled?|times|twice|doubled?|hal(?:f|ved)|sign|minus|constant"
     r"|offset|shift(?:ed)?|thousand|[kmgt]?hz|m?ev|m?ha|hartree|kelvin|rad|pi|[mnuµμ]s)s?\b|π"
 )
 # Dates, times, sizes and serial numbers. Any other number may be a constant, a factor or a qubit.
@@ -43,7 +43,8 @@ def is_title(line: str) -> bool:
     if near_pauli or not line[:1].isalpha() or _FACTOR.search(line):
         return False
     is_prose = sum(len(word) > 2 for word in words) > 1
-    is_word = any(len(word) > 3 and word[1:].islower() for word in words)
+    has_word = any(len(word) > (2 if word.istitle() else 3) for word in words)
+    is_word = has_word and not {"I", "X", "Y", "Z"} & set(map(str.upper, words))
     if not (is_prose or is_word or any(map(_HEADING.fullmatch, words))):
         return False
     refuse_remark(line)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes
+from bellscope.arrays import Array, Bytes, Floats
 from bellscope.errors import InputError
 
+MAX_SHOTS = 100_000_000
 MAX_BYTES = 1 << 32
 
 
@@ -27,6 +28,11 @@ def unpack(packed: Bytes, width: int) -> Bytes:
 
 def check_size(shots: int, width: int) -> None:
     """Refuse more shots than one file may hold, before they are laid out in memory."""
+    if shots > MAX_SHOTS:
+        raise InputError(
+            f"{shots:,} shots is more than the limit of {MAX_SHOTS:,} for one file. "
+            "Check the counts, or add them in parts"
+        )
     if shots * row_bytes(width) > MAX_BYTES:
         raise InputError(
             f"{shots:,} shots of {width} bits is more than the limit of "
@@ -62,6 +68,12 @@ class BasisShots:
     bases: Bytes
     counts: Array
     shots: Shots
+    inputs: tuple[Bytes, Bytes] | None = None
+    """For a channel: the Pauli of which each input is an eigenstate, and 1 where that is -1."""
+    rotated: bool = False
+    """Whether the bases are not Pauli bases, so that `bases` means nothing."""
+    axes: Floats | None = None
+    """If those were recorded: the Bloch vector of each qubit's outcome 0."""
 
 
 @dataclass(frozen=True, eq=False)
