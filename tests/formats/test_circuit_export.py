@@ -174,8 +174,7 @@ def test_wire_k_is_bit_k_with_idle_wires_kept():
     assert AerSimulator().run(to_qiskit(circuit), shots=3).result().get_counts() == {"0010": 3}
     for written in (to_qasm2, to_qiskit):
         assert read_subject(written(circuit), "state") == circuit
-    idle = Gate("id", (2,)), Gate("id", (3,))
-    assert read_subject(to_qasm3(circuit), "state").gates == idle + circuit.gates
+    assert {"delay[2.0us] $2;", "rz(0.0) $3;"} <= set(to_qasm3(circuit).splitlines())
     assert Gate("delay", (2,), (2000.0, 4.0)) in read_subject(to_cirq(circuit), "state").gates
 
 

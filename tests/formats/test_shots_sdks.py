@@ -130,37 +130,6 @@ def test_cirq(saved):
             read_shots(source, "cirq")
 
 
-def test_braket_columns_go_to_their_qubits():
-    schema = pytest.importorskip("braket.task_result")
-    from braket.ir.openqasm import Program
-    from braket.tasks import GateModelQuantumTaskResult
-
-    order = [8, 2, 0, 1, 3, 4, 5, 6, 7, 9]
-    raw = schema.GateModelTaskResult(
-        measurements=[[SHOT[qubit] for qubit in order]] * 3,
-        measuredQubits=order,
-        taskMetadata=schema.TaskMetadata(id="task", shots=3, deviceId="local"),
-        additionalMetadata=schema.AdditionalMetadata(action=Program(source="OPENQASM 3.0;")),
-    )
-    assert rows(GateModelQuantumTaskResult.from_object(raw)) == rows(raw) == [SHOT] * 3
-    assert rows(json.loads(raw.json()), "braket") == [SHOT] * 3
-
-
-def test_selected_qubits_keep_the_order_asked_for():
-    result = {"measurements": [["1", "0", "0"]], "measuredQubits": [0, 1, 2]}
-    assert rows(result, "braket", registers=["2", "0"]) == [[0, 1]]
-    assert rows(result, "braket", registers=["0", "2"]) == [[1, 0]]
-    with pytest.raises(InputError, match="--registers"):
-        read_shots(result | {"measuredQubits": [5, 2, 7]}, "braket")
-
-
-def test_braket_probabilities_count_only_if_they_are_shots():
-    result = {"measuredQubits": [0, 1], "measurementProbabilities": {"10": 0.75, "00": 0.25}}
-    assert rows(result | {"taskMetadata": {"shots": 4}}, "braket") == [[0, 0]] + [[1, 0]] * 3
-    with pytest.raises(InputError, match="only probabilities"):
-        read_shots(result | {"taskMetadata": {"shots": 10}}, "braket")
-
-
 @pytest.mark.parametrize("as_counts", [False, True])
 def test_pytket(saved, as_counts):
     pytket = pytest.importorskip("pytket")

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bellscope.backends.braket_circuits import device_program
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
 from bellscope.formats import circuit_export
+from bellscope.formats.braket_devices import read_braket_device
 from bellscope.runs import wiring
+from bellscope.runs.atomic import replacing
 from bellscope.runs.plan import Block
 
 LANGUAGES = {"qasm2": "qasm", "qasm3": "qasm3", "stim": "stim"}
@@ -36,9 +39,19 @@ class PendingCircuit:
             return circuit_export.to_qasm2(fill(circuit, self._subject))
         return circuit_export.to_qasm2(circuit, declare=self._slot)
 
-    def to_qasm3(self) -> str:
-        """OpenQASM 3 in the dialect that Amazon Braket runs."""
-        return circuit_export.to_qasm3(self._filled())
+    def to_qasm3(self, device: object = None, layout: Iterable[int] | None = None) -> str:
+        """OpenQASM 3 that Amazon Braket runs verbatim; with no `device`, on its local simulators.
+
+        `device` is an `AwsDevice`, or its `properties` as an object, a dict or a JSON file.
+        `layout` lists a physical qubit for each wire, then any that swaps may pass through.
+        """
+        if device is None:
+            if layout is not None:
+                raise InputError("a layout names the qubits of a device. Give --device as well")
+            return circuit_export.to_qasm3(self._filled(), self.id)
+        subject = self._needed_subject() or Circuit(len(self._slot.qubits), ())
+        target = read_braket_device(device)
+        return device_program(self._block, self._row, subject, target, layout, self.id)
 
     def to_qiskit(self) -> Any:
         """A `QuantumCircuit` named after the id. Transpile it at optimization level 0."""
@@ -54,24 +67,42 @@ class PendingCircuit:
         """A Stim circuit, if the subject is a Clifford circuit."""
         return circuit_export.to_stim(self._filled())
 
-    def write(self, folder: Path, language: str = "qasm2") -> Path:
-        """Save as a file named after the id, which appears whole or not at all."""
+    def write(
+        self,
+        folder: Path,
+        language: str = "qasm2",
+        *,
+        device: object = None,
+        layout: Iterable[int] | None = None,
+    ) -> Path:
+        """Save as a file named after the id, which appears whole or not at all.
+
+        `device` and `layout` are those of `to_qasm3`.
+        """
         if language not in LANGUAGES:
             raise InputError(f"unknown language {language!r}; choose from {', '.join(LANGUAGES)}")
         path = folder / f"{self.id}.{LANGUAGES[language]}"
-        text = str(getattr(self, f"to_{language}")()).encode()
+        if language == "qasm3":
+            text = self.to_qasm3(device, layout).encode()
+        elif device is None and layout is None:
+            text = str(getattr(self, f"to_{language}")()).encode()
+        else:
+            raise InputError("--device and --layout are for Amazon Braket. Add --language qasm3")
         if not path.is_file() or path.read_bytes() != text:
             folder.mkdir(exist_ok=True)
-            draft = folder / f".{os.getpid()}.partial"
-            draft.write_bytes(text)
-            draft.replace(path)
+            with replacing(path, durable=False) as file:
+                file.write(text)
         return path
 
     def _filled(self) -> Circuit:
-        circuit = wiring.circuit_of(self._block, self._row)
+        circuit, subject = wiring.circuit_of(self._block, self._row), self._needed_subject()
+        return circuit if subject is None else fill(circuit, subject)
+
+    def _needed_subject(self) -> Circuit | None:
+        """Only a circuit that never calls the subject may lack it."""
         if self._subject is None and self.queries:
             raise InputError(
                 "this plan has no gates for its subject, and only OpenQASM 2 can leave it opaque. "
                 "Use that, or pass the subject to `pending`"
             )
-        return circuit if self._subject is None else fill(circuit, self._subject)
+        return self._subject

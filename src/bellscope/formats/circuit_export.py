@@ -7,12 +7,13 @@ import numpy as np
 import stim
 
 from bellscope.circuits.gates import SLOT, Circuit, Gate
-from bellscope.circuits.library import DELAY_UNITS, QISKIT_NAMES, is_unitary, matrix_of
-from bellscope.circuits.noise import MAX_KRAUS_QUBITS, PAULI_NOISE, kraus_operators, pauli_errors
-from bellscope.circuits.stim_spelling import describe, stim_text
+from bellscope.circuits.library import DELAY_UNITS, is_unitary, matrix_of
+from bellscope.circuits.noise import PAULI_NOISE, kraus_operators, pauli_errors
+from bellscope.circuits.stim_spelling import stim_text
 from bellscope.errors import InputError, require
-from bellscope.formats.channels import reversed_qubits
-from bellscope.formats.qasm_writing import can_write, slot_name, to_qasm2, to_qasm3
+from bellscope.formats.braket_writing import to_qasm3
+from bellscope.formats.qasm_writing import can_write, to_qasm2
+from bellscope.formats.qiskit_writing import to_qiskit
 from bellscope.paulis.lists import PauliList
 
 __all__ = ["CIRQ_KEY", "can_write", "to_cirq", "to_qasm2", "to_qasm3", "to_qiskit", "to_stim"]
@@ -27,26 +28,6 @@ def to_stim(circuit: Circuit) -> stim.Circuit:
     return stim.Circuit(
         f"{stim_text(circuit.gates)}\nM {' '.join(map(str, range(circuit.qubits)))}"
     )
-
-
-def to_qiskit(circuit: Circuit, measure: bool = True) -> Any:
-    """A `QuantumCircuit` with registers q and c. Noise becomes Kraus instructions, as Aer runs."""
-    from qiskit import QuantumCircuit
-    from qiskit.circuit import CircuitInstruction
-
-    result = QuantumCircuit(circuit.qubits, circuit.qubits if measure else 0)
-    wires = result.qubits
-    operations: dict[tuple[str, int, tuple[float, ...]], Any] = {}
-    classes = _qiskit_classes()
-    for gate in circuit.gates:
-        key = gate.name, len(gate.qubits), gate.params
-        if key not in operations:
-            known = classes.get(gate.name)
-            operations[key] = known(*gate.params) if known else _qiskit_operation(gate)
-        result.append(CircuitInstruction(operations[key], [wires[k] for k in gate.qubits]))
-    if measure:
-        result.measure(wires, result.clbits)
-    return result
 
 
 def to_cirq(circuit: Circuit) -> Any:
@@ -120,33 +101,6 @@ def _refuse_slots(circuit: Circuit, tool: str) -> None:
             f"{tool} has no opaque gates, so it needs the subject. Give the subject's circuit, "
             "or use OpenQASM 2"
         )
-
-
-def _qiskit_classes() -> dict[str, Any]:
-    from qiskit.circuit.library import get_standard_gate_name_mapping
-
-    standard = get_standard_gate_name_mapping()
-    return {name: standard[name].base_class for name in QISKIT_NAMES | {"reset"}}
-
-
-def _qiskit_operation(gate: Gate) -> Any:
-    from qiskit import circuit, quantum_info
-
-    if gate.name == "barrier":
-        return circuit.Barrier(len(gate.qubits))
-    if gate.name == "delay":
-        return circuit.Delay(gate.params[0], DELAY_UNITS[int(gate.params[1])])
-    if gate.name == SLOT:
-        return circuit.Gate(slot_name(gate), len(gate.qubits), list(gate.params))
-    if is_unitary(gate):
-        return circuit.library.UnitaryGate(reversed_qubits(matrix_of(gate)))
-    if len(gate.qubits) > MAX_KRAUS_QUBITS:
-        raise InputError(
-            f"{describe(gate)} is too wide for Kraus operators, which take at most "
-            f"{MAX_KRAUS_QUBITS} qubits. Take the circuit as a Stim or Cirq object"
-        )
-    operators = [reversed_qubits(operator) for operator in kraus_operators(gate)]
-    return quantum_info.Kraus(operators).to_instruction()
 
 
 def _cirq_gate(cirq: Any, gate: Gate) -> Any:

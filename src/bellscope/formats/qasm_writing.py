@@ -1,12 +1,11 @@
-"""Write circuits as OpenQASM 2 for Qiskit, and as OpenQASM 3 for Braket."""
+"""Write circuits as OpenQASM 2, and spell the parts that both versions share."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from bellscope.circuits.gates import SLOT, Circuit, Gate
 from bellscope.circuits.library import DELAY_UNITS, LIBRARY, matrix_of
-from bellscope.circuits.noise import NOISE, kraus_operators
+from bellscope.circuits.noise import NOISE
 from bellscope.circuits.stim_spelling import describe
 from bellscope.circuits.synthesis import synthesize
 from bellscope.errors import InputError
@@ -59,50 +58,11 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
                 f"OpenQASM 2 cannot express {describe(gate)}. Leave the subject's slot "
                 "unfilled, or take the circuit as a Qiskit, Cirq or Stim object"
             )
-        lines.append(_call(name, params, [wires[k] for k in qubits]))
+        lines.append(gate_call(name, params, [wires[k] for k in qubits]))
     head = ["OPENQASM 2.0;", 'include "qelib1.inc";', *declarations.values()]
     registers = [f"qreg q[{circuit.qubits}];", f"creg c[{circuit.qubits}];"]
     readout = [f"measure q[{k}] -> c[{k}];" for k in range(circuit.qubits)]
     return "\n".join([*head, *registers, *lines, *readout, ""])
-
-
-def to_qasm3(circuit: Circuit) -> str:
-    """Text in Braket's dialect, which has no include file. Wire k is measured into bit k."""
-    declarations = {}
-    lines = []
-    for gate in circuit.gates:
-        name, qubits, params = gate
-        wires = [f"q[{k}]" for k in qubits]
-        if name in TO_BRAKET or name in ("barrier", "reset"):
-            lines.append(_call(TO_BRAKET.get(name, name), params, wires))
-        elif name in LIBRARY:
-            # The suffix keeps clear of the names that Braket or stdgates.inc define.
-            declarations[name] = _in_braket_words(library_definition(name), name)
-            lines.append(_call(f"{name}_", params, wires))
-        elif name == "delay":
-            lines.append(f"delay[{_duration(*params)}] {wires[0]};")
-        elif name == "unitary":
-            steps = synthesize(matrix_of(gate), qubits)
-            lines += [_call(TO_BRAKET[n], p, [f"q[{k}]" for k in on]) for n, on, p in steps]
-        elif name in NOISE and len(qubits) <= 2:
-            lines.append(f"#pragma braket noise kraus({_kraus_text(gate)}) {', '.join(wires)}")
-        elif name == SLOT:
-            raise InputError(
-                "OpenQASM 3 has no opaque gates, so it needs the subject. Give the subject's "
-                "circuit, or use OpenQASM 2"
-            )
-        else:
-            raise InputError(
-                f"Braket's OpenQASM 3 cannot express {describe(gate)}: it takes noise on at "
-                "most 2 qubits. Take the circuit as a Qiskit or Cirq object"
-            )
-    size = circuit.qubits
-    head = ["OPENQASM 3.0;", *declarations.values(), f"bit[{size}] c;", f"qubit[{size}] q;"]
-    # Braket renumbers the qubits that gates touch, and leaves out the others.
-    touched = {k for gate in circuit.gates if gate.name in LIBRARY for k in gate.qubits}
-    idle = [f"i q[{k}];" for k in range(size) if k not in touched]
-    readout = [f"c[{k}] = measure q[{k}];" for k in range(size)]
-    return "\n".join([*head, *idle, *lines, *readout, ""])
 
 
 def slot_name(slot: Gate) -> str:
@@ -135,14 +95,14 @@ def _opaque_slot(slot: Gate) -> str:
     return f"opaque {slot_name(slot)}{time} {_numbered('q', len(slot.qubits))};"
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     text = repr(float(value))
     # OpenQASM 2's grammar wants a point in every real number.
     return text if "." in text else text.replace("e", ".0e")
 
 
-def _call(name: str, params: tuple[float, ...], wires: Iterable[str]) -> str:
-    angles = f"({','.join(map(_number, params))})" if params else ""
+def gate_call(name: str, params: tuple[float, ...], wires: Iterable[str]) -> str:
+    angles = f"({','.join(map(number_text, params))})" if params else ""
     return f"{name}{angles} {','.join(wires)};"
 
 
@@ -150,27 +110,4 @@ def _call(name: str, params: tuple[float, ...], wires: Iterable[str]) -> str:
 def _body(qubits: int, entries: tuple[float, ...]) -> str:
     gate = Gate("unitary", tuple(range(qubits)), entries)
     steps = synthesize(matrix_of(gate), gate.qubits)
-    return " ".join(_call(name, params, [f"q{k}" for k in on]) for name, on, params in steps)
-
-
-def _in_braket_words(text: str, defined: str) -> str:
-    words = TO_BRAKET | {defined: f"{defined}_"}
-    return re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
-
-
-def _duration(value: float, unit_code: float) -> str:
-    unit = DELAY_UNITS[int(unit_code)]
-    if unit == "ps":
-        value, unit = value / 1000, "ns"
-    return f"{int(value) if unit == 'dt' else _number(value)}{unit}"
-
-
-def _kraus_text(gate: Gate) -> str:
-    def entry(value: complex) -> str:
-        sign = "-" if value.imag < 0 else "+"
-        return f"{_number(value.real)} {sign} {_number(abs(value.imag))}im"
-
-    return ", ".join(
-        "[" + ", ".join(f"[{', '.join(map(entry, row))}]" for row in operator) + "]"
-        for operator in kraus_operators(gate).tolist()
-    )
+    return " ".join(gate_call(name, params, [f"q{k}" for k in on]) for name, on, params in steps)

@@ -1,4 +1,4 @@
-"""The results of Cirq, Braket and pytket, live or saved."""
+"""The results of Cirq and pytket, live or saved."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,8 +8,9 @@ import numpy as np
 from bellscope.errors import InputError, located, require
 from bellscope.formats.cirq_json import is_cirq_json, load_cirq
 from bellscope.formats.outcomes import NO_SHOTS, from_array, from_outcomes, needed_width
-from bellscope.formats.registers import Registers, chosen, joined, refuse_registers, selected
-from bellscope.formats.sources import expecting, is_a, is_whole, shown
+from bellscope.formats.registers import Registers, chosen, joined, refuse_registers
+from bellscope.formats.shots_braket import from_braket as from_braket
+from bellscope.formats.sources import expecting, is_a, is_whole
 from bellscope.runs.shots import Shots, row_bytes
 
 
@@ -48,56 +49,6 @@ def _from_cirq_key(key: str, record: Any) -> Shots:
                 "of its own"
             )
         return from_array(record[:, 0], "bits", None)
-
-
-def from_braket(data: Any, width: int | None, registers: Registers) -> Shots:
-    """Saved results are plain JSON. Braket's loader is not used, as it makes up missing shots."""
-    with expecting("a Braket task result"):
-        if is_a(data, "braket", "GateModelTaskResult"):
-            data = data.dict()
-        elif is_a(data, "braket"):
-            data = {
-                "measurements": data.measurements if data.measurements_copied_from_device else None,
-                "measurementProbabilities": data.measurement_probabilities,
-                "measuredQubits": data.measured_qubits,
-                "taskMetadata": {"shots": data.task_metadata.shots},
-            }
-        elif not isinstance(data, Mapping) or not data.keys() & {"measurements", "taskMetadata"}:
-            refuse_registers(registers)
-            return from_outcomes(data, "bits", width)
-        rows = data.get("measurements")
-        if rows is None or not len(rows):
-            rows = _braket_counts(data)
-        return _by_qubit(from_outcomes(rows, "bits", None), data["measuredQubits"], registers)
-
-
-def _braket_counts(result: Mapping[str, Any]) -> dict[str, int]:
-    """Some devices return each outcome's share of the shots in place of the shots."""
-    shares = result.get("measurementProbabilities")
-    if not shares:
-        raise InputError(NO_SHOTS)
-    total = result["taskMetadata"]["shots"]
-    counts = {key: round(float(share) * total) for key, share in shares.items()}
-    rounding = max(abs(float(shares[key]) * total - count) for key, count in counts.items())
-    if sum(counts.values()) != total or rounding > 0.05:
-        raise InputError(
-            f"the result has only probabilities, and they are not counts out of {total} shots. "
-            "Ask the device for raw shots, without debiasing or sharpening"
-        )
-    return counts
-
-
-def _by_qubit(shots: Shots, qubits: list[Any], registers: Registers) -> Shots:
-    if len(qubits) != shots.width or not all(map(is_whole, qubits)):
-        raise InputError(
-            f"measuredQubits is {shown(qubits)}, but the shots have {shots.width} bits. "
-            "Save the result again"
-        )
-    rising = sorted(qubits)
-    known = rising in (list(qubits), list(range(shots.width)))
-    names = chosen([str(qubit) for qubit in rising], registers, ordered=known)
-    column_of = {str(qubit): column for column, qubit in enumerate(qubits)}
-    return selected(shots, [column_of[name] for name in names])
 
 
 def from_pytket(data: Any, width: int | None, registers: Registers) -> Shots:
