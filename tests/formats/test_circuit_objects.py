@@ -189,6 +189,6 @@ def test_refusals(source, reason):
 
 
 def test_a_map_is_not_a_state():
-    for source in (np.eye(2), qi.Kraus(np.eye(2)), stim.Tableau(1)):
+    for source in (qi.Operator(np.eye(2)), qi.Kraus(np.eye(2)), stim.Tableau(1)):
         with pytest.raises(InputError, match="a state cannot be read"):
             read_subject(source, "state")

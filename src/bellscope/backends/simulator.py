@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from bellscope.backends.coherent import MAX_COHERENT_WIRES, check_coherent
@@ -15,6 +15,7 @@ from bellscope.backends.stabilizer import CliffordCopy, copy_gates
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.noise import NOISE, with_noise
+from bellscope.circuits.states import GivenState
 from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS
@@ -36,6 +37,8 @@ class Simulator(Faults):
 
     def load(self, subject: Circuit, choi: bool) -> Loaded:
         """Check that the subject can be simulated. Its state is worked out when first sampled."""
+        if isinstance(subject, GivenState):
+            return self._load_state(subject)
         gates, qubits = with_noise(subject.gates, self.noise), subject.qubits
         width = qubits * (2 if choi else 1)
         if first_non_clifford(gates) is None:
@@ -57,6 +60,18 @@ class Simulator(Faults):
         return Loaded(
             self, qubits, choi, lambda flipped, _: self.exact_copy(subject, choi, flipped)
         )
+
+    def _load_state(self, subject: GivenState) -> Loaded:
+        """The state is made in one step, and is the same however the qubits start."""
+        if self.noise and subject.qubits > MAX_MIXED_WIDTH:
+            raise _too_large(subject, False, MAX_MIXED_WIDTH, "noise")
+
+        @cache
+        def copy() -> Copy:
+            state = subject.depolarized(self.noise)
+            return PureCopy(state) if state.ndim == 1 else MixedCopy(state)
+
+        return Loaded(self, subject.qubits, False, lambda *_: copy())
 
     def check_exact(self, subject: Circuit, choi: bool) -> None:
         steps, width = self._steps(subject, choi), subject.qubits * (2 if choi else 1)

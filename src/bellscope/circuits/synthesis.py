@@ -1,13 +1,16 @@
-"""Spell a unitary matrix in u3, ry, rz and cx, by the quantum Shannon decomposition."""
+"""Spell a unitary matrix, or the preparation of a state vector, in u3, ry, rz and cx."""
 
 import numpy as np
 
 from bellscope.arrays import Array
 from bellscope.circuits.gates import Gate
+from bellscope.kernels.sampling import walsh_hadamard
+
+_NEGLIGIBLE_ANGLE = 1e-14
 
 
 def synthesize(matrix: Array, qubits: tuple[int, ...]) -> list[Gate]:
-    """Gates whose product is `matrix` up to a phase. They are exact, but not the fewest."""
+    """The quantum Shannon decomposition of `matrix`: exact up to a phase, but not the shortest."""
     if len(qubits) == 1:
         return [Gate("u3", qubits, _euler_angles(matrix))]
     # Few subjects hold a matrix, and SciPy is slow to import.
@@ -20,6 +23,26 @@ def synthesize(matrix: Array, qubits: tuple[int, ...]) -> list[Gate]:
         *_selected_rotation("ry", 2 * angles, qubits),
         *_selected(after[0], after[1], qubits),
     ]
+
+
+def preparation(vector: Array) -> list[Gate]:
+    """Gates that turn |0...0> into `vector` up to a phase, with fewer than 2^(n+1) cx.
+
+    Each qubit is rotated to its state given the qubits before it. A real vector takes half as many.
+    """
+    gates: list[Gate] = []
+    vector = vector / np.sign(vector[np.abs(vector).argmax()])
+    for target in reversed(range(len(vector).bit_length() - 1)):
+        qubits, pairs = (target, *range(target)), vector.reshape(-1, 2)
+        # Phases stay within ±π/2, because ry can give an amplitude its sign.
+        signs = np.where(pairs.real < 0, -1, 1)
+        (zero, one), phases = (signs * np.abs(pairs)).T, np.angle(signs * pairs + 0.0)
+        gates[:0] = [
+            *_selected_rotation("ry", 2 * np.arctan2(one, zero), qubits),
+            *_selected_rotation("rz", phases[:, 1] - phases[:, 0], qubits),
+        ]
+        vector = np.hypot(zero, one) * np.exp(1j * phases.mean(axis=1))
+    return gates
 
 
 def _euler_angles(matrix: Array) -> tuple[float, float, float]:
@@ -46,11 +69,17 @@ def _selected(if_zero: Array, if_one: Array, qubits: tuple[int, ...]) -> list[Ga
 def _selected_rotation(name: str, angles: Array, qubits: tuple[int, ...]) -> list[Gate]:
     """Rotate the first qubit by `angles[j]` where the others read j."""
     target, *controls = qubits
+    parts = np.array(angles, np.float64) / len(angles)
+    walsh_hadamard(parts)
     steps = np.arange(len(angles))
     gray = steps ^ (steps >> 1)
-    parts = (-1.0) ** np.bitwise_count(gray[:, None] & steps) @ angles / len(angles)
-    gates = []
-    for part, changed in zip(parts.tolist(), (gray ^ np.roll(gray, -1)).tolist(), strict=True):
-        control = controls[-changed.bit_length()]
-        gates += [Gate(name, (target,), (part,)), Gate("cx", (control, target))]
-    return gates
+
+    def flips(mask: int) -> list[Gate]:
+        return [Gate("cx", (k, target)) for j, k in enumerate(controls[::-1]) if mask >> j & 1]
+
+    # Each part acts while the target holds the parity of the controls in its mask.
+    gates, held = [], 0
+    for mask in gray[np.abs(parts[gray]) > _NEGLIGIBLE_ANGLE].tolist():
+        gates += [*flips(held ^ mask), Gate(name, (target,), (float(parts[mask]),))]
+        held = mask
+    return gates + flips(held)

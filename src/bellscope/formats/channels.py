@@ -16,11 +16,11 @@ TOLERANCE = 1e-6
 _ROUNDING = 1e-13
 
 
-def reversed_qubits(matrix: Array) -> Complexes:
-    """Change between Qiskit's order of tensor factors and ours."""
-    qubits = len(matrix).bit_length() - 1
-    order = np.arange(len(matrix)).reshape((2,) * qubits).T.ravel()
-    return np.asarray(matrix, np.complex128)[np.ix_(order, order)]
+def reversed_qubits(array: Array) -> Complexes:
+    """Change a vector or matrix between Qiskit's order of tensor factors and ours."""
+    qubits = len(array).bit_length() - 1
+    order = np.arange(len(array)).reshape((2,) * qubits).T.ravel()
+    return np.asarray(array, np.complex128)[np.ix_(*[order] * array.ndim)]
 
 
 def check_width(qubits: int, unitary: bool) -> None:

@@ -19,6 +19,7 @@ from bellscope.formats.circuit_builder import (
     unbound,
 )
 from bellscope.formats.circuit_export import cirq_gates
+from bellscope.formats.renumbering import check_bit_order
 
 cirq = require("cirq", "cirq-core")
 
@@ -52,9 +53,18 @@ def _numbering(qubits: list[Any]) -> dict[Any, int]:
     """Line qubits keep their numbers, gaps included. Others are numbered in sorted order."""
     if any(qubit.dimension != 2 for qubit in qubits):
         raise InputError("the circuit acts on a qudit. Give a circuit on qubits")
-    if all(isinstance(qubit, cirq.LineQubit | cirq.LineQid) and qubit.x >= 0 for qubit in qubits):
-        return {qubit: qubit.x for qubit in qubits}
-    return {qubit: k for k, qubit in enumerate(qubits)}
+    lines = [qubit for qubit in qubits if isinstance(qubit, cirq.LineQubit | cirq.LineQid)]
+    if len(lines) == len(qubits) and all(qubit.x >= 0 for qubit in lines):
+        return {qubit: qubit.x for qubit in lines}
+    index = {qubit: k for k, qubit in enumerate(qubits)}
+    for qubit in lines:
+        if index[qubit] != qubit.x:
+            raise InputError(
+                f"{qubit!r} is qubit {index[qubit]} in this circuit's sorted order, but in a Pauli "
+                f"it means qubit {qubit.x}. Map all the qubits to cirq.LineQubit, from 0 up, with "
+                "circuit.transform_qubits"
+            )
+    return index
 
 
 def _size(circuit: Any, depth: int) -> int:
@@ -78,6 +88,10 @@ def _add(builder: Builder, operation: Any, index: dict[Any, int]) -> None:
     qubits = tuple(index[qubit] for qubit in operation.qubits)
     if isinstance(operation.gate, cirq.MeasurementGate | cirq.PauliMeasurementGate):
         builder.measure(qubits)
+        # A default key names its qubits, which shows that no router has moved them since.
+        unmoved = operation.gate.key == ",".join(map(str, operation.qubits))
+        if isinstance(operation.gate, cirq.MeasurementGate) and not unmoved:
+            check_bit_order({qubit: bit for bit, qubit in enumerate(qubits)})
     elif gates := list(_gates(operation.gate, qubits)):
         for gate in gates:
             builder.add(gate)

@@ -1,5 +1,7 @@
 """Read Qiskit circuits and operators."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,32 +33,42 @@ from bellscope.formats.circuit_builder import (
     unbound,
 )
 from bellscope.formats.qasm_writing import delay_name
+from bellscope.formats.renumbering import check_bit_order, without_layout
 
 _STANDARD = library.get_standard_gate_name_mapping()
-_CLASSES = {name: _STANDARD[name].base_class for name in QISKIT_NAMES | {"reset", "measure"}}
+_CLASSES = {name: _STANDARD[name].base_class for name in QISKIT_NAMES | {"reset"}}
 _OPAQUE_DELAYS = {delay_name(unit): unit for unit in DELAY_UNITS}
+_CIRQ_REGISTER = re.compile(r"m\d+|m_\w+")
 _MAPS = tuple(
     getattr(quantum_info, name)
     for name in ("Operator", "Kraus", "Choi", "PTM", "SuperOp", "Chi", "Stinespring")
 )
 
 
-def read_qiskit_circuit(circuit: Any, name_places: bool = True) -> Circuit:
+def read_qiskit_circuit(circuit: Any, name_places: bool = True, is_state: bool = False) -> Circuit:
     """`name_places` puts the number of the instruction at fault before a message."""
     check_qubits(circuit.num_qubits)
     builder = Builder()
     expander = _Expander()
-    for number, (operation, wires) in enumerate(_steps(circuit)):
+    bit_of_wire: dict[int, int] = {}
+    for number, (operation, wires, bits) in enumerate(_steps(circuit)):
         try:
-            for gate in placed(expander.gates(operation, 0), wires):
+            for gate in _placed(expander.gates(operation, 0), wires, bits):
                 if gate.name == "measure":
                     builder.measure(gate.qubits)
+                    bit_of_wire[gate.qubits[0]] = int(gate.params[0])
                 else:
                     builder.add(gate)
         except InputError as error:
             place = f"instruction {number} ({operation.name}): " if name_places else ""
             raise InputError(f"{place}{error}") from None
-    return builder.circuit(circuit.num_qubits)
+    starts, ends = _layout_of(circuit)
+    # Every wire of a state starts in |0>, so it does not matter where a qubit began.
+    subject = without_layout(
+        builder.circuit(circuit.num_qubits), ends if is_state else starts, ends
+    )
+    _check_measurements(circuit, ends, bit_of_wire)
+    return subject
 
 
 def read_qiskit_channel(source: Any) -> Circuit | None:
@@ -75,10 +87,46 @@ def read_qiskit_channel(source: Any) -> Circuit | None:
     return read_qiskit_circuit(circuit, name_places=False)
 
 
-def _steps(circuit: Any) -> Iterator[tuple[Any, tuple[int, ...]]]:
+def _layout_of(circuit: Any) -> tuple[list[int], list[int]]:
+    """The wires on which the original circuit's qubits start, and those on which they end."""
+    layout, wires = circuit.layout, list(range(circuit.num_qubits))
+    # The importer of OpenQASM 3 makes a trivial layout, on which `final_index_layout` fails.
+    if layout is None or (layout.final_layout is None and layout.initial_index_layout() == wires):
+        return wires, wires
+    return layout.initial_index_layout(filter_ancillas=True), layout.final_index_layout()
+
+
+def _check_measurements(circuit: Any, ends: list[int], bit_of_wire: dict[int, int]) -> None:
+    """Compare the qubits of each register, since a compiler leaves only one."""
+    groups: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+    for qubit, wire in enumerate(ends):
+        if (bit := bit_of_wire.get(wire)) is not None:
+            target = _register_name(circuit, circuit.clbits[bit])
+            # Cirq declares a register for each key in the order of time, which says nothing.
+            key = target if _CIRQ_REGISTER.fullmatch(target) else ""
+            groups[_register_name(circuit, circuit.qubits[wire]), key][qubit] = bit
+    for bit_of_qubit in groups.values():
+        check_bit_order(bit_of_qubit)
+
+
+def _register_name(circuit: Any, bit: Any) -> str:
+    return next((register.name for register, _ in circuit.find_bit(bit).registers), "")
+
+
+def _steps(circuit: Any) -> Iterator[tuple[Any, tuple[int, ...], list[int]]]:
+    """Each operation, with the numbers of its qubits and of its classical bits."""
     index = {qubit: k for k, qubit in enumerate(circuit.qubits)}
     for step in circuit.data:
-        yield step.operation, tuple([index[qubit] for qubit in step.qubits])
+        bits = [circuit.find_bit(bit).index for bit in step.clbits]
+        yield step.operation, tuple([index[qubit] for qubit in step.qubits]), bits
+
+
+def _placed(gates: tuple[Gate, ...], wires: tuple[int, ...], bits: list[int]) -> list[Gate]:
+    """A measurement's one parameter is its bit, which moves as its qubit does."""
+    return [
+        gate._replace(params=(bits[int(gate.params[0])],)) if gate.name == "measure" else gate
+        for gate in placed(gates, wires)
+    ]
 
 
 class _Expander:
@@ -106,6 +154,8 @@ class _Expander:
     def _expand(self, operation: Any, qubits: tuple[int, ...], depth: int) -> tuple[Gate, ...]:
         if not qubits:
             return ()
+        if isinstance(operation, qiskit_circuit.Measure):
+            return (Gate("measure", qubits, (0,)),)
         if isinstance(operation, qiskit_circuit.Barrier):
             return (Gate("barrier", qubits),)
         if isinstance(operation, qiskit_circuit.Delay):
@@ -128,10 +178,11 @@ class _Expander:
 
     def _body(self, circuit: Any, depth: int) -> tuple[Gate, ...]:
         gates: list[Gate] = []
-        for operation, wires in _steps(circuit):
+        for operation, wires, bits in _steps(circuit):
             inner = self.gates(operation, depth + 1)
             check_gates(len(gates) + len(inner))
-            gates += inner if wires == tuple(range(len(wires))) else placed(inner, wires)
+            in_place = not bits and wires == tuple(range(len(wires)))
+            gates += inner if in_place else _placed(inner, wires, bits)
         return tuple(gates)
 
     def _control_flow(self, operation: Any, depth: int) -> tuple[Gate, ...]:

@@ -1,38 +1,48 @@
-"""Read the circuit that prepares a state or applies a channel, in whatever form it comes."""
+"""Read a state or a channel as a circuit, in whatever form it comes."""
 
+import io
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import stim
 
 from bellscope.circuits.gates import Circuit
+from bellscope.circuits.states import GivenState
 from bellscope.errors import InputError, located
 from bellscope.formats.channels import gate_of_matrices
 from bellscope.formats.circuit_builder import checked
 from bellscope.formats.circuit_stim import read_stim_circuit, read_stim_text, read_tableau
+from bellscope.formats.sources import NPY_MAGIC, is_a, load
+from bellscope.formats.state_arrays import read_qiskit_state, read_state_array
 
 MAX_CHARACTERS = 1 << 25
 
 _QASM = re.compile(r"^[ \t]*(?:(?:OPENQASM|include|qreg|qubit)\b|/[/*])", re.MULTILINE)
-_FORMS = "OpenQASM 2 or 3 or Stim as a path or text, or a Qiskit, Stim or Cirq circuit"
+_FORMS = "OpenQASM 2 or 3 or Stim as a path or text, a .npy file, a Qiskit, Stim or Cirq circuit"
+_ARRAYS = {
+    "state": "a state vector or a density matrix",
+    "channel": "a unitary matrix, a list of Kraus matrices or a channel object",
+}
+_NOT_TEXT = "this is not UTF-8 text. Save OpenQASM or Stim as UTF-8, and an array with numpy.save"
 
 
 def read_subject(source: object, kind: Literal["state", "channel"]) -> Circuit:
     """The subject's gates, with definitions expanded and final measurements dropped."""
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_file(source)):
         with located(source):
-            return _with_qubits(_read_text(_text_of(Path(source))))
+            content = _content_of(Path(source))
+            if isinstance(content, str):
+                return _with_qubits(_read_text(content))
+            return _read_array(content, kind)
     if isinstance(source, str):
         return _with_qubits(_read_text(source.removeprefix("\ufeff")))
     circuit = _read_object(source, kind)
     if circuit is None:
-        matrices = ", a unitary matrix, a list of Kraus matrices or a channel object"
         raise InputError(
-            f"a {kind} cannot be read from {type(source).__name__}. Give {_FORMS}"
-            f"{matrices if kind == 'channel' else ''}"
+            f"a {kind} cannot be read from {type(source).__name__}. Give {_FORMS}, {_ARRAYS[kind]}"
         )
     return _with_qubits(circuit)
 
@@ -54,14 +64,18 @@ def _names_file(text: str) -> bool:
     return bool(re.search(r"\.[A-Za-z]\w*$|[/\\]", text)) or not re.search(r"\s.*\d", text)
 
 
-def _text_of(path: Path) -> str:
+def _content_of(path: Path) -> object:
+    """An array, or else text, of which no more is read than shows that it is too long."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(MAX_CHARACTERS + 1)
+        with path.open("rb") as file:
+            if not file.peek().startswith(NPY_MAGIC):
+                with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
+                    return text.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"{error.strerror}. Give {_FORMS}") from None
     except ValueError:
-        raise InputError("this is not UTF-8 text. Save OpenQASM or Stim as UTF-8") from None
+        raise InputError(_NOT_TEXT) from None
+    return load(path)
 
 
 def _read_text(text: str) -> Circuit:
@@ -73,7 +87,7 @@ def _read_text(text: str) -> Circuit:
             "plan with --qubits and fill in the subject"
         )
     if "\0" in text:
-        raise InputError("this is not UTF-8 text. Save OpenQASM or Stim as UTF-8")
+        raise InputError(_NOT_TEXT)
     if not _QASM.search(text):
         return read_stim_text(text)
     from bellscope.formats.qasm_reading import read_qasm
@@ -81,28 +95,40 @@ def _read_text(text: str) -> Circuit:
     return read_qasm(text)
 
 
+def _read_array(source: object, kind: str) -> Circuit:
+    if kind == "state":
+        return read_state_array(source)
+    gate = gate_of_matrices(source)
+    return Circuit(len(gate.qubits), (gate,))
+
+
 def _read_object(source: object, kind: str) -> Circuit | None:
+    if isinstance(source, GivenState):
+        return source if kind == "state" else None
     if isinstance(source, Circuit):
         return checked(source)
     if isinstance(source, stim.Circuit):
         return read_stim_circuit(source)
-    # The classes' homes tell which SDK to ask, without importing one that is not in use.
-    homes = {str(base.__module__).partition(".")[0] for base in type(source).__mro__}
-    if "cirq" in homes:
+    if is_a(source, "cirq"):
         from bellscope.formats.circuit_cirq import read_cirq
 
         return read_cirq(source)
-    if homes & {"qiskit", "qiskit_aer"}:
-        from qiskit import QuantumCircuit
-
-        from bellscope.formats.circuit_qiskit import read_qiskit_channel, read_qiskit_circuit
-
-        if isinstance(source, QuantumCircuit):
-            return read_qiskit_circuit(source)
-        return read_qiskit_channel(source) if kind == "channel" else None
+    if is_a(source, "qiskit") or is_a(source, "qiskit_aer"):
+        return _read_qiskit(source, kind)
     if kind == "channel" and isinstance(source, stim.Tableau):
         return read_tableau(source)
-    if kind == "channel" and isinstance(source, list | tuple | np.ndarray):
-        gate = gate_of_matrices(source)
-        return Circuit(len(gate.qubits), (gate,))
+    return _read_array(source, kind) if isinstance(source, list | tuple | np.ndarray) else None
+
+
+def _read_qiskit(source: Any, kind: str) -> Circuit | None:
+    from bellscope.formats.circuit_qiskit import read_qiskit_channel, read_qiskit_circuit
+
+    if is_a(source, "qiskit", "QuantumCircuit"):
+        return read_qiskit_circuit(source, is_state=kind == "state")
+    if kind == "channel":
+        return read_qiskit_channel(source)
+    if is_a(source, "qiskit", "StabilizerState"):
+        return read_qiskit_channel(source.clifford)
+    if is_a(source, "qiskit", "Statevector", "DensityMatrix"):
+        return read_qiskit_state(source)
     return None

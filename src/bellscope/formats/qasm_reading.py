@@ -1,53 +1,29 @@
 """Read OpenQASM 2 and 3 with Qiskit's parsers, adding limits and the line of each fault."""
 
 import bisect
-import contextlib
-import dataclasses
-import io
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-from qiskit import qasm2
-from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.exceptions import QiskitError
+from typing import NamedTuple
 
 from bellscope.circuits.gates import Circuit
-from bellscope.circuits.library import LIBRARY, QISKIT_NAMES
 from bellscope.errors import InputError, located
 from bellscope.formats.circuit_builder import check_gates, check_nesting, check_qubits
 from bellscope.formats.circuit_qiskit import read_qiskit_circuit
-from bellscope.formats.qasm_writing import QELIB1, TO_BRAKET, definition, library_definition
+from bellscope.formats.qasm_dialects import INCLUDES, parse_2, parse_3
+from bellscope.formats.renumbering import numbers_clash
+from bellscope.formats.sources import shown
 
 MAX_BITS = 100_000
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|#pragma braket result[^\n]*", re.DOTALL)
-_VERSION_3 = re.compile(r"\bOPENQASM\s+3|stdgates\.inc|^[ \t]*qubit\b", re.MULTILINE)
-_DECLARED = re.compile(
-    r"\b(?:gate|opaque|qreg|creg|(?:qu)?bit\s*\[\s*\d+\s*\]|(?:qu)?bit\b)\s*(\w+)"
+_COMMENT = re.compile(
+    r"//[^\n]*|/\*(?P<inside>.*?)(?P<closed>\*/|\Z)"
+    r"|(?:#|\b)pragma[ \t]+braket[ \t]+(?:result[^\n]*|verbatim\b)",
+    re.DOTALL,
 )
+_CIRQ_QUBITS = re.compile(r"^// Qubits: \[(q\(-?\d{1,18}\)(?:, q\(-?\d{1,18}\))*)\]", re.MULTILINE)
+_VERSION_3 = re.compile(r"\bOPENQASM\s+3|stdgates\.inc|^[ \t]*qubit\b", re.MULTILINE)
 _REGISTER = re.compile(r"(qreg|creg|qubit|bit)\b\s*(\w*)\s*(?:\[([^\]]*)\])?\s*(\w*)")
 _UNINDEXED = re.compile(r"\b(\w+)\b(?!\s*\[[^:\]]*\])")
-_STDGATES = {"p", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "rx", "ry", "rz", "cx", "cy"}
-_STDGATES |= {"cz", "cp", "crx", "cry", "crz", "ch", "swap", "ccx", "cswap", "cu", "id"}
-_STDGATES |= {"u1", "u2", "u3", "CX", "phase", "cphase"}
-_FROM_BRAKET = {theirs: ours for ours, theirs in TO_BRAKET.items()}
-_XX, _YY = LIBRARY["rxx"].body, LIBRARY["ryy"].body
-# Qubits, parameters and body. The phases are exact, because `ctrl @` shows them.
-_BRAKET_ONLY = {
-    "i": (1, 0, "id_ q0;"),
-    "vi": (1, 0, "inv @ sx q0;"),
-    "gpi": (1, 1, "u3(pi,p0,pi-p0) q0;"),
-    "gpi2": (1, 1, "u3(pi/2,p0-pi/2,pi/2-p0) q0;"),
-    "ecr": (2, 0, f"gphase(-pi/4); {LIBRARY['ecr'].body}"),
-    "xy": (2, 1, f"{_XX} {_YY}".replace("p0", "-p0/2")),
-    "ms": (2, 3, f"rz(-p0) q0; rz(-p1) q1; {_XX.replace('p0', 'p2')} rz(p0) q0; rz(p1) q1;"),
-    "pswap": (2, 1, "swap q0,q1; cx q0,q1; p(p0) q1; cx q0,q1;"),
-    "cphaseshift00": (2, 1, "x q0; x q1; cp(p0) q0,q1; x q0; x q1;"),
-    "cphaseshift01": (2, 1, "x q0; cp(p0) q0,q1; x q0;"),
-    "cphaseshift10": (2, 1, "x q1; cp(p0) q0,q1; x q1;"),
-}
-_BRAKET_NAMES = {*_FROM_BRAKET, *_BRAKET_ONLY} - _STDGATES - {"U"}
 
 
 class _Statement(NamedTuple):
@@ -58,10 +34,11 @@ class _Statement(NamedTuple):
 
 def read_qasm(text: str) -> Circuit:
     """Read either version. Comments are blanked first, with every line kept in its place."""
-    code = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
+    _check_cirq_numbers(text)
+    code = _COMMENT.sub(_blank, text)
     statements = list(_statements(code))
     _check_limits(statements)
-    parse = _parse_3 if _VERSION_3.search(code) else _parse_2
+    parse = parse_3 if _VERSION_3.search(code) else parse_2
 
     def fault(statement: _Statement) -> InputError | None:
         try:
@@ -83,6 +60,31 @@ def read_qasm(text: str) -> Circuit:
         if lines and "after it is measured" in message:
             message += f". The first measurement is on line {lines[0]}"
         raise InputError(message) from None
+
+
+def _blank(comment: re.Match[str]) -> str:
+    # A comment that was left open ends with the next one, and swallows the statements between.
+    if comment["closed"] == "" or "/*" in (comment["inside"] or "").partition(";")[2]:
+        raise InputError(
+            f"line {_line_of(comment)}: this /* is not closed, which hides the gates after it. "
+            "End the comment with */"
+        )
+    return " " + "\n" * comment[0].count("\n")
+
+
+def _check_cirq_numbers(text: str) -> None:
+    """Cirq renumbers the qubits that it writes, and lists their own numbers in a comment."""
+    listed = _CIRQ_QUBITS.search(text)
+    if listed and numbers_clash(numbers := [int(k) for k in re.findall(r"-?\d+", listed[1])]):
+        raise InputError(
+            f"line {_line_of(listed)}: Cirq wrote the line qubits {shown(numbers)} as 0, 1, ..., "
+            "so Paulis could be meant for either numbering. For Cirq's, write the file with "
+            "qubit_order=cirq.LineQubit.range(n); for the file's, delete this comment"
+        )
+
+
+def _line_of(match: re.Match[str]) -> int:
+    return match.string.count("\n", 0, match.start()) + 1
 
 
 def _statements(code: str) -> Iterator[_Statement]:
@@ -136,9 +138,9 @@ def _check_limits(statements: list[_Statement]) -> None:
 
 
 def _check_include(name: str) -> None:
-    if name not in ("qelib1.inc", "stdgates.inc"):
+    if name not in INCLUDES:
         raise InputError(
-            f"only qelib1.inc and stdgates.inc can be included, not {name}. Paste in the "
+            f"only {', '.join(INCLUDES)} can be included, not {name}. Paste in the "
             "definitions that the circuit uses"
         )
 
@@ -147,83 +149,3 @@ def _register_size(text: str) -> int:
     if not re.fullmatch(r"\s*[0-9]{1,18}\s*", text):
         raise InputError(f"{text[:30]} is not a usable register size. Write a small whole number")
     return int(text)
-
-
-def _parse_2(code: str) -> Any:
-    # Qiskit would put its own gate in place of one that the file defines under the same name.
-    declared = set(_DECLARED.findall(code))
-    standard = get_standard_gate_name_mapping()
-    known = {
-        name: qasm2.CustomInstruction(name, entry.params, entry.qubits, standard[name].base_class)
-        for name, entry in LIBRARY.items()
-        if name in QISKIT_NAMES
-    }
-    known |= {gate.name: gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name != "delay"}
-    included = "qelib1.inc" in code
-    custom = [
-        dataclasses.replace(gate, builtin=not (included and name in QELIB1))
-        for name, gate in known.items()
-        if name not in declared
-    ]
-    try:
-        return qasm2.loads(
-            code,
-            include_path=(),
-            custom_instructions=custom,
-            custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL,
-        )
-    except (QiskitError, RecursionError) as error:
-        raise _syntax_error(getattr(error, "message", str(error)), 2) from None
-
-
-def _parse_3(code: str) -> Any:
-    import qiskit_qasm3_import
-
-    try:
-        # The lexer prints its complaints as well as raising them.
-        with contextlib.redirect_stderr(io.StringIO()):
-            return qiskit_qasm3_import.parse(_with_missing_gates(code))
-    except Exception as error:  # The importer passes on whatever its evaluation of the text raises.
-        cause = next(iter(getattr(error.__cause__, "args", ())), None)
-        message = getattr(error, "message", str(error)) or "this is not valid"
-        if token := getattr(cause, "offendingToken", None):
-            message = f"{token.line},0: unexpected {token.text!r}"
-        raise _syntax_error(message, 3) from None
-
-
-def _with_missing_gates(code: str) -> str:
-    """Supply the include and the gates that Braket takes for granted, without adding a line."""
-    header = re.match(r"\s*OPENQASM[^;]*;|", code)
-    split = header.end() if header else 0
-    head, rest = code[:split], code[split:]
-    declared = set(_DECLARED.findall(rest))
-    rest, includes = re.subn(r"include\s*[\"']stdgates\.inc[\"'] *;", "", rest)
-    # The importer would turn id into u, which a device does not treat as an idle step.
-    renamed = {"id"} | (set() if includes else declared & _STDGATES)
-    rest = re.sub(r"\w+", lambda word: word[0] + "_" * (word[0] in renamed), rest)
-    called = set(re.findall(r"(?:^|[;{}@])\s*(\w+)", rest)) - declared
-    supplied = [_braket_definition(name) for name in sorted(called) if name in _BRAKET_NAMES]
-    if declared.isdisjoint({"id", "id_"}):
-        supplied.insert(0, definition("id_", 1, 0, "id q0;"))
-    return f'{head}include "stdgates.inc"; {" ".join(supplied)} {rest}'
-
-
-def _braket_definition(name: str) -> str:
-    if name in _BRAKET_ONLY:
-        return definition(name, *_BRAKET_ONLY[name])
-    ours = _FROM_BRAKET[name]
-    entry = LIBRARY[ours]
-    call = library_definition(ours).removeprefix("gate ").partition(" {")[0]
-    if ours in _STDGATES:
-        return definition(name, entry.qubits, entry.params, f"{call};")
-    # The suffix leaves the plain name to the file, and the gate is still known for what it is.
-    inner = definition(f"{ours}__", entry.qubits, entry.params, entry.body)
-    call = call.replace(ours, f"{ours}__", 1)
-    return f"{inner} {definition(name, entry.qubits, entry.params, f'{call};')}"
-
-
-def _syntax_error(message: str, version: int) -> InputError:
-    place = re.match(r"(?:<input>:|L)?(\d+)(?:,|:C)\d+: ", message)
-    reason = message[place.end() if place else 0 :].strip().rstrip(".")[:200]
-    line = f"line {place[1]}: " if place else ""
-    return InputError(f"{line}{reason}. Correct the OpenQASM {version} at or just before this line")
