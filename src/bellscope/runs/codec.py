@@ -9,6 +9,7 @@ import numpy as np
 
 from bellscope.arrays import Array
 from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.states import GivenState
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.plan import Block, Round
 from bellscope.runs.question import Question
@@ -51,7 +52,9 @@ def read_round(store: Store, index: int) -> Round:
 
 
 def write_subject(store: Store, subject: Circuit | PauliSum) -> None:
-    if isinstance(subject, Circuit):
+    if isinstance(subject, GivenState):
+        write_arrays(store, "state.npz", {"state": subject.state})
+    elif isinstance(subject, Circuit):
         store.write_json("subject.json", _fields(subject))
     else:
         arrays: dict[str, Array] = {
@@ -65,6 +68,8 @@ def read_subject(store: Store) -> Circuit | PauliSum | None:
     if "subject.npz" in store.manifest["files"]:
         arrays = read_arrays(store, "subject.npz")
         return PauliSum(PauliList(arrays["paulis"]), arrays["coefficients"])
+    if "state.npz" in store.manifest["files"]:
+        return GivenState(read_arrays(store, "state.npz")["state"])
     if "subject.json" in store.manifest["files"]:
         return _circuit(store.read_json("subject.json"))
     return None
