@@ -46,6 +46,11 @@ def test_cells_keep_their_places_and_lines():
     }
 
 
+@pytest.mark.parametrize("row", ['1,"1,250.5"', "1;1.250,5", "1;1 250,5"])
+def test_marks_between_thousands(row):
+    assert read(f"count{row[1]}time\n{row}").reals("time") == [1250.5]
+
+
 def test_the_index_holds_the_key_if_no_column_does():
     assert read(",count\n01,5\n10,6").columns["outcome"] == ["01", "10"]
 

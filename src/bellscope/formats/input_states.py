@@ -9,7 +9,7 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.errors import InputError
 from bellscope.formats.operators import read_operator
-from bellscope.formats.pauli_terms import MAX_COEFFICIENT, non_hermitian_part
+from bellscope.formats.pauli_terms import MAX_TOTAL, non_hermitian_part
 from bellscope.formats.sources import exists, is_a
 from bellscope.paulis.dense import density_from, places, traces_of
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
@@ -65,9 +65,9 @@ def expansion(source: object, qubits: int) -> PauliSum | None:
             f"an array of shape {source.shape} is no vector or matrix of {qubits} qubits, or has "
             f"more than {MAX_QUBITS_FOR_ALL}"
         )
-    if not float(np.abs(source).max()) <= MAX_COEFFICIENT:
+    if not float(np.abs(source).max()) <= MAX_TOTAL:
         raise InputError(
-            f"the array has an entry that is not finite, or over the limit of {MAX_COEFFICIENT:g}"
+            f"the array has an entry that is not finite, or over the limit of {MAX_TOTAL:g}"
         )
     terms = traces_of(source if source.ndim == 2 else np.outer(source, source.conj())) / 2**qubits
     kept = np.abs(terms) > 1e-14 * np.abs(terms).max()

@@ -25,6 +25,7 @@ _TYPOGRAPHY = str.maketrans(
 _FIELD = re.compile(f"[^{SEPARATORS}]+")
 _ERROR_CELL = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)")
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=[,;|\t]"?[,;|\t ]*(?=[\r\n])')
+_CODE_FENCE = re.compile(r"\A```\w*|```\s*\Z")
 # Below a column's name, words are a damaged row and no longer a title.
 _COLUMN_NAME = re.compile(r"(?i)pauli|bit[ _]?string|outcome")
 
@@ -39,12 +40,14 @@ def fields(line: str) -> list[str]:
 
 
 def checked_text(text: str) -> str:
-    """Text with Excel's `sep=;` line blanked, since the rows themselves show their separator."""
+    """Text with a code fence and Excel's `sep=;` line blanked. The rows show their separator."""
     if "\0" in text:
         raise InputError("this is not UTF-8 text. Save it as UTF-8, or check its format")
     if cell := _ERROR_CELL.search(text):
         number = text.count("\n", 0, cell.start()) + 1
         raise InputError(f"line {number}: {cell[0]} is a spreadsheet's error. Correct the cell")
+    if text.startswith("```"):
+        text = _CODE_FENCE.sub("", text)
     preamble = _SEPARATOR_LINE.match(text)
     return text[preamble.end() :] if preamble else text
 

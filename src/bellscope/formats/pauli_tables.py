@@ -1,11 +1,11 @@
 """Paulis, operators and a channel's entries in tables with a header."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from bellscope.errors import InputError
 from bellscope.formats.lines import (
-    Line,
     checked_text,
     content_lines,
     parse_each,
@@ -113,8 +113,8 @@ def _refuse_unnamed_total(table: Table) -> None:
         )
 
 
-def entries_from_text(text: str, qubits: int) -> list[Line]:
-    """Each entry as `INPUT -> OUTPUT`, or as it is written if there is no header."""
+def entries_from_text(text: str, qubits: int) -> Sequence[tuple[int, object]]:
+    """Each entry's line number, with its text or with the labels of its input and output."""
     text = checked_text(text)
     header = find_header(text, _ENTRY_NAMES, "entry", _is_entry_title)
     is_one_column = header and any(column.name == "entry" for column in header.columns)
@@ -135,7 +135,7 @@ def entries_from_text(text: str, qubits: int) -> list[Line]:
         )
         for side in ("input", "output")
     )
-    return list(zip(table.lines, map("{} -> {}".format, inputs, outputs), strict=True))
+    return list(zip(table.lines, zip(inputs, outputs, strict=True), strict=True))
 
 
 def _is_entry_title(line: str) -> bool:

@@ -16,8 +16,8 @@ from bellscope.paulis.lists import PauliList, PauliSum, check_size
 Term = tuple[complex, Word]
 
 NO_PAULIS = "there is no Pauli in it. Give at least one, such as XIZ or X0 Z2"
-MAX_COEFFICIENT = 1e50
-"""Far above any choice of units, and low enough that sums and variances stay finite."""
+MAX_TOTAL = 1e30
+"""Of the coefficients' sizes: above any choice of units, and low enough for their squares."""
 
 _SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 _PRINTED_PRECISION = 1e-8
@@ -76,11 +76,12 @@ class Terms:
 def checked_coefficients(coefficients: Any, unit: str, numbers: Sequence[int]) -> Array:
     values = np.asarray(coefficients, np.complex128)
     sizes = np.maximum(np.abs(values.real), np.abs(values.imag))
-    if (wrong := ~(sizes <= MAX_COEFFICIENT)).any():
+    totals = np.cumsum(np.minimum(sizes, 2 * MAX_TOTAL))
+    if (wrong := ~(totals <= MAX_TOTAL)).any():
         row = int(wrong.argmax())
         fault = (
-            f"{sizes[row]:g} is over the limit of {MAX_COEFFICIENT:g}, past which sums and squares "
-            "may overflow. Give the operator in larger units"
+            f"{sizes[row]:g} takes the sum of their sizes over the limit of {MAX_TOTAL:g}, which "
+            "guards against overflow. Give the operator in larger units"
             if np.isfinite(sizes[row])
             else "is not finite. Give a real number for each Pauli"
         )

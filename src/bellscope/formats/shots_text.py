@@ -43,6 +43,8 @@ _COUNTED = re.compile(r"([01]{2,}+)[ \t,;|:]++([1-9][0-9]{0,30}|0)")
 
 def from_text(text: str, order: Order, width: int | None) -> Shots:
     shots = _from_clean_text(text, _CLEAN_LINE, order)
+    if shots is None and order == "bits":
+        shots = _from_clean_text(text, _CLEAN_ROW, order)
     if shots is not None and width in (None, shots.width):
         return shots
     text = checked_text(text)
@@ -54,7 +56,8 @@ def from_text(text: str, order: Order, width: int | None) -> Shots:
     lines = content_lines(text, title)
     if not lines:
         raise InputError(NO_SHOTS)
-    shots = _from_counted_lines(lines, order, width)
+    is_series = text.startswith((",0\n", ",0\r"))  # The header that pandas gives a Series.
+    shots = _from_counted_lines(lines[1:] if is_series else lines, order, width)
     if shots is None:
         refuse_empty_cells(text, lines, "01")
         shots = _from_lines(lines, order, width)
@@ -99,16 +102,16 @@ def _from_clean_table(text: str, order: Order) -> Shots | None:
     """A column for each bit and nothing else, of which only the first row is read as a table."""
     title = partial(_is_title, order=order)
     header = find_header(text, SHOT_NAMES, "outcome", title)
-    first = _CLEAN_ROW.match(text, header.end) if header else None
-    if not header or not first or any(column.qubit is None for column in header.columns):
+    if header is None or any(column.qubit is None for column in header.columns):
         return None
-    table = read_table(text[: first.end()], SHOT_NAMES, "outcome", title)
-    if not table or list(table.by_qubit) != ["outcome"]:
+    body = text[header.end :].replace('"', "").replace("\r\n", "\n").rstrip() + "\n"
+    shots = _from_clean_text(body, _CLEAN_ROW, "bits")
+    if shots is None or shots.width != len(header.columns):
         return None
-    shots = _from_clean_text(text[header.end :], _CLEAN_ROW, "bits")
+    table = read_table(text[: header.end] + body[: body.index("\n")], SHOT_NAMES, "outcome", title)
+    if table is None or list(table.by_qubit) != ["outcome"]:
+        return None
     places = {number: place for place, number in enumerate(table.by_qubit["outcome"])}
-    if shots is None or shots.width != len(places):
-        return None
     return selected(shots, [places[number] for number in bit_numbers(table, order)])
 
 
@@ -122,6 +125,8 @@ def _from_clean_text(text: str, line: re.Pattern[str], order: Order) -> Shots | 
 
 def _is_title(line: str, order: Order) -> bool:
     """Whether a line is surely words, and so cannot be a mistyped shot."""
+    if re.fullmatch(r"(?i)(?:q|c|bit|qubit)(?:[ _\[]?0\]?)?", line):
+        return True
     letters = sum(map(str.isalpha, line))
     is_data = re.match(r"(?i)(true|false)\b|shot[ \t]+[MDL][0-9]|count$", line)
     bits = re.sub(r"[0-9]*[2-9][-0-9:/.]*", "", line)

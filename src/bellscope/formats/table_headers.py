@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice, pairwise
 
 from bellscope.errors import InputError, located
 from bellscope.formats.lines import SEPARATORS, plain
@@ -18,6 +19,7 @@ INDEX, NOTE = "row number", "note"
 _INDEX = re.compile(
     r"|unnamed\d*|index|idx|no|nr|(?:shot|row|trial|rep|repetition)(?:id|index|no|number)?"
 )
+_REPETITION = re.compile(r"shot|trial|rep|repetition|run|sample")
 _NOTE = re.compile(r"(?:note|remark|comment|description|name|id|date|timestamp)s?")
 _NUMBERED = re.compile(r"([a-z]*?)(?:q|qubit)?([0-9]{1,9})")
 _NUMBERED_NAME = re.compile(r"(?:[A-Za-z]+[ _\[(]{0,2}){0,2}[0-9]+[\])]?")
@@ -45,37 +47,42 @@ class Header:
     columns: list[Column]
 
 
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    end: int
+    text: str
+    comment_above: "_Row | None" = None
+
+
 def find_header(text: str, names: Names, key: str, title: Callable[[str], bool]) -> Header | None:
     """The last row above the data, if it names two columns or more. Only the top is read."""
     meanings = {word: name for name, words in names.items() for word in [name, *words.split()]}
-    rows = _top_rows(text)
-    found, titles = None, []
-    comment: Header | None = None
-    row = next(rows, None)
-    while row and len(titles) <= MAX_TITLES:
-        number, end, line, above = row
-        row = next(rows, None)
-        below = row[2] if row else ""
-        header = _as_header(number, end, line, meanings, key)
-        if _heads(header, line, below):
-            titles += [found] if found else []
-            found = (number, line, header)
-            continue
-        with located(f"line {number}"):
-            if found or not title(plain(line).strip(SEPARATORS)):
-                comment = _commented_header(above, line, meanings, key)
-                break
-        if _has_shape_of(header, line, below) and not _is_words(below):
-            found = (number, line, header)
-        else:
-            titles.append((number, line, header))
-    if not found:
-        return comment
-    for number, line, _ in titles:
-        with located(f"line {number}"):
-            if not title(plain(line).strip(SEPARATORS)):
-                raise InputError(f"{shown(line)} is above the header. Remove it, or put # first")
-    return found[2]
+    rows = list(islice(_content_rows(text), MAX_TITLES + 2))
+    found: Header | None = None
+    for row, below in pairwise([*rows, _Row(0, 0, "")]):
+        header = _as_header(row, meanings, key)
+        may_be_bits = found is not None and any(c.written.isdecimal() for c in header.columns)
+        if _heads(header, row.text, below.text) and not may_be_bits:
+            found = header
+        elif found:
+            break
+        elif not _is_title(row, title):
+            return _commented_header(row, meanings, key)
+        elif _has_shape_of(header, row.text, below.text) and not _is_words(below.text):
+            # Unknown names are still a header, which the table's reader then refuses.
+            found = header
+    for row in rows:
+        if found and row.line < found.line and not _is_title(row, title):
+            raise InputError(
+                f"line {row.line}: {shown(row.text)} is above the header. Remove it, or put # first"
+            )
+    return found
+
+
+def _is_title(row: _Row, title: Callable[[str], bool]) -> bool:
+    with located(f"line {row.line}"):
+        return title(plain(row.text).strip(SEPARATORS))
 
 
 def separator_of(line: str) -> str:
@@ -91,27 +98,22 @@ def cells_of(line: str, separator: str) -> list[str]:
     return [plain(cell).strip() for cell in cells]
 
 
-_Row = tuple[int, int, str]
-"""A line's number, where the next line starts, and its content."""
-
-
-def _top_rows(text: str) -> Iterator[tuple[int, int, str, _Row | None]]:
-    """Each row that has content, with the last comment above it."""
+def _content_rows(text: str) -> Iterator[_Row]:
     comment = None
     for number, match in enumerate(_LINE.finditer(text), 1):
-        line, mark, remark = match[1].partition("#")
-        if plain(line).strip(SEPARATORS):
-            yield number, match.end(), line, comment
+        content, mark, remark = match[1].partition("#")
+        if plain(content).strip(SEPARATORS):
+            yield _Row(number, match.end(), content, comment)
             comment = None
         elif mark:
-            comment = (number, match.end(), remark.strip(" "))
+            comment = _Row(number, match.end(), remark.strip(" "))
 
 
-def _as_header(number: int, end: int, line: str, meanings: Mapping[str, str], key: str) -> Header:
-    separator = separator_of(line)
+def _as_header(row: _Row, meanings: Mapping[str, str], key: str) -> Header:
+    line, separator = row.text, separator_of(row.text)
     cells = _SPACED_NAME.findall(plain(line)) if separator == " " else cells_of(line, separator)
     columns = [_column(cell, meanings, key) for cell in cells]
-    return Header(number, end, len(line) - len(line.lstrip(" ")), separator, columns)
+    return Header(row.line, row.end, len(line) - len(line.lstrip(" ")), separator, columns)
 
 
 def _column(written: str, meanings: Mapping[str, str], key: str) -> Column:
@@ -122,6 +124,9 @@ def _column(written: str, meanings: Mapping[str, str], key: str) -> Column:
         return Column(written, name)
     if _NUMBERED_NAME.fullmatch(written) and (match := _NUMBERED.fullmatch(word)):
         register = match[1] or word.removesuffix(match[2])
+        if _REPETITION.fullmatch(register):
+            # A column for each shot: the table is transposed.
+            return Column(written, None)
         name = meanings.get(register, key) if len(register) > 1 else key
         return Column(written, name, int(match[2]), register)
     return Column(written, NOTE if _NOTE.fullmatch(word) else None)
@@ -143,13 +148,17 @@ def _heads(header: Header, line: str, below: str) -> bool:
         if _DATA.fullmatch(column.written) and not (column.written in numbers or names_bits):
             return False
     if header.separator == " ":
-        is_phrase = len(line.split(" ")) == 2 and (
-            line.lower().endswith("s") or len({(c.name, c.qubit) for c in named}) == 1
-        )
         unknown = sum(column.name is None for column in named)
         fits = len(known) > unknown and len(below.split()) == len(named)
-        return not is_phrase and (not unknown or fits)
+        return not _is_phrase(line, known) and (not unknown or fits)
     return all(column.name for column in named) or _has_shape_of(header, line, below)
+
+
+def _is_phrase(line: str, known: list[Column]) -> bool:
+    """A title made of words that also name columns: `Shot results`, `H2 Hamiltonian`."""
+    names = [column.name for column in known]
+    repeats = any(column.qubit is None and names.count(column.name) > 1 for column in known)
+    return repeats or (len(line.split(" ")) == 2 and line.lower().endswith("s"))
 
 
 def _count_qubits(numbers: list[str], has_other_names: bool) -> bool:
@@ -173,14 +182,12 @@ def _is_words(line: str) -> bool:
     return not any(map(_DATA.fullmatch, cells_of(line, separator_of(line))))
 
 
-def _commented_header(
-    comment: _Row | None, first: str, meanings: Mapping[str, str], key: str
-) -> Header | None:
-    """`numpy.savetxt` writes its header as a comment."""
-    if comment is None:
+def _commented_header(first: _Row, meanings: Mapping[str, str], key: str) -> Header | None:
+    """`numpy.savetxt` writes its header as a comment above the first row of data."""
+    if (comment := first.comment_above) is None:
         return None
-    header = _as_header(*comment, meanings, key)
-    cells = re.split(r"[ \t]*[,;|][ \t]*|[ \t]+", first.strip())
+    header = _as_header(comment, meanings, key)
+    cells = re.split(r"[ \t]*[,;|][ \t]*|[ \t]+", first.text.strip())
     known = all(column.name for column in header.columns)
     fits = len(cells) == len(header.columns) > 1
-    return header if known and fits and _heads(header, comment[2], first) else None
+    return header if known and fits and _heads(header, comment.text, first.text) else None

@@ -11,6 +11,7 @@ from bellscope.formats.sources import shown
 _REAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([ ,])[0-9]{3}(?:\1[0-9]{3})*")
+_GROUPED_REAL = re.compile(r"[-+]?[1-9][0-9]{0,2}([ ,.])[0-9]{3}(?:\1[0-9]{3})*(?!\1)[.,][0-9]+")
 
 
 def parse_real(cell: str) -> float:
@@ -40,6 +41,7 @@ def parse_count(cell: str, separator: str = ",") -> int:
 
 def with_decimal_points(cells: list[Line], separator: str) -> list[Line]:
     """A column's numbers with points for decimal commas, which need another separator."""
+    cells = [(number, _ungrouped(cell)) for number, cell in cells]
     commas = [(number, cell) for number, cell in cells if "," in cell]
     if not commas:
         return cells
@@ -51,3 +53,9 @@ def with_decimal_points(cells: list[Line], separator: str) -> list[Line]:
             "Write every number with a decimal point and no other mark"
         )
     return [(number, cell.replace(",", ".")) for number, cell in cells]
+
+
+def _ungrouped(cell: str) -> str:
+    """Marks between thousands are certain only before another mark for the decimals."""
+    match = _GROUPED_REAL.fullmatch(cell)
+    return cell.replace(match[1], "") if match else cell

@@ -28,6 +28,7 @@ _Parsed = TypeVar("_Parsed")
 
 _BEFORE_COMMENT = re.compile(r'(?:[^"#]++|"[^"]*+"?+)*+')
 _RULE = re.compile(r"[ |:+]*[-=]{3}[-= |:+]*")
+_ROW_NUMBER = re.compile(r"[0-9]+(?:\.0+)?|[0-9.]+[eE]\+?[0-9]+")
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:total|sum)s?:?")
 
 
@@ -168,8 +169,9 @@ def _drop_totals(lines: list[int], grid: list[list[str]], separator: str) -> Non
                 f"line {lines[-1]}: the total {shown(cells[-1])} is not the sum of its column. "
                 "Check that no row is missing, then remove this one"
             )
-    for column in (lines, *grid):
-        del column[-1]
+    del lines[-1]
+    for cells in grid:
+        del cells[-1]
 
 
 def ends_in_sum(cells: list[str], separator: str) -> bool:
@@ -207,7 +209,7 @@ def _named(table: Table, columns: list[tuple[Column, list[str]]], names: Names, 
 def _check_ignorable(column: Column, cells: list[str], names: Names, is_first: bool) -> None:
     distinct = set(cells)
     if column.name == INDEX:
-        is_number = all(map(str.isdecimal, distinct))
+        is_number = all(map(_ROW_NUMBER.fullmatch, distinct))
         # Tables that pandas has joined repeat their numbers, but then so could a column of bits.
         is_index = len(distinct) == len(cells) or not distinct <= {"0", "1"}
         if is_number and is_index and (is_first or column.written):

@@ -16,7 +16,7 @@ _ORDER = re.compile(
     r"(?i)endian|significant|revers|backward|descending|permut|transpos|convention|qiskit"
     r"|\b(?:[ml]sb|(?:re)?order(?:ed|ing)?|(?:right|left)(?:most)?|swapped|flipped|inverted)\b"
     r"|\b(?:one|zero)\W?(?:based|indexed)|\b(?:first|last|high(?:est)?|low(?:est)?) (?:qu)?bit"
-    r"|bits? (?:\w+ )?(?:first|last)\b|(?<![a-z])(?:q|c|b|qubit|bit)[\[_]?\d.*[qcbt][\[_]?\d"
+    r"|\w (?:first|last)(?:$|[,;)])|(?<![a-z])(?:q|c|b|qubit|bit)[\[_]?\d.*[qcbt][\[_]?\d"
 )
 _SCALE = re.compile(
     r"(?i)%|\b(?:multipl[iy]|divid|normali[sz]|percent|probabilit|negat|imag(?:inary)?\b)"
@@ -26,7 +26,8 @@ _SCALE = re.compile(
 # Dates, times, sizes and serial numbers. Any other number may be a constant, a factor or a qubit.
 _HARMLESS_NUMBER = re.compile(
     r"(?i)\d{1,4}([-/.])\d\d?\1\d{1,4}T?|\d\d?:\d\d(?::[\d.]+)?"
-    r"|\b(?:\d\d? )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ,\d]+"
+    r"|\b(?:\d\d? )?(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)"
+    r"(?:r?uary|ch|il|e|y|ust|[eo]m?ber)?\b[ ,\d]+"
     r"|\b\d+[ -](?:qubit|shot|term|pauli|site|spin|bit)s?\b|(?<=[a-z] )20\d\d\b(?![.,]\d)"
     r"|\b(?:qubits|shots|terms|run|job|batch|experiment|table|figure|version|seed|day|no)"
     r"[ :=.,;\t]*\d+\b|(?<=[a-z]{2})-\d+[a-z]\b"
