@@ -39,5 +39,5 @@ def test_the_audit_fails_when_intervals_are_halved(name, monkeypatch):
 
     monkeypatch.setattr(tally, "mean_interval", halved)
     monkeypatch.setattr(Inference, "radii", lambda self, found: radii(self, found) / 2)
-    monkeypatch.setattr("bellscope.api.answering.total", halved_total)
+    monkeypatch.setattr("bellscope.estimators.rows.total", halved_total)
     assert not audit.judge(name, "perfect", RUNS[name]).sound

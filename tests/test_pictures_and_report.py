@@ -149,4 +149,4 @@ def test_every_kind_of_run_gives_a_report(cli):
     for name, words in expected.items():
         cli("report", name, "-o", "report.html")
         assert words in Path("report.html").read_text()
-    assert ".html" in cli("report", "bell", "-o", "bell/run.json", status=2)
+    assert ".html" in cli("report", "bell", "-o", "bell.json", status=2)

@@ -246,7 +246,7 @@ def test_a_refused_vote_leaves_the_register_usable():
     with pytest.raises(OutOfReachError, match="amplitudes"):
         register.vote("ZI")
     assert register.vote("XY") == sign
-    with pytest.raises(InputError, match="not a state"):
+    with pytest.raises(InputError, match="not positive"):
         Register(np.diag([1.5, -0.5]), 3)
 
 

@@ -1,5 +1,6 @@
 """Put a run's estimates together into an answer."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,12 @@ from bellscope.api.result import Result, single
 from bellscope.api.systematics import OVERSHOOT, explained
 from bellscope.api.whole import made_physical
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import Caveat, diagnose, diagnose_calibration, out_of_range
-from bellscope.estimators.expectations import Expectations, combine
-from bellscope.estimators.observable import TERMS_SHARE, round_sums, total
-from bellscope.estimators.readings import Reading, read_rounds
+from bellscope.estimators.caveats import Caveat, Contradiction
+from bellscope.estimators.diagnostics import diagnose_calibration, out_of_range
+from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.observable import TERMS_SHARE
+from bellscope.estimators.readings import Reading
+from bellscope.estimators.rows import Rows, contradiction, estimate_rows
 from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.paulis.sums import PauliSums
@@ -35,15 +38,19 @@ def own_target(record: Record) -> PauliList | PauliSums:
     return question.listed_sums or question.listed
 
 
-def answer_rows(record: Record, paulis: PauliList, delta: float, promised: bool) -> Result:
+def answer_rows(
+    record: Record, paulis: PauliList, delta: float, promised: bool, whole: bool = False
+) -> Result:
     """Estimate each Pauli. `promised` says that the run was planned to reach epsilon on these."""
     measured = ~record.question.promised_zero(paulis)
-    distinct, rows = paulis[measured].without_identity()
-    readings, values, caveats = _estimate(record, distinct, delta)
-    caveats += wide_rows(values, record.question.epsilon if promised else None)
-    columns = values.with_identity()[rows].among_zeros(measured)
+    distinct, places = paulis[measured].without_identity()
+    rows = estimate_rows(record, distinct, delta)
+    allowed = contradiction(record, rows, whole)
+    caveats = [*wide_rows(rows.values, record.question.epsilon if promised else None)]
+    found = _result(record, delta, distinct, rows, allowed, caveats)
     details = {} if measured.all() else {"assumed": "a Pauli channel, so the rest is exactly zero"}
-    return result_of(record, delta, paulis, columns, caveats, causes_of(readings), details=details)
+    columns = found.columns.with_identity()[places].among_zeros(measured)
+    return replace(found, paulis=paulis, columns=columns, details=found.details | details)
 
 
 def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
@@ -52,7 +59,8 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
     if question.width > MAX_QUBITS_FOR_ALL:
         most = MAX_QUBITS_FOR_ALL * question.qubits // question.width
         raise InputError(f"--physical needs the whole {question.kind}, so at most {most} qubits")
-    whole = answer_rows(record, all_paulis(question.kind, question.qubits), delta, promised=False)
+    everything = all_paulis(question.kind, question.qubits)
+    whole = answer_rows(record, everything, delta, promised=False, whole=True)
     columns = made_physical(whole.paulis, whole.columns, question.choi)
     details: dict[str, Any] = {"physical": True}
     if question.kind == "state" and question.qubits <= _MATRIX_IN_JSON:
@@ -92,18 +100,36 @@ def _summed(record: Record, observables: PauliSums, delta: float) -> tuple[list[
     check_scales(operators)
     own, epsilon = record.question.observables, record.question.epsilon
     planned = own is not None and own.equals(operators)
-    readings, terms, caveats = _estimate(record, operators.paulis, delta * TERMS_SHARE)
-    each, found = delta * record.least_look / len(operators), []
+    terms, found = estimate_rows(record, operators.paulis, delta * TERMS_SHARE), []
+    allowed, each = contradiction(record, terms), delta * record.least_look / len(operators)
     for place, operator in enumerate(operators):
-        sums = round_sums(record, operator, readings, terms, place if planned else None)
-        found.append(total(operator, terms, sums, each, planned))
+        part = terms.sum(operator, each, place if planned else None)
+        if planned and epsilon is not None and math.isnan(part.value):
+            # A screen has bounded the terms, and left none that is worth measuring.
+            middle = part._replace(value=(part.low + part.high) / 2)
+            part = middle if middle.within(epsilon) else part
+        found.append(allowed.of_sum(part, operator.coefficients))
+    caveats = []
     if planned and epsilon is not None and not all(part.within(epsilon) for part in found):
-        caveats.append(
-            unfinished("An observable is" if found[1:] else "The observable is", epsilon)
-        )
+        what = "An observable is" if len(found) > 1 else "The observable is"
+        caveats.append(unfinished(what, epsilon))
     found = [part.shifted(constant) for part, constant in zip(found, constants, strict=True)]
-    totals, causes = tuple(single(Expectations.of([part])) for part in found), causes_of(readings)
-    return found, result_of(record, delta, operators.paulis, terms, caveats, causes, totals=totals)
+    answer = _result(record, delta, operators.paulis, terms, allowed, caveats)
+    return found, replace(answer, totals=tuple(single(Expectations.of([own])) for own in found))
+
+
+def _result(
+    record: Record,
+    delta: float,
+    paulis: PauliList,
+    rows: Rows,
+    allowed: Contradiction,
+    caveats: list[Caveat],
+) -> Result:
+    values = rows.values.widened(allowed.below, allowed.above) if allowed.caveats else rows.values
+    details = {} if rows.assumed is None else {"assumed": rows.assumed}
+    caveats = [*allowed.caveats, *rows.caveats(), *caveats]
+    return result_of(record, delta, paulis, values, caveats, rows.causes, details=details)
 
 
 def causes_of(readings: Iterable[Reading]) -> set[str]:
@@ -127,14 +153,6 @@ def result_of(
     systematics = explained([*causes, *(caveat.code for caveat in caveats)])
     more |= {"systematics": systematics, "imported": record.is_imported}
     return Result(*facts, paulis, columns, warnings, **more)
-
-
-def _estimate(
-    record: Record, paulis: PauliList, delta: float
-) -> tuple[list[Reading], Expectations, list[Caveat]]:
-    readings = read_rounds(record, paulis, delta)
-    values = combine(readings, len(paulis), record.question.row_epsilon)
-    return readings, values, diagnose(record, paulis, readings, values)
 
 
 def unfinished(what: str, epsilon: float) -> Caveat:

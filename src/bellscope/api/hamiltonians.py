@@ -18,7 +18,7 @@ from bellscope.dynamics.inference import POOR_FIT, Inference
 from bellscope.dynamics.model import RATES, Model
 from bellscope.dynamics.speed import kept_share
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import Caveat
+from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliList, PauliSum

@@ -13,15 +13,14 @@ from bellscope.api import tables
 from bellscope.api.answering import waiting
 from bellscope.api.style import new_figure
 from bellscope.api.systematics import Systematic, explained
+from bellscope.arrays import Floats
 from bellscope.errors import InputError
-from bellscope.estimators.diagnostics import (
-    Caveat,
-    diagnose_calibration,
-    diagnose_shots,
-    out_of_range,
-)
+from bellscope.estimators.caveats import Caveat
+from bellscope.estimators.diagnostics import diagnose_calibration, diagnose_shots, out_of_range
 from bellscope.estimators.expectations import Expectations
-from bellscope.estimators.purity import MAX_ONE_COPY_SUBSYSTEM, bell_magic, purity
+from bellscope.estimators.local_purity import MAX_SUBSYSTEM
+from bellscope.estimators.purity import Purities, bell_magic
+from bellscope.estimators.rows import purity_shifts
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
@@ -117,32 +116,42 @@ def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: fl
         raise InputError("these properties are of the Choi state, which this run did not prepare")
     two_copy = any(b.queries_per_shot == 2 for round_ in record.rounds for b in round_.blocks)
     largest = max(map(len, subsystems))
-    if not two_copy and largest > MAX_ONE_COPY_SUBSYSTEM:
+    if not two_copy and largest > MAX_SUBSYSTEM:
         raise InputError(
-            f"one-copy shots give the purity of at most {MAX_ONE_COPY_SUBSYSTEM} qubits, not "
+            f"one-copy shots give the purity of at most {MAX_SUBSYSTEM} qubits, not "
             f"{largest}. Choose some with --subsystem, or take two-copy shots"
         )
     for_magic = delta * _MAGIC_SHARE * two_copy
-    each, rows = (delta - for_magic) / len(subsystems), []
+    alphas, rows = (delta - for_magic) * _shares(subsystems, two_copy), []
     warnings = [*diagnose_shots(record), *diagnose_calibration(record), *waiting(record)]
     causes: set[str] = set()
-    for subsystem in subsystems:
-        found, own = purity(record, subsystem, each)
-        causes |= own
-        if found.value > 1 or found.value < 0.5 ** len(subsystem):
+    purities, (shifts, contradictions) = Purities(record), purity_shifts(record, subsystems, delta)
+    warnings += contradictions
+    for subsystem, alpha, shift in zip(subsystems, alphas.tolist(), shifts.tolist(), strict=True):
+        found, own = purities.of(subsystem, alpha)
+        causes, floor = causes | own, 0.5 ** len(subsystem)
+        if any(shift):
+            found = found.widened_within(shift[0] * found.low, shift[1] * found.high, floor, 1)
+        if found.value > 1 or found.value < floor:
             warnings.append(out_of_range(record, f"The purity of {tuple(subsystem)}", found.value))
         entropy = _entropy(found, len(subsystem))
         rows += [_row("purity", subsystem, found), _row("renyi2", subsystem, entropy)]
     if two_copy:
         magic = bell_magic(record, for_magic / len(record.rounds))
         rows.append(_row("bell_magic", range(question.width), magic))
-        if purity(record, range(question.width), each)[0].high < 1:
+        if purities.of(range(question.width), float(alphas[0]))[0].high < 1:
             message = "The state is mixed, which raises Bell magic too. It is given as measured."
             warnings.append(Caveat("mixed-magic", message))
     facts = question.kind, question.qubits, record.queries, delta, question.calibrate
     systematics = explained([*causes, *(caveat.code for caveat in warnings)])
     correction = tables.correction(question.calibrate, record.is_imported)
     return Properties(tuple(rows), *facts, tuple(warnings), systematics, correction)
+
+
+def _shares(subsystems: Sequence[Sequence[int]], two_copy: bool) -> Floats:
+    """Each one's part of delta. From one copy the large ones are far less sure, and get more."""
+    needs = np.array([1.0 if two_copy else 3.0 ** len(own) for own in subsystems])
+    return np.asarray((1 / len(needs) + needs / needs.sum()) / 2)
 
 
 def _entropy(purity: Bounded, qubits: int) -> Bounded:

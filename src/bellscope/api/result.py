@@ -22,7 +22,7 @@ from bellscope.api.systematics import Systematic
 from bellscope.api.whole import all_values
 from bellscope.arrays import Complexes, Floats
 from bellscope.errors import InputError, require
-from bellscope.estimators.diagnostics import Caveat
+from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.operators import read_entries, read_paulis
 from bellscope.paulis.dense import density_from

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from os import PathLike
@@ -22,6 +22,7 @@ from bellscope.backends.simulate import fill_round
 from bellscope.backends.simulator import Simulator
 from bellscope.circuits.gates import SLOT, Gate
 from bellscope.errors import InputError, located
+from bellscope.formats.results import named_results
 from bellscope.formats.shots import read_basis_shots, read_readouts, read_shots
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.kernels.workers import using
@@ -99,7 +100,9 @@ class Run:
         """
         width = None if qubits is None else 2 * copy_width(kind, check_size(kind, qubits))
         batches = [read_shots(s, format, width=width, registers=registers) for s in sources]
-        readouts = read_readouts(calibration, format, batches[0].width) if batches else None
+        readouts = (
+            read_readouts(calibration, format, batches[0].width, registers) if batches else None
+        )
         return cls(imports.from_bell(batches, kind, layout, readouts))
 
     @classmethod
@@ -115,12 +118,34 @@ class Run:
     ) -> Run:
         """One-copy shots in local bases, such as a tomography grid or classical shadows.
 
-        `calibration` maps prepared bit strings to what the same readout made of them.
+        `kind="channel"` takes them for a Choi state's. `calibration` maps prepared bit strings to
+        what the same readout made of them.
         """
-        width = None if qubits is None else copy_width(kind, qubits)
+        # A channel's shots have n bits beside inputs, and 2n for its Choi state.
+        width = qubits if kind == "state" else None
         data = read_basis_shots(source, format, qubits=width, registers=registers)
-        return cls(
-            imports.from_bases(data, kind, read_readouts(calibration, format, data.shots.width))
+        readouts = read_readouts(calibration, format, data.shots.width, registers)
+        record = imports.from_bases(data, kind, readouts)
+        if qubits not in (None, found := record.question.qubits):
+            raise InputError(f"the shots are of {found} qubits, not {qubits}. Check --qubits")
+        return cls(record)
+
+    @classmethod
+    def from_records(
+        cls,
+        source: object,
+        format: str | None = None,
+        *,
+        qubits: int | None = None,
+        registers: Sequence[str] | None = None,
+        calibration: object = None,
+    ) -> Run:
+        """Records of a `basis` and its `counts`, which are of a channel if they have an `input`.
+
+        `source` is a JSON file, a table, a list, a DataFrame or qiskit-experiments' data.
+        """
+        return cls.from_basis_shots(
+            source, format, qubits=qubits, registers=registers, calibration=calibration
         )
 
     def save(self, path: Location) -> Run:
@@ -197,7 +222,7 @@ class Run:
 
     def add(
         self,
-        results: Mapping[str, object] | Iterable[Location],
+        results: object,
         format: str | None = None,
         *,
         registers: Sequence[str] | None = None,
@@ -205,26 +230,18 @@ class Run:
     ) -> Receipt:
         """Store results: files named after their circuits' ids, or a mapping from id to result.
 
-        Either all are stored or none. A result that the run holds is skipped, unless `again`.
+        Braket's results carry their ids, so they need no name. Either all are stored or none. A
+        result that the run holds is skipped, unless `again`.
         """
         record = self._record
         record.refresh()
-        if isinstance(results, str | PathLike):
-            results = [results]
-        named = (
-            results.items()
-            if isinstance(results, Mapping)
-            else [(Path(f).stem, f) for f in results]
-        )
         arrivals = []
-        for name, source in named:
-            on_disk = isinstance(source, str | PathLike)
-            label = str(source) if on_disk else name
+        for name, source, form, file, label in named_results(results, format):
             with located(label):
                 index, number = record.find(name)
             wires = record.rounds[index].blocks[record.rounds[index].locate(number)[0]].wires
-            shots = read_shots(source, format, width=wires, registers=registers)
-            stamp = Path(label).stat().st_mtime_ns if on_disk else time.time_ns()
+            shots = read_shots(source, form, width=wires, registers=registers)
+            stamp = time.time_ns() if file is None else file.stat().st_mtime_ns
             arrivals.append(Arrival(label, record.circuit_id(index, number), shots, stamp))
         return take_in(record, arrivals, again)
 

@@ -34,7 +34,7 @@ def read(
         circuit = read_subject(source, kind)
         return circuit, _sized(circuit, qubits).qubits
     if not callable(source) or any(is_a(source, sdk) for sdk in _SDKS):
-        operator = read_operator(source, qubits, **({"mapping": mapping} if mapping else {}))
+        operator = read_operator(source, qubits, mapping=mapping)
         return operator.merged(), operator.paulis.qubits
     function: Callable[[float], Any] = source
 

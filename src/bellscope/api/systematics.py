@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bellscope.estimators.calibration.attenuation import PREPARATION
 from bellscope.estimators.calibration.model import COPIES, MIRROR
 from bellscope.estimators.calibration.stages import CROSSTALK
+from bellscope.estimators.caveats import SETTINGS_DISAGREE, UNPHYSICAL
 
 OVERSHOOT, MISFIT, INTERPOLATION = "out-of-range", "poor-fit", "interpolation"
 
@@ -43,6 +44,16 @@ _KNOWN = (
     Systematic(
         OVERSHOOT,
         "A value beyond its physical range shows that the calibration is off.",
+        "See the warning.",
+    ),
+    Systematic(
+        SETTINGS_DISAGREE,
+        "Settings that measure the same value disagree, and any of them may be the right one.",
+        "See the warning.",
+    ),
+    Systematic(
+        UNPHYSICAL,
+        "The counts are not physical, so some settings are not what they are taken for.",
         "See the warning.",
     ),
     Systematic(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.api.systematics import Systematic
-from bellscope.estimators.diagnostics import Caveat
+from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 
 UNKNOWN = "unknown"

@@ -26,7 +26,7 @@ Calibration = Annotated[
 def learn(
     kind: o.KindArgument,
     subject: Annotated[
-        Path, Argument(metavar="SUBJECT", help="OpenQASM 2 or 3, Stim, or an operator file.")
+        Path, Argument(metavar="SUBJECT", help="OpenQASM, Stim, a .npy array or an operator file.")
     ],
     what: dict[str, Any],
     how: dict[str, Any],
@@ -86,16 +86,23 @@ def plan(
 def pending(
     folder: o.RunArgument,
     language: Annotated[str, Option(help="qasm2, qasm3 (for Braket) or stim.")] = "qasm2",
+    device: Annotated[
+        Path | None, Option(metavar="FILE", help="For qasm3: a Braket device's properties as JSON.")
+    ] = None,
+    layout: Annotated[
+        str | None, Option(metavar="5,2,1", help="That device's qubit for each wire.")
+    ] = None,
     subject: o.SubjectOption = None,
     max_queries: o.MaxQueries = None,
     as_json: o.Json = False,
 ) -> None:
     """Write the circuits that wait for shots, in the order in which to run them."""
-    run = bs.Run.open(folder)
+    run, qubits = bs.Run.open(folder), o.numbers(layout, "--layout")
     circuits, rows = run.pending(subject, max_queries=max_queries), []
     with progress.task("Writing circuits", len(circuits)) as advance:
         for circuit in circuits:
-            file = circuit.write(folder / "circuits", language).relative_to(folder).as_posix()
+            path = circuit.write(folder / "circuits", language, device=device, layout=qubits)
+            file = path.relative_to(folder).as_posix()
             rows.append({"id": circuit.id, "file": file, "shots": circuit.shots})
             advance(1)
     lines = [f"{row['id']}  {row['shots']:>10,} shots  {folder / str(row['file'])}" for row in rows]
@@ -139,11 +146,16 @@ def run(
 class Measurement(StrEnum):
     bell = "bell"
     bases = "bases"
+    records = "records"
 
 
 def import_(
     measurement: Annotated[
-        Measurement, Argument(metavar="(bell | bases)", help="Two copies, or one in local bases.")
+        Measurement,
+        Argument(
+            metavar="(bell | bases | records)",
+            help="Two copies; one in local bases; or records of input, basis and counts.",
+        ),
     ],
     files: Annotated[list[Path], Argument(metavar="FILE...")],
     form: o.Format,
@@ -168,7 +180,7 @@ def import_(
     elif len(files) == 1:
         made = bs.Run.from_basis_shots(files[0], form, **common)
     else:
-        raise InputError("`import bases` takes one file, which holds all the bases")
+        raise InputError(f"`import {measurement}` takes one file, which holds all the bases")
     made.save(output)
     text = f"Imported {made.queries:,} queries. Next: bellscope estimate {output} --paulis FILE"
     show({"run": str(output), "queries": made.queries}, text, as_json)

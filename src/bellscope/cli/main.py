@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -42,8 +43,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        with progress.listening(Progress()):
+        with progress.listening(Progress()), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: remark(f"warning: {message}")
             app(arguments, prog_name="bellscope")
     except (InputError, OSError) as error:
         remark(f"error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        remark("error: this needs more memory than there is. Give the data in parts, or ask less")
         sys.exit(2)

@@ -96,6 +96,13 @@ def names(registers: str | None) -> list[str] | None:
     return None if registers is None else [name.strip() for name in registers.split(",")]
 
 
+def numbers(text: str | None, option: str) -> list[int] | None:
+    try:
+        return None if text is None else list(map(int, text.split(",")))
+    except ValueError:
+        raise InputError(f"{option} takes numbers, such as 5,2,1; got {text!r}") from None
+
+
 def how(
     above: Annotated[
         float | None, Option(metavar="T", help="Find and measure all that is larger than T.")

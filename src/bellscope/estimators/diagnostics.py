@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.estimators.calibration.model import Calibration
+from bellscope.estimators.caveats import FALSE_ALARM, Caveat
 from bellscope.estimators.expectations import Expectations, beyond_range, magnitude_beside, sizes
 from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
@@ -19,19 +19,9 @@ from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.stats.binomial import sigmas_for
 
-FALSE_ALARM = 1e-4
-"""The chance that sound shots trip either the test for negative squares or that for drift."""
 _WATCHED_ROWS = 200
 _WATCHED_CIRCUITS = 256
 _WATCHED_PIECES = 2
-
-
-@dataclass(frozen=True)
-class Caveat:
-    """Something to know before quoting an answer. `code` is for programs."""
-
-    code: str
-    message: str
 
 
 def diagnose(

@@ -71,6 +71,20 @@ class Expectations:
         each = sides.max(axis=0) <= slack + self.systematic
         return np.asarray(each & (sides.sum(axis=0) <= 2 * slack + self.systematic))
 
+    def widened(self, below: Floats, above: Floats) -> Expectations:
+        """With a further systematic error, which stays within ±1 where the intervals did."""
+        low = np.maximum(self.low - below, np.minimum(self.low, -1))
+        high = np.minimum(self.high + above, np.maximum(self.high, 1))
+        growth, (least, most) = (high - low) - (self.high - self.low), sizes(low, high)
+        return replace(
+            self,
+            low=low,
+            high=high,
+            magnitude_low=np.maximum(self.magnitude_low - np.maximum(below, above), least),
+            magnitude_high=np.maximum(self.magnitude_high, most),
+            systematic=self.systematic + growth,
+        )
+
     def with_identity(self) -> Expectations:
         """Add a last row for the identity, which is exactly 1."""
         square = 1.0 if np.isfinite(self.square).any() else np.nan

@@ -11,19 +11,19 @@ from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.calibration.stages import CROSSTALK
-from bellscope.estimators.expectations import magnitude_beside, sizes
+from bellscope.estimators.expectations import magnitude_beside
+from bellscope.estimators.local_purity import MAX_SUBSYSTEM, UNKNOWN, LocalShots, local_purity
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.readings import subject_pieces
-from bellscope.estimators.tally import Tally, View, count_in_bases
+from bellscope.estimators.tally import Tally
+from bellscope.estimators.weighted import WeightedRows
 from bellscope.paulis.dense import on_each_qubit, places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
-from bellscope.runs.shots import pack, unpack
+from bellscope.runs.shots import unpack
 from bellscope.stats.binomial import count_radius
 from bellscope.stats.bounded import Bounded, common_part
-
-MAX_ONE_COPY_SUBSYSTEM = 8
 
 _SHOTS_FOR_MAGIC = 1 << 22
 _ALL_FACTORS = 6
@@ -32,11 +32,48 @@ _BELL_SIGNS = np.array([[1, 1, -1, 1], [1, -1, 1, 1], [1, 1, 1, -1], [1, -1, -1,
 """What II, XX, YY and ZZ (columns) read when a pair's bits are 00, 10, 01 and 11."""
 
 
-def purity(record: Record, subsystem: Sequence[int], delta: float) -> tuple[Bounded, set[str]]:
-    """The purity, and the causes of its systematic error."""
-    found = list(_by_round(record, subsystem, delta))
-    causes = {cause for _, own in found for cause in own}
-    return common_part([part for part, _ in found], 0.5 ** len(subsystem), 1.0), causes
+class Purities:
+    """The purities of a run's subsystems. One-copy shots are sorted once for all of them."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._local: dict[int, LocalShots | None] = {}
+
+    def of(self, subsystem: Sequence[int], delta: float) -> tuple[Bounded, set[str]]:
+        """The purity, and the causes of its systematic error."""
+        found = list(self._by_round(subsystem, delta))
+        causes = {cause for _, own in found for cause in own}
+        return common_part([part for part, _ in found], 0.5 ** len(subsystem), 1.0), causes
+
+    def _by_round(
+        self, subsystem: Sequence[int], delta: float
+    ) -> Iterator[tuple[Bounded, set[str]]]:
+        record, left = self._record, delta
+        for index, round_ in enumerate(record.rounds):
+            calibration, alpha = Calibration(record, index), delta * record.share(index)
+            pieces = subject_pieces(record, index, copies=2)
+            if pieces and round_.purpose == "screen":
+                # Later rounds measure only a few Paulis, so their delta is better spent here.
+                yield _swap_test(pieces, subsystem, calibration, left * record.look(index))
+                return
+            left -= delta * round_.share
+            if pieces:
+                yield _swap_test(pieces, subsystem, calibration, alpha)
+            elif len(subsystem) <= MAX_SUBSYSTEM and (shots := self._local_shots(index)):
+                found, causes = local_purity(shots, subsystem, calibration, alpha)
+                if math.isnan(found.value) and shots.axes is not None:
+                    found = _from_paulis(record, subsystem, alpha)
+                yield found, causes
+
+    def _local_shots(self, index: int) -> LocalShots | None:
+        if index not in self._local:
+            record, round_ = self._record, self._record.rounds[index]
+            pieces = [piece for piece in subject_pieces(record, index, 1) if not piece.shape.gates]
+            if round_.blocks and round_.blocks[0].source == "rotated":
+                pieces = record.pieces(index, 0)
+            random = record.is_imported or round_.method == "shadows"
+            self._local[index] = LocalShots.of(pieces, random) if pieces else None
+        return self._local[index]
 
 
 def bell_magic(record: Record, delta: float) -> Bounded:
@@ -63,23 +100,15 @@ def bell_magic(record: Record, delta: float) -> Bounded:
     )
 
 
-def _by_round(
-    record: Record, subsystem: Sequence[int], delta: float
-) -> Iterator[tuple[Bounded, set[str]]]:
-    left = delta
-    for index, round_ in enumerate(record.rounds):
-        calibration, alpha = Calibration(record, index), delta * record.share(index)
-        local = [piece for piece in subject_pieces(record, index, 1) if not piece.shape.gates]
-        pieces = subject_pieces(record, index, copies=2)
-        if pieces and round_.purpose == "screen":
-            # Later rounds measure only a few Paulis, so their part of delta is better spent here.
-            yield _swap_test(pieces, subsystem, calibration, left * record.look(index))
-            return
-        left -= delta * round_.share
-        if pieces:
-            yield _swap_test(pieces, subsystem, calibration, alpha)
-        elif local and len(subsystem) <= MAX_ONE_COPY_SUBSYSTEM:
-            yield _sum_of_squares(local, subsystem, calibration, alpha)
+def _from_paulis(record: Record, subsystem: Sequence[int], alpha: float) -> Bounded:
+    """For recorded rotations that are not random, or that have one shot each."""
+    if (size := len(subsystem)) > _ALL_FACTORS:
+        return UNKNOWN
+    strings = PauliList.all(size)[1:].placed(subsystem, record.question.width)
+    rows = WeightedRows(record, strings, alpha).unclipped
+    squares = rows.value**2 - rows.standard_error**2, rows.magnitude_low**2, rows.magnitude_high**2
+    value, low, high = ((1 + np.sum(squares, axis=1)) / 2**size).tolist()
+    return Bounded(value, low, high)
 
 
 def _swap_test(
@@ -95,8 +124,8 @@ def _swap_test(
         error = math.sqrt(max(1 - value**2, 2 / counts.sum()) / counts.sum())
         return Bounded(value, float(low[0]), float(high[0]), error), set()
     whole = size <= _ALL_FACTORS
-    strings = _placed(
-        PauliList.all(size)[1:] if whole else PauliList.one_qubit(size), columns, pairs
+    strings = (PauliList.all(size)[1:] if whole else PauliList.one_qubit(size)).placed(
+        columns, pairs
     )
     factor = calibration.two_copies(strings).at(alpha * TERMS_SHARE / 2 / len(strings))
     if not factor.low.all():
@@ -157,89 +186,3 @@ def _by_pairs(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, fl
     weights = np.eye(3)[factor.deviation.reshape(size, 3).argmax(axis=1)].ravel()
     mean = abs(float(np.average(samples, weights=counts)))
     return samples, float(np.abs(swaps).max(axis=1).prod()), weights * mean
-
-
-def _placed(strings: PauliList, columns: Sequence[int] | Ints, width: int) -> PauliList:
-    placed = np.zeros((len(strings), width), np.uint8)
-    placed[:, columns] = strings.codes
-    return PauliList(placed)
-
-
-def _sum_of_squares(
-    pieces: Sequence[Piece], subsystem: Sequence[int], calibration: Calibration, alpha: float
-) -> tuple[Bounded, set[str]]:
-    """(1 + Σ <P>²) / 2^k, from means over matching shots, so that bases need not be random."""
-    strings, width = PauliList.all(len(subsystem))[1:], pieces[0].shape.width
-    view, factor = View.plain(strings), Factor.exact(len(strings))
-    if calibration.covers(1):
-        attenuation = calibration.local(_placed(strings, subsystem, width))
-        factor = attenuation.at(alpha / len(strings))
-    if not factor.low.all():
-        return Bounded(math.nan, 0, 1), set()
-    halves, bases = _random_halves(pieces, subsystem, view)
-    whole = Tally(halves[0].shots + halves[1].shots, halves[0].odd + halves[1].odd)
-    least, most = sizes(*whole.interval(alpha / 2 / len(strings)))
-    least, most = np.maximum(least - factor.offset, 0), most + factor.offset
-    unseen = np.count_nonzero((halves[0].shots == 0) | (halves[1].shots == 0))
-    offset = float(np.linalg.norm(factor.offset / factor.value))
-    shortest, longest = _split_bounds(halves, view, bases, factor.value, alpha / 2)
-
-    def bounds(smallest: Floats, largest: Floats) -> tuple[float, float]:
-        """If each factor lies between these."""
-        low = max(shortest - offset, 0) * (factor.value / largest).min()
-        high = (longest + offset) * (factor.value / smallest).max()
-        return (
-            max(low**2, np.sum((least / largest) ** 2)),
-            min(high**2 + unseen, np.sum((most / smallest) ** 2)),
-        )
-
-    pairs = np.where(whole.shots > 1, whole.shots - 1, np.nan)
-    value = float(np.sum((whole.shots * whole.mean**2 - 1) / pairs / factor.value**2))
-    shrink, grow = factor.stretch
-    by_data = np.array(bounds(factor.value, factor.value))
-    by_both = np.array(bounds(factor.low, factor.high))
-    outer = np.array(bounds(factor.low / grow, factor.high / shrink))
-    # The errors of data and calibration add in quadrature.
-    centre = by_data.mean() if math.isnan(value) else np.clip(value, *by_data)
-    down, up = np.hypot(by_data - centre, by_both - by_data).tolist()
-    found = Bounded(value, centre - down, centre + up).widened(*np.abs(outer - by_both).tolist())
-    return found.mapped(lambda total: (1 + total) / 2 ** len(subsystem)), factor.attenuation.causes
-
-
-def _random_halves(
-    pieces: Sequence[Piece], subsystem: Sequence[int], view: View
-) -> tuple[list[Tally], Bytes]:
-    """Two independent tallies, and the distinct bases on the subsystem."""
-    rng, halves = np.random.default_rng(0), [Tally.empty(len(view.rows)) for _ in range(2)]
-    used = []
-    for piece in pieces:
-        bases = np.ascontiguousarray(piece.bases[:, subsystem])
-        shots = pack(unpack(piece.load(), piece.shape.width)[:, subsystem])
-        circuit, first = (
-            np.repeat(np.arange(len(bases)), piece.counts),
-            rng.random(len(shots)) < 0.5,
-        )
-        for half, chosen in zip(halves, (first, ~first), strict=True):
-            rows, counts = np.unique(circuit[chosen], return_counts=True)
-            half.add(slice(None), count_in_bases(view.codes, bases[rows], counts, shots[chosen]))
-        used.append(PauliList(bases).unique()[0].codes)
-    return halves, PauliList(np.vstack(used)).unique()[0].codes
-
-
-def _split_bounds(
-    halves: Sequence[Tally], view: View, bases: Bytes, scale: Floats, alpha: float
-) -> tuple[float, float]:
-    """Bounds on |v|, from the product of two independent estimates a and b of the vector v.
-
-    By Hoeffding's and Cauchy's inequalities, a·b is within a known multiple of |a| of a·v, and
-    a·v is within a known multiple of |v| of |v|².
-    """
-    seen = (halves[0].shots > 0) & (halves[1].shots > 0)
-    a, b = (np.where(seen, half.mean, 0) / scale for half in halves)
-    hits = view.matches(bases).T
-    worst = [(hits @ (seen / np.maximum(half.shots, 1) / scale**2)).max() for half in halves]
-    per_v, per_a = (math.sqrt(2 * math.log(4 / alpha) * own) for own in worst)
-    overlap, slack = float(a @ b), per_a * float(np.linalg.norm(a))
-    low = math.sqrt(per_v**2 / 4 + max(overlap - slack, 0)) - per_v / 2
-    high = math.sqrt(per_v**2 / 4 + max(overlap + slack, 0)) + per_v / 2
-    return low, high

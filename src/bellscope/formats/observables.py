@@ -18,9 +18,7 @@ def read_observables(source: object, qubits: int, mapping: str | None = None) ->
     operators = []
     for number, item in enumerate(items, 1):
         with located(f"observable {number}") if len(items) > 1 else nullcontext():
-            operators.append(
-                read_operator(item, qubits, **({"mapping": mapping} if mapping else {}))
-            )
+            operators.append(read_operator(item, qubits, mapping=mapping))
     return operators
 
 

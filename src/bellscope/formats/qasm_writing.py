@@ -13,15 +13,6 @@ from bellscope.errors import InputError
 QELIB1 = {"id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "rx", "ry", "rz", "u1", "u2", "u3"}
 QELIB1 |= {"cx", "cy", "cz", "ch", "crz", "cu1", "cu3", "ccx"}
 
-TO_BRAKET = {
-    **{name: name for name in ("x", "y", "z", "h", "s", "t", "rx", "ry", "rz", "cy", "cz")},
-    **{name: name for name in ("swap", "iswap", "cswap")},
-    **{"id": "i", "sdg": "si", "tdg": "ti", "sx": "v", "sxdg": "vi", "u3": "U", "u": "U"},
-    **{"u1": "phaseshift", "p": "phaseshift", "cu1": "cphaseshift", "cp": "cphaseshift"},
-    **{"r": "prx", "cx": "cnot", "csx": "cv", "ccx": "ccnot"},
-    **{"rxx": "xx", "ryy": "yy", "rzz": "zz"},
-}
-
 
 def can_write(subject: Circuit) -> bool:
     """Whether OpenQASM 2 can express the subject: it has no words for noise."""

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from bellscope.errors import InputError, located
-from bellscope.formats import shots_bases
+from bellscope.formats import records, records_qiskit, shots_bases
 from bellscope.formats.outcomes import Order, check_width, from_outcomes, needed_width
 from bellscope.formats.registers import Registers, refuse_registers
+from bellscope.formats.shots_braket import from_braket
 from bellscope.formats.shots_qiskit import from_qiskit
-from bellscope.formats.shots_sdks import from_braket, from_cirq, from_pytket
+from bellscope.formats.shots_sdks import from_cirq, from_pytket
 from bellscope.formats.shots_stim import from_stim_array, from_stim_file
 from bellscope.formats.shots_text import from_text
 from bellscope.formats.sources import is_a, load, path_of, shown
@@ -20,7 +21,7 @@ from bellscope.runs.shots import BasisShots, Readouts, Shots
 
 _STIM_FORMATS = ("stim-01", "stim-b8", "stim-hits", "stim-dets", "stim-r8", "stim-ptb64")
 SHOT_FORMATS = ("qiskit", "bits", *_STIM_FORMATS, "braket", "cirq", "pennylane", "pytket")
-BASIS_FORMATS = ("bits", "qiskit", "shadow-text", "pennylane")
+BASIS_FORMATS = (*SHOT_FORMATS, "shadow-text")
 
 _READOUTS = 'give plain JSON or a dict of {prepared bits: counts}, as in {"0": {"0": 98, "1": 2}}'
 _RESULT_READERS = {
@@ -65,30 +66,62 @@ def read_basis_shots(
     qubits: int | None = None,
     registers: Sequence[str] | None = None,
 ) -> BasisShots:
-    """Read single-copy shots with their bases.
+    """Read single-copy shots with their settings: records, `{basis: counts}` or a shadow.
 
-    In `{basis: counts}`, position k of the basis is qubit k, even where the counts are Qiskit's.
+    Position k of a basis or an input is qubit k. `format` gives the order of the outcomes alone.
     """
     path = path_of(source)
     with nullcontext() if path is None else located(path):
-        name = _format_of(source, format, BASIS_FORMATS)
+        if format is not None or path is not None:
+            format = _format_of(source, format, BASIS_FORMATS)
         qubits = None if qubits is None else needed_width(qubits)
-        data = source if path is None else load(path)
-        if name in ("bits", "qiskit"):
-            return shots_bases.from_mapping(
-                data,
-                qubits,
-                lambda value, width: _read(
-                    value, _format_of(value, name, SHOT_FORMATS), width, registers
-                ),
-            )
-        refuse_registers(registers)
-        if name == "pennylane":
+        registers = [registers] if isinstance(registers, str) else registers
+        data = _as_records(source if path is None else load(path))
+        if format == "shadow-text":
+            refuse_registers(registers)
+            return shots_bases.from_shadow_text(data, qubits)
+        if _is_shadow(data):
+            refuse_registers(registers)
+            if _format_of(data, format, BASIS_FORMATS) != "pennylane":
+                raise InputError("arrays are read as PennyLane's shadows. Use --format pennylane")
             return shots_bases.from_pennylane_shadow(data, qubits)
-        return shots_bases.from_shadow_text(data, qubits)
+        if isinstance(data, str):
+            refuse_registers(registers)
+            format = _format_of(data, format, BASIS_FORMATS)
+        order: Order | None = None if format is None else _order_of(format)
+
+        def read(counts: Any, width: int | None) -> Shots:
+            return _read(counts, _format_of(counts, format, SHOT_FORMATS), width, registers)
+
+        return records.from_data(data, order, qubits, read)
 
 
-def read_readouts(source: object, format: str | None, width: int) -> Readouts | None:
+def _as_records(data: Any) -> Any:
+    if is_a(data, "qiskit_experiments", "ExperimentData"):
+        return records_qiskit.records_of(data)
+    if is_a(data, "pandas", "DataFrame"):
+        return (
+            data.to_dict("records")
+            if "counts" in data and data["counts"].dtype == object
+            else data.to_csv(index=any(data.index.names))
+        )
+    return data
+
+
+def _is_shadow(data: Any) -> bool:
+    """A `ClassicalShadow`, or arrays of bits and recipes."""
+    if isinstance(data, list | tuple):
+        return len(data) == 2 and all(isinstance(own, list | np.ndarray) for own in data)
+    return is_a(data, "pennylane") or (isinstance(data, np.ndarray) and data.dtype != object)
+
+
+def _order_of(format: str) -> Order:
+    return "qiskit" if format == "qiskit" else "cirq" if format == "cirq" else "bits"
+
+
+def read_readouts(
+    source: object, format: str | None, width: int, registers: Registers = None
+) -> Readouts | None:
     """Read `{prepared bits: counts}`. The prepared bits are in the same order as the outcomes."""
     if source is None:
         return None
@@ -108,7 +141,8 @@ def read_readouts(source: object, format: str | None, width: int) -> Readouts | 
                 prepared.append(
                     _read({state: 1}, name if name == "qiskit" else "bits", width, None)
                 )
-                parts.append(_read(counts, name, width, None))
+                # Braket's registers reorder qubits, which data and calibration must share.
+                parts.append(_read(counts, name, width, registers if name == "braket" else None))
         shots = Shots(np.concatenate([part.packed for part in parts]), width)
         sizes = np.array([len(part) for part in parts], np.int64)
         return Readouts(np.vstack([state.bits() for state in prepared]), sizes, shots)

@@ -1,46 +1,20 @@
-"""Single-copy shots that come with the basis of each qubit."""
+"""Classical shadows: single-copy shots that each come with their own bases."""
 
 import re
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from bellscope.arrays import Array, Bytes
-from bellscope.errors import InputError, located
+from bellscope.errors import InputError
 from bellscope.formats.lines import SEPARATORS, content_lines, declared_qubits, parse_each
 from bellscope.formats.outcomes import NO_SHOTS, check_width, checked_bits
-from bellscope.formats.pauli_words import dense_label, parse_word, width_of
 from bellscope.formats.sources import as_array, is_a, shown
-from bellscope.paulis.lists import PauliList, X
-from bellscope.runs.shots import BasisShots, Shots, check_size
+from bellscope.paulis.lists import X
+from bellscope.runs.shots import BasisShots, Shots
 
 _SHADOW_LINE = re.compile(r"(?:[XYZ][+-]?1)++")
 _WITHOUT_SEPARATORS = str.maketrans("", "", SEPARATORS)
-
-
-def from_mapping(data: Any, qubits: int | None, read: Callable[[Any, int], Shots]) -> BasisShots:
-    """`{basis: counts}`, where `read` turns one basis's counts into shots of a given width."""
-    if not isinstance(data, Mapping):
-        raise InputError('give JSON or a dict of {basis: counts}, as in {"XZ": {"01": 7}}')
-    if not data:
-        raise InputError(NO_SHOTS)
-    labels, parts, total = [], [], 0
-    for basis, counts in data.items():
-        with located(f"basis {shown(basis)}"):
-            if not isinstance(basis, str) or isinstance(counts, str | int | float):
-                raise InputError('give {basis: counts}, as in {"XZ": {"01": 7}}')
-            word = parse_word(basis)
-            qubits = qubits or width_of(word)
-            labels.append(dense_label(word, qubits))
-            if "I" in labels[-1]:
-                raise InputError("give X, Y or Z for every qubit; one that is not rotated is in Z")
-            parts.append(read(counts, qubits))
-            total += len(parts[-1])
-            check_size(total, qubits)
-    shots = Shots(np.concatenate([part.packed for part in parts]), parts[0].width)
-    sizes = np.array([len(part) for part in parts], np.int64)
-    return BasisShots(PauliList.from_labels(labels).codes, sizes, shots)
 
 
 def from_shadow_text(text: Any, qubits: int | None) -> BasisShots:

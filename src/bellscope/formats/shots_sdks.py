@@ -9,7 +9,6 @@ from bellscope.errors import InputError, located, require
 from bellscope.formats.cirq_json import is_cirq_json, load_cirq
 from bellscope.formats.outcomes import NO_SHOTS, from_array, from_outcomes, needed_width
 from bellscope.formats.registers import Registers, chosen, joined, refuse_registers
-from bellscope.formats.shots_braket import from_braket as from_braket
 from bellscope.formats.sources import expecting, is_a, is_whole
 from bellscope.runs.shots import Shots, row_bytes
 

@@ -75,20 +75,42 @@ def count_by_basis(codes: Bytes, bases: Words, edges: Ints, outcomes: Words) -> 
                 basis = 64 * word + lowest_bit(found[word])
                 found[word] &= found[word] - np.uint64(1)
                 start, stop = edges[basis], edges[basis + 1]
-                size = (stop - 1) // 64 - start // 64 + 1
-                parity[:size] = 0
-                for k in support[:weight]:
-                    bits = outcomes[k, start // 64 :]
-                    for j in range(size):
-                        parity[j] ^= bits[j]
-                parity[0] &= _ALL << np.uint64(start % 64)
-                parity[size - 1] &= _ALL >> np.uint64(63 - (stop - 1) % 64)
-                matching_odd = 0
-                for j in range(size):
-                    matching_odd += popcount(parity[j])
                 shots[row] += stop - start
-                odd[row] += matching_odd
+                odd[row] += _count_odd(support, weight, outcomes, start, stop, parity)
     return shots, odd
+
+
+@compiled
+def odd_in_each_basis(
+    codes: Bytes, starts: Ints, columns: Array, edges: Ints, outcomes: Words
+) -> Ints:
+    """The odd shots for each of the matches that `list_matches` gives."""
+    odd = np.empty(len(columns), np.int64)
+    support, parity = np.empty(codes.shape[1], np.int64), np.empty(outcomes.shape[1], np.uint64)
+    for row in range(len(codes)):
+        weight = _support(codes[row], support)
+        for match in range(starts[row], starts[row + 1]):
+            start, stop = edges[columns[match]], edges[columns[match] + 1]
+            odd[match] = _count_odd(support, weight, outcomes, start, stop, parity)
+    return odd
+
+
+@compiled
+def _count_odd(
+    support: Ints, weight: int, outcomes: Words, start: int, stop: int, parity: Words
+) -> int:
+    size = (stop - 1) // 64 - start // 64 + 1
+    parity[:size] = 0
+    for k in support[:weight]:
+        bits = outcomes[k, start // 64 :]
+        for j in range(size):
+            parity[j] ^= bits[j]
+    parity[0] &= _ALL << np.uint64(start % 64)
+    parity[size - 1] &= _ALL >> np.uint64(63 - (stop - 1) % 64)
+    odd = 0
+    for j in range(size):
+        odd += popcount(parity[j])
+    return odd
 
 
 @compiled

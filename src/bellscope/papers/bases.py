@@ -121,7 +121,7 @@ def learn_prediction(
     finer = None if epsilon is None else epsilon / growth
     entries = needed_entries(operator, state)
     found = learn_transfer_matrix(channel, basis, entries, epsilon=finer, **options)
-    return replace(found, totals=(found.predict(observable, input_state),))
+    return replace(found, total=found.predict(observable, input_state))
 
 
 def plan(

@@ -17,7 +17,7 @@ from bellscope.arrays import Floats
 from bellscope.backends.simulator import Simulator
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, OutOfReachError
-from bellscope.estimators.diagnostics import Caveat
+from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.operators import read_paulis

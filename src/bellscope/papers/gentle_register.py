@@ -11,6 +11,7 @@ from bellscope.backends.evolution import density_matrix, effective, state_vector
 from bellscope.backends.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.noise import with_noise
+from bellscope.circuits.states import GivenState
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.operators import read_paulis
@@ -21,7 +22,6 @@ MAX_AMPLITUDES = 1 << 21
 MAX_COPIES = 5001
 MAX_MODES = 64
 _ROUNDING = 1e-10
-_TOLERANCE = 1e-6
 
 
 def check_copies(copies: object) -> int:
@@ -34,9 +34,9 @@ def check_copies(copies: object) -> int:
 
 def stored_state(source: object, noise: float = 0.0) -> Complexes:
     """The vector or density matrix of a circuit or an array. Qubit 0 is the first factor."""
-    if isinstance(source, np.ndarray):
-        return _checked(source)
     circuit = read_subject(source, "state")
+    if isinstance(circuit, GivenState) and not (noise and circuit.qubits > MAX_MIXED_WIDTH):
+        return circuit.depolarized(Simulator(noise).noise)
     steps = effective(with_noise(circuit.gates, Simulator(noise).noise))
     pure = all(map(is_unitary, steps))
     if circuit.qubits > (limit := MAX_PURE_WIDTH if pure else MAX_MIXED_WIDTH):
@@ -173,22 +173,3 @@ def _closed(basis: Complexes, codes: Bytes) -> Complexes:
     new = vectors[:, sizes > _ROUNDING]
     # Scaling up a small remainder also scales up its rounding error along the old columns.
     return np.hstack([basis, np.linalg.qr(new - basis @ (basis.conj().T @ new)).Q])
-
-
-def _checked(state: Array) -> Complexes:
-    size = len(state) if state.ndim and state.dtype.kind in "iufc" else 0
-    if size < 2 or size.bit_count() != 1 or state.shape not in ((size,), (size, size)):
-        raise InputError(
-            f"an array of shape {state.shape} is not a state. Give 2^n amplitudes, a density "
-            "matrix or a circuit"
-        )
-    total = np.vdot(state, state) if state.ndim == 1 else np.trace(state)
-    valid = abs(total - 1) <= _TOLERANCE
-    if valid and state.ndim == 2:
-        hermitian = np.abs(state - state.conj().T).max() <= _TOLERANCE
-        valid = hermitian and np.linalg.eigvalsh(state)[0] >= -_TOLERANCE
-    if not valid:
-        raise InputError(
-            "the array is not a state. Give a vector of norm 1, or a positive matrix of trace 1"
-        )
-    return np.asarray(state / (np.sqrt(total.real) if state.ndim == 1 else total.real), complex)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -112,6 +112,12 @@ class PauliList:
         """Which of a channel's entries have their input as their output."""
         inputs, outputs = np.hsplit(self.codes, 2)
         return np.asarray((inputs == outputs).all(axis=1))
+
+    def placed(self, qubits: Sequence[int] | Ints, width: int) -> PauliList:
+        """The same strings on these qubits of a wider register."""
+        codes = np.zeros((len(self), width), np.uint8)
+        codes[:, qubits] = self.codes
+        return PauliList(codes)
 
     def labels(self) -> list[str]:
         text = _ASCII[self.codes].tobytes().decode()

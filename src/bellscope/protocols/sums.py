@@ -41,7 +41,7 @@ def next_for_sums(known: Knowledge, method: str, observables: PauliSums) -> Draf
 
 
 class _Settings:
-    """A further round for the unfinished sums. It measures the terms in `rows`; the rest are tiny."""
+    """A further round for the unfinished sums, of the terms in `rows`. The rest are tiny."""
 
     def __init__(
         self,

@@ -17,6 +17,7 @@ from bellscope.runs.store import Store
 
 LAYOUTS = ("blocks", "pairs")
 _SHOTS_AT_ONCE = 1 << 18
+_ALONG_A_PAULI = 1 - 1e-12
 
 
 def from_bell(
@@ -46,18 +47,40 @@ def from_bell(
 
 
 def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None) -> Record:
-    """One-copy shots in local bases."""
-    question = _question(kind, data.shots.width, 1, calibration)
+    """One-copy shots in local bases. With inputs they are of a channel, and else of `kind`."""
+    if data.inputs is not None and calibration is not None:
+        raise InputError("a calibration is not applied to records with inputs. Leave it out")
+    if data.rotated and kind != "state":
+        raise InputError("a channel must be read in Pauli bases: give X, Y or Z for each qubit")
+    block, shots = _block(data), data.shots
+    question = _question("channel" if block.choi else kind, block.width, 1, calibration)
     if calibration is not None:
-        data = BasisShots(*_in_order(data.bases, data.counts, data.shots))
-    kept = np.flatnonzero(data.counts)
-    counts = data.counts[kept].astype(np.int64)
-    block = Block(np.ascontiguousarray(data.bases[kept]), counts, choi=question.choi)
-    record = _record(
-        question, block, "shadows" if np.median(counts) == 1 else "direct", calibration
-    )
-    record.add_batch(0, [Delivery(0, np.arange(len(counts)), counts, data.shots.packed)])
+        order, shots = _in_order(block.bases, block.shots, shots)
+        block = block.take(order)
+    block = replace(block.take(block.shots > 0), choi=question.choi)
+    record = _record(question, block, _method(block), calibration)
+    record.add_batch(0, [Delivery(0, np.arange(len(block)), block.shots, shots.packed)])
     return record
+
+
+def _block(data: BasisShots) -> Block:
+    counts = data.counts.astype(np.int64)
+    if data.inputs is not None:
+        paulis, signs = data.inputs
+        return Block(np.hstack([paulis, data.bases]), counts, choi=True, inputs=signs)
+    if not data.rotated:
+        return Block(np.ascontiguousarray(data.bases), counts)
+    if data.axes is not None and (np.abs(data.axes).max(axis=2) > _ALONG_A_PAULI).all():
+        # Random Cliffords are Pauli bases, some with their outcomes exchanged.
+        bases = (np.abs(data.axes).argmax(axis=2) + X).astype(np.uint8)
+        return Block(bases, counts, flips=(data.axes.sum(axis=2) < 0).astype(np.uint8))
+    return Block(data.bases, counts, source="rotated", axes=data.axes)
+
+
+def _method(block: Block) -> str:
+    if block.inputs is not None:
+        return "prepare-measure"
+    return "shadows" if block.source == "rotated" or np.median(block.shots) == 1 else "direct"
 
 
 def _question(kind: Kind, bits: int, copies: int, calibration: Readouts | None) -> Question:
@@ -78,7 +101,8 @@ def _record(question: Question, block: Block, method: str, calibration: Readouts
     if calibration is None:
         record.add_round(Round((block,), method, "imported", share=1.0))
         return record
-    calibration = Readouts(*_in_order(calibration.prepared, calibration.counts, calibration.shots))
+    order, shots = _in_order(calibration.prepared, calibration.counts, calibration.shots)
+    calibration = Readouts(calibration.prepared[order], calibration.counts[order], shots)
     prepared, counts, bias = calibration.prepared, calibration.counts, _bias(calibration)
     frames, bases = prepared * np.uint8(X), np.full_like(prepared, Z)
     readout = Block(bases, counts, source="product", bias=bias, frames=frames, flips=prepared)
@@ -87,11 +111,11 @@ def _record(question: Question, block: Block, method: str, calibration: Readouts
     return record
 
 
-def _in_order(settings: Bytes, counts: Array, shots: Shots) -> tuple[Bytes, Array, Shots]:
+def _in_order(settings: Bytes, counts: Array, shots: Shots) -> tuple[Array, Shots]:
     """A bias is evened out by seeded flips, which must not depend on the order of a file's keys."""
     order = np.lexsort(settings.T)
     places = np.argsort(np.repeat(np.argsort(order), counts), kind="stable")
-    return settings[order], counts[order], Shots(shots.packed[places], shots.width)
+    return order, Shots(shots.packed[places], shots.width)
 
 
 def _bias(calibration: Readouts) -> tuple[float, ...]:

@@ -8,15 +8,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Ints
+from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.circuits.gates import Gate, bell_measurement
 from bellscope.paulis.lists import PauliList
 
 Source = Literal[
-    "subject", "identity", "product", "mirror", "transfer", "echo", "move", "wait", "rest"
+    "subject",
+    "rotated",
+    "identity",
+    "product",
+    "mirror",
+    "transfer",
+    "echo",
+    "move",
+    "wait",
+    "rest",
 ]
-"""What a circuit measures. All but `subject` are calibrations.
+"""What a circuit measures. All but the first two are calibrations.
 
+- `rotated`: the subject, in imported shots whose bases are not Pauli bases.
 - `identity`: the Choi state of no gate; or with `inputs`, those inputs alone.
 - `product`: |0...0>; or for two copies, a product eigenstate.
 - `mirror`: the state that `gates` undo.
@@ -69,6 +79,8 @@ class Block:
     `bases[:, k]` with eigenvalue (-1)^inputs[:, k]."""
     targets: Bytes | None = None
     """Set where each circuit stands for one randomly drawn entry: that entry."""
+    axes: Floats | None = None
+    """For `rotated`: the Bloch vector of each qubit's outcome 0, unless it was not recorded."""
     time: float | None = None
     """How long a Hamiltonian acts."""
 
@@ -93,7 +105,7 @@ class Block:
 
     @property
     def queries_per_shot(self) -> int:
-        return self.copies if self.source in ("subject", "wait") else 0
+        return self.copies if self.source in ("subject", "rotated", "wait") else 0
 
     @property
     def entangler(self) -> tuple[Gate, ...]:

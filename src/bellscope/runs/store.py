@@ -28,7 +28,7 @@ _LOCK = ".lock"
 _UNFINISHED = ".filling.partial"
 """Marks a folder that was empty when a run began to be written into it."""
 _OWN_NAMES = {
-    MANIFEST, _LOCK, "question.json", "question.npz", "subject.json", "subject.npz",
+    MANIFEST, _LOCK, "question.json", "question.npz", "subject.json", "subject.npz", "state.npz",
     "rounds", "shots", "circuits", "searches",
 }  # fmt: skip
 

@@ -39,6 +39,12 @@ class Bounded(NamedTuple):
             self.value, *ends, self.standard_error, self.below + below, self.above + above
         )
 
+    def widened_within(self, below: float, above: float, floor: float, ceiling: float) -> Bounded:
+        """The same, reaching beyond a range no further than it did."""
+        wide = self.widened(below, above)
+        low, high = min(self.low, floor), max(self.high, ceiling)
+        return wide.cut(max(wide.low, low), min(wide.high, high))
+
     def cut(self, low: float, high: float) -> Bounded:
         """With these ends. What they cut off comes first from the systematic parts."""
         inner_low, inner_high = np.clip([self.low + self.below, self.high - self.above], low, high)

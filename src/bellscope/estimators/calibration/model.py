@@ -38,6 +38,11 @@ class Calibration:
             return register.block("identity") is not None
         return any(register.block("product", own) is not None for own in (1, copies))
 
+    @property
+    def depends_on_letters(self) -> bool:
+        """Whether `local` may differ between Paulis on the same qubits."""
+        return self._record.question.choi
+
     def register(self, copies: int) -> Register:
         """Planning and answering ask about the same shots many times, so they are read once."""
         record, known = self._record, _registers.setdefault(self._record, {})

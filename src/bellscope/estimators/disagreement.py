@@ -1,0 +1,199 @@
+"""Settings that measure the same Pauli, and give it different values.
+
+Pooling them would hide that in a narrow interval. It must hold if any one of them is right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bellscope.arrays import Bools, Bytes, Floats, Ints, Words
+from bellscope.estimators.caveats import FALSE_ALARM, SETTINGS_DISAGREE, Caveat, Contradiction
+from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.readings import Reading
+from bellscope.estimators.tally import Viewer
+from bellscope.kernels.matching import list_matches, odd_in_each_basis
+from bellscope.kernels.planes import letter_planes, to_planes
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.record import Record
+from bellscope.stats.binomial import sigmas_for
+from bellscope.stats.homogeneity import deviances, is_misfit, score_interval
+
+_LEAST_SHOTS = 8
+"""A setting with fewer cannot contradict another."""
+_MOST_SHOTS = 1 << 24
+"""A larger round is tested on a random part of its shots."""
+_PAIRS_AT_ONCE = 1 << 23
+_OUTLIER = 3.0**2
+
+
+@dataclass(frozen=True, eq=False)
+class _Settings:
+    """A block's shots: setting j has those from `edges[j]` up to `edges[j + 1]`."""
+
+    bases: Bytes
+    edges: Ints
+    outcomes: Words
+
+
+class _Spread(NamedTuple):
+    """What the settings say of each Pauli. All but `disagree` is set only where that is."""
+
+    disagree: Bools
+    least: Floats
+    most: Floats
+    """The settings' lowest and highest means."""
+    low: Floats
+    high: Floats
+    """The outermost ends of their intervals."""
+    gap: Floats
+    """By how much they surely differ."""
+
+
+def disagreement(
+    record: Record, paulis: PauliList, readings: list[Reading], values: Expectations, delta: float
+) -> Contradiction:
+    """Widen each row to its settings' own intervals, if they disagree on it.
+
+    One-qubit Paulis are always tested. Where they disagree, some settings are off by that much, so
+    every row that has that letter on that qubit is widened too, even if only one setting has it.
+    """
+    singles, size = PauliList.one_qubit(paulis.qubits), len(paulis)
+    strings = PauliList(np.vstack([paulis.codes, singles.codes]))
+    sigmas, alpha = float(sigmas_for(delta / max(size, 1))), FALSE_ALARM / len(record.rounds or [0])
+    found, caveat = Contradiction.none(size), None
+    factors = {reading.round: reading.factor.value for reading in readings if reading.copies == 1}
+    for index, number in _local_blocks(record):
+        if (settings := _by_setting(record, index, number)) is None:
+            continue
+        view = Viewer(strings, record.question.choi).view(record.rounds[index].blocks[number])
+        spread = _spread(view.codes, view.negative, settings, alpha, sigmas)
+        if not spread.disagree.any():
+            continue
+        factor, own = np.maximum(factors.get(index, 1.0), 1e-3), spread.disagree[:size]
+        inherited = ~own * _largest_gap(paulis, spread.gap[size:]) / factor
+        below = own * (values.low + values.systematic / 2 - spread.low[:size] / factor) + inherited
+        above = (
+            own * (spread.high[:size] / factor - values.high + values.systematic / 2) + inherited
+        )
+        found |= Contradiction(below, above, spread.gap[:size] / factor + inherited)
+        caveat = _caveat(
+            record, strings, spread, _agree_backwards(record, strings, settings, alpha)
+        )
+    return found if caveat is None else replace(found, caveats=(caveat,))
+
+
+def _local_blocks(record: Record) -> Iterator[tuple[int, int]]:
+    for index, round_ in enumerate(record.rounds):
+        for number, block in enumerate(round_.blocks):
+            if (block.source, block.copies) != ("subject", 1) or block.gates or len(block) < 2:
+                continue
+            # Wide shadows of one shot each never repeat a setting, and are slow to sort.
+            repeats = block.flips is not None or block.inputs is not None
+            repeats |= _LEAST_SHOTS * 3 ** min(block.width, 30) < block.shots.sum()
+            if block.targets is None and (repeats or block.shots.max() >= _LEAST_SHOTS):
+                yield index, number
+
+
+def _by_setting(record: Record, index: int, number: int) -> _Settings | None:
+    """Twirled circuits of one setting differ by design, so they are taken together."""
+    block, pieces = record.rounds[index].blocks[number], record.pieces(index, number)
+    bases, setting_of_row = PauliList(block.bases).unique()
+    if len(bases) < 2 or not pieces:
+        return None
+    rng, part = np.random.default_rng(0), _MOST_SHOTS / sum(map(len, pieces))
+    shots, owners = [], []
+    for piece in pieces:
+        kept = slice(None) if part >= 1 else rng.random(len(piece)) < part
+        shots.append(piece.load()[kept])
+        owners.append(np.repeat(setting_of_row[piece.rows].astype(np.int32), piece.counts)[kept])
+    setting, packed = np.concatenate(owners), np.concatenate(shots)
+    counts = np.bincount(setting, minlength=len(bases))
+    enough = counts >= _LEAST_SHOTS
+    if enough.sum() < 2:
+        return None
+    if not enough.all() or (setting[1:] < setting[:-1]).any():
+        order = np.argsort(setting, kind="stable")
+        packed = packed[order[enough[setting[order]]]]
+    edges = np.r_[0, np.cumsum(counts[enough])]
+    return _Settings(bases.codes[enough], edges, to_planes(packed, block.width))
+
+
+def _spread(
+    codes: Bytes, negative: Bools, settings: _Settings, alpha: float, sigmas: float
+) -> _Spread:
+    spread = _Spread(np.zeros(len(codes), np.bool_), *np.zeros((5, len(codes))))
+    planes = letter_planes(settings.bases, (len(settings.bases) + 63) // 64)
+    alpha, sizes = alpha / len(codes), np.diff(settings.edges)
+    # The settings differ, so a Pauli with a letter on every qubit is in at most one.
+    shared = np.flatnonzero((codes == 0).any(axis=1))
+    for rows in np.array_split(shared, 1 + len(shared) * len(sizes) // _PAIRS_AT_ONCE):
+        starts, columns = list_matches(codes[rows], planes)
+        groups = np.diff(starts)
+        if (groups < 2).all():
+            continue
+        odd = odd_in_each_basis(codes[rows], starts, columns, settings.edges, settings.outcomes)
+        rows, first, groups = rows[groups > 0], starts[:-1][groups > 0], groups[groups > 0]
+        shots = sizes[columns]
+        rates = np.add.reduceat(odd, first) / np.add.reduceat(shots, first)
+        squares = deviances(odd, shots, np.repeat(rates, groups))
+        total, largest = np.add.reduceat(squares, first), np.maximum.reduceat(squares, first)
+        misfit = is_misfit(total, largest, groups, groups, alpha)
+        for row, start, count in zip(rows[misfit], first[misfit], groups[misfit], strict=True):
+            own = slice(start, start + count)
+            signed = shots[own] - odd[own] if negative[row] else odd[own]
+            ends = _ends(signed, shots[own], squares[own], sigmas, alpha)
+            for column, end in zip(spread, (True, *ends), strict=True):
+                column[row] = end
+    return spread
+
+
+def _ends(
+    odd: Ints, shots: Ints, squares: Floats, sigmas: float, alpha: float
+) -> tuple[float, ...]:
+    # A setting with few shots has a wide interval whether it agrees or not.
+    telling = (squares > _OUTLIER) | (2 * shots >= np.median(shots))
+    odd, shots = odd[telling], shots[telling]
+    means, (low, high) = 1 - 2 * odd / shots, score_interval(odd, shots, sigmas)
+    sure_low, sure_high = score_interval(odd, shots, float(sigmas_for(alpha / len(odd))))
+    gap = max(sure_low.max() - sure_high.min(), 0)
+    return means.min(), means.max(), low.min(), high.max(), gap
+
+
+def _largest_gap(paulis: PauliList, gaps: Floats) -> Floats:
+    """The largest gap of each string's letters, from those of `PauliList.one_qubit`."""
+    table, largest = np.pad(gaps.reshape(-1, 3), ((0, 0), (1, 0))), np.zeros(len(paulis))
+    for qubit in np.flatnonzero(table.any(axis=1)):
+        largest = np.maximum(largest, table[qubit, paulis.codes[:, qubit]])
+    return largest
+
+
+def _agree_backwards(record: Record, strings: PauliList, settings: _Settings, alpha: float) -> bool:
+    """Whether imported labels that are read from the right would leave no disagreement."""
+    if not record.is_imported or len(settings.bases) < 3:
+        return False
+    backwards = replace(settings, bases=np.ascontiguousarray(settings.bases[:, ::-1]))
+    both = np.vstack([strings.codes, strings.codes[:, ::-1]])
+    return not _spread(both, np.zeros(len(both), np.bool_), backwards, alpha, 1.0).disagree.any()
+
+
+def _caveat(record: Record, strings: PauliList, spread: _Spread, backwards: bool) -> Caveat:
+    worst = int(np.argmax(spread.disagree + spread.gap))
+    name = record.question.name(strings[worst : worst + 1].labels()[0])
+    cause = (
+        "The settings agree if each basis label is reversed: position k of a label must be qubit "
+        "k, even beside Qiskit's bit strings. Reverse the labels, or check --format."
+        if backwards
+        else "The device drifted, one qubit's change of basis disturbs another, or some counts "
+        "have the wrong label or bit order."
+    )
+    return Caveat(
+        SETTINGS_DISAGREE,
+        f"Settings disagree: {name} reads from {spread.least[worst]:.3f} to "
+        f"{spread.most[worst]:.3f}, which no one {record.question.kind} can give. The intervals "
+        f"are widened to cover that. {cause}",
+    )

@@ -1,0 +1,121 @@
+"""A run's estimates of some Paulis, by the estimator that its settings call for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from bellscope.arrays import Floats
+from bellscope.estimators.caveats import FALSE_ALARM, Caveat, Contradiction
+from bellscope.estimators.diagnostics import diagnose
+from bellscope.estimators.disagreement import disagreement
+from bellscope.estimators.expectations import Expectations, combine
+from bellscope.estimators.observable import round_sums, total
+from bellscope.estimators.positivity import WHOLE_WIDTH, unphysical
+from bellscope.estimators.readings import read_rounds
+from bellscope.estimators.tomography import needs_weights
+from bellscope.estimators.weighted import WeightedRows
+from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.runs.record import Record
+from bellscope.stats.bounded import Bounded
+
+
+class Rows(Protocol):
+    """Estimates that take the shots at their word. No Pauli is the identity."""
+
+    values: Expectations
+    unclipped: Expectations
+    """The same, as far as they were not brought into the range from -1 to 1."""
+    causes: set[str]
+    """Of the systematic errors."""
+
+    @property
+    def assumed(self) -> str | None:
+        """What the intervals assume of the settings, if anything."""
+
+    def caveats(self) -> list[Caveat]: ...
+
+    def disagreement(self) -> Contradiction: ...
+
+    def sum(self, operator: PauliSum, delta: float, place: int | None) -> Bounded:
+        """`place` is its number among the observables that the run was planned for, if any."""
+
+
+class CountedRows:
+    """Each Pauli is the mean of the shots that measure it."""
+
+    assumed = None
+
+    def __init__(self, record: Record, paulis: PauliList, delta: float) -> None:
+        self._record, self._paulis, self._delta = record, paulis, delta
+        self._readings = read_rounds(record, paulis, delta)
+        self.values = combine(self._readings, len(paulis), record.question.row_epsilon)
+        self.unclipped = self.values
+        self.causes = {cause for reading in self._readings for cause in reading.causes}
+
+    def caveats(self) -> list[Caveat]:
+        return diagnose(self._record, self._paulis, self._readings, self.values)
+
+    def disagreement(self) -> Contradiction:
+        return disagreement(self._record, self._paulis, self._readings, self.values, self._delta)
+
+    def sum(self, operator: PauliSum, delta: float, place: int | None) -> Bounded:
+        sums = round_sums(self._record, operator, self._readings, self.values, place)
+        return total(operator, self.values, sums, delta, planned=place is not None)
+
+
+def estimate_rows(record: Record, paulis: PauliList, delta: float) -> Rows:
+    return (WeightedRows if needs_weights(record) else CountedRows)(record, paulis, delta)
+
+
+def contradiction(record: Record, rows: Rows, whole: bool = False) -> Contradiction:
+    """Settings that disagree, and counts that nothing physical gives.
+
+    A plan measures too few Paulis for the second test, unless they are all asked for. `whole`
+    tests the whole state even where that is slow.
+    """
+    found, width = rows.disagreement(), record.question.width
+    everything = width <= WHOLE_WIDTH and len(rows.values) == 4**width - 1
+    if whole or everything or record.is_imported:
+        found |= _unphysical(record, len(rows.values), whole, bool(found.caveats))
+    return found
+
+
+def purity_shifts(
+    record: Record, subsystems: Sequence[Sequence[int]], delta: float
+) -> tuple[Floats, tuple[Caveat, ...]]:
+    """[subsystem, down or up]: by what part of itself contradictory shots may move a purity."""
+    width, shifts = record.question.width, np.zeros((len(subsystems), 2))
+    if not _has_one_copy(record):
+        return shifts, ()
+    tested = PauliList.all(width)[1:] if width <= WHOLE_WIDTH else PauliList.one_qubit(width)
+    rows = estimate_rows(record, tested, delta)
+    found = rows.disagreement()
+    found |= _unphysical(record, len(tested), False, bool(found.caveats))
+    sizes = np.nan_to_num(rows.values.magnitude)
+    ends = np.clip([sizes - found.proven, sizes + found.proven], 0, np.maximum(sizes, 1))
+    changes = np.abs(ends**2 - sizes**2)
+    for shift, subsystem in zip(shifts, subsystems, strict=True) if found.caveats else ():
+        inside = np.count_nonzero(tested.codes[:, subsystem], axis=1) == tested.weights
+        # Where only single qubits were tested, each one's change counts in full.
+        total = 1 + (sizes[inside] @ sizes[inside] if width <= WHOLE_WIDTH else 0)
+        shift[:] = changes[:, inside].sum(axis=1) / total
+    return shifts, found.caveats
+
+
+def _has_one_copy(record: Record) -> bool:
+    blocks = (block for round_ in record.rounds for block in round_.blocks)
+    return any(block.source in ("subject", "rotated") and block.copies == 1 for block in blocks)
+
+
+def _unphysical(record: Record, size: int, whole: bool, disagreeing: bool) -> Contradiction:
+    def measure(paulis: PauliList) -> Expectations:
+        rows = estimate_rows(record, paulis, FALSE_ALARM)
+        allowed = rows.disagreement() if disagreeing else Contradiction.none(len(paulis))
+        return rows.unclipped.widened(allowed.below, allowed.above)
+
+    if not _has_one_copy(record):
+        return Contradiction.none(size)
+    return unphysical(record.question, measure, size, whole)

@@ -1,0 +1,81 @@
+"""The data of qiskit-experiments' state and process tomography, live or saved as JSON."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from bellscope.errors import InputError
+from bellscope.formats.outcomes import Order, from_outcomes
+from bellscope.formats.registers import selected
+from bellscope.formats.settings import Setting
+from bellscope.formats.sources import expecting, is_whole, shown
+from bellscope.runs.shots import Shots
+
+_BASES = "ZXY"
+_FOUR_INPUTS, _SIX_INPUTS = "01+r", "01+-rl"
+_STANDARD = {
+    "measurement_basis": ("PauliMeasurementBasis",),
+    "preparation_basis": ("PauliPreparationBasis", "Pauli6PreparationBasis"),
+}
+_WHAT = "a record of qiskit-experiments' tomography"
+
+
+def records_of(data: Any) -> list[Any]:
+    """The records of an `ExperimentData`. Only the live object tells whether its bases are ours."""
+    with expecting("the data of a tomography experiment"):
+        options = getattr(getattr(data.experiment, "analysis", None), "options", {})
+        for option, known in _STANDARD.items():
+            if (basis := options.get(option)) is not None and basis.name not in known:
+                raise InputError(
+                    f"the experiment's {option} is {shown(basis.name)}, not {known[0]}. Give "
+                    "records with their own inputs and unitaries"
+                )
+        return list(data.data())
+
+
+def is_tomography(record: Any) -> bool:
+    metadata = record.get("metadata") if isinstance(record, Mapping) else None
+    return isinstance(metadata, Mapping) and bool(metadata.keys() & {"m_idx", "composite_metadata"})
+
+
+def has_six_inputs(records: Iterable[Any]) -> bool:
+    """Input 3 is r in the usual set of four, and - in the set of six."""
+    with expecting(_WHAT):
+        used = (own["metadata"].get("p_idx", ()) for own in records if is_tomography(own))
+        return any(index >= len(_FOUR_INPUTS) for indices in used for index in indices)
+
+
+def from_tomography(
+    record: Mapping[str, Any], order: Order | None, six_inputs: bool
+) -> tuple[Setting, Shots]:
+    if order not in (None, "qiskit"):
+        raise InputError("this comes from qiskit-experiments. Use --format qiskit")
+    metadata = record["metadata"]
+    if "m_idx" not in metadata:
+        raise InputError(
+            "this belongs to a composite experiment. Give the data of its tomography alone, which "
+            "is among its child_data()"
+        )
+    if metadata.get("cond_clbits"):
+        raise InputError(
+            "this tomography is conditioned on other measurements. Select their outcome, and give "
+            "records with a basis and counts"
+        )
+    with expecting(_WHAT):
+        basis = _label(metadata["m_idx"], _BASES)
+        inputs = _SIX_INPUTS if six_inputs else _FOUR_INPUTS
+        state = _label(metadata["p_idx"], inputs) if "p_idx" in metadata else None
+        # The subject's own classical bits come first.
+        bits = metadata.get("clbits") or range(len(basis))
+        if len(bits) != len(basis) or not all(is_whole(bit) and bit >= 0 for bit in bits):
+            raise InputError("its clbits are not one for each basis. Save the data again")
+        shots = from_outcomes(record["counts"], "qiskit", max(bits) + 1)
+        return Setting(basis, None, state), selected(shots, bits)
+
+
+def _label(indices: Sequence[int], letters: str) -> str:
+    if not len(indices) or not all(is_whole(own) and 0 <= own < len(letters) for own in indices):
+        raise InputError(
+            f"{shown(indices)} are not indices from 0 to {len(letters) - 1}, as the Pauli bases "
+            "have. Give records with their own inputs and unitaries"
+        )
+    return "".join(letters[index] for index in indices)
