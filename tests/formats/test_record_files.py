@@ -85,6 +85,16 @@ def test_qiskit_experiments_indices_and_classical_bits():
     assert content(read_basis_shots([one, other])) == [("-1", "YZ", "10"), ("lr", "XX", "01")]
 
 
+def test_the_one_tomography_of_a_batch():
+    batch = [
+        experiment({"1": 1}, composite_metadata=[inner], composite_index=[index])
+        for index, inner in enumerate([{"state_label": "1"}, {"m_idx": [2]}, {"m_idx": [0]}])
+    ]
+    assert content(read_basis_shots(batch[:2])) == [(None, "Y", "1")]
+    with pytest.raises(InputError, match="exactly one"):
+        read_basis_shots(batch)
+
+
 def test_qiskit_experiments_file(shared):
     data = read_basis_shots(shared / "formats/misread/tomography-records.json", "qiskit")
     assert {shot[1:] for shot in content(data) if shot[1] == "Z"} == {("Z", "1")}
@@ -128,7 +138,7 @@ def test_bad_records(data, cause):
     [
         ({"m_idx": [3]}, "indices from 0 to 2"),
         ({"m_idx": [0], "cond_clbits": [0]}, "conditioned"),
-        ({"composite_metadata": [{"m_idx": [0]}]}, "child_data"),
+        ({"composite_metadata": [{"m_idx": [0]}], "composite_clbits": [[0]]}, "child_data"),
     ],
 )
 def test_experiments_that_are_not_plain_pauli_tomography(metadata, cause):

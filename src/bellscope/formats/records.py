@@ -39,7 +39,7 @@ def from_data(data: Any, order: Order | None, qubits: int | None, read: ReadShot
             for basis, counts in data.items()
         )
     elif isinstance(data, Iterable) and not isinstance(data, bytes):
-        records = [data] if isinstance(data, Mapping) else data
+        records = records_qiskit.out_of_batch([data] if isinstance(data, Mapping) else list(data))
         items = ((f"record {number}", record) for number, record in enumerate(records, 1))
     else:
         raise InputError(f"{shown(data)} is not records. Give a file, or a list like {_EXAMPLE}")

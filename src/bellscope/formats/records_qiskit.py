@@ -33,8 +33,32 @@ def records_of(data: Any) -> list[Any]:
 
 
 def is_tomography(record: Any) -> bool:
+    return "m_idx" in _metadata(record)
+
+
+def out_of_batch(records: list[Any]) -> list[Any]:
+    """The one tomography in a batch, as the mitigated experiments run it. Others stay as given."""
+    if not records or not all("composite_metadata" in _metadata(own) for own in records):
+        return records
+    with expecting(_WHAT):
+        found, experiments = [], set()
+        for record, metadata in zip(records, map(_metadata, records), strict=True):
+            if "m_idx" in metadata["composite_metadata"][0]:
+                found.append({**record, "metadata": metadata["composite_metadata"][0]})
+                experiments.add(
+                    None if "composite_clbits" in metadata else metadata["composite_index"][0]
+                )
+    if len(experiments) != 1 or None in experiments:
+        raise InputError(
+            "this composite experiment is parallel, or does not hold exactly one tomography. "
+            "Analyse it with flatten_results=False, and give one of its child_data()"
+        )
+    return found
+
+
+def _metadata(record: Any) -> Mapping[str, Any]:
     metadata = record.get("metadata") if isinstance(record, Mapping) else None
-    return isinstance(metadata, Mapping) and bool(metadata.keys() & {"m_idx", "composite_metadata"})
+    return metadata if isinstance(metadata, Mapping) else {}
 
 
 def has_six_inputs(records: Iterable[Any]) -> bool:
@@ -50,11 +74,6 @@ def from_tomography(
     if order not in (None, "qiskit"):
         raise InputError("this comes from qiskit-experiments. Use --format qiskit")
     metadata = record["metadata"]
-    if "m_idx" not in metadata:
-        raise InputError(
-            "this belongs to a composite experiment. Give the data of its tomography alone, which "
-            "is among its child_data()"
-        )
     if metadata.get("cond_clbits"):
         raise InputError(
             "this tomography is conditioned on other measurements. Select their outcome, and give "
