@@ -49,6 +49,13 @@ def test_one_bad_setting_among_many_is_found():
     assert 0.1 < result[0].low < 0.5 < 0.95 < result[0].high
 
 
+def test_a_large_round_is_tested_on_a_random_part_of_its_shots(monkeypatch):
+    monkeypatch.setattr("bellscope.estimators.disagreement._MOST_SHOTS", 800)
+    row = bs.Run.from_basis_shots(DISAGREE, "bits").estimate(["YII", "IXI"], delta=1e-6)
+    assert row[0].low < -0.4 < 0.6 < row[0].high
+    assert row[1].systematic == 0
+
+
 def test_labels_written_backwards_are_recognised():
     counts = tomography(np.kron(dense.INPUTS["1"], dense.INPUTS["r"]), 500, RNG(2))
     backwards = {basis[::-1]: own for basis, own in counts.items()}
@@ -120,8 +127,8 @@ def test_counts_that_no_state_gives_are_named_everywhere():
     assert answers[0][0].low < 1 / 3
 
 
-def test_impossible_counts_on_a_few_of_many_qubits():
-    counts = {letter * 9: {"0" * 9: 300, "111111011": 300} for letter in "XZ"}
+def test_impossible_counts_on_one_of_many_qubits():
+    counts = {letter * 9: {"0" * 9: 300, "111111011": 300} for letter in "XY"}
     (warning,) = bs.Run.from_basis_shots(counts, "bits").estimate("X0").warnings
     assert warning.code == "unphysical"
     assert "6" in warning.message.partition(":")[0]

@@ -14,6 +14,7 @@ import numpy as np
 from bellscope.arrays import Bools, Bytes, Floats, Ints, Words
 from bellscope.estimators.caveats import FALSE_ALARM, SETTINGS_DISAGREE, Caveat, Contradiction
 from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.histograms import in_stretches
 from bellscope.estimators.readings import Reading
 from bellscope.estimators.tally import Viewer
 from bellscope.kernels.matching import list_matches, odd_in_each_basis
@@ -106,19 +107,25 @@ def _by_setting(record: Record, index: int, number: int) -> _Settings | None:
     if len(bases) < 2 or not pieces:
         return None
     rng, part = np.random.default_rng(0), _MOST_SHOTS / sum(map(len, pieces))
-    shots, owners = [], []
+    shots, lengths = [], []
     for piece in pieces:
-        kept = slice(None) if part >= 1 else rng.random(len(piece)) < part
-        shots.append(piece.load()[kept])
-        owners.append(np.repeat(setting_of_row[piece.rows].astype(np.int32), piece.counts)[kept])
-    setting, packed = np.concatenate(owners), np.concatenate(shots)
-    counts = np.bincount(setting, minlength=len(bases))
-    enough = counts >= _LEAST_SHOTS
-    if enough.sum() < 2:
+        kept = None if part >= 1 else rng.random(len(piece)) < part
+        shots.append(piece.load() if kept is None else piece.load()[kept])
+        lengths.append(
+            piece.counts
+            if kept is None
+            else np.add.reduceat(kept, piece.edges[:-1], dtype=np.int64)
+        )
+    # Each result is a stretch of shots, and the stretches of a setting are moved together.
+    owners = setting_of_row[np.concatenate([piece.rows for piece in pieces])]
+    packed, sizes = np.concatenate(shots), np.concatenate(lengths)
+    counts = np.bincount(owners, sizes, len(bases)).astype(np.int64)
+    if (enough := counts >= _LEAST_SHOTS).sum() < 2:
         return None
-    if not enough.all() or (setting[1:] < setting[:-1]).any():
-        order = np.argsort(setting, kind="stable")
-        packed = packed[order[enough[setting[order]]]]
+    order = np.argsort(owners, kind="stable")
+    order = order[enough[owners[order]]]
+    if not np.array_equal(order, np.arange(len(owners))):
+        packed = packed.take(in_stretches((np.cumsum(sizes) - sizes)[order], sizes[order]), axis=0)
     edges = np.r_[0, np.cumsum(counts[enough])]
     return _Settings(bases.codes[enough], edges, to_planes(packed, block.width))
 

@@ -53,9 +53,7 @@ class Histograms:
     def entries(self, settings: Ints) -> tuple[Ints, Ints]:
         """The entries of some settings, and for each the place of its setting among them."""
         sizes = self.edges[settings + 1] - self.edges[settings]
-        places = np.repeat(np.arange(len(settings)), sizes)
-        offsets = self.edges[settings] - (np.cumsum(sizes) - sizes)
-        return np.arange(len(places)) + offsets[places], places
+        return in_stretches(self.edges[settings], sizes), np.repeat(np.arange(len(sizes)), sizes)
 
     def signs(self, entries: Ints, qubits: Bools) -> Floats:
         """The product of the outcomes ±1 of some qubits."""
@@ -65,3 +63,9 @@ class Histograms:
     @cached_property
     def _words(self) -> Words:
         return to_words(self.bits)
+
+
+def in_stretches(starts: Ints, sizes: Ints) -> Ints:
+    """`sizes[j]` numbers counting up from `starts[j]`, then those of the next stretch."""
+    offsets = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return np.asarray(offsets + np.arange(len(offsets)))

@@ -13,7 +13,7 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.question import Question
 
 WHOLE_WIDTH = 6
-"""Up to this width the whole state is tested. Beyond it, pairs of qubits are."""
+"""Up to this width the whole state is tested. Beyond it, each qubit of the subject is."""
 _STEPS = 40
 _STEPS_IF_LARGE = 3
 
@@ -32,7 +32,7 @@ def unphysical(
     if (miss := max(misses)) <= 1e-9:
         return Contradiction.none(rows)
     qubits = sorted({k % question.qubits for k in parts[int(np.argmax(misses))]})
-    where = "" if len(qubits) == question.qubits else f" on qubits {qubits}"
+    where = "" if len(qubits) == question.qubits else f" on qubit {qubits[0]}"
     caveat = Caveat(
         UNPHYSICAL,
         f"No {question.kind} can give these counts{where}: every {question.kind} lies at least "
@@ -47,7 +47,7 @@ def _parts(question: Question, whole: bool) -> list[list[int]]:
         return [list(range(question.width))]
     if question.choi:
         return [[k, question.qubits + k] for k in range(question.qubits)]
-    return [[k, k + 1] for k in range(question.width - 1)]
+    return [[k] for k in range(question.width)]
 
 
 def _least_miss(low: Floats, high: Floats, channel: bool) -> float:
@@ -57,6 +57,8 @@ def _least_miss(low: Floats, high: Floats, channel: bool) -> float:
     below its least eigenvalue, so it is a proof if the whole box has.
     """
     miss = 0.0
+    if len(low) == 4 and np.linalg.norm(np.clip(0, low, high)[1:]) <= 1:
+        return miss
     if channel:
         # A channel keeps the trace: it maps no Pauli to the identity.
         traces = np.arange(len(low))[:: round(len(low) ** 0.5)][1:]
