@@ -134,6 +134,13 @@ def test_impossible_counts_on_one_of_many_qubits():
     assert "6" in warning.message.partition(":")[0]
 
 
+def test_wide_shadows_whose_outcomes_were_lost():
+    recipes = RNG(5).integers(0, 3, (500, 9))
+    run = bs.Run.from_basis_shots([np.zeros_like(recipes), recipes], "pennylane")
+    assert codes(run.estimate(["X4", "Y4"])) == {"unphysical"}
+    assert "unphysical" in codes(run.properties([0]))
+
+
 def test_counts_that_no_channel_gives():
     # The transpose is positive, so each output is a state, but it is no channel.
     settings = [(state, basis) for state, basis in product("01+r", "XYZ")]

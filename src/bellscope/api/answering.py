@@ -45,7 +45,7 @@ def answer_rows(
     measured = ~record.question.promised_zero(paulis)
     distinct, places = paulis[measured].without_identity()
     rows = estimate_rows(record, distinct, delta)
-    allowed = contradiction(record, rows, whole)
+    allowed = contradiction(record, distinct, rows, whole)
     caveats = [*wide_rows(rows.values, record.question.epsilon if promised else None)]
     found = _result(record, delta, distinct, rows, allowed, caveats)
     details = {} if measured.all() else {"assumed": "a Pauli channel, so the rest is exactly zero"}
@@ -101,7 +101,10 @@ def _summed(record: Record, observables: PauliSums, delta: float) -> tuple[list[
     own, epsilon = record.question.observables, record.question.epsilon
     planned = own is not None and own.equals(operators)
     terms, found = estimate_rows(record, operators.paulis, delta * TERMS_SHARE), []
-    allowed, each = contradiction(record, terms), delta * record.least_look / len(operators)
+    allowed, each = (
+        contradiction(record, operators.paulis, terms),
+        delta * record.least_look / len(operators),
+    )
     for place, operator in enumerate(operators):
         part = terms.sum(operator, each, place if planned else None)
         if planned and epsilon is not None and math.isnan(part.value):

@@ -70,17 +70,29 @@ def estimate_rows(record: Record, paulis: PauliList, delta: float) -> Rows:
     return (WeightedRows if needs_weights(record) else CountedRows)(record, paulis, delta)
 
 
-def contradiction(record: Record, rows: Rows, whole: bool = False) -> Contradiction:
+def contradiction(
+    record: Record, paulis: PauliList, rows: Rows, whole: bool = False
+) -> Contradiction:
     """Settings that disagree, and counts that nothing physical gives.
 
-    A plan measures too few Paulis for the second test, unless they are all asked for. `whole`
+    The second test reads the shots again. A plan measures too few Paulis for it unless all are
+    asked for, and wide shadows are too many, so they wait for a sign among the rows. `whole`
     tests the whole state even where that is slow.
     """
     found, width = rows.disagreement(), record.question.width
-    everything = width <= WHOLE_WIDTH and len(rows.values) == 4**width - 1
-    if whole or everything or record.is_imported:
-        found |= _unphysical(record, len(rows.values), whole, bool(found.caveats))
+    if width <= WHOLE_WIDTH:
+        worthwhile = record.is_imported or len(paulis) == 4**width - 1
+    else:
+        worthwhile = record.is_imported and record.rounds[0].method != "shadows"
+    if whole or worthwhile or _beyond_bloch_sphere(paulis, rows.values):
+        found |= _unphysical(record, len(paulis), whole, bool(found.caveats))
     return found
+
+
+def _beyond_bloch_sphere(paulis: PauliList, values: Expectations) -> bool:
+    single = paulis.weights == 1
+    lengths = np.bincount(paulis.codes[single].argmax(axis=1), values.magnitude_low[single] ** 2)
+    return bool((lengths > 1).any())
 
 
 def purity_shifts(
