@@ -21,6 +21,7 @@ MAX_WIDTH = 4 * MAX_QUBITS
 NO_SHOTS = "there are no shots in it. Check that the job finished and was saved whole"
 _SIGNS = "bits are 0 and 1, not +1 and -1. Convert each eigenvalue e to the bit (1 - e) / 2"
 _PUNCTUATION = " \t,;|_()[]"
+_DIGITS = re.compile(r"0|[1-9][0-9]{0,30}")
 _BLOCK_BYTES = 1 << 20
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+|0|[1-9][0-9]{0,3000}")
 
@@ -58,6 +59,9 @@ def from_outcomes(data: Any, order: Order, width: int | None) -> Shots:
 
 def repeated(distinct: Shots, keys: Sequence[Any], counts: Sequence[Any]) -> Shots:
     """Each outcome as often as it was counted, in an order that the file's cannot change."""
+    counts = [
+        int(own) if isinstance(own, str) and _DIGITS.fullmatch(own) else own for own in counts
+    ]
     for key, count in zip(keys, counts, strict=True):
         whole = is_whole(count) or (isinstance(count, float) and count.is_integer())
         if not whole or count < 0:

@@ -90,17 +90,18 @@ def _matrices(unitaries: Any) -> Complexes:
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"the unitaries cannot be read. {_UNITARIES}") from None
     shape, is_real = numbers.shape[1:], not numbers.imag.any()
-    if numbers.size and np.abs(numbers).max() < 1e6:
-        if shape == (2, 2):
-            return numbers
-        if shape == (2, 2, 2) and is_real:
-            return np.asarray(numbers @ [1, 1j])
-        if shape == (3,) and is_real:
-            theta, phi, lam = numbers.T
-            cos, sin = np.cos(theta / 2), np.sin(theta / 2)
-            top = np.column_stack([cos, -np.exp(1j * lam) * sin])
-            bottom = np.column_stack([sin, np.exp(1j * lam) * cos]) * np.exp(1j * phi)[:, None]
-            return np.stack([top, bottom], axis=1)
+    if not (numbers.size and np.abs(numbers).max() < 1e6):
+        raise InputError(f"the unitaries have an empty, NaN or enormous entry. {_UNITARIES}")
+    if shape == (2, 2):
+        return numbers
+    if shape == (2, 2, 2) and is_real:
+        return np.asarray(numbers @ [1, 1j])
+    if shape == (3,) and is_real:
+        theta, phi, lam = numbers.T
+        cos, sin = np.cos(theta / 2), np.sin(theta / 2)
+        top = np.column_stack([cos, -np.exp(1j * lam) * sin])
+        bottom = np.column_stack([sin, np.exp(1j * lam) * cos]) * np.exp(1j * phi)[:, None]
+        return np.stack([top, bottom], axis=1)
     raise InputError(f"these are not the qubits' unitaries (shape {numbers.shape}). {_UNITARIES}")
 
 

@@ -19,6 +19,7 @@ SHOT_NAMES = {
     "probability": "probabilities prob p fraction percent percentage",
 }
 _BITS = {"0": "0", "1": "1", "false": "0", "true": "1"}
+_BITS_AS_A_NUMBER = re.compile(r"0|1[01]*")
 # As numpy.savetxt and spreadsheets write whole numbers.
 _ZERO_DECIMALS = re.compile(r"(?<=\b[01])(?:\.0+(?:[eE]\+00)?|[eE]\+00)\b")
 
@@ -53,11 +54,21 @@ def outcomes_of(table: Table, order: Order, width: int | None) -> tuple[list[str
         keys = [cell for _, cell in table.cells("outcome")]
         if order == "qiskit":
             refuse_row_of_bits(keys[0], table.lines[0])
+        keys = keys if width is None else _with_leading_zeros(keys, width)
         return keys, from_list(keys, order, width, place)
     columns = table.by_qubit["outcome"]
     bits = [_bits(columns[number], table.lines) for number in bit_numbers(table, order)]
     keys = list(map("".join, zip(*bits, strict=True)))
     return keys, from_strings(keys, "bits", place)
+
+
+def _with_leading_zeros(keys: list[str], width: int) -> list[str]:
+    """Put back what a spreadsheet or pandas dropped, where nothing else explains the outcomes."""
+    distinct = set(keys)
+    if max(map(len, distinct)) != width or not all(map(_BITS_AS_A_NUMBER.fullmatch, distinct)):
+        return keys
+    # One of them has the full width, so as a decimal number it would not fit in the bits.
+    return [key.zfill(width) for key in keys]
 
 
 def bit_numbers(table: Table, order: Order) -> list[int]:

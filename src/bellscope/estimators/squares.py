@@ -1,0 +1,202 @@
+"""The purity (1 + Σ <P>²) / 2^k of k qubits, from one copy measured in local bases.
+
+Where random bases miss some Paulis, those that were seen stand for all on the same qubits. The
+error then has two parts, as in any two-stage sample: which bases were drawn, and their shots.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bellscope.arrays import Bytes, Floats, Ints
+from bellscope.estimators.histograms import Histograms
+from bellscope.kernels.walsh import transform_rows
+from bellscope.paulis.lists import PauliList, Z
+from bellscope.stats.binomial import count_radius, sigmas_for
+from bellscope.stats.bounded import Bounded
+
+_ENTRIES_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True)
+class Squares:
+    """An estimate of Σ <P>², and what its interval is made of."""
+
+    value: float
+    shot_variance: float = 0.0
+    shot_reach: float = 0.0
+    """The most that one shot changes the value, to first order."""
+    curvature: float = 0.0
+    """The same to second order, for each unit of variance: all there is where the Paulis are 0."""
+    basis_variance: float = 0.0
+    basis_reach: float = 0.0
+    """What one more basis would add, if it measured a Pauli of 1 that no other has."""
+    miss_chance: float = 0.0
+    """The chance that random bases miss a given heavy Pauli altogether."""
+    missed: float = 0.0
+    """The Paulis that nothing stands for."""
+
+    def purity(self, size: int, alpha: float) -> Bounded:
+        sigmas, total = float(sigmas_for(alpha)), 1 + self.value
+        by_shots = float(count_radius(self.shot_variance, self.shot_reach, alpha))
+        radius = math.hypot(by_shots, sigmas * math.sqrt(self.basis_variance))
+        above = radius + (sigmas**2 + 1) * self.curvature + self.missed
+        above += self._undrawn(size, sigmas) + (self.miss_chance > alpha / 2)
+        error = math.sqrt(self.shot_variance + self.basis_variance)
+        found = Bounded(total, total - radius, total + above, error)
+        if self.missed:
+            found = found._replace(value=math.nan, standard_error=math.nan)
+        return found.mapped(lambda own: own / 2**size)
+
+    def _undrawn(self, size: int, sigmas: float) -> float:
+        """What rare bases may hold: a sample that lacks them is low, and so is its variance.
+
+        A purity can only hide in them in proportion to its size, since large Paulis have large
+        products. This is a model, which `benchmarks/imports.py` audits on the worst states.
+        """
+        total, deviation = max(1 + self.value, 1), math.sqrt(self.basis_variance)
+        relative = self.basis_variance / (total + sigmas * deviation)
+        return sigmas**2 * (relative + self.basis_reach * min(total / 2**size, 1) / 2)
+
+
+class _Parities:
+    """For each setting and each set of the subsystem's qubits, the sum of its shots' parities.
+
+    Qubit j of the subsystem is bit j of a set's number.
+    """
+
+    def __init__(self, data: Histograms, subsystem: Sequence[int], merged: Ints) -> None:
+        self.size = len(subsystem)
+        self.members = np.arange(1 << self.size)[:, None] >> np.arange(self.size) & 1
+        self.weights = self.members.sum(axis=1)
+        self.shots = np.bincount(merged, data.shots)
+        outcomes = data.bits[:, subsystem] @ (1 << np.arange(self.size))
+        self._keys, self._counts = (merged[data.settings] << self.size) + outcomes, data.counts
+        if self.shots.size << self.size > _ENTRIES_AT_ONCE:
+            order = np.argsort(self._keys)
+            self._keys, self._counts = self._keys[order], self._counts[order]
+
+    def __iter__(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Some of the settings at a time, with their histograms and their sums."""
+        step, total = _ENTRIES_AT_ONCE >> self.size, len(self.shots)
+        for first in range(0, total, step):
+            rows = slice(first, min(first + step, total))
+            start, stop = rows.start << self.size, rows.stop << self.size
+            own = (
+                slice(None) if total <= step else slice(*np.searchsorted(self._keys, [start, stop]))
+            )
+            flat = np.bincount(self._keys[own] - start, self._counts[own], stop - start)
+            histogram = flat.reshape(-1, 1 << self.size).astype(np.float64)
+            yield rows, histogram, transform_rows(histogram.copy())
+
+
+class PauliSample:
+    """The Paulis that two shots or more have measured, with an unbiased square of each."""
+
+    def __init__(
+        self, data: Histograms, settings: Bytes, subsystem: Sequence[int], random: bool
+    ) -> None:
+        self._powers = 4 ** np.arange(len(subsystem))
+        bases, merged = np.unique(settings[:, subsystem] @ self._powers, return_inverse=True)
+        self._digits = (bases[:, None] // self._powers % 4 * self._powers).astype(np.float64)
+        self._parities, self._random = _Parities(data, subsystem, merged), random
+        counts, sums = np.zeros((2, 4 ** len(subsystem)))
+        supports = np.zeros(len(counts), np.int32)
+        for rows, _, own in self._parities:
+            paulis = self._paulis(rows)
+            np.add.at(counts, paulis.ravel(), np.repeat(self._parities.shots[rows], own.shape[1]))
+            np.add.at(sums, paulis.ravel(), own.ravel())
+            supports[paulis] = np.arange(own.shape[1])
+        self._seen = np.flatnonzero(counts > 1)[1:]
+        self._supports, self._shots = supports[self._seen], counts[self._seen]
+        self._means = sums[self._seen] / self._shots
+
+    def strings(self, by_letter: bool) -> tuple[PauliList, Ints]:
+        """The strings to calibrate, and the one that stands for each Pauli seen."""
+        if by_letter:
+            codes = self._seen[:, None] // self._powers % 4
+            return PauliList(codes.astype(np.uint8)), np.arange(len(codes))
+        return _z_strings(self._parities), self._supports.astype(np.int64) - 1
+
+    def squares(self, scales: Floats) -> tuple[Squares, Floats]:
+        """Their sum, each times its scale, and each one's part in it."""
+        shots, supports, kinds = self._shots, self._supports, 3.0**self._parities.weights
+        squares = scales * (shots * self._means**2 - 1) / (shots - 1)
+        seen = np.bincount(supports, minlength=len(kinds))
+        sampled = self._random & (seen > 1) & (seen < kinds)
+        # Among few shots a square is mostly noise, so it counts for less.
+        trust = 1 / (2 / (shots * (shots - 1)) + 1 / kinds[supports])
+        shares = trust / np.bincount(supports, trust, len(kinds))[supports]
+        weights = np.where(sampled[supports], kinds[supports] * shares, 1)
+        covered = np.where(sampled, seen / kinds, 1)
+        typical = np.bincount(supports, shares * squares, len(kinds))
+        residuals = weights * np.sqrt(1 - covered[supports]) * (squares - typical[supports])
+        per_shot = weights * np.sqrt(covered[supports]) * scales / shots
+        return (
+            Squares(
+                float(weights @ squares),
+                *self._errors(per_shot, residuals),
+                basis_reach=float(((1 - covered) / covered).max()),
+                miss_chance=float(1 - covered.min()),
+                missed=float(((kinds - seen) * ~sampled)[1:].sum()),
+            ),
+            weights * squares,
+        )
+
+    def _errors(self, per_shot: Floats, residuals: Floats) -> tuple[float, float, float, float]:
+        """The shots' variance, reach and curvature, and the bases' variance.
+
+        Paulis of one basis err together, so their errors are summed before they are squared.
+        """
+        places = np.zeros(4 ** len(self._powers), np.int32)
+        places[self._seen] = np.arange(1, len(self._seen) + 1)
+        slopes = 2 * per_shot * self._means
+        columns = (slopes, slopes * self._means, per_shot, residuals / np.sqrt(self._shots))
+        slope, expected, bend, residual = (np.r_[0, column] for column in columns)
+        shot_variance = reach = curvature = basis_variance = 0.0
+        for rows, histogram, _ in self._parities:
+            own = places[self._paulis(rows)]
+            effects = transform_rows(slope[own]) - expected[own].sum(axis=1, keepdims=True)
+            shot_variance += float((histogram * effects**2).sum())
+            reach = max(reach, float(np.abs(effects).max()))
+            curvature = max(curvature, float(bend[own].sum(axis=1).max()))
+            basis_variance += float(self._parities.shots[rows] @ residual[own].sum(axis=1) ** 2)
+        return shot_variance, reach, curvature, basis_variance
+
+    def _paulis(self, rows: slice) -> Ints:
+        return np.asarray(self._digits[rows] @ self._parities.members.T, np.int64)
+
+
+class RotatedSample:
+    """Each random rotation gives an estimate of its own (Brydges et al., 2019)."""
+
+    def __init__(self, data: Histograms, subsystem: Sequence[int]) -> None:
+        self._parities = _Parities(data, subsystem, np.arange(len(data)))
+
+    def strings(self, by_letter: bool) -> tuple[PauliList, Ints]:
+        strings = _z_strings(self._parities)
+        return strings, np.arange(len(strings))
+
+    def squares(self, scales: Floats) -> tuple[Squares, Floats]:
+        parities = self._parities
+        weights, samples = 3.0 ** parities.weights[1:] * scales, []
+        parts = np.zeros(len(weights))
+        for rows, _, sums in parities:
+            shots = parities.shots[rows, None]
+            squares = ((sums[:, 1:] ** 2 - shots) / np.maximum(shots * (shots - 1), 1))[
+                shots[:, 0] > 1
+            ]
+            samples.append(squares @ weights)
+            parts += squares.sum(axis=0) * weights
+        each = np.concatenate(samples)
+        variance, reach = float(each.var(ddof=1)) / len(each), float(weights.max()) / len(each)
+        found = Squares(float(each.mean()), basis_variance=variance, basis_reach=reach)
+        return found, parts / len(each)
+
+
+def _z_strings(parities: _Parities) -> PauliList:
+    return PauliList((parities.members[1:] * Z).astype(np.uint8))
