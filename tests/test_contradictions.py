@@ -39,6 +39,28 @@ def test_the_interval_covers_each_setting_of_rows_and_sums():
     assert 3.4 < total.low < 3.8 < 5.8 < total.high < 6.2
 
 
+def test_a_setting_that_disagrees_with_itself():
+    passes = [{"basis": "YX", "counts": {"00": n, "10": 1000 - n}} for n in (800, 300)]
+    result = bs.Run.from_records(passes, "bits").estimate(["YX", "IX"])
+    assert codes(result) == {"settings-disagree"}
+    assert -0.55 < result["YX"].low < -0.4 < 0.6 < result["YX"].high < 0.75
+    assert result["IX"].low > 0.99
+
+
+@pytest.mark.parametrize("inputs", ["01+r", "01+-rl"])
+def test_one_mislabelled_record_widens_the_entries_that_rest_on_it(inputs):
+    gate = np.diag([1, 1, 1, 1j])[None]
+    settings = list(product(dense.labels(inputs, 2), dense.labels("XYZ", 2)))
+    records = dense.process_records(gate, settings, 2000, RNG(6))
+    wrong, source = (settings.index((state, "ZZ")) for state in ("00", "01"))
+    records[wrong]["counts"] = records[source]["counts"]
+    result = bs.Run.from_records(records, "bits").estimate("all", delta=1e-4)
+    assert "input 00 in basis" in result.warnings[0].message
+    true = [dense.entry(gate, *label.split(" -> ")) for label in result.labels]
+    assert ((result.columns.low - 1e-9 <= true) & (true <= result.columns.high + 1e-9)).all()
+    assert result["XY -> XX"].systematic == 0
+
+
 def test_one_bad_setting_among_many_is_found():
     rng, vector = RNG(1), np.kron(dense.INPUTS["r"], np.eye(8)[5])
     counts = tomography(vector, 300, rng, white=0.05)
@@ -158,4 +180,4 @@ def test_inputs_that_disagree_on_a_channel():
     records += dense.process_records(weak, product("+-", "XYZ"), 2000, rng)
     result = bs.Run.from_records(records, "bits").estimate("I -> Z")
     assert "settings-disagree" in codes(result)
-    assert -0.3 < result[0].low < 0 < 0.4 < result[0].high < 0.55
+    assert -0.7 < result[0].low < 0 < 0.4 < result[0].high < 0.95

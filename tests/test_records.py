@@ -102,6 +102,16 @@ def test_random_inputs_on_too_many_qubits_for_least_squares(inputs):
     assert "random" in result.details["assumed"]
 
 
+def test_a_few_inputs_on_many_qubits_give_their_own_predictions():
+    gate = np.kron(np.diag([1, 1j]), np.eye(64))[None]
+    settings = product([letter * 7 for letter in "01+-rl"], [letter * 7 for letter in "XYZ"])
+    run = bs.Run.from_records(dense.process_records(gate, settings, 1000, RNG(16)), "bits")
+    seen = run.estimate(observable="2 Y0", input_state="+" * 7).total
+    assert 1.95 < seen.low < seen.value == pytest.approx(2) == seen.high
+    unseen = run.estimate(observable="2 Y0", input_state="0" + "+" * 6).total
+    assert (unseen.value, unseen.low, unseen.high) == (None, -2, 2)
+
+
 def test_inputs_that_are_alike_on_all_qubits_do_not_pass_for_random():
     rng = RNG(6)
     bases = ["".join(rng.choice(list("XYZ"), 6)) for _ in range(100)]
@@ -217,9 +227,9 @@ def test_bases_that_were_not_drawn_at_random_do_not_stand_for_the_rest():
     for bases in (dense.labels("XYZ", 6)[:300], [own * 2 for own in dense.labels("XYZ", 3)] * 4):
         counts = (dense.counts_of(vector, [dense.TO_Z[b] for b in own], 50, rng) for own in bases)
         records = [{"basis": b, "counts": c} for b, c in zip(bases, counts, strict=True)]
-        found = bs.Run.from_records(records, "bits").properties()["purity"]
-        assert found.value is None
-        assert found.high == 1
+        found = bs.Run.from_records(records, "bits").properties()
+        assert (found["purity"].value, found["purity"].high) == (None, 1)
+        assert found.warnings[0].code == "too-few-bases"
 
 
 @given(st.integers(0, 2**32), st.sampled_from(["01+r", "01+-rl"]), st.sampled_from(",;\t"))

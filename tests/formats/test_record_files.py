@@ -39,11 +39,15 @@ EXPECTED = [("0-l", "XYZ", "100")] * 2 + [("0-l", "XYZ", "110")]
         ),
         ("input,basis,outcome,count\n0-l,XYZ,100,2\n0-l,XYZ,110,1\n0-l,XYZ,111,0", "bits"),
         (
-            "Tomography from Monday\n\n;count;outcome;basis;input\n0;1;011;XYZ;0-l\n1;2,0;001;XYZ;0-l",
+            "Monday tomography\n\n;count;outcome;basis;input\n0;1;011;XYZ;0-l\n1;2,0;001;XYZ;0-l",
             "qiskit",
         ),
         ("input,basis,outcome,count\n0-l,XYZ,1,2\n0-l,XYZ,11,1\n0-l,XYZ,100,0", "qiskit"),
         ('[{"input": "0-l", "basis": "XYZ", "counts": {"100": "2", "110": "1"}}]', "bits"),
+        ("input,basis,100,110,111\n0-l,XYZ,2,1,", "bits"),
+        (",input,basis,1,11,100\r\n0,0-l,XYZ,2.0,1.0,0.0", "qiskit"),
+        ("input,basis,outcome,count,shots,job_id\n0-l,XYZ,100,2,3,a\n0-l,XYZ,110,1,3,a", "bits"),
+        ("input,basis,bits,shots\n0-l,XYZ,100,2\ninput,basis,bits,shots\n0-l,XYZ,110,1", "bits"),
         ("basis\tinput\tbitstring\nXYZ\t0-l\t100\nXYZ\t0-l\t110\nXYZ\t0-l\t100", "bits"),
         ("input,basis2,basis1,basis0,q2,q1,q0,n\n0-l,Z,Y,X,0,0,1,2\n0-l,Z,Y,X,0,1,1,1", "bits"),
     ],
@@ -57,8 +61,31 @@ def test_data_frames_of_outcomes_or_of_records():
     setting = {"input": "0-l", "basis": "XYZ"}
     outcomes = pd.DataFrame([setting | {"outcome": k, "count": n} for k, n in COUNTS.items()])
     records = pd.DataFrame([setting | {"counts": COUNTS}])
-    for frame in (outcomes, outcomes.set_index("basis"), records):
+    for frame in (outcomes, outcomes.set_index("basis"), outcomes.to_dict("records"), records):
         assert content(read_basis_shots(frame, "bits")) == EXPECTED
+
+
+def test_a_grid_of_counts_either_way_round(tmp_path):
+    counts = {"XY": {"01": 2, "11": 1}, "ZZ": {"00": 1, "01": 3}}
+    expected = content(read_basis_shots(counts, "qiskit"))
+    for frame in (pd.DataFrame(counts), pd.DataFrame(counts).T):
+        frame.to_csv(tmp_path / "grid.csv")
+        assert content(read_basis_shots(tmp_path / "grid.csv", "qiskit")) == expected
+        assert content(read_basis_shots(frame, "qiskit")) == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "sizes"),
+    [
+        ("Z,0,8 Z,1,2 X,0,5 Z,0,3 Z,1,9", [10, 12, 5]),
+        ("Z,0,8 Z,1,2 Z,0,3 Z,1,9", [10, 12]),
+        ("Z,0,8 Z,0,3 Z,1,2 Z,1,9", [22]),
+        ("Z,0,5 X,0,5 Z,1,5 X,1,5", [10, 10]),
+    ],
+)
+def test_a_repeated_setting_stays_apart_if_the_rows_tell_how(rows, sizes, tmp_path):
+    (tmp_path / "passes.csv").write_text("\n".join(["basis,outcome,count", *rows.split()]))
+    assert read_basis_shots(tmp_path / "passes.csv", "bits").counts.tolist() == sizes
 
 
 def test_each_basis_may_have_the_result_of_any_sdk():
@@ -156,6 +183,13 @@ def test_experiments_that_are_not_plain_pauli_tomography(metadata, cause):
         ("basis,outcome,count,time\nXY,01,5,0.1", "time"),
         ("basis,outcome,count,angle\nXY,01,5,0.1\nXY,11,5,0.2", "angle"),
         ("basis,outcome,count\nXY,01,5\n,11,5", "line 3"),
+        ("basis,outcome,shots\nZ,0,3\nZ,0,3\nZ,1,3", "or the circuit's total"),
+        ("basis,outcome,p,shots\nZ,0,0.2,100\nZ,1,0.8,100", "or the circuit's total"),
+        ("basis,outcome,count,shots\nZ,0,3,10\nZ,1,4,10", "10 shots.*sum to 7"),
+        ("basis,outcome,count\nrandom,0,3\nrandom,1,4\nrandom,0,7", "random 1"),
+        ("basis,counts\nZ,\"{'0': 3, '1': 4}\"", "as JSON"),
+        ('{"basis": "Z", "counts": {"0": 3}}\n' * 2, "line 2.*one list"),
+        ("count,basis,outcome\n3,Z,0\n#####,Z,1", "line 3.*spreadsheet"),
         ("basis,outcome,count\nXYZZ,1,5\nXYZZ,10,5", "line 3.*decimal"),
         ("basis,outcome,count\nXY,01,5\nXY,1,5", "line 3.*truncated"),
         ("input,basis,outcome,count\n0,XY,01,5", "leading zeros"),

@@ -73,7 +73,16 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
 
 def answer_sums(record: Record, observables: PauliSums, delta: float) -> Result:
     """Estimate some sums, and each of their terms."""
-    return _summed(record, observables, delta)[1]
+    found, answer = _summed(record, observables, delta)
+    if not record.question.choi:
+        return answer
+    # A prediction lies within its observable's range, whose terms are those of the input I.
+    inputs, outputs = (half.any(axis=1) for half in np.hsplit(observables.paulis.codes, 2))
+    constants = observables.coefficients[:, ~inputs & ~outputs].sum(axis=1)
+    scales = np.abs(observables.coefficients[:, ~inputs & outputs]).sum(axis=1)
+    ranges = zip(found, constants - scales, constants + scales, strict=True)
+    totals = (Expectations.of([part.in_range(low, high)]) for part, low, high in ranges)
+    return replace(answer, totals=tuple(map(single, totals)))
 
 
 def answer_projector(record: Record, projector: PauliSum, delta: float) -> tuple[Bounded, Result]:

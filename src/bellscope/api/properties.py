@@ -23,9 +23,14 @@ from bellscope.estimators.purity import Purities, bell_magic
 from bellscope.estimators.rows import purity_shifts
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
+from bellscope.stats.independence import LEAST_DRAWS
 
 _MAGIC_SHARE = 0.2
 """The part of delta for Bell magic."""
+_TOO_FEW_BASES = (
+    "From one copy, a purity needs two shots of every Pauli on its qubits, or at least "
+    f"{LEAST_DRAWS} bases drawn at random for each qubit. These are too few or too regular."
+)
 
 
 @dataclass(frozen=True)
@@ -136,6 +141,8 @@ def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: fl
             warnings.append(out_of_range(record, f"The purity of {tuple(subsystem)}", found.value))
         entropy = _entropy(found, len(subsystem))
         rows += [_row("purity", subsystem, found), _row("renyi2", subsystem, entropy)]
+    if not two_copy and record.queries and any(row.value is None for row in rows):
+        warnings.append(Caveat("too-few-bases", _TOO_FEW_BASES))
     if two_copy:
         magic = bell_magic(record, for_magic / len(record.rounds))
         rows.append(_row("bell_magic", range(question.width), magic))

@@ -20,9 +20,12 @@ def show(content: object, text: str, as_json: bool) -> None:
 
 
 def show_result(result: "bs.Result", as_json: bool, csv: Path | None) -> None:
-    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.table())
-    if csv is not None:
-        result.to_csv(csv)
+    # A closed pipe must not cost the file, nor a full disk the printed answer.
+    try:
+        if csv is not None:
+            result.to_csv(csv)
+    finally:
+        print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.table())
 
 
 def check_files(*inputs: object, csv: Path | None = None, output: Path | None = None) -> None:

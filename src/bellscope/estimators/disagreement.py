@@ -101,9 +101,14 @@ def _local_blocks(record: Record) -> Iterator[tuple[int, int]]:
 
 
 def _by_setting(record: Record, index: int, number: int) -> _Settings | None:
-    """Twirled circuits of one setting differ by design, so they are taken together."""
+    """Twirled circuits of one setting differ by design, so they are taken together. Imported
+    records of one setting stay apart, since repeating it is how a lab looks for drift."""
     block, pieces = record.rounds[index].blocks[number], record.pieces(index, number)
     bases, setting_of_row = PauliList(block.bases).unique()
+    if record.is_imported and block.flips is None:
+        apart = np.flatnonzero(block.shots >= _LEAST_SHOTS)
+        setting_of_row[apart] = len(bases) + np.arange(len(apart))
+        bases = PauliList(np.vstack([bases.codes, block.bases[apart]]))
     if len(bases) < 2 or not pieces:
         return None
     rng, part = np.random.default_rng(0), _MOST_SHOTS / sum(map(len, pieces))
@@ -136,9 +141,9 @@ def _spread(
     spread = _Spread(np.zeros(len(codes), np.bool_), *np.zeros((5, len(codes))))
     planes = letter_planes(settings.bases, (len(settings.bases) + 63) // 64)
     alpha, sizes = alpha / len(codes), np.diff(settings.edges)
-    # The settings differ, so a Pauli with a letter on every qubit is in at most one.
-    shared = np.flatnonzero((codes == 0).any(axis=1))
-    for rows in np.array_split(shared, 1 + len(shared) * len(sizes) // _PAIRS_AT_ONCE):
+    for rows in np.array_split(
+        np.arange(len(codes)), 1 + len(codes) * len(sizes) // _PAIRS_AT_ONCE
+    ):
         starts, columns = list_matches(codes[rows], planes)
         groups = np.diff(starts)
         if (groups < 2).all():

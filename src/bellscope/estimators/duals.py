@@ -11,61 +11,72 @@ from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Bools, Bytes, Floats, Ints
+from bellscope.arrays import Bools, Bytes, Floats
 
 MOST_UNKNOWNS = 1024
+"""Or the most settings, where those are fewer."""
 MOST_DESIGN_ENTRIES = 1 << 25
 _RANK_CUT = 1e-10
-LEAK = 1e-6
-"""A value counts as determined if no unknown that the settings miss has a larger part in it."""
+_LEAK = 1e-9
+"""The part of a value's squared length that may lie in what the settings do not determine."""
 
 
-@dataclass(frozen=True, eq=False)
 class LeastSquares:
-    """Weights that are unbiased for these very settings, however they were chosen."""
+    """Weights that are unbiased for these very settings, however they were chosen.
 
-    vectors: Floats
-    """[setting, qubit, component]"""
-    weights: Floats
-    """In proportion to each setting's shots."""
+    A target names one component for each qubit. It is handled by its coordinates in an orthonormal
+    basis of what the settings determine.
+    """
 
-    def of(self, components: Bytes) -> Floats:
-        """[target, setting], where a target names one component for each qubit."""
-        return np.asarray(self._inverse[self._columns(components)])
+    def __init__(self, vectors: Floats, weights: Floats) -> None:
+        """`vectors[setting, qubit]`, with `weights` in proportion to each setting's shots."""
+        settings, qubits, size = vectors.shape
+        self._vectors, self.weights, roots = vectors, weights, np.sqrt(weights)[:, None]
+        self._directions: Floats | None = None
+        if size**qubits <= settings:
+            design = np.ones((settings, 1))
+            for own in vectors.swapaxes(0, 1):
+                design = (design[:, :, None] * own[:, None]).reshape(settings, -1)
+            values, self._directions = _spectrum((design * roots).T @ (design * roots))
+            self._settings = design @ self._directions
+        else:
+            overlaps = roots * roots.T
+            for own in vectors.swapaxes(0, 1):
+                overlaps *= own @ own.T
+            values, combinations = _spectrum(overlaps)
+            self._settings = combinations * np.sqrt(values) / roots
+        self._inverse = (self._settings * roots**2 / values).T
+        self.rank = len(values)
 
-    def leaks(self, components: Bytes) -> Floats:
-        """[target, direction]: the part of each target in what the settings do not determine."""
-        values, vectors = self._spectrum
-        return np.asarray(vectors[:, values <= _RANK_CUT * values[-1]][self._columns(components)])
+    def coordinates(self, components: Bytes) -> Floats:
+        _, qubits, size = self._vectors.shape
+        if self._directions is not None:
+            return np.asarray(self._directions[components @ size ** np.arange(qubits)[::-1]])
+        parts = np.ones((len(components), len(self._vectors)))
+        for own, chosen in zip(self._vectors.transpose(1, 2, 0), components.T, strict=True):
+            parts *= own[chosen]
+        return np.asarray(parts @ self._inverse.T)
+
+    def determines(self, coordinates: Floats, squared_length: float = 1.0) -> Bools:
+        return np.asarray((coordinates**2).sum(axis=-1) >= squared_length * (1 - _LEAK))
+
+    def of(self, coordinates: Floats) -> Floats:
+        """The weight of each setting."""
+        return np.asarray(coordinates @ self._inverse)
 
     def fitted(self, means: Floats) -> Floats:
-        return np.asarray(self._design @ (self._inverse @ means))
-
-    @property
-    def rank(self) -> int:
-        values = self._spectrum[0]
-        return int(np.count_nonzero(values > _RANK_CUT * values[-1]))
-
-    def _columns(self, components: Bytes) -> Ints:
-        _, qubits, size = self.vectors.shape
-        return np.asarray(components @ size ** np.arange(qubits)[::-1])
+        return np.asarray(self._settings @ (self._inverse @ means))
 
     @cached_property
-    def _design(self) -> Floats:
-        design = np.ones((len(self.vectors), 1))
-        for own in self.vectors.swapaxes(0, 1):
-            design = (design[:, :, None] * own[:, None]).reshape(len(design), -1)
-        return design
+    def leverages(self) -> Floats:
+        """The part of each setting's own mean in its fitted one."""
+        return np.asarray(np.einsum("jr,rj->j", self._settings, self._inverse))
 
-    @cached_property
-    def _spectrum(self) -> tuple[Floats, Floats]:
-        values, vectors = np.linalg.eigh((self._design.T * self.weights) @ self._design)
-        return values, vectors
 
-    @cached_property
-    def _inverse(self) -> Floats:
-        values, vectors = (own[..., -self.rank :] for own in self._spectrum)
-        return np.asarray((vectors / values) @ (vectors.T @ (self._design.T * self.weights)))
+def _spectrum(matrix: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > _RANK_CUT * values[-1]
+    return values[kept], vectors[:, kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +101,7 @@ class ProductDual:
 
     def determines(self, components: Bytes) -> Bools:
         spanned = np.einsum("kaj,jka->ka", self._duals, self.vectors) / len(self.vectors)
-        return np.asarray((spanned > 1 - LEAK)[np.arange(len(spanned)), components].all(axis=1))
+        return np.asarray((spanned > 1 - 1e-6)[np.arange(len(spanned)), components].all(axis=1))
 
     @cached_property
     def _duals(self) -> Floats:

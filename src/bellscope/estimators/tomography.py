@@ -26,6 +26,8 @@ from bellscope.stats.independence import look_independent
 
 _FEW_UNKNOWNS = 81
 """So few are solved for even from fewer settings, which may still determine some of them."""
+_WIDEST_SOLVED = 22
+"""A product input of more qubits has more entries than can be asked for."""
 _KEPT_SOLUTIONS = 4
 
 
@@ -118,7 +120,11 @@ class Tomography:
         _, qubits, size = group.vectors.shape
         unknowns, cells = size**qubits, len(group.cell_shots)
         hopeless = self._block.axes is not None and unknowns > max(cells, _FEW_UNKNOWNS)
-        if hopeless or unknowns > MOST_UNKNOWNS or unknowns * cells > MOST_DESIGN_ENTRIES:
+        smaller = min(unknowns, cells)
+        too_large = (
+            smaller > MOST_UNKNOWNS or max(smaller, len(group.rows)) * cells > MOST_DESIGN_ENTRIES
+        )
+        if hopeless or too_large or qubits > _WIDEST_SOLVED:
             return None
         vectors = np.empty((cells, qubits, size))
         vectors[group.cells] = group.vectors
@@ -130,6 +136,16 @@ class Tomography:
                 self._solutions.clear()
             self._solutions[key] = LeastSquares(vectors, weights)
         return self._solutions[key]
+
+    def name(self, setting: int) -> str:
+        """A setting as its record gives it, or the record's number."""
+        block = self._block
+        if block.inputs is None:
+            return f"record {setting + 1}"
+        states = zip(block.bases[setting], block.inputs[setting], strict=False)
+        label = "".join(("+-", "rl", "01")[pauli - X][sign] for pauli, sign in states)
+        (basis,) = PauliList(block.bases[setting : setting + 1, self._qubits :]).labels()
+        return f"input {label} in basis {basis}"
 
     def product_dual(self, group: Group) -> ProductDual | None:
         """Shadow weights for the group's settings, if those look random."""

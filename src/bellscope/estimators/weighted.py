@@ -14,7 +14,7 @@ from bellscope.arrays import Floats, Ints
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.caveats import FALSE_ALARM, SETTINGS_DISAGREE, Caveat, Contradiction
-from bellscope.estimators.duals import LEAK, LeastSquares, ProductDual
+from bellscope.estimators.duals import LeastSquares, ProductDual
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.tomography import Group, Tomography, traceless
@@ -40,6 +40,14 @@ class WeightedRows:
         self._random, self._misfit = np.zeros(len(paulis), np.bool_), np.zeros(len(paulis))
         zero = traceless(paulis, record.question.choi)
         self._value[zero] = self._variance[zero] = self._reach[zero] = 0
+        # A setting that is wrong shows it in single qubits, which other settings measure too.
+        self._errors = np.zeros(len(self._data.histograms))
+        singles = PauliList.one_qubit(paulis.qubits)[-3 * record.question.qubits :]
+        self._alpha = FALSE_ALARM / (len(paulis) + len(singles))
+        for group in self._data.groups(singles):
+            if (exact := self._data.least_squares(group)) is not None:
+                np.maximum.at(self._errors, group.settings, _errors(group, exact, self._alpha))
+        self._worst = float(self._errors.max()), int(self._errors.argmax())
         for group in self._data.groups(paulis):
             self._by_least_squares(group)
             self._by_shadows(group)
@@ -67,16 +75,15 @@ class WeightedRows:
         ]
 
     def disagreement(self) -> Contradiction:
-        if not self._misfit.any():
+        size, setting = self._worst
+        if not size:
             return Contradiction.none(len(self._paulis))
-        question, worst = self._record.question, int(self._misfit.argmax())
-        name = question.name(self._paulis[worst : worst + 1].labels()[0])
         caveat = Caveat(
             SETTINGS_DISAGREE,
-            f"Settings disagree: no one {question.kind} gives the counts of all that bear on "
-            f"{name}, which may be off by {self._misfit[worst]:.3f}. The intervals are widened to "
-            "cover that. The device drifted, its readout is biased, or the settings are not what "
-            "their labels say: position k of a label must be qubit k, in any --format.",
+            f"Settings disagree: no one {self._record.question.kind} gives all these counts. The "
+            f"furthest from the others is {self._data.name(setting)}, by about {size:.2f}. "
+            "Intervals are widened for the settings that they rest on. The device drifted, its "
+            "readout is biased, or labels are wrong: position k of one must be qubit k.",
         )
         return Contradiction.both_ways(self._misfit, caveat)
 
@@ -91,11 +98,12 @@ class WeightedRows:
             random, coefficients = self._random[rows], scaled[rows]
             if exact is not None:
                 # Entries that are unknown one by one may be known together, as for one input.
-                leak = np.abs((coefficients * ~random) @ exact.leaks(group.components))
-                if (leak < LEAK * sizes[rows].max()).all() and self._factor.low[rows].all():
+                asked, coordinates = coefficients * ~random, exact.coordinates(group.components)
+                together = exact.determines(asked @ coordinates, float(asked @ asked))
+                if together and self._factor.low[rows].all():
                     unknown[rows] = False
-                weights = (coefficients * ~random * ~unknown[rows]) @ exact.of(group.components)
-                value += weights @ group.cell_means
+                weights = exact.of((asked * ~unknown[rows]) @ coordinates)
+                value += float(weights @ group.cell_means)
                 each = (weights / group.cell_shots)[group.cells]
                 by_shot[group.entries] += each[group.places] * group.signs
                 reaches[group.settings] += 2 * np.abs(each)
@@ -149,13 +157,17 @@ class WeightedRows:
             return
         shots = group.cell_shots
         noise = np.where(shots > 1, (1 - group.cell_means**2) / np.maximum(shots - 1, 1), 1)
-        solved = (np.abs(exact.leaks(group.components)) < LEAK).all(axis=1)
-        weights, rows = exact.of(group.components[solved]), group.rows[solved]
+        coordinates = exact.coordinates(group.components)
+        solved = exact.determines(coordinates)
+        weights, rows = exact.of(coordinates[solved]), group.rows[solved]
         self._value[rows] = weights @ group.cell_means
         self._variance[rows], self._most_variance[rows] = [noise, 1 / shots] @ weights.T**2
         self._reach[rows] = 2 * (np.abs(weights) / shots).max(axis=1)
-        misfit = _misfit(group, exact, FALSE_ALARM / len(self._paulis))
-        self._misfit[rows] = misfit * np.abs(weights).sum(axis=1)
+        errors = np.maximum(_errors(group, exact, self._alpha), self._errors[group.settings])
+        self._worst = max(self._worst, (errors.max(), group.settings[errors.argmax()]))
+        self._misfit[rows] = np.abs(weights) @ (
+            np.bincount(group.cells, group.shots * errors) / shots
+        )
 
     def _by_shadows(self, group: Group) -> None:
         """Take shadow weights where least squares gave nothing, or something much noisier."""
@@ -181,8 +193,8 @@ def _radius(variance: Floats, most_variance: Floats, reach: Floats, alpha: float
     return np.minimum(count_radius(variance, reach, alpha), hoeffding)
 
 
-def _misfit(group: Group, exact: LeastSquares, alpha: float) -> float:
-    """How far the settings lie from the fit, if chance cannot explain that; else 0."""
+def _errors(group: Group, exact: LeastSquares, alpha: float) -> Floats:
+    """How far each setting may be off, if chance cannot explain the fit's residuals; else zeros."""
     cells, fitted = group.cell_shots, exact.fitted(group.cell_means)
     # Each mean varies by at most 1/shots, and the fit's weights are scaled to stay below that.
     between = exact.weights * (cells / exact.weights).min() * (group.cell_means - fitted) ** 2
@@ -191,11 +203,14 @@ def _misfit(group: Group, exact: LeastSquares, alpha: float) -> float:
     if not is_misfit(
         squares.sum(), squares.max(), np.array(freedom), np.array(len(squares)), alpha
     ):
-        return 0.0
+        return np.zeros(len(within))
     residuals, noise = np.abs(group.means - fitted[group.cells]), group.shots**-0.5
     outliers = residuals > sigmas_for(alpha / len(residuals)) * noise
     typical = math.sqrt(max(group.shots @ residuals**2 - freedom, 0) / group.shots.sum())
-    return float((residuals + noise)[outliers].max(initial=typical))
+    # The fit leans towards an outlier, which is further from what the others alone would give.
+    leverages = exact.leverages[group.cells] * group.shots / cells[group.cells]
+    left_out = (residuals + 2 * noise) / np.maximum(1 - leverages, 1e-9)
+    return np.asarray(np.clip(outliers * left_out, typical, 2))
 
 
 def _parts(rows: Ints, settings: int) -> list[Ints]:

@@ -23,7 +23,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\"'“”‘’\u200b\ufeff", "")
 )
 _FIELD = re.compile(f"[^{SEPARATORS}]+")
-_ERROR_CELL = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)")
+_ERROR_CELL = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!|###+(?=[,;]+\w))")
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=[,;|\t]"?[,;|\t ]*(?=[\r\n])')
 _CODE_FENCE = re.compile(r"\A```\w*|```\s*\Z")
 # Below a column's name, words are a damaged row and no longer a title.

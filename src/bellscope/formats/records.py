@@ -1,38 +1,40 @@
 """Records of one-copy circuits, each a setting with its counts: from JSON, tables and Python."""
 
+import csv
+import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bellscope.errors import InputError, located
 from bellscope.formats import records_qiskit
-from bellscope.formats.outcomes import NO_SHOTS, Order, check_width, repeated
-from bellscope.formats.settings import Setting, collected, read_axes, read_basis, read_input
-from bellscope.formats.shots_tables import SHOT_NAMES, outcomes_of
+from bellscope.formats.outcomes import NO_SHOTS, Order, check_width
+from bellscope.formats.records_tables import from_table
+from bellscope.formats.settings import (
+    Setting,
+    check_input,
+    collected,
+    read_axes,
+    read_basis,
+    read_input,
+)
 from bellscope.formats.sources import is_whole, shown
-from bellscope.formats.tables import Table, read_table
 from bellscope.runs.shots import BasisShots, Shots, check_size
 
 ReadShots = Callable[[Any, int | None], Shots]
 """Turns one circuit's counts or result into shots, given their width if that is known."""
 
 _EXAMPLE = '[{"basis": "XZ", "counts": {"01": 7}}]'
-_COLUMNS = SHOT_NAMES | {
-    "basis": "bases setting measurementbasis measbasis pauli",
-    "input": "inputstate initialstate preparation prep",
-    "time": "t",
-    "depth": "",
-}
 _KEYS = {"basis", "unitaries", "input", "counts", "shots"}
 _NOTES = {"id", "name", "note", "comment", "index", "date", "timestamp", "job_id", "backend"}
 
 
 def from_data(data: Any, order: Order | None, qubits: int | None, read: ReadShots) -> BasisShots:
     """Records, a table of them, or `{basis: counts}`. `order` is None if no format was named."""
+    if is_table(data):
+        data = _as_table(data)
     if isinstance(data, str):
-        return _gathered(_from_table(data, order or "bits", qubits))
+        return _gathered(from_table(data, order or "bits", qubits))
     if isinstance(data, Mapping) and "counts" not in data:
         items: Iterable[tuple[str, Any]] = (
             (f"basis {shown(basis)}", {"basis": basis, "counts": counts})
@@ -44,6 +46,12 @@ def from_data(data: Any, order: Order | None, qubits: int | None, read: ReadShot
     else:
         raise InputError(f"{shown(data)} is not records. Give a file, or a list like {_EXAMPLE}")
     return _gathered(_from_records(list(items), order, qubits, read))
+
+
+def is_table(data: Any) -> bool:
+    """Whether a list holds the rows of a table, as pandas' `to_dict("records")` gives them."""
+    rows = data if isinstance(data, list) else []
+    return bool(rows) and all(isinstance(row, Mapping) and "outcome" in row for row in rows)
 
 
 def _gathered(found: Iterable[tuple[Setting, Shots]]) -> BasisShots:
@@ -72,7 +80,7 @@ def _from_records(
             else:
                 setting, shots = _from_record(record, qubits, read)
             qubits = shots.width
-            _check_input(setting, qubits)
+            check_input(setting, qubits)
         yield setting, shots
 
 
@@ -104,61 +112,18 @@ def _from_record(
     return replace(setting, input=read_input(fields["input"]) if "input" in fields else None), shots
 
 
-def _refuse_other_kinds(fields: Mapping[str, Any] | Table) -> None:
+def _refuse_other_kinds(fields: Mapping[str, Any]) -> None:
     for name in ("time", "depth"):
         if name in fields:
             raise InputError(
                 f"records with a {name} are not read yet, and pooling them would be wrong. "
-                f"Import those of one {name}, without that column or key"
+                f"Import those of one {name}, without that key"
             )
 
 
-def _check_input(setting: Setting, qubits: int) -> None:
-    if setting.input is not None and len(setting.input) != qubits:
-        raise InputError(
-            f"the input {shown(setting.input)} is not of {qubits} qubits, as its outcomes are. "
-            "If a spreadsheet dropped leading zeros, save the column as text"
-        )
-
-
-def _from_table(text: str, order: Order, qubits: int | None) -> Iterator[tuple[Setting, Shots]]:
-    """One outcome a row. The rows of a setting need not be neighbours."""
-    table = read_table(text, _COLUMNS, "outcome")
-    if table is None or "basis" not in table:
-        raise InputError(
-            "this is neither JSON nor a table whose first row names the columns. Name them basis, "
-            "outcome and count, and for a channel input"
-        )
-    _refuse_other_kinds(table)
-    if "probability" in table and "count" not in table:
-        raise InputError("probabilities do not tell how many shots there were. Give the raw counts")
-    labels = _labels(table, "basis")
-    inputs = _labels(table, "input") if "input" in table else [None] * len(labels)
-    groups: dict[tuple[str, str | None], list[int]] = {}
-    for row, key in enumerate(zip(labels, inputs, strict=True)):
-        groups.setdefault(key, []).append(row)
-    settings = []
-    for (basis, state), rows in groups.items():
-        with located(f"line {table.lines[rows[0]]}"):
-            setting = Setting(
-                read_basis(basis, qubits), None, None if state is None else read_input(state)
-            )
-        settings.append(setting)
-        qubits = qubits or setting.width
-    keys, shots = outcomes_of(table, order, qubits)
-    check_width(shots.width, qubits)
-    counts = table.counts("count") if "count" in table else [1] * len(keys)
-    for setting, rows in zip(settings, groups.values(), strict=True):
-        with located(f"line {table.lines[rows[0]]}"):
-            _check_input(setting, shots.width)
-            own = Shots(shots.packed[np.array(rows)], shots.width)
-            own = repeated(own, [keys[row] for row in rows], [counts[row] for row in rows])
-        yield setting, own
-
-
-def _labels(table: Table, name: str) -> list[str]:
-    """A column of labels, or the labels that a column for each qubit spells."""
-    if name not in table.by_qubit:
-        return [cell for _, cell in table.cells(name)]
-    columns = [cells for _, cells in sorted(table.by_qubit[name].items())]
-    return list(map("".join, zip(*columns, strict=True)))
+def _as_table(rows: list[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

@@ -69,6 +69,14 @@ def read_input(label: object) -> str:
     return letters
 
 
+def check_input(setting: Setting, qubits: int) -> None:
+    if setting.input is not None and len(setting.input) != qubits:
+        raise InputError(
+            f"the input {shown(setting.input)} is not of {qubits} qubits, as its outcomes are. "
+            "If a spreadsheet dropped leading zeros, save the column as text"
+        )
+
+
 def read_axes(unitaries: Any) -> Floats:
     """The Bloch vector that each unitary turns into |0>, before the qubit is read in Z."""
     matrices = _matrices(unitaries)

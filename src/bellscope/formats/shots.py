@@ -85,7 +85,7 @@ def read_basis_shots(
             if _format_of(data, format, BASIS_FORMATS) != "pennylane":
                 raise InputError("arrays are read as PennyLane's shadows. Use --format pennylane")
             return shots_bases.from_pennylane_shadow(data, qubits)
-        if isinstance(data, str):
+        if isinstance(data, str) or records.is_table(data):
             refuse_registers(registers)
             format = _format_of(data, format, BASIS_FORMATS)
         order: Order | None = None if format is None else _order_of(format)
@@ -103,7 +103,7 @@ def _as_records(data: Any) -> Any:
         return (
             data.to_dict("records")
             if "counts" in data and data["counts"].dtype == object
-            else data.to_csv(index=any(data.index.names))
+            else data.to_csv(index=data.index.dtype.kind != "i")
         )
     return data
 

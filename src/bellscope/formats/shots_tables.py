@@ -14,8 +14,8 @@ from bellscope.runs.shots import Shots
 SHOT_NAMES = {
     "outcome": "bitstring bit string state basisstate result measurement sample readout key label "
     "memory output",
-    "count": "shots frequency frequencies freq occurrence hit n num number numshots nshots "
-    "numberofshots shotcount value",
+    "count": "frequency frequencies freq occurrence hit n num number shotcount value",
+    "shots": "numshots nshots numberofshots totalshots",
     "probability": "probabilities prob p fraction percent percentage",
 }
 _BITS = {"0": "0", "1": "1", "false": "0", "true": "1"}
@@ -26,22 +26,63 @@ _ZERO_DECIMALS = re.compile(r"(?<=\b[01])(?:\.0+(?:[eE]\+00)?|[eE]\+00)\b")
 
 def from_table(table: Table, order: Order, width: int | None) -> Shots:
     """A shot in each row, or as many as its count."""
-    if "probability" in table and "count" not in table:
-        raise InputError(
-            f"line {table.header.line}: probabilities do not tell how many shots there were. "
-            "Give the raw counts, in a column named count"
-        )
     keys, shots = outcomes_of(table, order, width)
-    if "count" not in table:
-        return shots
-    counts = table.counts("count")
-    first = table.header.columns[0]
-    if first.name == "count" and "count" not in first.written.lower() and are_row_numbers(counts):
+    counts = counts_of(table, keys, [list(range(len(keys)))])
+    return shots if counts is None else repeated(shots, keys, counts)
+
+
+def counts_of(table: Table, keys: list[str], settings: list[list[int]]) -> list[int] | None:
+    """Each row's count, if the table has them. `settings` lists the rows of each circuit.
+
+    A column named shots may hold the counts, or each circuit's total.
+    """
+    name = next((name for name in ("count", "shots") if name in table), None)
+    if name is None:
+        if "probability" in table:
+            raise InputError(
+                f"line {table.header.line}: probabilities do not tell how many shots there were. "
+                "Give the raw counts, in a column named count"
+            )
+        return None
+    counts, first = table.counts(name), table.header.columns[0]
+    if first.name == name and "count" not in first.written.lower() and are_row_numbers(counts):
         raise InputError(
             f"line {table.header.line}: the column {shown(first.written)} may number the rows or "
             "count the shots. Name it index or count"
         )
-    return repeated(shots, keys, counts)
+    if name == "shots" and _may_be_totals(table, counts, keys, settings):
+        raise InputError(
+            f"line {table.header.line}: the shots may be each outcome's count, or the circuit's "
+            "total. Name that column count, or remove it"
+        )
+    if name == "count" and "shots" in table:
+        _check_totals(table, counts, settings)
+    return counts
+
+
+def _check_totals(table: Table, counts: list[int], settings: list[list[int]]) -> None:
+    totals = table.counts("shots")
+    for rows in settings:
+        stated, found = {totals[row] for row in rows}, sum(counts[row] for row in rows)
+        # A circuit may have been run several times.
+        if len(stated) == 1 and found % max(*stated, 1):
+            raise InputError(
+                f"line {table.lines[rows[0]]}: it says {max(stated):,} shots, but the counts sum "
+                f"to {found:,}. Check that no row is missing"
+            )
+
+
+def _may_be_totals(
+    table: Table, numbers: list[int], keys: list[str], settings: list[list[int]]
+) -> bool:
+    if any(numbers[row] != numbers[rows[0]] for rows in settings for row in rows):
+        return False
+    return max(numbers) > 1 and any(
+        "probability" in table
+        or len({keys[row] for row in rows}) < len(rows)
+        or 1 < len(rows) == numbers[rows[0]]
+        for rows in settings
+    )
 
 
 def outcomes_of(table: Table, order: Order, width: int | None) -> tuple[list[str], Shots]:

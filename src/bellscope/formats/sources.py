@@ -96,6 +96,11 @@ def parse_json(text: str) -> Any:
     except InputError:
         raise
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            raise InputError(
+                f"line {error.lineno}: a second JSON value starts here, as in JSON Lines. Put "
+                "them all in one list"
+            ) from None
         raise InputError(
             f"line {error.lineno}, column {error.colno}: this is not valid JSON ({error.msg}). "
             "If the file is truncated, copy it again; otherwise save it with json.dump"

@@ -20,7 +20,7 @@ _INDEX = re.compile(
     r"|unnamed\d*|index|idx|no|nr|(?:shot|row|trial|rep|repetition)(?:id|index|no|number)?"
 )
 _REPETITION = re.compile(r"shot|trial|rep|repetition|run|sample")
-_NOTE = re.compile(r"(?:note|remark|comment|description|name|id|date|timestamp)s?")
+_NOTE = re.compile(r"(?:note|remark|comment|description|name|id|date|timestamp|jobid|backend)s?")
 _NUMBERED = re.compile(r"([a-z]*?)(?:q|qubit)?([0-9]{1,9})")
 _NUMBERED_NAME = re.compile(r"(?:[A-Za-z]+[ _\[(]{0,2}){0,2}[0-9]+[\])]?")
 _SPACED_NAME = re.compile(r"(?i)(?:qubit|bit|unnamed:) [0-9]+|(?:pauli|bit) string|\S+")

@@ -74,11 +74,12 @@ def read_table(
     header = find_header(text, names, key, title)
     if header is None:
         return None
-    body = text[header.end :].splitlines()
+    # Files that were joined repeat their header.
+    names_row, body = text[: header.end].splitlines()[-1], text[header.end :].splitlines()
     rows = [
         (number, row)
         for number, row in enumerate(map(_without_comment, body), header.line + 1)
-        if row.strip(SEPARATORS + '"')
+        if row.strip(SEPARATORS + '"') and row != names_row
     ]
     if rows and _RULE.fullmatch(rows[0][1]):
         del rows[0]
