@@ -48,6 +48,7 @@ EXPECTED = [("0-l", "XYZ", "100")] * 2 + [("0-l", "XYZ", "110")]
         (",input,basis,1,11,100\r\n0,0-l,XYZ,2.0,1.0,0.0", "qiskit"),
         ("input,basis,outcome,count,shots,job_id\n0-l,XYZ,100,2,3,a\n0-l,XYZ,110,1,3,a", "bits"),
         ("input,basis,bits,shots\n0-l,XYZ,100,2\ninput,basis,bits,shots\n0-l,XYZ,110,1", "bits"),
+        ("input;basis;100.0;1.1E+02;\r0-l;XYZ;2;1;\r", "bits"),
         ("basis\tinput\tbitstring\nXYZ\t0-l\t100\nXYZ\t0-l\t110\nXYZ\t0-l\t100", "bits"),
         ("input,basis2,basis1,basis0,q2,q1,q0,n\n0-l,Z,Y,X,0,0,1,2\n0-l,Z,Y,X,0,1,1,1", "bits"),
     ],

@@ -46,6 +46,8 @@ class Squares:
         radius = math.hypot(by_shots, sigmas * math.sqrt(self.basis_variance))
         above = radius + (sigmas**2 + 1) * self.curvature + self.missed
         above += self._undrawn(size, sigmas) + (self.miss_chance > alpha / 2)
+        # What reaches past a purity of 1 would only count against the lower end.
+        above = min(above, max(2**size - total, radius))
         error = math.sqrt(self.shot_variance + self.basis_variance)
         found = Bounded(total, total - radius, total + above, error)
         if self.missed:
@@ -60,7 +62,7 @@ class Squares:
         """
         total, deviation = max(1 + self.value, 1), math.sqrt(self.basis_variance)
         relative = self.basis_variance / (total + sigmas * deviation)
-        return sigmas**2 * (relative + self.basis_reach * min(total / 2**size, 1) / 2)
+        return sigmas**2 * (relative + self.basis_reach * min(total / 2**size, 1))
 
 
 class _Parities:
@@ -193,7 +195,8 @@ class RotatedSample:
             samples.append(squares @ weights)
             parts += squares.sum(axis=0) * weights
         each = np.concatenate(samples)
-        variance, reach = float(each.var(ddof=1)) / len(each), float(weights.max()) / len(each)
+        # A rotation never lines up with a Pauli exactly, so half of the most is allowed for.
+        variance, reach = float(each.var(ddof=1)) / len(each), float(weights.max()) / len(each) / 2
         found = Squares(float(each.mean()), basis_variance=variance, basis_reach=reach)
         return found, parts / len(each)
 

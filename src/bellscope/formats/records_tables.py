@@ -93,10 +93,10 @@ def _long_table(text: str) -> Table:
 def _with_named_grid(text: str) -> tuple[str, str | None, list[str]]:
     """If a header has outcomes or bases for names: the text with count0, count1... in their place,
     which of the two they were, and their labels."""
-    lines = text.split("\n", 4 * MAX_TITLES)
+    lines = re.split(r"\r\n?|\n", text, maxsplit=4 * MAX_TITLES)
     for number, line in enumerate(lines[:-1]):
-        separator = separator_of(line.strip("\r"))
-        cells = cells_of(line.strip("\r"), separator)
+        separator = separator_of(line)
+        cells = list(map(_as_digits, cells_of(line.rstrip(separator + " "), separator)))
         for across, label in _ACROSS.items():
             other = "basis" if across == "outcome" else "outcome"
             labels = [cell for cell in cells if label.fullmatch(cell)]
@@ -110,6 +110,12 @@ def _with_named_grid(text: str) -> tuple[str, str | None, list[str]]:
         if any(cell.lower() == "basis" for cell in cells):
             break
     return text, None, []
+
+
+def _as_digits(cell: str) -> str:
+    """A spreadsheet may take the outcome 10 for a number, and write it as 10.0 or 1.0E+01."""
+    is_number = re.fullmatch(r"[01]{1,15}\.[01]+(?:[eE]\+0?[0-9])?", cell)
+    return f"{float(cell):.0f}" if is_number and float(cell).is_integer() else cell
 
 
 def _melted(table: Table, across: str, labels: list[str]) -> Table:
