@@ -35,6 +35,8 @@ class Squares:
     basis_variance: float = 0.0
     basis_reach: float = 0.0
     """What one more basis would add, if it measured a Pauli of 1 that no other has."""
+    largest_square: float = 1.0
+    """Of the heavy Paulis that were seen, less its shot noise."""
     miss_chance: float = 0.0
     """The chance that random bases miss a given heavy Pauli altogether."""
     missed: float = 0.0
@@ -57,12 +59,13 @@ class Squares:
     def _undrawn(self, size: int, sigmas: float) -> float:
         """What rare bases may hold: a sample that lacks them is low, and so is its variance.
 
-        A purity can only hide in them in proportion to its size, since large Paulis have large
-        products. This is a model, which `benchmarks/imports.py` audits on the worst states.
+        Large Paulis have large products, some of them lighter. So what hides is in proportion to
+        the purity, and to the largest square seen. This is a model, which `benchmarks/imports.py`
+        audits on the worst states.
         """
         total, deviation = max(1 + self.value, 1), math.sqrt(self.basis_variance)
         relative = self.basis_variance / (total + sigmas * deviation)
-        return sigmas**2 * (relative + self.basis_reach * min(total / 2**size, 1))
+        return sigmas**2 * (relative + self.basis_reach * min(total / 2**size, self.largest_square))
 
 
 class _Parities:
@@ -143,11 +146,18 @@ class PauliSample:
                 float(weights @ squares),
                 *self._errors(per_shot, residuals),
                 basis_reach=float(((1 - covered) / covered).max()),
+                largest_square=self._largest_square(scales),
                 miss_chance=float(1 - covered.min()),
                 missed=float(((kinds - seen) * ~sampled)[1:].sum()),
             ),
             weights * squares,
         )
+
+    def _largest_square(self, scales: Floats) -> float:
+        heavy = 2 * self._parities.weights[self._supports] >= self._parities.size
+        noise = np.sqrt(2 * np.log(len(heavy) + 1) * (1 - self._means**2) / self._shots)
+        sure = scales * np.maximum(np.abs(self._means) - noise, 0) ** 2
+        return min(float(sure[heavy].max()), 1) if heavy.any() else 1.0
 
     def _errors(self, per_shot: Floats, residuals: Floats) -> tuple[float, float, float, float]:
         """The shots' variance, reach and curvature, and the bases' variance.
