@@ -15,7 +15,6 @@ from bellscope.estimators.caveats import Caveat, Contradiction
 from bellscope.estimators.diagnostics import diagnose_calibration, out_of_range
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.observable import TERMS_SHARE
-from bellscope.estimators.readings import Reading
 from bellscope.estimators.rows import Rows, contradiction, estimate_rows
 from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
@@ -142,10 +141,6 @@ def _result(
     details = {} if rows.assumed is None else {"assumed": rows.assumed}
     caveats = [*allowed.caveats, *rows.caveats(), *caveats]
     return result_of(record, delta, paulis, values, caveats, rows.causes, details=details)
-
-
-def causes_of(readings: Iterable[Reading]) -> set[str]:
-    return {cause for reading in readings for cause in reading.causes}
 
 
 def result_of(

@@ -11,7 +11,7 @@ from bellscope.api.structure import clifford_details
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import diagnose
 from bellscope.estimators.expectations import combine
-from bellscope.estimators.readings import read_rounds
+from bellscope.estimators.readings import causes_of, read_rounds
 from bellscope.paulis.lists import PauliList
 from bellscope.protocols.above import stored_findings
 from bellscope.runs.record import Record
@@ -65,7 +65,7 @@ def _answer(
         "scope": found.scope,
     }
     result = answering.result_of(
-        record, delta, found.paulis[rows], values[rows], caveats, answering.causes_of(readings)
+        record, delta, found.paulis[rows], values[rows], caveats, causes_of(readings)
     )
     generators = np.arange(found.generators)
     if not len(generators) and len(rows) > _LONG_LIST // 2:

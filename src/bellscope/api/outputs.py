@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from bellscope.errors import InputError
 from bellscope.runs.atomic import replacing
-from bellscope.runs.store import owning_run
+from bellscope.runs.store import check_not_in_run
 
 _ANSWER_HEADER = re.compile(rb"\W*(pauli|input\W+output)\W+value\W+low\W+high\W+magnitude")
 
@@ -21,8 +21,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(
             f"{path} is an input of this command, and would be lost. Choose another name"
         )
-    if (run := owning_run(path)) is not None:
-        raise InputError(f"{path} belongs to the run in {run}. Choose another name")
+    check_not_in_run(path)
 
 
 def check_answer_table(path: Path, inputs: Iterable[Path] = ()) -> None:

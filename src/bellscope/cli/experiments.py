@@ -97,11 +97,14 @@ def pending(
     as_json: o.Json = False,
 ) -> None:
     """Write the circuits that wait for shots, in the order in which to run them."""
+    from bellscope.formats.braket_devices import read_braket_device
+
     run, qubits = bs.Run.open(folder), o.numbers(layout, "--layout")
+    target = None if device is None else read_braket_device(device)
     circuits, rows = run.pending(subject, max_queries=max_queries), []
     with progress.task("Writing circuits", len(circuits)) as advance:
         for circuit in circuits:
-            path = circuit.write(folder / "circuits", language, device=device, layout=qubits)
+            path = circuit.write(folder / "circuits", language, device=target, layout=qubits)
             file = path.relative_to(folder).as_posix()
             rows.append({"id": circuit.id, "file": file, "shots": circuit.shots})
             advance(1)

@@ -25,8 +25,7 @@ def unphysical(
     parts = _parts(question, whole)
     local = PauliList.all(len(parts[0]))[1:]
     codes = np.vstack([local.placed(qubits, question.width).codes for qubits in parts])
-    strings, places = PauliList(codes).unique()
-    values = measure(strings)[places]
+    values = measure(PauliList(codes))
     ends = (np.insert(end.reshape(len(parts), -1), 0, 1, 1) for end in (values.low, values.high))
     misses = [_least_miss(low, high, question.choi) for low, high in zip(*ends, strict=True)]
     if (miss := max(misses)) <= 1e-9:

@@ -90,6 +90,10 @@ def read_rounds(
     return [reading for reading in readings if reading.tally.shots.any()]
 
 
+def causes_of(readings: list[Reading]) -> set[str]:
+    return {cause for reading in readings for cause in reading.causes}
+
+
 def subject_pieces(record: Record, index: int, copies: int) -> list[Piece]:
     return [
         piece

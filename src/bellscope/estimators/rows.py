@@ -14,7 +14,7 @@ from bellscope.estimators.disagreement import disagreement
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.observable import round_sums, total
 from bellscope.estimators.positivity import WHOLE_WIDTH, unphysical
-from bellscope.estimators.readings import read_rounds
+from bellscope.estimators.readings import causes_of, read_rounds
 from bellscope.estimators.tomography import needs_weights
 from bellscope.estimators.weighted import WeightedRows
 from bellscope.paulis.lists import PauliList, PauliSum
@@ -53,7 +53,7 @@ class CountedRows:
         self._readings = read_rounds(record, paulis, delta)
         self.values = combine(self._readings, len(paulis), record.question.row_epsilon)
         self.unclipped = self.values
-        self.causes = {cause for reading in self._readings for cause in reading.causes}
+        self.causes = causes_of(self._readings)
 
     def caveats(self) -> list[Caveat]:
         return diagnose(self._record, self._paulis, self._readings, self.values)

@@ -14,7 +14,7 @@ import numpy as np
 
 from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.estimators.histograms import Histograms
-from bellscope.kernels.walsh import transform_rows
+from bellscope.kernels.sampling import transform_rows
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.stats.binomial import count_radius, sigmas_for
 from bellscope.stats.bounded import Bounded
@@ -85,8 +85,8 @@ class _Parities:
             order = np.argsort(self._keys)
             self._keys, self._counts = self._keys[order], self._counts[order]
 
-    def __iter__(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Some of the settings at a time, with their histograms and their sums."""
+    def __iter__(self) -> Iterator[tuple[slice, Floats]]:
+        """Some of the settings at a time, with the histograms that transform into sums."""
         step, total = _ENTRIES_AT_ONCE >> self.size, len(self.shots)
         for first in range(0, total, step):
             rows = slice(first, min(first + step, total))
@@ -95,8 +95,7 @@ class _Parities:
                 slice(None) if total <= step else slice(*np.searchsorted(self._keys, [start, stop]))
             )
             flat = np.bincount(self._keys[own] - start, self._counts[own], stop - start)
-            histogram = flat.reshape(-1, 1 << self.size).astype(np.float64)
-            yield rows, histogram, transform_rows(histogram.copy())
+            yield rows, flat.reshape(-1, 1 << self.size).astype(np.float64)
 
 
 class PauliSample:
@@ -111,7 +110,8 @@ class PauliSample:
         self._parities, self._random = _Parities(data, subsystem, merged), random
         counts, sums = np.zeros((2, 4 ** len(subsystem)))
         supports = np.zeros(len(counts), np.int32)
-        for rows, _, own in self._parities:
+        for rows, own in self._parities:
+            transform_rows(own)
             paulis = self._paulis(rows)
             np.add.at(counts, paulis.ravel(), np.repeat(self._parities.shots[rows], own.shape[1]))
             np.add.at(sums, paulis.ravel(), own.ravel())
@@ -170,9 +170,11 @@ class PauliSample:
         columns = (slopes, slopes * self._means, per_shot, residuals / np.sqrt(self._shots))
         slope, expected, bend, residual = (np.r_[0, column] for column in columns)
         shot_variance = reach = curvature = basis_variance = 0.0
-        for rows, histogram, _ in self._parities:
+        for rows, histogram in self._parities:
             own = places[self._paulis(rows)]
-            effects = transform_rows(slope[own]) - expected[own].sum(axis=1, keepdims=True)
+            effects = slope[own]
+            transform_rows(effects)
+            effects -= expected[own].sum(axis=1, keepdims=True)
             shot_variance += float((histogram * effects**2).sum())
             reach = max(reach, float(np.abs(effects).max()))
             curvature = max(curvature, float(bend[own].sum(axis=1).max()))
@@ -197,7 +199,8 @@ class RotatedSample:
         parities = self._parities
         weights, samples = 3.0 ** parities.weights[1:] * scales, []
         parts = np.zeros(len(weights))
-        for rows, _, sums in parities:
+        for rows, sums in parities:
+            transform_rows(sums)
             shots = parities.shots[rows, None]
             squares = ((sums[:, 1:] ** 2 - shots) / np.maximum(shots * (shots - 1), 1))[
                 shots[:, 0] > 1

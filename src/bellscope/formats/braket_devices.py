@@ -35,6 +35,8 @@ class BraketDevice:
 
 def read_braket_device(source: object) -> BraketDevice:
     """From an `AwsDevice` or its `properties`: live, as a dict or as a JSON file."""
+    if isinstance(source, BraketDevice):
+        return source
     path = path_of(source)
     place = nullcontext() if path is None else located(path)
     with place, expecting("the capabilities of a Braket device"):

@@ -14,7 +14,6 @@ from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import (
     DELAY_UNITS,
     LIBRARY,
-    QISKIT_NAMES,
     equal_up_to_phase,
     is_unitary,
     matrix_of,
@@ -33,10 +32,10 @@ from bellscope.formats.circuit_builder import (
     unbound,
 )
 from bellscope.formats.qasm_writing import delay_name
+from bellscope.formats.qiskit_writing import qiskit_classes
 from bellscope.formats.renumbering import check_bit_order, without_layout
 
-_STANDARD = library.get_standard_gate_name_mapping()
-_CLASSES = {name: _STANDARD[name].base_class for name in QISKIT_NAMES | {"reset"}}
+_CLASSES = qiskit_classes()
 _OPAQUE_DELAYS = {delay_name(unit): unit for unit in DELAY_UNITS}
 _CIRQ_REGISTER = re.compile(r"m\d+|m_\w+")
 _MAPS = tuple(

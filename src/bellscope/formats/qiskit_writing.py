@@ -19,7 +19,7 @@ def to_qiskit(circuit: Circuit, measure: bool = True) -> Any:
     result = QuantumCircuit(circuit.qubits, circuit.qubits if measure else 0)
     wires = result.qubits
     operations: dict[tuple[str, int, tuple[float, ...]], Any] = {}
-    classes = _qiskit_classes()
+    classes = qiskit_classes()
     for gate in circuit.gates:
         key = gate.name, len(gate.qubits), gate.params
         if key not in operations:
@@ -47,7 +47,7 @@ def compiled_gates(circuit: Any) -> list[Gate]:
     return gates
 
 
-def _qiskit_classes() -> dict[str, Any]:
+def qiskit_classes() -> dict[str, Any]:
     from qiskit.circuit.library import get_standard_gate_name_mapping
 
     standard = get_standard_gate_name_mapping()

@@ -105,11 +105,10 @@ def _matrices(unitaries: Any) -> Complexes:
     if shape == (2, 2, 2) and is_real:
         return np.asarray(numbers @ [1, 1j])
     if shape == (3,) and is_real:
-        theta, phi, lam = numbers.T
-        cos, sin = np.cos(theta / 2), np.sin(theta / 2)
-        top = np.column_stack([cos, -np.exp(1j * lam) * sin])
-        bottom = np.column_stack([sin, np.exp(1j * lam) * cos]) * np.exp(1j * phi)[:, None]
-        return np.stack([top, bottom], axis=1)
+        # The library imports Stim, which reading shots must not wait for.
+        from bellscope.circuits.library import LIBRARY
+
+        return np.array([LIBRARY["u3"].matrix(*angles) for angles in numbers.real], np.complex128)
     raise InputError(f"these are not the qubits' unitaries (shape {numbers.shape}). {_UNITARIES}")
 
 

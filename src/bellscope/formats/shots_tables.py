@@ -27,11 +27,11 @@ _ZERO_DECIMALS = re.compile(r"(?<=\b[01])(?:\.0+(?:[eE]\+00)?|[eE]\+00)\b")
 def from_table(table: Table, order: Order, width: int | None) -> Shots:
     """A shot in each row, or as many as its count."""
     keys, shots = outcomes_of(table, order, width)
-    counts = counts_of(table, keys, [list(range(len(keys)))])
+    counts = counts_of(table, keys, [range(len(keys))])
     return shots if counts is None else repeated(shots, keys, counts)
 
 
-def counts_of(table: Table, keys: list[str], settings: list[list[int]]) -> list[int] | None:
+def counts_of(table: Table, keys: list[str], settings: Sequence[Sequence[int]]) -> list[int] | None:
     """Each row's count, if the table has them. `settings` lists the rows of each circuit.
 
     A column named shots may hold the counts, or each circuit's total.
@@ -60,7 +60,7 @@ def counts_of(table: Table, keys: list[str], settings: list[list[int]]) -> list[
     return counts
 
 
-def _check_totals(table: Table, counts: list[int], settings: list[list[int]]) -> None:
+def _check_totals(table: Table, counts: list[int], settings: Sequence[Sequence[int]]) -> None:
     totals = table.counts("shots")
     for rows in settings:
         stated, found = {totals[row] for row in rows}, sum(counts[row] for row in rows)
@@ -73,7 +73,7 @@ def _check_totals(table: Table, counts: list[int], settings: list[list[int]]) ->
 
 
 def _may_be_totals(
-    table: Table, numbers: list[int], keys: list[str], settings: list[list[int]]
+    table: Table, numbers: list[int], keys: list[str], settings: Sequence[Sequence[int]]
 ) -> bool:
     if any(numbers[row] != numbers[rows[0]] for rows in settings for row in rows):
         return False

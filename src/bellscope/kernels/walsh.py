@@ -6,7 +6,7 @@ by adding a row of a Hadamard matrix, so that every later step works on whole ve
 
 import numpy as np
 
-from bellscope.arrays import Array, Floats, Ints, Words
+from bellscope.arrays import Array, Ints, Words
 from bellscope.kernels.jit import aligned_zeros, compiled
 from bellscope.kernels.lanes import (
     LANE_BITS,
@@ -70,19 +70,6 @@ def large_sums(
             sums[: len(kept)], used, number = every[kept], len(kept), number + 1
     kept = np.flatnonzero(masks[:used] < 1 << bits)
     return masks[kept], sums[kept], least
-
-
-@compiled
-def transform_rows(table: Floats) -> Floats:
-    """The whole transform of each row of a small table, in place."""
-    for row in table:
-        stride = 1
-        while stride < len(row):
-            for base in range(0, len(row), 2 * stride):
-                for j in range(base, base + stride):
-                    row[j], row[j + stride] = row[j] + row[j + stride], row[j] - row[j + stride]
-            stride *= 2
-    return table
 
 
 @compiled

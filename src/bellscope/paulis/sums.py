@@ -48,13 +48,12 @@ class PauliSums:
         return np.asarray(np.abs(self.coefficients).sum(axis=1))
 
     def equals(self, other: PauliSums) -> bool:
-        same_strings = np.array_equal(self.paulis.codes, other.paulis.codes)
-        return same_strings and np.array_equal(self.coefficients, other.coefficients)
+        return len(self) == len(other) and all(map(PauliSum.equals, self, other))
 
     def split(self) -> tuple[Floats, PauliSums]:
         """Each one's constant, and the other terms that any of them has, each once."""
-        merged = PauliSums.of(list(self))
-        constant = merged.paulis.weights == 0
-        kept = ~constant & merged.coefficients.any(axis=0)
-        rest = PauliSums(merged.paulis[kept], merged.coefficients[:, kept])
-        return merged.coefficients[:, constant].sum(axis=1), rest
+        paulis, places = self.paulis.unique()
+        merged = np.array([np.bincount(places, row) for row in self.coefficients], np.float64)
+        constant = paulis.weights == 0
+        kept = ~constant & merged.any(axis=0)
+        return merged[:, constant].sum(axis=1), PauliSums(paulis[kept], merged[:, kept])

@@ -197,21 +197,19 @@ class Folder(Store):
 
 def check_vacant(path: Path) -> None:
     """Refuse all but a new name, an empty folder, and one whose filling was interrupted."""
-    if (run := owning_run(path)) is not None:
-        raise InputError(f"{path} belongs to the run in {run}. Choose another name")
+    check_not_in_run(path)
     names = {own.name for own in path.iterdir()} - {_LOCK} if path.is_dir() else set()
     interrupted = _UNFINISHED in names and MANIFEST not in names
     if (path.exists() and not path.is_dir()) or (names and not interrupted):
         raise InputError(f"{path} exists already, and a run never overwrites. Choose another name")
 
 
-def owning_run(path: Path) -> Path | None:
-    """The run folder that has this file, or keeps its name for later."""
+def check_not_in_run(path: Path) -> None:
+    """Refuse a file that a run has, or whose name it keeps for later."""
     target = path.resolve()
     for own in (target, *target.parents):
         if own.name.lower() in _OWN_NAMES and _holds_run(own.parent):
-            return own.parent
-    return None
+            raise InputError(f"{path} belongs to the run in {own.parent}. Choose another name")
 
 
 def _holds_run(folder: Path) -> bool:
