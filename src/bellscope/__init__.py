@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bellscope.answers.result import Estimate, Result
     from bellscope.api.learning import learn, learn_channel, learn_hamiltonian, learn_state
-    from bellscope.api.pending import PendingCircuit
     from bellscope.api.properties import Properties
-    from bellscope.api.result import Estimate, Result
     from bellscope.api.run import Run
-    from bellscope.backends.device import Device, JobError
-    from bellscope.backends.simulator import Simulator
+    from bellscope.backends.pending import PendingCircuit
+    from bellscope.backends.qiskit.device import Device, JobError
+    from bellscope.backends.simulators.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
     from bellscope.report.budget import Budget, budget
     from bellscope.report.page import write_report
@@ -44,11 +44,13 @@ __all__ = [
 # Names load on first use, so that `bellscope --help` imports no numerical library.
 _MODULES = (
     "errors",
-    "api.result",
-    "api.pending",
+    "answers.result",
+    "backends.pending",
     "api.run",
+    "api.properties",
     "api.learning",
-    "backends.device",
+    "backends.simulators.simulator",
+    "backends.qiskit.device",
     "report.budget",
     "report.page",
     "studies.runner",

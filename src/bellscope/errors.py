@@ -39,3 +39,10 @@ def require(module: str, package: str) -> Any:
         raise InputError(
             f"this needs {package}, which is not installed. Run: pip install {package}"
         ) from error
+
+
+def whole(number: float | None, name: str) -> int | None:
+    """A count, which may be written as 1e6."""
+    if number is not None and not (abs(number) < 1e18 and number == int(number)):
+        raise InputError(f"{name} must be a whole number below 1e18; got {number}")
+    return None if number is None else int(number)

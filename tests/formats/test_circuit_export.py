@@ -211,7 +211,7 @@ def test_noise_is_kept_or_refused():
 def test_stim_input_and_qasm_output_do_not_import_qiskit():
     script = """
 import sys
-from bellscope.backends.simulator import Simulator
+from bellscope.backends.simulators.simulator import Simulator
 from bellscope.formats.circuit_export import to_qasm2
 from bellscope.formats.circuits import read_subject
 for source in ("H 0\\nSQRT_YY 0 1", [[0, 1], [1, 0]]):

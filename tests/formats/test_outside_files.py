@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from bellscope.formats.operators import read_operator, read_paulis
-from bellscope.formats.shots import read_basis_shots, read_shots
+from bellscope.formats.paulis.operators import read_operator, read_paulis
+from bellscope.formats.shots.reading import read_basis_shots, read_shots
 from bellscope.formats.subsystems import read_subsystems
 
 SHOT_FILES = """

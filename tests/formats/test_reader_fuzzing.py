@@ -9,8 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bellscope.errors import InputError
-from bellscope.formats.operators import read_entries, read_operator, read_paulis
-from bellscope.formats.shots import BASIS_FORMATS, SHOT_FORMATS, read_basis_shots, read_shots
+from bellscope.formats.paulis.operators import read_entries, read_operator, read_paulis
+from bellscope.formats.shots.reading import (
+    BASIS_FORMATS,
+    SHOT_FORMATS,
+    read_basis_shots,
+    read_shots,
+)
 from bellscope.formats.subsystems import read_subsystems
 
 PIECES = [

@@ -5,9 +5,9 @@ import pytest
 from qiskit.quantum_info import Pauli, Statevector, partial_trace, random_statevector
 from truth import labels
 
-from bellscope.api.style import new_figure
-from bellscope.backends.evolution import density_matrix
-from bellscope.backends.stabilizer import copy_gates
+from bellscope.answers.style import new_figure
+from bellscope.circuits.evolution import density_matrix
+from bellscope.circuits.slots import copy_gates
 from bellscope.errors import InputError
 from bellscope.papers import hard_channels
 from bellscope.papers.advantage_states import Source, mixed_state

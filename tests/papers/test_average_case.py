@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Kraus, SparsePauliOp, partial_trace, random_unitary
 from scipy.stats import binomtest, entropy
 
-from bellscope.backends.evolution import density_matrix
+from bellscope.circuits.evolution import density_matrix
 from bellscope.circuits.gates import Gate
 from bellscope.errors import InputError
 from bellscope.papers import average_case_separation as maps

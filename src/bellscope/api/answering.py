@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api.result import Result, single
-from bellscope.api.systematics import OVERSHOOT, explained
-from bellscope.api.whole import made_physical
+from bellscope.answers.matrices import made_physical
+from bellscope.answers.result import Result, single
+from bellscope.answers.systematics import OVERSHOOT, explained
 from bellscope.errors import InputError
 from bellscope.estimators.caveats import Caveat, Contradiction
 from bellscope.estimators.diagnostics import diagnose_calibration, out_of_range
@@ -19,15 +19,15 @@ from bellscope.estimators.rows import Rows, contradiction, estimate_rows
 from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.paulis.sums import PauliSums
-from bellscope.runs.question import all_paulis, check_scales
 from bellscope.runs.record import Record
+from bellscope.runs.setup import all_paulis, check_scales
 from bellscope.stats.bounded import Bounded
 
 _MATRIX_IN_JSON = 8
 
 
 def own_target(record: Record) -> PauliList | PauliSums:
-    question = record.question
+    question = record.setup
     if not question.asks:
         raise InputError(
             "imported shots come with no question: give --paulis, --observable or --all"
@@ -41,11 +41,11 @@ def answer_rows(
     record: Record, paulis: PauliList, delta: float, promised: bool, whole: bool = False
 ) -> Result:
     """Estimate each Pauli. `promised` says that the run was planned to reach epsilon on these."""
-    measured = ~record.question.promised_zero(paulis)
+    measured = ~record.setup.promised_zero(paulis)
     distinct, places = paulis[measured].without_identity()
     rows = estimate_rows(record, distinct, delta)
     allowed = contradiction(record, distinct, rows, whole)
-    caveats = [*wide_rows(rows.values, record.question.epsilon if promised else None)]
+    caveats = [*wide_rows(rows.values, record.setup.epsilon if promised else None)]
     found = _result(record, delta, distinct, rows, allowed, caveats)
     details = {} if measured.all() else {"assumed": "a Pauli channel, so the rest is exactly zero"}
     columns = found.columns.with_identity()[places].among_zeros(measured)
@@ -54,7 +54,7 @@ def answer_rows(
 
 def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
     """Rows of the physical state or channel that is nearest to the estimate of all of them."""
-    question = record.question
+    question = record.setup
     if question.width > MAX_QUBITS_FOR_ALL:
         most = MAX_QUBITS_FOR_ALL * question.qubits // question.width
         raise InputError(f"--physical needs the whole {question.kind}, so at most {most} qubits")
@@ -73,7 +73,7 @@ def answer_physical(record: Record, paulis: PauliList, delta: float) -> Result:
 def answer_sums(record: Record, observables: PauliSums, delta: float) -> Result:
     """Estimate some sums, and each of their terms."""
     found, answer = _summed(record, observables, delta)
-    if not record.question.choi:
+    if not record.setup.choi:
         return answer
     # A prediction lies within its observable's range, whose terms are those of the input I.
     inputs, outputs = (half.any(axis=1) for half in np.hsplit(observables.paulis.codes, 2))
@@ -104,9 +104,9 @@ def in_range(record: Record, fidelity: Bounded, answer: Result) -> tuple[Bounded
 
 
 def _summed(record: Record, observables: PauliSums, delta: float) -> tuple[list[Bounded], Result]:
-    constants, operators = record.question.without_zeros(observables).split()
+    constants, operators = record.setup.without_zeros(observables).split()
     check_scales(operators)
-    own, epsilon = record.question.observables, record.question.epsilon
+    own, epsilon = record.setup.observables, record.setup.epsilon
     planned = own is not None and own.equals(operators)
     terms, found = estimate_rows(record, operators.paulis, delta * TERMS_SHARE), []
     allowed, each = (
@@ -153,7 +153,7 @@ def result_of(
     **more: Any,
 ) -> Result:
     """Add the facts about the run to some rows, and the `causes` of their systematic errors."""
-    question = record.question
+    question = record.setup
     method = record.rounds[-1].method if record.rounds else "none"
     warnings = (*caveats, *diagnose_calibration(record), *waiting(record))
     facts = question.kind, question.qubits, method, record.queries, delta, question.calibrate

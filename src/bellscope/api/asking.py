@@ -5,28 +5,28 @@ import secrets
 from dataclasses import replace
 from typing import TypedDict, Unpack
 
+from bellscope.answers.result import Result
 from bellscope.api import answering, channels, states
 from bellscope.api.discovering import answer_search
 from bellscope.api.hamiltonians import answer_hamiltonian
-from bellscope.api.result import Result
 from bellscope.arrays import Floats
 from bellscope.circuits.gates import Circuit
-from bellscope.errors import InputError
-from bellscope.formats.input_states import read_input_state
-from bellscope.formats.observables import read_observables
-from bellscope.formats.operators import read_entries, read_paulis
+from bellscope.errors import InputError, whole
+from bellscope.formats.paulis.input_states import read_input_state
+from bellscope.formats.paulis.observables import read_observables
+from bellscope.formats.paulis.operators import read_entries, read_paulis
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList
 from bellscope.paulis.sums import PauliSums
-from bellscope.runs.question import (
+from bellscope.runs.record import Record
+from bellscope.runs.setup import (
     CLIFFORD,
     EXTRAS_SHARE,
     Kind,
-    Question,
+    Setup,
     all_paulis,
     check_size,
     copy_width,
 )
-from bellscope.runs.record import Record
 
 ONLY_ONE = "give only one of --paulis, --observable, --all and --diagonal"
 
@@ -60,7 +60,7 @@ class Options(What, total=False):
     seed: int | None
 
 
-def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> Question:
+def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> Setup:
     _check_keywords(options, Options)
     check_size(kind, qubits)
     target, gate = _read_what(kind, qubits, paulis, options)
@@ -76,7 +76,7 @@ def ask(kind: Kind, qubits: int, paulis: object, **options: Unpack[Options]) -> 
     seed, norm, decay = options.get("seed"), options.get("norm_bound"), options.get("decay")
     preparation = options.get("preparation_error")
     listed, coefficients = (target, None) if not isinstance(target, PauliSums) else _stored(target)
-    return Question(
+    return Setup(
         kind,
         operator.index(qubits),
         listed=None if _is(paulis, "all") else listed,
@@ -125,7 +125,7 @@ def answer(
 ) -> Result:
     """Answer a new question about a run's shots, or with none the run's own."""
     _check_keywords(what, What)
-    question = record.question
+    question = record.setup
     target, gate = _read_what(question.kind, question.qubits, paulis, what)
     if question.evolves:
         if physical:
@@ -157,13 +157,6 @@ def answer(
     )
     details = channels.with_extras(record, plain, gate, extra).details if extra else {}
     return replace(rows, delta=delta, details=rows.details | details)
-
-
-def whole(number: float | None, name: str) -> int | None:
-    """A count, which may be written as 1e6."""
-    if number is not None and not (abs(number) < 1e18 and number == int(number)):
-        raise InputError(f"{name} must be a whole number below 1e18; got {number}")
-    return None if number is None else int(number)
 
 
 def _read_what(

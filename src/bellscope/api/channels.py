@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from bellscope.answers.result import Result
 from bellscope.api import answering, states
-from bellscope.api.result import Result
 from bellscope.arrays import Floats
-from bellscope.backends.evolution import state_vector
-from bellscope.backends.stabilizer import copy_gates
 from bellscope.circuits.cliffords import intended_entries
+from bellscope.circuits.evolution import state_vector
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.library import is_unitary
+from bellscope.circuits.slots import copy_gates
 from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError, located
 from bellscope.estimators.error_rates import counted_rates, transformed_rates
@@ -21,8 +21,8 @@ from bellscope.estimators.fidelity import sampled_fidelity, sampled_rounds
 from bellscope.formats.circuits import read_subject
 from bellscope.paulis.dense import places, traces_of, transpose_input
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
-from bellscope.runs.question import Kind
 from bellscope.runs.record import Record
+from bellscope.runs.setup import Kind
 from bellscope.stats.bounded import Bounded
 
 MAX_DENSE_QUBITS = MAX_QUBITS_FOR_ALL // 2
@@ -93,7 +93,7 @@ def fidelity_sum(gate: Circuit) -> PauliSum:
 
 def answer_fidelity(record: Record, gate: Circuit, delta: float) -> Result:
     """The fidelity alone."""
-    question = record.question
+    question = record.setup
     if question.kind == "state":
         return states.fidelity(record, gate, delta)[1]
     if question.takes_snapshots:
@@ -124,7 +124,7 @@ def with_extras(record: Record, rows: Result, gate: Circuit | None, delta: float
         return replace(rows, details=rows.details | states.fidelity(record, gate, delta)[1].details)
     if gate is not None and gate.qubits > MAX_DENSE_QUBITS:
         raise InputError(FIDELITY_ALONE)
-    has_rates = rows.method == "pauli" or record.question.wants_error_rates
+    has_rates = rows.method == "pauli" or record.setup.wants_error_rates
     delta /= has_rates + (gate is not None) or 1
     if has_rates:
         rows = replace(rows, details=rows.details | _rates(record, rows, gate, delta))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api.subjects import Subject
+from bellscope.backends.subjects import Subject
 from bellscope.circuits.gates import Circuit
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.formats import circuit_export
@@ -15,7 +15,7 @@ from bellscope.runs.record import Record
 
 def options_of(record: Record) -> dict[str, Any]:
     """The question's settings that are plain values, and what it asks for in words."""
-    question = record.question
+    question = record.setup
     values = {field.name: getattr(question, field.name) for field in fields(question)}
     plain = {
         k: v for k, v in values.items() if isinstance(v, str | int | float) and k != "everything"
@@ -37,7 +37,7 @@ def options_of(record: Record) -> dict[str, Any]:
 
 def calibration_of(record: Record) -> list[dict[str, Any]]:
     """What the latest calibrations left of each wire's signal, with intervals of 95% each."""
-    width, rows = record.question.width, []
+    width, rows = record.setup.width, []
     singles = PauliList.one_qubit(width)
     for copies, name in ((1, "one copy"), (2, "two copies")):
         rounds = [j for j in range(len(record.rounds)) if Calibration(record, j).covers(copies)]

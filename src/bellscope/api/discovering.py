@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bellscope.answers.result import Result
+from bellscope.answers.structure import clifford_details
 from bellscope.api import answering
-from bellscope.api.result import Result
-from bellscope.api.structure import clifford_details
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import diagnose
 from bellscope.estimators.expectations import combine
@@ -23,7 +23,7 @@ _LONG_LIST = 4096
 
 
 def discover(record: Record, above: float, delta: float, time_limit: float | None) -> Result:
-    if record.question.evolves:
+    if record.setup.evolves:
         raise InputError("a Hamiltonian's run finds its terms itself: use `bellscope estimate`")
     if time_limit is not None and not 0 < time_limit < np.inf:
         raise InputError(f"--time-limit is a positive number of seconds; got {time_limit}")
@@ -33,7 +33,7 @@ def discover(record: Record, above: float, delta: float, time_limit: float | Non
 
 def answer_search(record: Record, delta: float) -> Result:
     """The answer to a run's own `--above`."""
-    question = record.question
+    question = record.setup
     assert question.above is not None
     if delta < question.delta:
         raise InputError(
@@ -50,7 +50,7 @@ def answer_search(record: Record, delta: float) -> Result:
 def _answer(
     record: Record, found: Findings, searched: int, above: float, delta: float, own: bool
 ) -> Result:
-    epsilon = record.question.epsilon if own else None
+    epsilon = record.setup.epsilon if own else None
     readings = read_rounds(record, found.paulis, delta * (1 - BOUND_SHARE), searched)
     values = combine(readings, len(found.paulis), epsilon)
     caveats = diagnose(record, found.paulis, readings, values)

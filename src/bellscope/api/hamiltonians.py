@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from bellscope.answers.result import Result
+from bellscope.answers.systematics import INTERPOLATION
 from bellscope.api import answering
-from bellscope.api.result import Result
-from bellscope.api.systematics import INTERPOLATION
 from bellscope.dynamics import chebyshev
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import POOR_FIT, Inference
@@ -33,14 +33,14 @@ def answer_hamiltonian(record: Record, named: PauliList | None, delta: float) ->
     """All terms, largest first; or those that are named, in their order."""
     if named is not None and not named.weights.all():
         raise InputError("the identity only adds a phase, which no measurement sees. Leave it out")
-    is_chebyshev = record.question.method == "chebyshev"
+    is_chebyshev = record.setup.method == "chebyshev"
     terms, rows, details, caveats, causes = (_interpolated if is_chebyshev else _fitted)(
         record, named, delta
     )
     if named is None:
         order = np.argsort(-np.nan_to_num(rows.magnitude), kind="stable")
         terms, rows = terms[order], rows[order]
-        caveats += answering.wide_rows(rows, record.question.epsilon)
+        caveats += answering.wide_rows(rows, record.setup.epsilon)
     details["evolution_time"] = record.evolution_time
     return answering.result_of(record, delta, terms, rows, caveats, causes, details=details)
 
@@ -49,7 +49,7 @@ Parts = tuple[PauliList, Expectations, dict[str, Any], list[Caveat], set[str]]
 
 
 def _interpolated(record: Record, named: PauliList | None, delta: float) -> Parts:
-    question = record.question
+    question = record.setup
     degree = len(record.rounds[0].facts["times"])
     asked = named if named is not None or question.listed is None else question.paulis
     terms, own = (all_terms(question.qubits), None) if asked is None else asked.unique()
@@ -73,7 +73,7 @@ def _interpolated(record: Record, named: PauliList | None, delta: float) -> Part
 
 
 def _fitted(record: Record, named: PauliList | None, delta: float) -> Parts:
-    question, inference = record.question, Inference(record, delta * _look(record))
+    question, inference = record.setup, Inference(record, delta * _look(record))
     norm, found, count = inference.bound, inference.fit, len(inference.candidates)
     trivial, caveats = max(norm, 1.0), list(_too_fast(inference))
     if found is None:
@@ -161,7 +161,7 @@ def _goodness(inference: Inference, found: Fit) -> dict[str, Any]:
 
 def _too_fast(inference: Inference) -> Iterator[Caveat]:
     """Within its norm bound B, a Hamiltonian leaves the identity a share of at least cos²(Bt)."""
-    norm, kept = inference.record.question.scale, kept_share(inference.labels)
+    norm, kept = inference.record.setup.scale, kept_share(inference.labels)
     for own in inference.labels:
         doubt = float(sigmas_for(POOR_FIT / 100)) / math.sqrt(own.shots)
         if (
@@ -177,7 +177,7 @@ def _too_fast(inference: Inference) -> Iterator[Caveat]:
 
 
 def _too_large(inference: Inference, found: Fit, rows: Expectations) -> Iterator[Caveat]:
-    question = inference.record.question
+    question = inference.record.setup
     least = float(np.linalg.norm(rows.magnitude_low))
     if question.qubits <= _DENSE_QUBITS:
         # The mean of H in the fitted operator's extreme states bounds its norm from below.

@@ -1,16 +1,14 @@
 """Plan, run and estimate in one call; and what that would cost."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-from bellscope.api import asking, subjects
-from bellscope.api.result import Result
+from bellscope.answers.result import Result
+from bellscope.api import asking
 from bellscope.api.run import Location, Run
-from bellscope.backends.device import Device
-from bellscope.backends.simulator import Simulator
+from bellscope.backends import running, subjects
 from bellscope.errors import InputError
-from bellscope.runs.question import Kind, check_size
+from bellscope.runs.setup import Kind, check_size
 from bellscope.runs.store import check_vacant
 
 
@@ -70,27 +68,15 @@ def learn(
         raise InputError("--physical needs every value: use it with --all")
     if path is not None:
         check_vacant(Path(path))
-    backend = Simulator() if backend is None else backend
     check_size(kind, 1)
     known, qubits = subjects.read(subject, kind, qubits, options.get("mapping"))
-    if isinstance(backend, Simulator):
-        if backend.seed is None:
-            backend = replace(backend, seed=options.get("seed"))
-        if options.get("seed") is None:
-            options["seed"] = backend.seed
-        if options.get("calibrate") is None:
-            stated = options.get("preparation_error") is not None
-            options["calibrate"] = backend.spoils_measurement or stated
-        if options.get("equal_copies") is None:
-            options["equal_copies"] = not backend.spoils_measurement
-        if kind == "hamiltonian" and options.get("decay") is None:
-            options["decay"] = bool(backend.noise or backend.decays)
-        # A subject that is too large is refused before anything is written.
-        subjects.load(backend, known, kind, qubits, options.get("method", "auto"))
-    elif not isinstance(backend, Device):
-        backend = Device(backend)
-    return (
-        Run.plan(kind, known, paulis, qubits=qubits, path=path, **options)
-        .execute(backend)
-        .estimate(physical=physical)
-    )
+    backend, defaults = running.plan_defaults(backend, kind, options.get("seed"))
+    if options.get("preparation_error") is not None:
+        defaults["calibrate"] = True
+    given: Any = defaults | {name: value for name, value in options.items() if value is not None}
+    run = Run.plan(kind, known, paulis, qubits=qubits, **given)
+    # A subject that is too large is refused before anything is written.
+    running.check_fit(backend, run._record, known)
+    if path is not None:
+        run.save(path)
+    return run.execute(backend).estimate(physical=physical)

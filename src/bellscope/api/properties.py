@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api import tables
+from bellscope.answers import tables
+from bellscope.answers.style import new_figure
+from bellscope.answers.systematics import Systematic, explained
 from bellscope.api.answering import waiting
-from bellscope.api.style import new_figure
-from bellscope.api.systematics import Systematic, explained
 from bellscope.arrays import Floats
 from bellscope.errors import InputError
 from bellscope.estimators.caveats import Caveat
@@ -77,7 +77,7 @@ class Properties:
 
     def plot(self) -> Any:
         """A matplotlib figure of the rows with their intervals."""
-        from bellscope.api.plots import draw_rows
+        from bellscope.answers.plots import draw_rows
 
         ends = np.array([(row.value, row.low, row.high) for row in self.rows], float).T
         names = [
@@ -114,7 +114,7 @@ class Properties:
 
 
 def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: float) -> Properties:
-    question = record.question
+    question = record.setup
     if question.evolves:
         raise InputError("these are properties of states and channels, not of a Hamiltonian")
     if any(b.inputs is not None for round_ in record.rounds for b in round_.blocks):

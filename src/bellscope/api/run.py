@@ -10,28 +10,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
-from bellscope.api import asking, describing, subjects
+from bellscope.answers.result import Result
+from bellscope.api import asking, describing
 from bellscope.api.discovering import discover
-from bellscope.api.pending import PendingCircuit
 from bellscope.api.properties import Properties, properties_of
-from bellscope.api.result import Result
-from bellscope.backends import device as devices
-from bellscope.backends.simulate import fill_round
-from bellscope.backends.simulator import Simulator
-from bellscope.circuits.gates import SLOT, Gate
-from bellscope.errors import InputError, located
-from bellscope.formats.results import named_results
-from bellscope.formats.shots import read_basis_shots, read_readouts, read_shots
+from bellscope.backends import running, subjects
+from bellscope.backends.pending import PendingCircuit, pending_circuits
+from bellscope.errors import InputError, located, whole
+from bellscope.formats.shots.naming import named_results
+from bellscope.formats.shots.reading import read_basis_shots, read_readouts, read_shots
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.kernels.workers import using
 from bellscope.paulis.lists import PauliSum
 from bellscope.protocols.planner import next_round
 from bellscope.runs import codec, imports
 from bellscope.runs.intake import Arrival, Receipt, take_in
-from bellscope.runs.question import Kind, check_delta, check_size, copy_width
 from bellscope.runs.record import Record
+from bellscope.runs.setup import Kind, check_delta, check_size, copy_width
 from bellscope.runs.store import Folder, Store, check_vacant
 
 Location = str | PathLike[str]
@@ -126,7 +121,7 @@ class Run:
         data = read_basis_shots(source, format, qubits=width, registers=registers)
         readouts = read_readouts(calibration, format, data.shots.width, registers)
         record = imports.from_bases(data, kind, readouts)
-        if qubits not in (None, found := record.question.qubits):
+        if qubits not in (None, found := record.setup.qubits):
             raise InputError(f"the shots are of {found} qubits, not {qubits}. Check --qubits")
         return cls(record)
 
@@ -156,7 +151,7 @@ class Run:
     @property
     def path(self) -> Path | None:
         """The run's folder, or None while it is in memory."""
-        return self._record.store.path
+        return self._record.path
 
     @property
     def queries(self) -> int:
@@ -193,7 +188,7 @@ class Run:
         return describing.subject_text(self._subject_or(None))
 
     def __repr__(self) -> str:
-        question, place = self._record.question, self.path or "memory"
+        question, place = self._record.setup, self.path or "memory"
         return (
             f"<Run in {place}: {question.kind} of {question.qubits} qubits, "
             f"{len(self._record.rounds)} rounds, {self.queries:,} queries>"
@@ -207,18 +202,9 @@ class Run:
         Opens the next round when the last is full; an empty list means that the run is finished.
         `subject` fills a plan made without one.
         """
-        known, record = self._subject_or(subject), self._record
-        slot = Gate(SLOT, tuple(range(record.question.qubits)), (1.0,) * record.question.evolves)
+        known = self._subject_or(subject)
         self._advance(max_queries)
-        missing, circuits = record.missing(), []
-        order = record.rounds[-1].order if record.rounds else np.zeros(0, np.int64)
-        for number in order[missing[order] > 0].tolist():
-            block, row = record.rounds[-1].locate(number)
-            shape, shots = record.rounds[-1].blocks[block], int(missing[number])
-            name = record.circuit_id(len(record.rounds) - 1, number)
-            queries, gates = shots * shape.queries_per_shot, subjects.circuit_at(known, shape.time)
-            circuits.append(PendingCircuit(name, shots, queries, shape, row, gates, slot))
-        return circuits
+        return pending_circuits(self._record, known)
 
     def add(
         self,
@@ -249,45 +235,33 @@ class Run:
         self, backend: object = None, subject: object = None, *, max_queries: float | None = None
     ) -> Run:
         """Fill every round on a `Simulator` (the default), a `Device` or any Qiskit SamplerV2."""
-        known, record = self._needed_subject(subject), self._record
-        backend = Simulator() if backend is None else backend
-        if isinstance(backend, Simulator):
-            question = record.question
-            loaded = subjects.load(backend, known, question.kind, question.qubits, question.method)
-            while self._advance(max_queries):
-                fill_round(record, loaded, backend.seed)
-        else:
-            device = _as_device(backend)
-            while self._advance(max_queries):
-                devices.submit(device, record, subjects.for_device(known))
-                devices.collect(device, record, wait=True)
+        known = self._needed_subject(subject)
+        running.execute(backend, self._record, known, lambda: self._advance(max_queries))
         return self
 
-    def preview(self, device: object, subject: object = None) -> devices.Preview:
+    def preview(self, device: object, subject: object = None) -> running.Preview:
         """The jobs, qubits, depth and two-qubit gates that `submit` would send. Spends nothing."""
         self._advance()
-        gates = subjects.for_device(self._needed_subject(subject))
-        return devices.preview(_as_device(device), self._record, gates)
+        return running.preview(device, self._record, self._needed_subject(subject))
 
     def submit(
         self, device: object, subject: object = None, *, max_queries: float | None = None
     ) -> list[str]:
         """Send what the round lacks and no job will bring, and return the new jobs' ids."""
         self._advance(max_queries)
-        gates = subjects.for_device(self._needed_subject(subject))
-        return devices.submit(_as_device(device), self._record, gates)
+        return running.submit(device, self._record, self._needed_subject(subject))
 
     def collect(self, device: object, wait: bool = False) -> int:
         """Store the shots of finished jobs, and return how many jobs still wait."""
-        return devices.collect(_as_device(device), self._record, wait)
+        return running.collect(device, self._record, wait)
 
     def recover(self, device: object, job_id: str) -> None:
         """Store a finished job whose id was never noted, or that was abandoned."""
-        devices.recover(_as_device(device), self._record, job_id)
+        running.recover(device, self._record, job_id)
 
     def abandon(self, job_id: str | None = None) -> None:
         """Stop waiting for a job, by default one whose id was never noted. It is not cancelled."""
-        devices.abandon(self._record, job_id)
+        running.abandon(self._record, job_id)
 
     def estimate(
         self,
@@ -310,7 +284,7 @@ class Run:
             result = asking.answer(record, paulis, physical, delta, **what)
         return replace(
             result,
-            intended=self._record.question.intended
+            intended=self._record.setup.intended
             if what.get("intended") is None
             else what["intended"],
         )
@@ -340,7 +314,7 @@ class Run:
         preparation_error: float | None = None,
     ) -> Properties:
         """Purity and Rényi-2 entropy of one or more subsystems; and magic, from two copies."""
-        width = self._record.question.width
+        width = self._record.setup.width
         subsystems = read_subsystems(range(width) if subsystem is None else subsystem, width)
         record, delta = self._ready(delta, preparation_error)
         return properties_of(record, subsystems, delta)
@@ -349,11 +323,11 @@ class Run:
         """Catch up with the folder before answering, and settle what the answer assumes."""
         record = self._record
         record.refresh()
-        delta = record.question.delta if delta is None else delta
+        delta = record.setup.delta if delta is None else delta
         check_delta(delta)
         if preparation_error is not None:
             record = Record(record.store)
-            record.question = replace(record.question, preparation_error=float(preparation_error))
+            record.setup = replace(record.setup, preparation_error=float(preparation_error))
         return record, delta
 
     def _advance(self, max_queries: float | None = None) -> bool:
@@ -363,7 +337,7 @@ class Run:
         # A round may only store what a search found, and hold no circuit.
         while not record.missing().any():
             known = len(record.rounds)
-            if (planned := next_round(record, asking.whole(max_queries, "max-queries"))) is None:
+            if (planned := next_round(record, whole(max_queries, "max-queries"))) is None:
                 break
             with record.editing():
                 # Another process may have opened the round while this one was planning.
@@ -381,7 +355,7 @@ class Run:
         return known
 
     def _subject_or(self, subject: object) -> subjects.Subject | None:
-        question = self._record.question
+        question = self._record.setup
         self._subject = self._subject or codec.read_subject(self._record.store)
         if subject is None:
             return self._subject
@@ -390,7 +364,3 @@ class Run:
         if comparable and not subjects.same(given, self._subject):
             raise InputError("this run was planned for another subject; plan a new run")
         return given
-
-
-def _as_device(backend: object) -> devices.Device:
-    return backend if isinstance(backend, devices.Device) else devices.Device(backend)

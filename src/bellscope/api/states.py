@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from bellscope.answers.result import Result
 from bellscope.api import answering
-from bellscope.api.result import Result
-from bellscope.backends.evolution import state_vector
-from bellscope.backends.stabilizer import copy_gates
+from bellscope.circuits.evolution import state_vector
 from bellscope.circuits.gates import Circuit
+from bellscope.circuits.slots import copy_gates
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.snapshots import snapshot_fidelity
@@ -34,7 +34,7 @@ def fidelity_sum(target: Circuit) -> PauliSum:
 
 def fidelity(record: Record, target: Circuit, delta: float) -> tuple[Bounded, Result]:
     """The fidelity of a copy, and an answer that has it as its one estimate."""
-    question = record.question
+    question = record.setup
     if question.takes_snapshots:
         gates = copy_gates(target.gates, target.qubits, question.choi)
         found, caveats = snapshot_fidelity(record, gates, delta), []

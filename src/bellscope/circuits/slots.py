@@ -1,6 +1,6 @@
 """Put a subject into a plan's circuit."""
 
-from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.circuits.gates import SLOT, Circuit, Gate, bell_measurement, inverse
 from bellscope.errors import InputError
 
 
@@ -22,3 +22,10 @@ def fill(circuit: Circuit, subject: Circuit) -> Circuit:
                 f"the subject has {subject.qubits} qubits, but the plan is for {len(gate.qubits)}"
             )
     return Circuit(circuit.qubits, tuple(gates))
+
+
+def copy_gates(subject: tuple[Gate, ...], qubits: int, choi: bool) -> tuple[Gate, ...]:
+    """The gates that make one copy: the subject's state, or its Choi state."""
+    if not choi:
+        return subject
+    return (*inverse(bell_measurement(qubits)), *placed(subject, tuple(range(qubits, 2 * qubits))))

@@ -96,7 +96,7 @@ def budget(
     as_json: o.Json = False,
 ) -> None:
     """Show what each method would cost, before anything is spent."""
-    from bellscope.api.outputs import save_figure
+    from bellscope.answers.outputs import save_figure
 
     check_files(*what.values(), output=plot)
     found = bs.budget(kind.value, qubits, **what, **how)

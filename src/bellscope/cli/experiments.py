@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bellscope as bs
-from bellscope import progress
 from bellscope.cli import options as o
-from bellscope.cli.output import check_files, remark, show, show_result
+from bellscope.cli.output import check_files, show, show_result, show_rounds
+from bellscope.cli.simulator import simulator_options
 from bellscope.errors import InputError
 
 Calibration = Annotated[
@@ -22,7 +22,7 @@ Calibration = Annotated[
 ]
 
 
-@o.grouped(what=o.what, how=o.how, simulator=o.simulator)
+@o.grouped(what=o.what, how=o.how, simulator=simulator_options)
 def learn(
     kind: o.KindArgument,
     subject: Annotated[
@@ -80,70 +80,7 @@ def plan(
         **what,
         **how,
     )
-    _summarise(run, f"Next: bellscope pending {output}", as_json)
-
-
-def pending(
-    folder: o.RunArgument,
-    language: Annotated[str, Option(help="qasm2, qasm3 (for Braket) or stim.")] = "qasm2",
-    device: Annotated[
-        Path | None, Option(metavar="FILE", help="For qasm3: a Braket device's properties as JSON.")
-    ] = None,
-    layout: Annotated[
-        str | None, Option(metavar="5,2,1", help="That device's qubit for each wire.")
-    ] = None,
-    subject: o.SubjectOption = None,
-    max_queries: o.MaxQueries = None,
-    as_json: o.Json = False,
-) -> None:
-    """Write the circuits that wait for shots, in the order in which to run them."""
-    from bellscope.formats.braket_devices import read_braket_device
-
-    run, qubits = bs.Run.open(folder), o.numbers(layout, "--layout")
-    target = None if device is None else read_braket_device(device)
-    circuits, rows = run.pending(subject, max_queries=max_queries), []
-    with progress.task("Writing circuits", len(circuits)) as advance:
-        for circuit in circuits:
-            path = circuit.write(folder / "circuits", language, device=target, layout=qubits)
-            file = path.relative_to(folder).as_posix()
-            rows.append({"id": circuit.id, "file": file, "shots": circuit.shots})
-            advance(1)
-    lines = [f"{row['id']}  {row['shots']:>10,} shots  {folder / str(row['file'])}" for row in rows]
-    if circuits:
-        remark(_describe(run.rounds[-1]))
-    finished = f"The run is finished. Next: bellscope estimate {folder}"
-    show({"circuits": rows}, "\n".join(lines) or finished, as_json)
-
-
-def add(
-    folder: o.RunArgument,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Each named after its circuit.")],
-    form: o.Format,
-    registers: o.Registers = None,
-    again: Annotated[
-        bool, Option("--again", help="Count results even if they equal stored ones.")
-    ] = False,
-    as_json: o.Json = False,
-) -> None:
-    """Store a device's results: all of them, or none."""
-    receipt = bs.Run.open(folder).add(files, form, registers=o.names(registers), again=again)
-    for label in receipt.skipped:
-        remark(f"{label}: already added, so skipped. If these are new shots, use --again.")
-    content = {"shots": receipt.shots, "skipped": receipt.skipped}
-    show(content, f"Added {receipt.shots:,} shots. Next: bellscope pending {folder}", as_json)
-
-
-@o.grouped(simulator=o.simulator)
-def run(
-    folder: o.RunArgument,
-    simulator: "bs.Simulator",
-    subject: o.SubjectOption = None,
-    max_queries: o.MaxQueries = None,
-    as_json: o.Json = False,
-) -> None:
-    """Fill all rounds on the built-in simulators."""
-    filled = bs.Run.open(folder).execute(simulator, subject, max_queries=max_queries)
-    _summarise(filled, f"Next: bellscope estimate {folder}", as_json)
+    show_rounds(run, f"Next: bellscope pending {output}", as_json)
 
 
 class Measurement(StrEnum):
@@ -187,15 +124,3 @@ def import_(
     made.save(output)
     text = f"Imported {made.queries:,} queries. Next: bellscope estimate {output} --paulis FILE"
     show({"run": str(output), "queries": made.queries}, text, as_json)
-
-
-def _summarise(run: "bs.Run", advice: str, as_json: bool) -> None:
-    content = {"run": str(run.path), "queries": run.queries, "rounds": run.rounds}
-    show(content, "\n".join([*map(_describe, run.rounds), advice]), as_json)
-
-
-def _describe(round_: dict[str, Any]) -> str:
-    return (
-        "Round {round} ({method}, {purpose}): {circuits:,} circuits, {queries:,} queries, "
-        "{calibration_shots:,} calibration shots. {note}".format(**round_).rstrip()
-    )

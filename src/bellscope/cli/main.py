@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from bellscope import progress
-from bellscope.cli import answers, experiments
+from bellscope.cli import answers, experiments, lab, running
 from bellscope.cli.output import Progress, remark
 from bellscope.errors import InputError
 
@@ -25,9 +25,9 @@ for command in (
     experiments.learn,
     answers.budget,
     experiments.plan,
-    experiments.pending,
-    experiments.add,
-    experiments.run,
+    lab.pending,
+    lab.add,
+    running.run,
     experiments.import_,
     answers.estimate,
     answers.discover,

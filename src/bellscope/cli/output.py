@@ -28,9 +28,21 @@ def show_result(result: "bs.Result", as_json: bool, csv: Path | None) -> None:
         print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.table())
 
 
+def show_rounds(run: "bs.Run", advice: str, as_json: bool) -> None:
+    content = {"run": str(run.path), "queries": run.queries, "rounds": run.rounds}
+    show(content, "\n".join([*map(describe_round, run.rounds), advice]), as_json)
+
+
+def describe_round(round_: dict[str, Any]) -> str:
+    return (
+        "Round {round} ({method}, {purpose}): {circuits:,} circuits, {queries:,} queries, "
+        "{calibration_shots:,} calibration shots. {note}".format(**round_).rstrip()
+    )
+
+
 def check_files(*inputs: object, csv: Path | None = None, output: Path | None = None) -> None:
     """Before any work is done, refuse to write over data. `inputs` are a command's arguments."""
-    from bellscope.api.outputs import check_answer_table, check_output
+    from bellscope.answers.outputs import check_answer_table, check_output
 
     given = (part for own in inputs for part in (own if isinstance(own, list) else [own]))
     files = [Path(own) for own in given if isinstance(own, str | Path)]

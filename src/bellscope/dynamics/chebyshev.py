@@ -61,7 +61,7 @@ def entries_for(terms: PauliList) -> tuple[PauliList, Floats]:
     output = np.zeros_like(terms.codes)
     output[rows, first] = np.where(terms.codes[rows, first] == Z, X, Z)
     entries = PauliList(np.hstack([output ^ terms.codes, output]))
-    return entries, Model(terms[:0], np.zeros(0)).predict(entries, 0.5, 0.1).own_slopes
+    return entries, Model(terms[:0], np.zeros(0)).predict(entries, 0.5, 0.1).term_derivatives
 
 
 class Interpolated(NamedTuple):
@@ -73,7 +73,7 @@ class Interpolated(NamedTuple):
 
 def coefficients(record: Record, terms: PauliList, delta: float) -> Interpolated:
     """Values where all signs were measured, and otherwise magnitudes."""
-    planned, nodes = record.question.scale, np.array(record.rounds[0].facts["times"])
+    planned, nodes = record.setup.scale, np.array(record.rounds[0].facts["times"])
     entries, signs = entries_for(terms)
     readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
     at = [combine(own, len(terms), None) for own in readings]
@@ -122,7 +122,7 @@ def coefficients(record: Record, terms: PauliList, delta: float) -> Interpolated
 
 def _least_norm(record: Record, nodes: Floats) -> float:
     """Within a norm B, a Pauli keeps at least cos(2Bt) of itself."""
-    kept = PauliList(np.tile(PauliList.one_qubit(record.question.qubits).codes, 2))
+    kept = PauliList(np.tile(PauliList.one_qubit(record.setup.qubits).codes, 2))
     readings = (read_rounds(record, kept, _FALSE_ALARM / len(nodes), time=t) for t in nodes)
     most = [combine(own, len(kept), None).magnitude_high.min() for own in readings]
     return float(np.max(np.arccos(np.minimum(most, 1)) / 2 / nodes))
@@ -149,5 +149,5 @@ def _signed_slope(
     slope, squared_error = np.where(
         signed, np.sum([weights * values, weights**2 * variances], axis=1), np.nan
     )
-    doubt, shift = np.sum(np.abs(weights) * [doubts, shifts], axis=1)
-    return slope, np.sqrt(squared_error), noise + doubt, shift
+    uncertainty, shift = np.sum(np.abs(weights) * [doubts, shifts], axis=1)
+    return slope, np.sqrt(squared_error), noise + uncertainty, shift

@@ -19,8 +19,8 @@ from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.tally import Viewer, has_odd_ys, tally_one_copy
 from bellscope.kernels.planes import columns_to_planes, from_words
 from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.runs.blocks import Block
 from bellscope.runs.pieces import Piece
-from bellscope.runs.plan import Block
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 

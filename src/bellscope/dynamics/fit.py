@@ -159,10 +159,10 @@ def _from_residuals(
         part = whole[whole.owners != NO_TERM]
         found = _predict(model, part, pruning)
         # Entries in local bases share shots, and so can repeat each other.
-        pull = found.own_slopes / part.variances / (1 if part.block.gates else 2)
+        pull = found.term_derivatives / part.variances / (1 if part.block.gates else 2)
         gains = csr_array((pull, (part.owners, np.arange(len(pull)))), shape=(count, len(pull)))
         totals += gains @ part.means
-        weights += gains @ found.own_slopes
+        weights += gains @ found.term_derivatives
         systematic += part.systematic_of(gains)
         explained += gains @ found.values
     with np.errstate(divide="ignore"):

@@ -1,4 +1,4 @@
-"""A block's shots as whole histograms, with what its calibration leaves in doubt."""
+"""A block's shots as whole histograms, with what its calibration leaves in uncertainty."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class Histogram:
 
 def read_histogram(record: Record, index: int, number: int) -> Histogram | None:
     """None if the block's calibration is missing, or shows no signal."""
-    block, qubits = record.rounds[index].blocks[number], record.question.qubits
+    block, qubits = record.rounds[index].blocks[number], record.setup.qubits
     settings, setting_of = PauliList(block.bases).unique()
     counts, digits = np.zeros((len(settings), 4**qubits)), 4 ** np.arange(qubits)[::-1]
     for piece in record.pieces(index, number):

@@ -19,8 +19,8 @@ from bellscope.dynamics.jumps import close_pairs
 from bellscope.dynamics.products import odd_products
 from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.lists import PauliList, PauliSum
-from bellscope.runs.question import Question
 from bellscope.runs.record import Record
+from bellscope.runs.setup import Setup
 from bellscope.stats.binomial import sigmas_for
 
 ROWS_SHARE, UNSEEN_SHARE, UNLISTED_SHARE = 0.4, 0.35, 0.25
@@ -52,7 +52,7 @@ class Inference:
 
     @cached_property
     def rungs(self) -> list[speed.Rung]:
-        if method_for(self.record.question) == "interference":
+        if method_for(self.record.setup) == "interference":
             return speed.rungs_of_labels(self.labels)
         return speed.rungs_of_inputs(self.record)
 
@@ -60,25 +60,25 @@ class Inference:
     def bound(self) -> float:
         """The norm bound; or more, where the pilot shows that it is too low."""
         seen = speed.size_of(self.rungs) if self.rungs else 0.0
-        scale = self.record.question.scale
+        scale = self.record.setup.scale
         return 2 * seen if seen > 3 * scale else scale
 
     @property
     def certain(self) -> int:
         """How many of the first candidates the user has listed."""
-        question = self.record.question
+        question = self.record.setup
         return 0 if question.listed is None else len(question.paulis)
 
     @cached_property
     def covers_all(self) -> bool:
         """Whether every Pauli is a candidate, and whole histograms are fitted."""
-        question = self.record.question
+        question = self.record.setup
         return question.qubits <= likelihood.MOST_QUBITS and method_for(question) == "interference"
 
     @cached_property
     def candidates(self) -> PauliList:
         """The user's terms, then what the search saw; with known terms, also light probes."""
-        question, qubits = self.record.question, self.record.question.qubits
+        question, qubits = self.record.setup, self.record.setup.qubits
         parts = [] if question.listed is None else [question.paulis]
         if self.covers_all:
             parts.append(PauliList.all(qubits)[1:])
@@ -94,7 +94,7 @@ class Inference:
     def fit(self) -> Fit | None:
         """None until a round has measured signs. Planning and answering share one fit."""
         record = self.record
-        state = len(record.batches), len(self.candidates), record.question.preparation_error
+        state = len(record.batches), len(self.candidates), record.setup.preparation_error
         if _fits.get(record, (None,))[0] != state:
             with one_blas_thread():
                 _fits[record] = state, self._fit()
@@ -103,7 +103,7 @@ class Inference:
     @property
     def sigmas(self) -> float:
         """The half-width of intervals that hold for all candidates and rates at once."""
-        rates = 3 * self.record.question.qubits * self.record.question.decay
+        rates = 3 * self.record.setup.qubits * self.record.setup.decay
         return float(
             sigmas_for(self.delta * ROWS_SHARE / ((self.certain or len(self.candidates)) + rates))
         )
@@ -136,7 +136,7 @@ class Inference:
         """The terms that read near the limit of what can be seen. About as many again may hide."""
         count = len(self.candidates)
         weak = np.abs(found.values[:count]) < 2 * (
-            self.record.question.epsilon or 2 * self.radii(found)[:count]
+            self.record.setup.epsilon or 2 * self.radii(found)[:count]
         )
         return int(
             np.sum(weak & (np.abs(found.values) > (self.sigmas - 0.5) * found.errors)[:count])
@@ -151,7 +151,7 @@ class Inference:
         """The user's terms; or those that are surely there, and any that might exceed epsilon."""
         if self.certain:
             return np.arange(len(self.candidates)) < self.certain
-        epsilon = self.record.question.epsilon or math.inf
+        epsilon = self.record.setup.epsilon or math.inf
         # A systematic error that would list every candidate goes into the bound instead.
         systematic = np.minimum(self.systematic(found)[: len(self.candidates)], epsilon / 3)
         return self.significant(found) | (self.ceilings(found) + systematic > epsilon)
@@ -169,7 +169,7 @@ class Inference:
         times = [own.time for own in self.labels if own.purpose != "pilot"]
         if self.covers_all or self.certain or not times:
             return PauliSum(self.candidates[:0], np.zeros(0))
-        accuracy = self.record.question.epsilon or self._seen_bound(found)
+        accuracy = self.record.setup.epsilon or self._seen_bound(found)
         products = odd_products(found.model, max(times), _HARMLESS_PRODUCT * accuracy)
         known = PauliSum(self.candidates, np.ones(len(self.candidates)))
         new = known.coefficients_of(products.paulis) == 0
@@ -179,7 +179,7 @@ class Inference:
         return labels.unseen_bound(self.labels, self.weak_terms(found), self.delta * UNSEEN_SHARE)
 
     def _fit(self) -> Fit | None:
-        record, question = self.record, self.record.question
+        record, question = self.record, self.record.setup
         signed, diagonal = {}, []
         for index, round_ in enumerate(record.rounds):
             for number, block in enumerate(round_.blocks if round_.purpose != "pilot" else ()):
@@ -218,7 +218,7 @@ class Inference:
         )
 
 
-def method_for(question: Question) -> str:
+def method_for(question: Setup) -> str:
     """Known light terms need no reference qubits, while all input signs are few enough to run."""
     if question.method != "auto":
         return question.method

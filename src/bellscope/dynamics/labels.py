@@ -12,7 +12,7 @@ from scipy.special import gammainccinv
 from bellscope.arrays import Ints
 from bellscope.estimators.error_rates import count_labels
 from bellscope.paulis.lists import PauliList, Z
-from bellscope.runs.plan import Block
+from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 
 LEAST_COUNT = 3
@@ -45,7 +45,7 @@ def read_labels(record: Record) -> list[Labels]:
     for index, round_ in enumerate(record.rounds):
         for number, block in enumerate(round_.blocks):
             if is_label_block(block) and (pieces := record.pieces(index, number)):
-                paulis, counts = count_labels(pieces, record.question.qubits)
+                paulis, counts = count_labels(pieces, record.setup.qubits)
                 other = paulis.weights > 0
                 totals = int(counts.sum()), int(counts[~other].sum())
                 found.append(

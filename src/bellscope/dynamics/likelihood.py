@@ -19,7 +19,7 @@ from bellscope.dynamics.outcomes import Evolution, Readout
 from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.plan import Block
+from bellscope.runs.blocks import Block
 from bellscope.stats.binomial import sigmas_for
 
 MOST_QUBITS = 6

@@ -23,7 +23,7 @@ _WEIGHTS = propagation.slope_weights()
 
 class Prediction(NamedTuple):
     values: Floats
-    own_slopes: Floats
+    term_derivatives: Floats
     """By the coefficient of the term that is the product of the entry's input and output."""
     slopes: Floats
     """By each of the model's parameters, if asked for."""

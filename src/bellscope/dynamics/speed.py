@@ -40,7 +40,7 @@ def rungs_of_labels(labels: list[Labels]) -> list[Rung]:
 
 def rungs_of_inputs(record: Record) -> list[Rung]:
     """How well the fastest qubit keeps the X, Y and Z eigenstates that it was given."""
-    qubits, kept = record.question.qubits, {}
+    qubits, kept = record.setup.qubits, {}
     entries = decay_entries(qubits)[: 3 * qubits]
     for index, round_ in enumerate(record.rounds):
         for number, block in enumerate(round_.blocks if round_.purpose == "pilot" else ()):

@@ -39,13 +39,13 @@ def diagnose(
 
 def diagnose_shots(record: Record) -> list[Caveat]:
     """The checks that need no question."""
-    nothing = PauliList.none(record.question.width)
+    nothing = PauliList.none(record.setup.width)
     return [*_negative_squares(record, nothing, []), *_drift(record, nothing)]
 
 
 def diagnose_calibration(record: Record) -> Iterator[Caveat]:
-    question = record.question
-    if question.calibrate and record.store.first_version == 1:
+    question = record.setup
+    if question.calibrate and record.first_version == 1:
         yield Caveat(
             "old-plan",
             "bellscope 0.1.0 planned this run, with circuits that do not guard against drift, a "
@@ -70,7 +70,7 @@ def diagnose_calibration(record: Record) -> Iterator[Caveat]:
 
 def out_of_range(record: Record, what: str, value: float) -> Caveat:
     """A value that no state or channel has, with its likeliest cause in this run."""
-    question = record.question
+    question = record.setup
     if question.preparation_error is not None:
         cause = "--preparation-error is too low, so that too much is divided out as readout error"
     elif not question.calibrate:
@@ -109,7 +109,7 @@ def _negative_squares(
     for index in range(len(record.rounds)):
         pieces = subject_pieces(record, index, copies=2)[:_WATCHED_PIECES]
         # A part of a twirl is biased although the whole is not.
-        if pieces and not record.question.calibrate:
+        if pieces and not record.setup.calibrate:
             tallies.append((singles, tally_two_copies(singles, pieces)))
     # Copies that differ within their calibrated bound can give a product just below zero.
     allowed = max((reading.mismatch for reading in readings), default=0.0) ** 2 / 4
@@ -167,7 +167,7 @@ def _drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
     if not halves:
         return
     strings = PauliList(np.vstack([watched.codes, PauliList.one_qubit(watched.qubits).codes]))
-    viewer = Viewer(strings, record.question.choi)
+    viewer = Viewer(strings, record.setup.choi)
     excess, variance = np.zeros((2, 3, len(strings)))
     for early, late in halves:
         change = _change(*(_tally(viewer, strings, pieces) for pieces in (early, late)))
@@ -214,4 +214,4 @@ def _uncalibrated(
 
 
 def _name(record: Record, paulis: PauliList, row: int) -> str:
-    return record.question.name(paulis[row : row + 1].labels()[0])
+    return record.setup.name(paulis[row : row + 1].labels()[0])

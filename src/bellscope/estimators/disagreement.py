@@ -71,7 +71,7 @@ def disagreement(
     for index, number in _local_blocks(record):
         if (settings := _by_setting(record, index, number)) is None:
             continue
-        view = Viewer(strings, record.question.choi).view(record.rounds[index].blocks[number])
+        view = Viewer(strings, record.setup.choi).view(record.rounds[index].blocks[number])
         spread = _spread(view.codes, view.negative, settings, alpha, sigmas)
         if not spread.disagree.any():
             continue
@@ -195,7 +195,7 @@ def _agree_backwards(record: Record, strings: PauliList, settings: _Settings, al
 
 def _caveat(record: Record, strings: PauliList, spread: _Spread, backwards: bool) -> Caveat:
     worst = int(np.argmax(spread.disagree + spread.gap))
-    name = record.question.name(strings[worst : worst + 1].labels()[0])
+    name = record.setup.name(strings[worst : worst + 1].labels()[0])
     cause = (
         "The settings agree if each basis label is reversed: position k of a label must be qubit "
         "k, even beside Qiskit's bit strings. Reverse the labels, or check --format."
@@ -206,6 +206,6 @@ def _caveat(record: Record, strings: PauliList, spread: _Spread, backwards: bool
     return Caveat(
         SETTINGS_DISAGREE,
         f"Settings disagree: {name} reads from {spread.least[worst]:.3f} to "
-        f"{spread.most[worst]:.3f}, which no one {record.question.kind} can give. The intervals "
+        f"{spread.most[worst]:.3f}, which no one {record.setup.kind} can give. The intervals "
         f"are widened to cover that. {cause}",
     )

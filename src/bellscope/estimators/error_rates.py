@@ -34,7 +34,7 @@ def count_labels(pieces: Sequence[Piece], qubits: int) -> tuple[PauliList, Ints]
 def counted_rates(record: Record, most: int, delta: float) -> tuple[PauliList, Expectations]:
     """The most frequent errors, with bounds that hold for all 4^n and so after this selection."""
     rounds = [
-        count_labels(subject_pieces(record, j, 1), record.question.qubits)
+        count_labels(subject_pieces(record, j, 1), record.setup.qubits)
         for j in range(len(record.rounds))
     ]
     errors, places = PauliList(np.vstack([labels.codes for labels, _ in rounds])).unique()

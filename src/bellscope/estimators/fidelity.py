@@ -21,7 +21,7 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 from bellscope.stats.bentkus import corrected_radius
-from bellscope.stats.betting import Doubt, hedged_bounds, mean_wager
+from bellscope.stats.betting import Uncertainty, hedged_bounds, mean_wager
 from bellscope.stats.bounded import Bounded, common_part
 
 
@@ -44,7 +44,7 @@ def sampled_fidelity(rounds: list[Sampled]) -> Bounded:
 
 
 def _read(record: Record, index: int, alpha: float) -> Sampled:
-    block, gate = record.rounds[index].blocks[0], record.question.intended
+    block, gate = record.rounds[index].blocks[0], record.setup.intended
     assert block.targets is not None and gate is not None
     # A twirl may have split an entry's circuit into several, which are neighbours.
     starts = np.r_[True, (block.targets[1:] != block.targets[:-1]).any(axis=1)]
@@ -74,18 +74,18 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     entries, count = entries / factor.value, len(entries)
     # One shot says little of its entry, which is at most 1.
     weights = np.full(count, 1 / count)
-    doubt = factor.doubt_of_sum(weights)
+    uncertainty = factor.uncertainty_of_sum(weights)
     if tally.shots.sum() >= 2 * count:
         # Repeated shots make the entries vary less than the bound for single ones allows.
         wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
-        wagers = [replace(wager, doubt=doubt)]
+        wagers = [replace(wager, uncertainty=uncertainty)]
         centre, radius, _ = hedged_bounds(wagers, np.array([1 / count]), evidence_needed(alpha))
     else:
         centre, radius = float(entries.mean()), 1.0
         # Each lower bound on the fidelity gives a smaller bound on the variance.
         for _ in range(6):
-            radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, doubt, alpha)
-    error = math.hypot(_error_of(entries), doubt.deviation)
+            radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, uncertainty, alpha)
+    error = math.hypot(_error_of(entries), uncertainty.deviation)
     shifts = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
     found = Bounded(centre, centre - radius, centre + radius, error)
     return Sampled(entries, factor, found.widened(*shifts))
@@ -95,8 +95,10 @@ def _error_of(entries: Floats) -> float:
     return math.sqrt(max(float(entries.var()), 2 / len(entries)) / len(entries))
 
 
-def mean_radius(factor: Factor, least: float, count: float, doubt: Doubt, alpha: float) -> float:
+def mean_radius(
+    factor: Factor, least: float, count: float, uncertainty: Uncertainty, alpha: float
+) -> float:
     """The error of the mean of `count` corrected entries, if the fidelity is at least `least`."""
     scales = 1 / factor.value
     variance, reach = float(np.mean(scales**2)) - least**2, float(scales.max()) + 1
-    return corrected_radius(variance / count, reach / count, doubt, alpha * (1 - TERMS_SHARE))
+    return corrected_radius(variance / count, reach / count, uncertainty, alpha * (1 - TERMS_SHARE))

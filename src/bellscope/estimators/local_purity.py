@@ -82,15 +82,20 @@ def local_purity(
 
 def _with_calibration(found: Bounded, factor: Factor, parts: Floats, alpha: float) -> Bounded:
     """Add the error of the factors, given each one's part of the purity. A square doubles it."""
-    doubt, centre = factor.doubt_of_sum(2 * parts), np.clip(parts.sum(), found.low, found.high)
-    radius = float(count_radius(doubt.deviation**2, doubt.reach, alpha * (1 - TERMS_SHARE)))
+    uncertainty, centre = (
+        factor.uncertainty_of_sum(2 * parts),
+        np.clip(parts.sum(), found.low, found.high),
+    )
+    radius = float(
+        count_radius(uncertainty.deviation**2, uncertainty.reach, alpha * (1 - TERMS_SHARE))
+    )
     centre = centre if math.isnan(found.value) else found.value
     # An offset moves each value, whatever its size.
     offsets = factor.offset / factor.value
     moved = 2 * math.sqrt(max(found.high, 0) * offsets.max() ** 2) + offsets.max() ** 2
     down, up = np.hypot([centre - found.low, found.high - centre], math.hypot(radius, moved))
     least, most = factor.stretch
-    sizes, margin = np.maximum(parts, 0), 2 * doubt.remainder
-    error = math.hypot(found.standard_error, doubt.deviation)
+    sizes, margin = np.maximum(parts, 0), 2 * uncertainty.remainder
+    error = math.hypot(found.standard_error, uncertainty.deviation)
     found = Bounded(found.value, centre - down - margin, centre + up + margin, error)
     return found.widened(float(sizes @ (1 - least**2)), float(sizes @ (most**2 - 1)))

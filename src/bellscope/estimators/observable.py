@@ -37,7 +37,7 @@ class RoundSum:
 
     @property
     def variance(self) -> float:
-        return float(self.wager.squares.sum()) + self.wager.doubt.deviation**2
+        return float(self.wager.squares.sum()) + self.wager.uncertainty.deviation**2
 
 
 def evidence_needed(delta: float) -> float:
@@ -55,7 +55,7 @@ def round_sums(
 
     `place` is its number among the observables that the run was planned for, if it is one.
     """
-    viewer = Viewer(operator.paulis, record.question.choi)
+    viewer = Viewer(operator.paulis, record.setup.choi)
     history, sizes = np.zeros((2, len(terms))), np.abs(operator.coefficients)
     sums = []
     for reading in readings:
@@ -66,7 +66,7 @@ def round_sums(
         scale = np.where(measured, factor.value, 1)
         weights = measured * operator.coefficients / scale / np.maximum(reading.tally.shots, 1)
         parts = operator.coefficients * reading.value
-        doubt = factor.doubt_of_sum(parts)
+        uncertainty = factor.uncertainty_of_sum(parts)
         # Terms that the round did not measure come from their own intervals.
         centres = np.where(measured, reading.value, (terms.low + terms.high) / 2)
         unmeasured = float(sizes @ (~measured * (terms.high - terms.low) / 2))
@@ -74,7 +74,7 @@ def round_sums(
         wager = Wager(
             float(operator.coefficients @ centres),
             *_deviations(record, index, viewer, weights, history),
-            doubt._replace(remainder=doubt.remainder + unmeasured),
+            uncertainty._replace(remainder=uncertainty.remainder + unmeasured),
         )
         round_ = record.rounds[index]
         planned = sum(int(b.shots.sum()) for b in round_.blocks if b.source == "subject")

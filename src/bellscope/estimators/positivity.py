@@ -10,7 +10,7 @@ from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.physical import nearest_state
 from bellscope.paulis.dense import density_from, transpose_input
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.question import Question
+from bellscope.runs.setup import Setup
 
 WHOLE_WIDTH = 6
 """Up to this width the whole state is tested. Beyond it, each qubit of the subject is."""
@@ -19,7 +19,7 @@ _STEPS_IF_LARGE = 3
 
 
 def unphysical(
-    question: Question, measure: Callable[[PauliList], Expectations], rows: int, whole: bool
+    question: Setup, measure: Callable[[PauliList], Expectations], rows: int, whole: bool
 ) -> Contradiction:
     """If none has, some interval misses by a known amount. All `rows` grow by twice as much."""
     parts = _parts(question, whole)
@@ -41,7 +41,7 @@ def unphysical(
     return Contradiction.both_ways(np.full(rows, 2 * miss), caveat)
 
 
-def _parts(question: Question, whole: bool) -> list[list[int]]:
+def _parts(question: Setup, whole: bool) -> list[list[int]]:
     if whole or question.width <= WHOLE_WIDTH:
         return [list(range(question.width))]
     if question.choi:

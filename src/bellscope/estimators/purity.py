@@ -71,7 +71,7 @@ class Purities:
             pieces = [piece for piece in subject_pieces(record, index, 1) if not piece.shape.gates]
             if round_.blocks and round_.blocks[0].source == "rotated":
                 pieces = record.pieces(index, 0)
-            random = record.is_imported or round_.method == "shadows"
+            random = record.is_imported or round_.random_bases
             self._local[index] = LocalShots.of(pieces, random) if pieces else None
         return self._local[index]
 
@@ -86,7 +86,7 @@ def bell_magic(record: Record, delta: float) -> Bounded:
     if (total := sum(map(len, pieces))) < 4:
         return Bounded(math.nan, 0, 1)
     # Counts arrive sorted by outcome, so the fours are drawn at random.
-    rng, pairs = np.random.default_rng(0), record.question.width
+    rng, pairs = np.random.default_rng(0), record.setup.width
     kept = [p.load()[rng.random(len(p)) * total < _SHOTS_FOR_MAGIC] for p in pieces]
     shots = np.concatenate(kept)
     fours = shots[rng.permutation(len(shots))[: len(shots) // 4 * 4].reshape(4, -1)]
@@ -104,7 +104,7 @@ def _from_paulis(record: Record, subsystem: Sequence[int], alpha: float) -> Boun
     """For recorded rotations that are not random, or that have one shot each."""
     if (size := len(subsystem)) > _ALL_FACTORS:
         return UNKNOWN
-    strings = PauliList.all(size)[1:].placed(subsystem, record.question.width)
+    strings = PauliList.all(size)[1:].placed(subsystem, record.setup.width)
     rows = WeightedRows(record, strings, alpha).unclipped
     squares = rows.value**2 - rows.standard_error**2, rows.magnitude_low**2, rows.magnitude_high**2
     value, low, high = ((1 + np.sum(squares, axis=1)) / 2**size).tolist()
@@ -131,14 +131,17 @@ def _swap_test(
     if not factor.low.all():
         return Bounded(math.nan, 0, 1), set()
     samples, reach, weights = (_by_paulis if whole else _by_pairs)(outcomes, counts, factor)
-    value, doubt = float(np.average(samples, weights=counts)), factor.doubt_of_sum(weights)
+    value, uncertainty = (
+        float(np.average(samples, weights=counts)),
+        factor.uncertainty_of_sum(weights),
+    )
     # An offset moves each square, whatever its size.
     offset = float(np.mean(factor.offset / factor.value)) * (1 if whole else size)
     shots = float(counts.sum())
-    error = math.sqrt(counts @ (samples - value) ** 2 / shots**2 + doubt.deviation**2)
-    step = max((reach + abs(value)) / shots, doubt.reach)
+    error = math.sqrt(counts @ (samples - value) ** 2 / shots**2 + uncertainty.deviation**2)
+    step = max((reach + abs(value)) / shots, uncertainty.reach)
     radius = float(count_radius(error**2, step, alpha * (1 - TERMS_SHARE)))
-    radius += doubt.remainder + offset
+    radius += uncertainty.remainder + offset
     below, above = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
     found, causes = Bounded(value, value - radius, value + radius, error), factor.attenuation.causes
     if not whole:

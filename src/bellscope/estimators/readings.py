@@ -75,7 +75,7 @@ def read_rounds(
     If the Paulis were picked by looking at the first `searched` rounds, those share their part of
     delta among all 4^n. A Hamiltonian is read at one `time`.
     """
-    viewer = Viewer(paulis, record.question.choi)
+    viewer = Viewer(paulis, record.setup.choi)
     readings = []
     for index, round_ in enumerate(record.rounds):
         kinds = {block.copies for block in round_.blocks if block.source == "subject"}

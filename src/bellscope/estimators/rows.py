@@ -51,7 +51,7 @@ class CountedRows:
     def __init__(self, record: Record, paulis: PauliList, delta: float) -> None:
         self._record, self._paulis, self._delta = record, paulis, delta
         self._readings = read_rounds(record, paulis, delta)
-        self.values = combine(self._readings, len(paulis), record.question.row_epsilon)
+        self.values = combine(self._readings, len(paulis), record.setup.row_epsilon)
         self.unclipped = self.values
         self.causes = causes_of(self._readings)
 
@@ -79,11 +79,11 @@ def contradiction(
     asked for, and wide shadows are too many, so they wait for a sign among the rows. `whole`
     tests the whole state even where that is slow.
     """
-    found, width = rows.disagreement(), record.question.width
+    found, width = rows.disagreement(), record.setup.width
     if width <= WHOLE_WIDTH:
         worthwhile = record.is_imported or len(paulis) == 4**width - 1
     else:
-        worthwhile = record.is_imported and record.rounds[0].method != "shadows"
+        worthwhile = record.is_imported and not record.rounds[0].random_bases
     if whole or worthwhile or _beyond_bloch_sphere(paulis, rows.values):
         found |= _unphysical(record, len(paulis), whole, bool(found.caveats))
     return found
@@ -99,7 +99,7 @@ def purity_shifts(
     record: Record, subsystems: Sequence[Sequence[int]], delta: float
 ) -> tuple[Floats, tuple[Caveat, ...]]:
     """[subsystem, down or up]: by what part of itself contradictory shots may move a purity."""
-    width, shifts = record.question.width, np.zeros((len(subsystems), 2))
+    width, shifts = record.setup.width, np.zeros((len(subsystems), 2))
     if not _has_one_copy(record):
         return shifts, ()
     tested = PauliList.all(width)[1:] if width <= WHOLE_WIDTH else PauliList.one_qubit(width)
@@ -130,4 +130,4 @@ def _unphysical(record: Record, size: int, whole: bool, disagreeing: bool) -> Co
 
     if not _has_one_copy(record):
         return Contradiction.none(size)
-    return unphysical(record.question, measure, size, whole)
+    return unphysical(record.setup, measure, size, whole)

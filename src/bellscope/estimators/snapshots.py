@@ -60,7 +60,7 @@ def robust_mean(draws: Floats, variance: float, delta: float) -> Bounded:
 
 def snapshot_fidelity(record: Record, target: tuple[Gate, ...], delta: float) -> Bounded:
     """The fidelity of a copy to the state that `target` makes, from a round of random Cliffords."""
-    width = record.question.width
+    width = record.setup.width
     state = stim.TableauSimulator(seed=0)
     state.set_num_qubits(width)
     state.do(stim_circuit(target))

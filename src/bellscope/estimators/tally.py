@@ -17,8 +17,8 @@ from bellscope.kernels.parity import Parities
 from bellscope.kernels.planes import columns_to_planes, from_words, letter_planes, to_planes
 from bellscope.kernels.workers import as_finished
 from bellscope.paulis.lists import PauliList, Y, Z
+from bellscope.runs.blocks import Block
 from bellscope.runs.pieces import LoadedPiece, Piece
-from bellscope.runs.plan import Block
 from bellscope.stats.binomial import Number, mean_interval, mean_of
 
 _FEW_SHOTS = 32

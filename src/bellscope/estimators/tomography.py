@@ -76,7 +76,7 @@ class Tomography:
 
     def __init__(self, record: Record) -> None:
         self._block, pieces = record.rounds[0].blocks[0], record.pieces(0, 0)
-        self._qubits = record.question.qubits
+        self._qubits = record.setup.qubits
         self.histograms = Histograms.of(pieces, [piece.rows for piece in pieces])
         self._solutions: dict[tuple[bytes, bytes], LeastSquares] = {}
 

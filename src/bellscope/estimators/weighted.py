@@ -38,11 +38,11 @@ class WeightedRows:
         self._value, self._variance, self._reach = np.full((3, len(paulis)), np.nan)
         self._most_variance = np.full(len(paulis), np.inf)
         self._random, self._misfit = np.zeros(len(paulis), np.bool_), np.zeros(len(paulis))
-        zero = traceless(paulis, record.question.choi)
+        zero = traceless(paulis, record.setup.choi)
         self._value[zero] = self._variance[zero] = self._reach[zero] = 0
         # A setting that is wrong shows it in single qubits, which other settings measure too.
         self._errors = np.zeros(len(self._data.histograms))
-        singles = PauliList.one_qubit(paulis.qubits)[-3 * record.question.qubits :]
+        singles = PauliList.one_qubit(paulis.qubits)[-3 * record.setup.qubits :]
         self._alpha = FALSE_ALARM / (len(paulis) + len(singles))
         for group in self._data.groups(singles):
             if (exact := self._data.least_squares(group)) is not None:
@@ -80,7 +80,7 @@ class WeightedRows:
             return Contradiction.none(len(self._paulis))
         caveat = Caveat(
             SETTINGS_DISAGREE,
-            f"Settings disagree: no one {self._record.question.kind} gives all these counts. The "
+            f"Settings disagree: no one {self._record.setup.kind} gives all these counts. The "
             f"furthest from the others is {self._data.name(setting)}, by about {size:.2f}. "
             "Intervals are widened for the settings that they rest on. The device drifted, its "
             "readout is biased, or labels are wrong: position k of one must be qubit k.",
@@ -117,9 +117,9 @@ class WeightedRows:
         most = np.array([histograms.shots @ (reaches / 2) ** 2, np.inf])
         radius = _radius(variances, most, steps, delta / max(int(np.count_nonzero(steps)), 1)).sum()
         parts = np.nan_to_num(operator.coefficients * self.values.value)
-        doubt = self._factor.doubt_of_sum(parts)
-        radius += sizes @ unknown + doubt.whole + np.abs(scaled) @ self._factor.offset
-        error = math.sqrt(max(variances.sum(), steps[0] ** 2 / 2) + doubt.deviation**2)
+        uncertainty = self._factor.uncertainty_of_sum(parts)
+        radius += sizes @ unknown + uncertainty.whole + np.abs(scaled) @ self._factor.offset
+        error = math.sqrt(max(variances.sum(), steps[0] ** 2 / 2) + uncertainty.deviation**2)
         found = Bounded(float(value), float(value - radius), float(value + radius), error)
         if sizes @ unknown:
             found = found._replace(value=math.nan, standard_error=math.nan)

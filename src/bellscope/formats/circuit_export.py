@@ -11,9 +11,9 @@ from bellscope.circuits.library import DELAY_UNITS, is_unitary, matrix_of
 from bellscope.circuits.noise import PAULI_NOISE, kraus_operators, pauli_errors
 from bellscope.circuits.stim_spelling import stim_text
 from bellscope.errors import InputError, require
-from bellscope.formats.braket_writing import to_qasm3
-from bellscope.formats.qasm_writing import can_write, to_qasm2
-from bellscope.formats.qiskit_writing import to_qiskit
+from bellscope.formats.braket.writing import to_qasm3
+from bellscope.formats.circuits.qasm.writing import can_write, to_qasm2
+from bellscope.formats.circuits.qiskit_writing import to_qiskit
 from bellscope.paulis.lists import PauliList
 
 __all__ = ["CIRQ_KEY", "can_write", "to_cirq", "to_qasm2", "to_qasm3", "to_qiskit", "to_stim"]

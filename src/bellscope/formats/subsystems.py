@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bellscope.errors import InputError, located
-from bellscope.formats.lines import (
+from bellscope.formats.sources import exists, expecting, is_whole, load, path_of, shown
+from bellscope.formats.text.lines import (
     content_lines,
     declared_qubits,
     fields,
@@ -12,8 +13,7 @@ from bellscope.formats.lines import (
     parse_each,
     plain,
 )
-from bellscope.formats.sources import exists, expecting, is_whole, load, path_of, shown
-from bellscope.formats.tables import Table, read_table
+from bellscope.formats.text.tables import Table, read_table
 
 _NAMES = {"subsystem": "qubits sites region", "size": ""}
 _HOW = "Give qubit numbers, as in 0,1,5"

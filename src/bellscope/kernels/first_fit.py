@@ -8,7 +8,7 @@ from bellscope.kernels.simd import lowest_bit, popcount
 
 
 @compiled
-def fit_letterwise(codes: Bytes, most: int) -> tuple[Bytes, int]:
+def fit_qubitwise(codes: Bytes, most: int) -> tuple[Bytes, int]:
     """Bases that agree with their members letter by letter, and how many strings found a place.
 
     It stops at the string that would open group `most + 1`. A free qubit has code 0.

@@ -71,12 +71,12 @@ def entries(
     forward: _Table,
     backward: _Table,
     values: Floats,
-    own_slopes: Floats,
+    term_derivatives: Floats,
     slopes: Floats,
 ) -> None:
     """Evaluate rows (input x, input z, output x, output z), dropping what is below `least`.
 
-    `own_slopes` are by the size of the term that joins input and output. `slopes`, if it has
+    `term_derivatives` are by the size of the term that joins input and output. `slopes`, if it has
     columns, gets those by each term, rate and jump. A value is NaN if there was no room.
     """
     terms, paired = len(model.sizes), np.empty(LEVELS)
@@ -104,7 +104,7 @@ def entries(
                 continue
             if popcount((x & (az ^ bz)) ^ (z & (ax ^ bx))) & 1:
                 own = _overlap(backward, x ^ ax ^ bx, z ^ az ^ bz, paired, depth)
-                own_slopes[row] += own * _turn(ax ^ bx, az ^ bz, x, z)
+                term_derivatives[row] += own * _turn(ax ^ bx, az ^ bz, x, z)
             if not slopes.shape[1]:
                 continue
             _clashing(model, x, z, clashing)

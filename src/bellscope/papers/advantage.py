@@ -13,9 +13,9 @@ from bellscope.arrays import Bools, Bytes, Floats
 from bellscope.circuits.gates import basis_change
 from bellscope.estimators.tally import Viewer
 from bellscope.kernels.planes import to_words
+from bellscope.methods.clifford_shadows import clifford_block, random_clifford
 from bellscope.papers.advantage_states import Source
 from bellscope.paulis.lists import PauliList, X, Y, Z
-from bellscope.protocols.cliffords import clifford_block, random_clifford
 from bellscope.search.groups import constant_paulis
 
 _PAULIS_AT_ONCE = 1 << 14

@@ -9,18 +9,17 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from bellscope.api.asking import whole
 from bellscope.arrays import Array, Floats, Ints
-from bellscope.backends.simulator import Simulator
-from bellscope.errors import InputError, OutOfReachError, located
-from bellscope.formats.channels import TOLERANCE
+from bellscope.backends.simulators.simulator import Simulator
+from bellscope.errors import InputError, OutOfReachError, located, whole
+from bellscope.formats.circuits.channels import TOLERANCE
 from bellscope.papers.average_case_processes import (
     Process,
     check_bits,
     read_distribution,
     read_observable,
 )
-from bellscope.runs.question import check_delta
+from bellscope.runs.setup import check_delta
 
 MAX_SAMPLES = 20_000_000
 MAX_VALUES = 1 << 22

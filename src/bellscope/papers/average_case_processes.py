@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bellscope.arrays import Array, Complexes, Floats
-from bellscope.backends.evolution import density_matrix, effective, state_vector
-from bellscope.backends.simulator import MAX_MIXED_WIDTH
+from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH
+from bellscope.circuits.evolution import density_matrix, effective, state_vector
 from bellscope.circuits.gates import Circuit, pauli_gates
 from bellscope.circuits.library import is_unitary
 from bellscope.errors import InputError
-from bellscope.formats.channels import TOLERANCE
 from bellscope.formats.circuits import read_subject
-from bellscope.formats.input_states import expansion
-from bellscope.formats.operators import read_operator
+from bellscope.formats.circuits.channels import TOLERANCE
+from bellscope.formats.paulis.input_states import expansion
+from bellscope.formats.paulis.operators import read_operator
 from bellscope.paulis.dense import matrix_of_sum
 
 

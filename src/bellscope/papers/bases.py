@@ -8,7 +8,7 @@ import numpy as np
 
 from bellscope.api.learning import learn_channel
 from bellscope.api.run import Location, Run
-from bellscope.backends.simulator import Simulator
+from bellscope.backends.simulators.simulator import Simulator
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.stim_spelling import first_non_clifford
@@ -19,7 +19,7 @@ from bellscope.papers.bases_operators import OperatorBasis
 from bellscope.papers.bases_predicting import needed_entries, observable_terms, state_terms
 from bellscope.papers.bases_routes import Frame, conversion_needs, convert, fused, read_channel
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.question import check_delta
+from bellscope.runs.setup import check_delta
 
 __all__ = [
     "BasisResult",

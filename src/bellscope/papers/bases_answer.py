@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bellscope.api import tables
-from bellscope.api.result import Estimate, Result, single
-from bellscope.api.whole import all_values
+from bellscope.answers import tables
+from bellscope.answers.matrices import all_values
+from bellscope.answers.result import Estimate, Result, single
 from bellscope.arrays import Floats
 from bellscope.estimators.expectations import Expectations
 from bellscope.papers.bases_operators import OperatorBasis, names_of

@@ -18,7 +18,7 @@ from bellscope.circuits.library import PAULIS
 from bellscope.errors import InputError, OutOfReachError, located
 from bellscope.paulis.dense import density_from, places, traces_of
 from bellscope.paulis.lists import MAX_LETTERS, MAX_PAULIS, PauliList
-from bellscope.runs.question import check_size
+from bellscope.runs.setup import check_size
 
 MAX_DENSE_QUBITS = 5
 TOLERANCE = 1e-8

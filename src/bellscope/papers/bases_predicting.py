@@ -13,8 +13,8 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
-from bellscope.formats.input_states import expansion, input_expectations, read_input_state
-from bellscope.formats.operators import read_operator
+from bellscope.formats.paulis.input_states import expansion, input_expectations, read_input_state
+from bellscope.formats.paulis.operators import read_operator
 from bellscope.papers.bases_operators import OperatorBasis, expand
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList, PauliSum, check_size

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bellscope.api.result import Result
+from bellscope.answers.result import Result
 from bellscope.arrays import Bytes, Complexes, Floats
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import is_unitary, matrix_of

@@ -6,9 +6,9 @@ from dataclasses import asdict
 import numpy as np
 
 from bellscope.arrays import Complexes, Floats
-from bellscope.backends.evolution import density_matrix
-from bellscope.backends.stabilizer import copy_gates
+from bellscope.circuits.evolution import density_matrix
 from bellscope.circuits.gates import Circuit
+from bellscope.circuits.slots import copy_gates
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.expectations import Expectations
 from bellscope.papers.bases_answer import BasisResult, unlisted

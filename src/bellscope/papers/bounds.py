@@ -42,7 +42,7 @@ from bellscope.papers.bounds_states import (
     restricted_upper,
     separation_lower,
 )
-from bellscope.runs.question import Question
+from bellscope.runs.setup import Setup
 
 __all__ = [
     "Bound",
@@ -83,7 +83,7 @@ __all__ = [
 ]
 
 
-def for_question(question: Question, epsilon: float | None = None) -> list[Bound]:
+def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
     """The bounds to show beside a question's cost, upper ones first.
 
     `epsilon` stands in for the question's own. A lower bound is left out where its proof does not
@@ -109,14 +109,14 @@ def for_question(question: Question, epsilon: float | None = None) -> list[Bound
     return [replace(b, formula=b.formula + note) if "ε" in b.formula else b for b in found]
 
 
-def _count(question: Question) -> int | None:
+def _count(question: Setup) -> int | None:
     """The number of values that are listed, or None where any of them may matter."""
     if question.listed is None or question.everything or question.above is not None:
         return None
     return max(len(question.paulis), 1)
 
 
-def _state(question: Question, count: int | None, epsilon: float) -> list[Bound]:
+def _state(question: Setup, count: int | None, epsilon: float) -> list[Bound]:
     qubits, delta = question.qubits, question.delta
     found = [pauli_expectations(count or 4**qubits - 1, epsilon, delta)]
     if count is None:
@@ -135,7 +135,7 @@ def _state(question: Question, count: int | None, epsilon: float) -> list[Bound]
     return found
 
 
-def _channel(question: Question, count: int | None, epsilon: float) -> list[Bound]:
+def _channel(question: Setup, count: int | None, epsilon: float) -> list[Bound]:
     qubits, delta = question.qubits, question.delta
     found = [transfer_matrix(qubits, epsilon, delta, count)]
     if count is not None:

@@ -10,17 +10,16 @@ from typing import Literal, Protocol
 import numpy as np
 from scipy.special import betainc
 
-from bellscope.api.asking import whole
-from bellscope.api.result import Result
+from bellscope.answers.result import Result
 from bellscope.api.run import Run
 from bellscope.arrays import Floats
-from bellscope.backends.simulator import Simulator
+from bellscope.backends.simulators.simulator import Simulator
 from bellscope.circuits.gates import Circuit
-from bellscope.errors import InputError, OutOfReachError
+from bellscope.errors import InputError, OutOfReachError, whole
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
-from bellscope.formats.operators import read_paulis
+from bellscope.formats.paulis.operators import read_paulis
 from bellscope.papers.gentle_circuit import vote_circuit
 from bellscope.papers.gentle_register import (
     DestructiveRegister,
@@ -29,9 +28,9 @@ from bellscope.papers.gentle_register import (
     stored_state,
 )
 from bellscope.paulis.lists import PauliList, Z
+from bellscope.runs.blocks import Block
 from bellscope.runs.imports import from_bell
-from bellscope.runs.plan import Block
-from bellscope.runs.question import all_paulis, check_delta
+from bellscope.runs.setup import all_paulis, check_delta
 from bellscope.runs.shots import Shots
 from bellscope.stats.binomial import mean_interval
 

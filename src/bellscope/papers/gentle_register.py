@@ -7,14 +7,14 @@ from numbers import Integral
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Complexes, Ints
-from bellscope.backends.evolution import density_matrix, effective, state_vector
-from bellscope.backends.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
+from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
+from bellscope.circuits.evolution import density_matrix, effective, state_vector
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.states import GivenState
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.formats.circuits import read_subject
-from bellscope.formats.operators import read_paulis
+from bellscope.formats.paulis.operators import read_paulis
 from bellscope.papers import gentle_symmetric as symmetric
 from bellscope.paulis.lists import X, Y
 

@@ -8,14 +8,15 @@ import numpy as np
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.paulis.lists import PauliList
-from bellscope.protocols import rows, sizing
-from bellscope.protocols.drafts import Draft, check_cost, finish, wait_allowance
+from bellscope.planning import sizing
+from bellscope.planning.drafts import Draft, check_cost, finish, wait_allowance
+from bellscope.planning.knowledge import Knowledge
+from bellscope.protocols import rows
 from bellscope.protocols.forecast import Forecast
-from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import data_block, probe
-from bellscope.runs.plan import Round
-from bellscope.runs.question import Question
 from bellscope.runs.record import Record
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
 from bellscope.search.discovery import BOUND_SHARE, Findings, WorstCase, search_run
 from bellscope.stats.binomial import shots_for, sigmas_for
 
@@ -65,7 +66,7 @@ def stored_findings(record: Record) -> tuple[int, Findings] | None:
     return None
 
 
-def search_forecast(question: Question) -> Forecast:
+def search_forecast(question: Setup) -> Forecast:
     """The screen alone; and at most, with a circuit for each Pauli that it could find."""
     most = queries = question.queries or 2.0 * _screen_shots(question, 1.0)
     epsilon = question.epsilon or math.sqrt(2 * _sigmas(question) / math.sqrt(0.35 * queries))
@@ -102,15 +103,15 @@ def _screen(known: Knowledge) -> Draft:
         spare = max(1 - _least_shots(question) / shots, 0)
         return replace(draft, waiting=min(spare, draft.waiting or 0), least_wait=1)
 
-    def doubt(size: float) -> float:
+    def uncertainty(size: float) -> float:
         spread, alpha = np.array(worst.spread), question.delta * _WORST_CASE_SHARE
-        return float(sizing.calibration_doubt(spread, size / WAIT_WEIGHT, alpha, choi=True))
+        return float(sizing.calibration_uncertainty(spread, size / WAIT_WEIGHT, alpha, choi=True))
 
-    least_wait = int(sizing.least_within(doubt, _WAIT_DOUBT, 1e7))
+    least_wait = int(sizing.least_within(uncertainty, _WAIT_DOUBT, 1e7))
     if question.calibrate and question.choi:
         # The probe has no wait in it. Both references wait, and each lowers the factor's bound.
         waits = min(calibration * WAIT_WEIGHT, wait_allowance(2 * shots, least_wait))
-        shots = _screen_shots(question, factor * (1 - min(doubt(waits), _WAIT_DOUBT)) ** 2)
+        shots = _screen_shots(question, factor * (1 - min(uncertainty(waits), _WAIT_DOUBT)) ** 2)
     return replace(_draft(known, shots, ideal, calibration), least_wait=least_wait)
 
 
@@ -125,7 +126,7 @@ def _calibration(shots: int) -> int:
     return min(max(shots // 8, sizing.LEAST_CALIBRATION), 100_000)
 
 
-def _screen_shots(question: Question, factor: float) -> int:
+def _screen_shots(question: Setup, factor: float) -> int:
     """Enough that a square of half the threshold's is far from both zero and the threshold."""
     assert question.above is not None
     if question.queries is None:
@@ -137,11 +138,11 @@ def _screen_shots(question: Question, factor: float) -> int:
     return max(int(sizing.BUDGET_FOR_SCREEN * question.queries / 2), least, 1)
 
 
-def _least_shots(question: Question) -> int:
+def _least_shots(question: Setup) -> int:
     """Singling out a stabilizer takes two shots for each qubit, and its sign one query."""
     return min(2 * question.width + _SPARE_SHOTS, ((question.queries or 0) - question.width) // 2)
 
 
-def _sigmas(question: Question) -> float:
+def _sigmas(question: Setup) -> float:
     alpha = question.delta * sizing.SCREEN_SHARE * BOUND_SHARE * 0.25**question.width
     return float(sigmas_for(alpha))

@@ -10,13 +10,13 @@ from bellscope.errors import InputError, OutOfReachError
 from bellscope.estimators.readings import subject_pieces
 from bellscope.estimators.tally import tally_two_copies
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList
-from bellscope.protocols import designs, sizing
-from bellscope.protocols.drafts import Draft, check_cost, finish
+from bellscope.planning import designs, sizing
+from bellscope.planning.drafts import Draft, check_cost, finish
+from bellscope.planning.knowledge import Knowledge
 from bellscope.protocols.forecast import Forecast
-from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import data_block
-from bellscope.runs.plan import Round
-from bellscope.runs.question import Question
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
 from bellscope.stats.binomial import sigmas_for
 
 MOST_QUBITS_UNNAMED = MAX_QUBITS_FOR_ALL - 2
@@ -71,14 +71,14 @@ def all_terms(qubits: int) -> PauliList:
     return PauliList.all(qubits)[1:]
 
 
-def chebyshev_forecast(question: Question) -> Forecast:
+def chebyshev_forecast(question: Setup) -> Forecast:
     degree, queries = _size(question)
     epsilon = question.epsilon or _error(question, degree, queries)
     feasible = queries <= question.limit and (question.degree or question.queries) is not None
     return Forecast("chebyshev", queries, queries, epsilon, degree, 2 * question.width, feasible)
 
 
-def _size(question: Question) -> tuple[int, float]:
+def _size(question: Setup) -> tuple[int, float]:
     """The degree, and the queries in all."""
     norm, epsilon, degree = question.scale, question.epsilon, question.degree
     if epsilon is None:
@@ -95,14 +95,14 @@ def _size(question: Question) -> tuple[int, float]:
     return degree, math.ceil(cost)
 
 
-def _best_degree(question: Question, queries: float) -> int:
+def _best_degree(question: Setup, queries: float) -> int:
     """Terms that a search finds get one-copy shots, which bear a higher degree than squares do."""
     searched = question.listed is None and question.qubits <= MOST_QUBITS_UNNAMED
     found = _LIKELY_TERMS_A_QUBIT * question.qubits if searched else 0
     return min(range(2, 13), key=lambda degree: _error(question, degree, queries, found))
 
 
-def _error(question: Question, degree: int, queries: float, found: int = 0) -> float:
+def _error(question: Setup, degree: int, queries: float, found: int = 0) -> float:
     """The forecast half-width of the widest interval, or of those of `found` signed terms."""
     weights = np.abs(chebyshev.slope_weights(chebyshev.times(degree, question.scale))) / 2
     screen = queries * _screen_part(question)
@@ -117,7 +117,7 @@ def _error(question: Question, degree: int, queries: float, found: int = 0) -> f
     return float(noise) + chebyshev.bias(degree, question.scale)
 
 
-def _screen_part(question: Question) -> float:
+def _screen_part(question: Setup) -> float:
     return 0.5 if question.listed is not None else sizing.BUDGET_FOR_SCREEN
 
 

@@ -15,11 +15,11 @@ from bellscope.estimators.fidelity import (
 )
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.paulis.lists import PauliList, Z
-from bellscope.protocols import sizing
-from bellscope.protocols.designs import MAX_SETTINGS, whole_shots
-from bellscope.protocols.drafts import Draft
-from bellscope.protocols.knowledge import Knowledge
-from bellscope.runs.plan import Block
+from bellscope.planning import sizing
+from bellscope.planning.designs import MAX_SETTINGS, whole_shots
+from bellscope.planning.drafts import Draft
+from bellscope.planning.knowledge import Knowledge
+from bellscope.runs.blocks import Block
 from bellscope.stats.binomial import shots_for
 from bellscope.stats.bounded import Bounded
 
@@ -89,10 +89,12 @@ def _size(
 
     def entries(calibration: float) -> float:
         sizes = np.full(count, 1 / count)
-        doubt = sizing.doubt_of_sum(sizes, factor.spread, calibration, each, True, cancelling)
+        uncertainty = sizing.uncertainty_of_sum(
+            sizes, factor.spread, calibration, each, True, cancelling
+        )
 
         def radius(drawn: float) -> float:
-            return mean_radius(factor, least, drawn, doubt, alpha)
+            return mean_radius(factor, least, drawn, uncertainty, alpha)
 
         return sizing.least_within(radius, epsilon / _MARGIN, _BEYOND_REACH, 1 / _BEYOND_REACH)
 

@@ -12,8 +12,9 @@ from bellscope.arrays import Floats
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.estimators.snapshots import radius_of, snapshot_variance
-from bellscope.protocols import cliffords, designs, sizing
-from bellscope.runs.question import CLIFFORD, Question
+from bellscope.methods import clifford_shadows
+from bellscope.planning import designs, sizing
+from bellscope.runs.setup import CLIFFORD, Setup
 from bellscope.stats.binomial import shots_for
 
 _SCREEN_MUST_SAVE = (math.sqrt(5) - 1) / 2
@@ -44,7 +45,7 @@ class Costs:
     """Queries as a function of the accuracy, given the factors that noise puts on the Paulis."""
 
     def __init__(
-        self, question: Question, one_copy: Floats | None = None, two_copy: Floats | None = None
+        self, question: Setup, one_copy: Floats | None = None, two_copy: Floats | None = None
     ) -> None:
         self._question, ones = question, np.ones(len(question.paulis))
         self._strain = ones if one_copy is None else 1 / np.maximum(one_copy, 1e-3) ** 2
@@ -83,7 +84,9 @@ class Costs:
         circuits = min(self._circuits(method), queries)
         feasible = circuits <= designs.MAX_SETTINGS and queries <= question.limit
         if method == CLIFFORD:
-            feasible &= cliffords.clifford_draws(question.paulis) <= designs.MAX_CLIFFORD_SETTINGS
+            feasible &= (
+                clifford_shadows.clifford_draws(question.paulis) <= designs.MAX_CLIFFORD_SETTINGS
+            )
         return Forecast(
             method, queries, most, epsilon, circuits, _wires(question, method), feasible
         )
@@ -133,7 +136,9 @@ class Costs:
         paulis = self._question.paulis
         if method == "shadows":
             return np.asarray(3.0 ** np.minimum(paulis.weights, _LARGEST_POWER))
-        return np.full(len(paulis), cliffords.rarity(paulis.qubits) if method == CLIFFORD else 1.0)
+        return np.full(
+            len(paulis), clifford_shadows.rarity(paulis.qubits) if method == CLIFFORD else 1.0
+        )
 
     def _unit(self, epsilon: float) -> float:
         """The shots that one Pauli takes; or a sum, for each unit of its variance."""
@@ -180,19 +185,19 @@ class Costs:
             return design.variance_of_sums(self._variances), float(design.hits.shape[1])
         if method == "pauli":
             return float(strain.max()), 1.0
-        best = self._letterwise()
+        best = self._qubitwise()
         if question.entangling and method == "direct":
             # Counting commuting groups is much faster than building their circuits.
             groups = designs.count_commuting(paulis, np.zeros(len(strain)))
             best = min(best, (groups * float(strain.max()), groups))
         return best
 
-    def _letterwise(self) -> tuple[float, float]:
+    def _qubitwise(self) -> tuple[float, float]:
         paulis, strain = self._question.paulis, self._strain
         if designs.is_complete(paulis):
             return 3.0**paulis.qubits * float(strain.max()), 3.0**paulis.qubits
         try:
-            design = designs.letterwise(paulis, np.zeros(len(strain)), self._question.choi)
+            design = designs.qubitwise(paulis, np.zeros(len(strain)), self._question.choi)
         except OutOfReachError:
             return float(strain.sum()), float(len(paulis))
         return float(design.for_each(strain).sum()), float(len(design.blocks[0]))
@@ -201,7 +206,7 @@ class Costs:
         paulis, rarity = self._question.paulis, self._rarity(method)
         draws, bases = designs.shadow_draws(paulis), 3.0 ** min(paulis.qubits, _LARGEST_POWER)
         if method == CLIFFORD:
-            draws = cliffords.clifford_draws(paulis)
+            draws = clifford_shadows.clifford_draws(paulis)
             bases = math.prod(2.0**k + 1 for k in range(1, min(paulis.qubits, 40) + 1))
         costs, circuits = self._strain * rarity, float(math.ceil(min(draws, bases)))
         if self._question.observables is not None:
@@ -211,7 +216,7 @@ class Costs:
         return float(costs.max() / unluckiest), circuits
 
 
-def sampling_forecasts(question: Question) -> list[Forecast]:
+def sampling_forecasts(question: Setup) -> list[Forecast]:
     """The costs of a fidelity from randomly drawn entries or Cliffords, one circuit for each."""
     alpha = question.delta * sizing.MAIN_SHARE * (1 - sizing.PILOT_SHARE)
 
@@ -231,14 +236,14 @@ def sampling_forecasts(question: Question) -> list[Forecast]:
     return [*entries, _snapshot_forecast(question)]
 
 
-def _snapshot_forecast(question: Question) -> Forecast:
-    count, width = cliffords.snapshots_for(question), question.width
+def _snapshot_forecast(question: Setup) -> Forecast:
+    count, width = clifford_shadows.snapshots_for(question), question.width
     epsilon = question.epsilon or min(radius_of(count, snapshot_variance(width), question.delta), 1)
-    feasible = count <= min(cliffords.most_snapshots(width), question.limit)
+    feasible = count <= min(clifford_shadows.most_snapshots(width), question.limit)
     return Forecast(CLIFFORD, count, count, epsilon, count, width, feasible)
 
 
-def _wires(question: Question, method: str) -> int:
+def _wires(question: Setup, method: str) -> int:
     return {"two-copy": 2 * question.width, "prepare-measure": question.qubits}.get(
         method, question.width
     )

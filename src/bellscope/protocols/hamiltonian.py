@@ -15,13 +15,15 @@ from bellscope.dynamics.inference import UNSEEN_SHARE, Inference, method_for
 from bellscope.dynamics.products import worthwhile_products
 from bellscope.errors import InputError, located
 from bellscope.paulis.lists import PauliList
-from bellscope.protocols import sign_circuits, sizing, time_scale
-from bellscope.protocols.drafts import Draft, check_cost, finish
+from bellscope.planning import sizing
+from bellscope.planning.drafts import Draft, check_cost, finish
+from bellscope.planning.knowledge import Knowledge
+from bellscope.planning.twirl import twirled
+from bellscope.protocols import sign_circuits, time_scale
 from bellscope.protocols.forecast import Forecast
-from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.twirl import twirled
-from bellscope.runs.plan import Block, Round
-from bellscope.runs.question import Question
+from bellscope.runs.blocks import Block
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
 from bellscope.stats.binomial import sigmas_for
 
 MOST_ROUNDS = 6
@@ -48,7 +50,7 @@ _CALIBRATION_ERROR = 0.4
 """The part of epsilon that it may reach, which adds in quadrature."""
 
 
-def hamiltonian_forecast(question: Question, method: str) -> Forecast:
+def hamiltonian_forecast(question: Setup, method: str) -> Forecast:
     """The cost if the root of the summed squared coefficients is as large as the norm bound."""
     terms = 30 * question.qubits if question.listed is None else len(question.paulis)
     few = method == "interference" and question.qubits <= likelihood.MOST_QUBITS
@@ -292,10 +294,10 @@ class Planner:
             time = sign_circuits.best_time(model, variances, block, self._targets, self._longest)
             # What a short time could not resolve may be fast, so times grow by steps.
             return min(time, 8 * self._latest)
-        # A longer time must not let the doubt of the first reading grow to a whole turn.
-        doubt = math.sqrt(variances.sum() + np.median(found.errors) ** 2)
+        # A longer time must not let the uncertainty of the first reading grow to a whole turn.
+        uncertainty = math.sqrt(variances.sum() + np.median(found.errors) ** 2)
         jumps = model.jump_rate - float(np.linalg.norm(found.errors[count:]))
-        fastest = max(self._size / _HISTOGRAM_TURN, jumps / _MOST_JUMPS, 3 * doubt)
+        fastest = max(self._size / _HISTOGRAM_TURN, jumps / _MOST_JUMPS, 3 * uncertainty)
         return min(1 / fastest, self._longest)
 
     def _lacking(self, found: Fit) -> Floats:

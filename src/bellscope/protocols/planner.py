@@ -3,32 +3,32 @@
 from dataclasses import replace
 
 from bellscope.errors import SignalLostError
+from bellscope.methods.clifford_shadows import check_reach, next_for_snapshots
+from bellscope.planning.drafts import Draft, check_cost, finish
+from bellscope.planning.knowledge import Knowledge
 from bellscope.protocols import rows
 from bellscope.protocols.above import next_for_search
 from bellscope.protocols.chebyshev import next_for_chebyshev
-from bellscope.protocols.cliffords import check_reach, next_for_snapshots
-from bellscope.protocols.drafts import Draft, check_cost, finish
 from bellscope.protocols.fidelity import next_for_fidelity
 from bellscope.protocols.forecast import Costs
 from bellscope.protocols.hamiltonian import Planner
-from bellscope.protocols.knowledge import Knowledge
 from bellscope.protocols.screen import part_large, probe, probe_shots, scout, screen, second_look
 from bellscope.protocols.sums import next_for_sums
-from bellscope.runs.plan import Round
-from bellscope.runs.question import CLIFFORD
 from bellscope.runs.record import Record
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import CLIFFORD
 
 MAX_ROUNDS = 10
 """Only shots that contradict each other keep a run going this long."""
 _LEAST_KEPT = 0.2
 """A screen that stays wider than ε is still chosen if one copy would cost 25 times as much."""
 _MIRRORS_COST = 2
-"""Each entangling circuit needs its own calibration, whose doubt also takes more queries."""
+"""Each entangling circuit needs its own calibration, whose uncertainty also takes more queries."""
 
 
 def next_round(record: Record, max_queries: int | None = None) -> Round | None:
     """Plan the round after the last, which is full. None means that the run is finished."""
-    question = record.question
+    question = record.setup
     if max_queries is not None:
         question = replace(question, max_queries=max_queries)
     if question.method == CLIFFORD:

@@ -8,11 +8,12 @@ import numpy as np
 
 from bellscope.arrays import Bools, Floats, Ints
 from bellscope.errors import OutOfReachError
-from bellscope.protocols import cliffords, designs, sizing
-from bellscope.protocols.drafts import Draft, affordable, calibration_cost
+from bellscope.methods import clifford_shadows
+from bellscope.planning import designs, sizing
+from bellscope.planning.drafts import Draft, affordable, calibration_cost
+from bellscope.planning.knowledge import Knowledge
 from bellscope.protocols.forecast import Costs
-from bellscope.protocols.knowledge import Knowledge
-from bellscope.runs.question import CLIFFORD
+from bellscope.runs.setup import CLIFFORD
 from bellscope.stats.binomial import shots_for, sigmas_for
 
 _CALIBRATION_MARGIN = 1.08
@@ -66,9 +67,9 @@ def _main_round(known: Knowledge, method: str, rows: Ints, epsilon: float) -> Dr
     ideal_total = design.for_each(ideal).sum()
 
     def needs(calibration: float) -> Floats:
-        doubt = sizing.calibration_doubt(spread, calibration, alpha, question.choi)
+        uncertainty = sizing.calibration_uncertainty(spread, calibration, alpha, question.choi)
         # The two errors add in quadrature, and the calibration's grows with the value.
-        taken = question.calibrate * _CALIBRATION_MARGIN * doubt * (epsilon + most)
+        taken = question.calibrate * _CALIBRATION_MARGIN * uncertainty * (epsilon + most)
         error = factor * np.sqrt(np.maximum(epsilon**2 - taken**2, (1e-9 * epsilon) ** 2))
         return shots_for(error, factor * least, alpha)
 
@@ -142,7 +143,7 @@ def _design(
 ) -> designs.Design:
     paulis = known.question.paulis[rows]
     if method == CLIFFORD:
-        return cliffords.random_cliffords(paulis, known.question.choi, budget, known.rng)
+        return clifford_shadows.random_cliffords(paulis, known.question.choi, budget, known.rng)
     if method != "shadows":
         return designs.cheapest_for_rows(paulis, needs, known.question, method)
     most = min(budget, float((needs * 3.0 ** np.minimum(paulis.weights, 500)).max()))

@@ -7,14 +7,15 @@ import numpy as np
 
 from bellscope.errors import InputError
 from bellscope.paulis.lists import Z
-from bellscope.protocols import sizing
-from bellscope.protocols.calibrations import calibrations
-from bellscope.protocols.drafts import Draft, calibration_cost, check_cost
+from bellscope.planning import sizing
+from bellscope.planning.calibrations import calibrations
+from bellscope.planning.drafts import Draft, calibration_cost, check_cost
+from bellscope.planning.knowledge import Knowledge
+from bellscope.planning.twirl import twirled
 from bellscope.protocols.forecast import Costs
-from bellscope.protocols.knowledge import Knowledge
-from bellscope.protocols.twirl import twirled
-from bellscope.runs.plan import Block, Round
-from bellscope.runs.question import Question
+from bellscope.runs.blocks import Block
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
 
 _SCOUT_PART = 0.04
 _SCOUT_SHARE = 0.01
@@ -22,7 +23,7 @@ _MOST_DOUBT = 0.3
 _SECOND_LOOK = 32 * sizing.LEAST_CALIBRATION
 
 
-def data_block(question: Question, shots: int, copies: int) -> Block:
+def data_block(question: Setup, shots: int, copies: int) -> Block:
     bases = np.full((1, question.width), Z, np.uint8)
     memory = copies == 2 and not question.equal_copies
     return Block(bases, np.array([shots]), copies, choi=question.choi, memory=memory)
@@ -87,8 +88,10 @@ def screen(known: Knowledge) -> Draft:
 
     def inflation(calibration: float) -> float:
         # The factor's error scales a bound that is near epsilon², and so adds in quadrature.
-        doubt = sizing.calibration_doubt(spread, calibration, alpha, choi=True)[0]
-        return float(1 / max(1 - doubt**2, 1e-6) ** 2) if doubt < _MOST_DOUBT else np.inf
+        uncertainty = sizing.calibration_uncertainty(spread, calibration, alpha, choi=True)[0]
+        return (
+            float(1 / max(1 - uncertainty**2, 1e-6) ** 2) if uncertainty < _MOST_DOUBT else np.inf
+        )
 
     queries = 2 * sizing.QUERY_IN_SHOTS * shots
     calibration = sizing.cheapest_calibration(lambda size: queries * inflation(size) + unit * size)

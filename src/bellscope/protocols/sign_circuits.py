@@ -12,8 +12,8 @@ from bellscope.dynamics.entries import interferes, label_bits, pulled_back, tell
 from bellscope.dynamics.model import Model
 from bellscope.estimators.tally import Viewer
 from bellscope.paulis.lists import PauliList, X, Z
-from bellscope.protocols.designs import whole_shots
-from bellscope.runs.plan import Block
+from bellscope.planning.designs import whole_shots
+from bellscope.runs.blocks import Block
 
 _LOCAL_SETTINGS = 120
 _TRIALS = 64
@@ -62,7 +62,7 @@ def aimed(
     options = []
     for time in longest * _AIMED_TIMES:
         gains = np.zeros((_POOL, len(terms)))
-        slopes = np.nan_to_num(model.predict(entries, time, pruning).own_slopes)
+        slopes = np.nan_to_num(model.predict(entries, time, pruning).term_derivatives)
         gains[settings, owners] = slopes[places] ** 2 / lacking[owners]
         gained, chosen = np.full(len(terms), gains.mean() + 1e-300), []
         for _ in range(_AIMED_SETTINGS):
@@ -121,7 +121,7 @@ def worth(model: Model, block: Block, terms: PauliList, pruning: float) -> Float
     shares[view.rows] = view.matches(block.bases).sum(axis=1) / len(block)
     rows = _sample(len(entries))
     assert block.time is not None
-    slopes = model.predict(entries[rows], block.time, pruning).own_slopes
+    slopes = model.predict(entries[rows], block.time, pruning).term_derivatives
     # Entries that were not tried are taken to be like the others of their weight.
     weights = entries.weights
     tried = np.bincount(weights[rows], minlength=weights.max() + 1)

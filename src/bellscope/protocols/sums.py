@@ -7,13 +7,14 @@ import numpy as np
 
 from bellscope.arrays import Floats, Ints
 from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
+from bellscope.methods import clifford_shadows
 from bellscope.paulis.lists import PauliList
 from bellscope.paulis.sums import PauliSums
-from bellscope.protocols import cliffords, designs, sizing
-from bellscope.protocols.drafts import Draft, affordable, calibration_cost
-from bellscope.protocols.knowledge import Knowledge
-from bellscope.runs.question import CLIFFORD
-from bellscope.stats.betting import Doubt, Sizer, Wager
+from bellscope.planning import designs, sizing
+from bellscope.planning.drafts import Draft, affordable, calibration_cost
+from bellscope.planning.knowledge import Knowledge
+from bellscope.runs.setup import CLIFFORD
+from bellscope.stats.betting import Sizer, Uncertainty, Wager
 
 _PILOT_PART = 0.04
 _LEAST_PILOT = 20
@@ -150,23 +151,23 @@ class _Outlook:
 
     def queries(self, error: float, calibration: float) -> tuple[float, float]:
         """The queries that reach ± `error` with so many calibration shots, and their stake."""
-        settings, known, doubt = self._settings, self._settings.known, Doubt()
+        settings, known, uncertainty = self._settings, self._settings.known, Uncertainty()
         if known.question.calibrate:
             alpha, choi = known.delta * settings.share / len(settings.rows), known.question.choi
-            doubt = sizing.doubt_of_sum(
+            uncertainty = sizing.uncertainty_of_sum(
                 self._largest, settings.spread, calibration, alpha, choi, self._cancelling
             )
-        doubt = doubt._replace(remainder=doubt.remainder + self._left_out)
+        uncertainty = uncertainty._replace(remainder=uncertainty.remainder + self._left_out)
         gained = sum(part.wager.evidence(part.stake, error) for part in self._sums)
         spare = _SPARE * settings.evidence * known.rounds_for("measure")
         missing = max(settings.evidence - gained, _SPARE * settings.evidence) + spare
-        return self._sizer.shots(error / _MARGIN, missing, doubt)
+        return self._sizer.shots(error / _MARGIN, missing, uncertainty)
 
 
 def _design(known: Knowledge, method: str, terms: PauliList, variances: Floats) -> designs.Design:
     if method not in ("shadows", CLIFFORD):
         return designs.cheapest_for_sums(terms, variances, known.question, method)
-    draw = designs.random_bases if method == "shadows" else cliffords.random_cliffords
+    draw = designs.random_bases if method == "shadows" else clifford_shadows.random_cliffords
     return draw(terms, known.question.choi, known.queries_left, known.rng)
 
 

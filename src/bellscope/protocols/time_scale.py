@@ -7,9 +7,9 @@ import numpy as np
 from bellscope.circuits.gates import bell_measurement
 from bellscope.dynamics.speed import DECAYED, Rung
 from bellscope.paulis.lists import X, Y, Z
-from bellscope.protocols.inputs import without_reference
-from bellscope.runs.plan import Block, Source
-from bellscope.runs.question import Question
+from bellscope.planning.inputs import without_reference
+from bellscope.runs.blocks import Block, Source
+from bellscope.runs.setup import Setup
 
 _RUNGS, _STEP = 8, 2.17
 """Times grow by a step that is no whole number, so that no fast term can look still at them all."""
@@ -17,15 +17,13 @@ _FIRST_TURN = 0.06
 _STILL = 0.9
 
 
-def label_block(question: Question, time: float | None, shots: int) -> Block:
+def label_block(question: Setup, time: float | None, shots: int) -> Block:
     """A Bell measurement of one Choi state; with no time, of the Bell pairs alone."""
     bases, undo = np.full((1, question.width), Z, np.uint8), bell_measurement(question.qubits)
     return Block(bases, np.array([shots]), 1, _source(time), True, tuple(undo), time=time)
 
 
-def input_block(
-    question: Question, time: float | None, shots: int, rng: np.random.Generator
-) -> Block:
+def input_block(question: Setup, time: float | None, shots: int, rng: np.random.Generator) -> Block:
     """X, Y and Z eigenstates, read in their own bases; with no time, at once."""
     bases = np.repeat(np.array([[X], [Y], [Z]], np.uint8), question.width, axis=1)
     block = Block(bases, np.full(3, shots // 3), 1, _source(time), choi=True, time=time)

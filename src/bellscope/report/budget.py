@@ -9,8 +9,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from bellscope.api import asking, tables
-from bellscope.api.style import COLOURS, MARKERS, new_figure
+from bellscope.answers import tables
+from bellscope.answers.style import COLOURS, MARKERS, new_figure
+from bellscope.api import asking
 from bellscope.dynamics.inference import method_for
 from bellscope.errors import InputError
 from bellscope.papers.bounds import Bound, for_question
@@ -18,14 +19,14 @@ from bellscope.protocols.above import search_forecast
 from bellscope.protocols.chebyshev import chebyshev_forecast
 from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
 from bellscope.protocols.hamiltonian import hamiltonian_forecast
-from bellscope.runs.question import Kind, Question
+from bellscope.runs.setup import Kind, Setup
 
 
 @dataclass(frozen=True, repr=False)
 class Budget:
     """Each method's cost on a perfect device. The one that `auto` picks comes first."""
 
-    question: Question
+    question: Setup
 
     @cached_property
     def forecasts(self) -> list[Forecast]:
@@ -128,7 +129,7 @@ def budget(
     return found
 
 
-def _remark(question: Question) -> str:
+def _remark(question: Setup) -> str:
     if question.evolves:
         return "Fitted methods are priced as if the terms were as large as the norm bound allows."
     if question.above is not None:
@@ -136,7 +137,7 @@ def _remark(question: Question) -> str:
     return "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer."
 
 
-def _forecasts(question: Question) -> list[Forecast]:
+def _forecasts(question: Setup) -> list[Forecast]:
     if question.evolves:
         best = method_for(replace(question, method="auto"))
         others = [method for method in question.methods if method not in (best, "chebyshev")]

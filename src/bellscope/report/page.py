@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api import tables
-from bellscope.api.outputs import check_output, writing
-from bellscope.api.result import Result
+from bellscope.answers import tables
+from bellscope.answers.outputs import check_output, writing
+from bellscope.answers.result import Result
 from bellscope.api.run import Run
 from bellscope.errors import InputError
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.question import copy_width
+from bellscope.runs.setup import copy_width
 
 MOST_ROWS = 5000
 _MOST_SUBJECT_CHARACTERS = 20_000

@@ -11,12 +11,13 @@ from bellscope.arrays import Array
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.states import GivenState
 from bellscope.paulis.lists import PauliList, PauliSum
-from bellscope.runs.plan import Block, Round
-from bellscope.runs.question import Question
+from bellscope.runs.blocks import Block
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
 from bellscope.runs.store import Store
 
 
-def write_question(store: Store, question: Question) -> None:
+def write_question(store: Store, question: Setup) -> None:
     values = _fields(question)
     values["listed"] = None if question.listed is None else question.listed.codes
     values["intended"] = question.intended and _fields(question.intended)
@@ -25,13 +26,13 @@ def write_question(store: Store, question: Question) -> None:
     write_arrays(store, "question.npz", arrays)
 
 
-def read_question(store: Store) -> Question:
+def read_question(store: Store) -> Setup:
     values = store.read_json("question.json") | read_arrays(store, "question.npz")
     if "listed" in values:
         values["listed"] = PauliList(values["listed"])
     if "intended" in values:
         values["intended"] = _circuit(values["intended"])
-    return Question(**values)
+    return Setup(**values)
 
 
 def write_round(store: Store, index: int, round_: Round) -> None:
@@ -48,6 +49,7 @@ def read_round(store: Store, index: int) -> Round:
     for name, array in read_arrays(store, f"rounds/{index + 1}.npz").items():
         block, _, key = name.rpartition(".")
         (blocks[int(block)] if block else values)[key] = array
+    values.setdefault("random_bases", values["method"] == "shadows")
     return Round(tuple(map(_block, blocks)), **values)
 
 

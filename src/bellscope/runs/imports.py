@@ -8,10 +8,11 @@ import numpy as np
 from bellscope.arrays import Array, Bytes
 from bellscope.errors import InputError
 from bellscope.paulis.lists import X, Z
+from bellscope.runs.blocks import Block
 from bellscope.runs.intake import Arrival, take_in
-from bellscope.runs.plan import Block, Round
-from bellscope.runs.question import Kind, Question, copy_width
 from bellscope.runs.record import Delivery, Record
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Kind, Setup, copy_width
 from bellscope.runs.shots import BasisShots, Readouts, Shots, pack, unpack
 from bellscope.runs.store import Store
 
@@ -83,7 +84,7 @@ def _method(block: Block) -> str:
     return "shadows" if block.source == "rotated" or np.median(block.shots) == 1 else "direct"
 
 
-def _question(kind: Kind, bits: int, copies: int, calibration: Readouts | None) -> Question:
+def _question(kind: Kind, bits: int, copies: int, calibration: Readouts | None) -> Setup:
     if kind == "hamiltonian":
         raise InputError("a Hamiltonian's shots need their times, so they come through `plan`")
     per_qubit = copies * copy_width(kind, 1)
@@ -92,21 +93,22 @@ def _question(kind: Kind, bits: int, copies: int, calibration: Readouts | None) 
             f"the shots have {bits} bits, but each qubit of the {kind} gives {per_qubit}. "
             "Leave out any bit that is not part of the measurement"
         )
-    return Question(kind, bits // per_qubit, calibrate=calibration is not None)
+    return Setup(kind, bits // per_qubit, calibrate=calibration is not None)
 
 
-def _record(question: Question, block: Block, method: str, calibration: Readouts | None) -> Record:
+def _record(question: Setup, block: Block, method: str, calibration: Readouts | None) -> Record:
     """A run that has its calibration shots, if any, and waits for those of `block`."""
     record = Record.new(question, Store())
+    round_ = Round((block,), method, "imported", share=1.0, random_bases=method == "shadows")
     if calibration is None:
-        record.add_round(Round((block,), method, "imported", share=1.0))
+        record.add_round(round_)
         return record
     order, shots = _in_order(calibration.prepared, calibration.counts, calibration.shots)
     calibration = Readouts(calibration.prepared[order], calibration.counts[order], shots)
     prepared, counts, bias = calibration.prepared, calibration.counts, _bias(calibration)
     frames, bases = prepared * np.uint8(X), np.full_like(prepared, Z)
     readout = Block(bases, counts, source="product", bias=bias, frames=frames, flips=prepared)
-    record.add_round(Round((replace(block, bias=bias), readout), method, "imported", share=1.0))
+    record.add_round(replace(round_, blocks=(replace(block, bias=bias), readout)))
     record.add_batch(0, [Delivery(1, np.arange(len(counts)), counts, calibration.shots.packed)])
     return record
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Ints
 from bellscope.paulis.lists import PauliList, Y
-from bellscope.runs.plan import Block
+from bellscope.runs.blocks import Block
 from bellscope.runs.shots import pack, row_bytes, unpack
 from bellscope.runs.store import Store
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ import numpy as np
 from bellscope.arrays import Array, Bytes, Ints
 from bellscope.errors import InputError
 from bellscope.runs import codec
+from bellscope.runs.blocks import Block
 from bellscope.runs.pieces import Piece, thinned, usable_shots
-from bellscope.runs.plan import Block, Round
-from bellscope.runs.question import Question
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
 from bellscope.runs.shots import row_bytes
 from bellscope.runs.store import Store
 
@@ -65,7 +67,7 @@ class Record:
         self._catch_up()
 
     @classmethod
-    def new(cls, question: Question, store: Store) -> Record:
+    def new(cls, question: Setup, store: Store) -> Record:
         """Start a run in `store`, which may hold a subject already."""
         codec.write_question(store, question)
         identity = hashlib.sha256()
@@ -80,8 +82,22 @@ class Record:
         return cls(store)
 
     @cached_property
-    def question(self) -> Question:
+    def setup(self) -> Setup:
         return codec.read_question(self.store)
+
+    @property
+    def path(self) -> Path | None:
+        """The run's folder, or None while it is in memory."""
+        return self.store.path
+
+    @property
+    def first_version(self) -> int:
+        """The format in which the run was begun."""
+        return self.store.first_version
+
+    def checksum(self, file: str) -> str:
+        """The SHA-256 of a stored file. A run in memory has none."""
+        return str(self.store.manifest["files"][file].get("sha256", ""))
 
     @property
     def jobs(self) -> list[dict[str, Any]]:

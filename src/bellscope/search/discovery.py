@@ -24,8 +24,8 @@ from bellscope.kernels.planes import to_words
 from bellscope.kernels.walsh import MOST_SHORT_KEYS
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
-from bellscope.runs.question import check_search
 from bellscope.runs.record import Record
+from bellscope.runs.setup import check_search
 from bellscope.search import groups
 from bellscope.search.ledger import Ledger
 from bellscope.search.schedule import Ground, Search
@@ -55,7 +55,7 @@ def search_run(
 
     `generous` also takes those that the shots cannot show to be below it.
     """
-    question = record.question
+    question = record.setup
     check_search(question.width, above)
     index, pieces = _bell_round(record)
     shots, share = sum(map(len, pieces)), delta * record.share(index)
@@ -106,7 +106,7 @@ class WorstCase(NamedTuple):
     @classmethod
     def of(cls, record: Record, index: int, alpha: float) -> WorstCase:
         """Errors that strike several qubits only raise a factor, so each qubit's worst is taken."""
-        calibration, question = Calibration(record, index), record.question
+        calibration, question = Calibration(record, index), record.setup
         if not calibration.covers(2):
             return cls()
         letters = PauliList.all(question.width // question.qubits).codes
@@ -180,10 +180,9 @@ def _ground(sample: Words, size: int, group: PauliList, choi: bool, least: float
 
 
 def _ledger_path(record: Record, pieces: list[Piece], least: float, size: int) -> Path | None:
-    files = record.store.manifest["files"]
-    identity = repr([sorted({files[piece.file].get("sha256") for piece in pieces}), least, size])
+    identity = repr([sorted({record.checksum(piece.file) for piece in pieces}), least, size])
     name = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    return record.store.path and record.store.path / "searches" / f"{name}.npz"
+    return record.path and record.path / "searches" / f"{name}.npz"
 
 
 def _interval(shots: int, odd: int, alpha: float) -> tuple[float, float]:

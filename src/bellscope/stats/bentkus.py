@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.special import gammaln, pdtrc, xlogy
 
-from bellscope.stats.betting import Doubt
+from bellscope.stats.betting import Uncertainty
 
 _LARGEST_RATE = 1e8
 """Beyond this the Poisson terms lose precision. A larger c is still a bound, and costs nothing."""
@@ -29,7 +29,9 @@ def sum_radius(variance: float, reach: float, alpha: float) -> float:
     return reach * float(np.min(shifts + np.sqrt(np.maximum(moments, 0) * 2 / alpha)))
 
 
-def corrected_radius(variance: float, reach: float, doubt: Doubt, alpha: float) -> float:
+def corrected_radius(
+    variance: float, reach: float, uncertainty: Uncertainty, alpha: float
+) -> float:
     """The same, with the shots of a calibration as further terms."""
-    joint = sum_radius(variance + doubt.deviation**2, max(reach, doubt.reach), alpha)
-    return joint + doubt.remainder
+    joint = sum_radius(variance + uncertainty.deviation**2, max(reach, uncertainty.reach), alpha)
+    return joint + uncertainty.remainder

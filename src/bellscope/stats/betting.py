@@ -27,7 +27,7 @@ _HEDGES = np.arange(-6, 13)
 _TRUST = 0.4 ** np.abs(_HEDGES) / np.sum(0.4 ** np.abs(_HEDGES))
 
 
-class Doubt(NamedTuple):
+class Uncertainty(NamedTuple):
     """Bounds on an error that is a centred sum over calibration shots, plus a remainder."""
 
     whole: float = 0.0
@@ -53,7 +53,7 @@ class Wager:
     value: float
     reaches: Floats
     squares: Floats
-    doubt: Doubt = field(default_factory=Doubt)
+    uncertainty: Uncertainty = field(default_factory=Uncertainty)
 
     @property
     def boldest(self) -> float:
@@ -65,7 +65,7 @@ class Wager:
         for number, stake in enumerate(placed):
             bets = np.maximum(stake * self.reaches, 1e-6)
             prices[number] = stake**2 * (self.squares @ ((-np.log1p(-bets) - bets) / bets**2))
-        return placed, prices + self.doubt.price(stakes, placed)
+        return placed, prices + self.uncertainty.price(stakes, placed)
 
     def evidence(self, stake: float, error: float) -> float:
         """What a stake adds towards an interval of ± `error`, which takes log(2/α) in all."""
@@ -128,11 +128,11 @@ class Sizer:
         self._stakes, prices = one_shot.bet(one_shot.boldest * np.geomspace(1e-15, 1, 300))
         self._rates = np.log(np.maximum(prices / self._stakes, 1e-300))
 
-    def shots(self, error: float, evidence: float, doubt: Doubt) -> tuple[float, float]:
+    def shots(self, error: float, evidence: float, uncertainty: Uncertainty) -> tuple[float, float]:
         """The fewest shots that bring this evidence for ± `error`, and their stake."""
         stakes = evidence / error * np.geomspace(1.02, 30, 120)
         # The rest of a stake's winnings pays for the data, at a rate that falls with more shots.
-        rates = error - (evidence + doubt.price(stakes, stakes)) / stakes
+        rates = error - (evidence + uncertainty.price(stakes, stakes)) / stakes
         if not (rates > 0).any():
             return math.inf, 2 * evidence / error
         stakes, rates = stakes[rates > 0], rates[rates > 0]

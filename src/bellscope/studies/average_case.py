@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import expm
 
-from bellscope.api.style import COLOURS, GREY, MARKERS
+from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.arrays import Complexes
-from bellscope.formats.operators import read_operator
+from bellscope.formats.paulis.operators import read_operator
 from bellscope.papers.average_case import Problem, packing_samples, quantum_lower_bound
 from bellscope.paulis.dense import matrix_of_sum
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.api.learning import learn_channel
-from bellscope.api.style import COLOURS, GREY, MARKERS
 from bellscope.papers.hard_channels import hard_channel
 from bellscope.paulis.lists import PauliList
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api.style import COLOURS, GREY, MARKERS
+from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.papers.gentle import DestructiveRegister, Register, vote_failure_bound
 from bellscope.paulis.dense import density_from
 from bellscope.stats.binomial import mean_interval

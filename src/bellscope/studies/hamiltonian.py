@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.api.learning import learn_hamiltonian
-from bellscope.api.style import COLOURS, GREY, MARKERS
 from bellscope.paulis.lists import PauliList
 
 _METHODS = ("interference", "chebyshev")

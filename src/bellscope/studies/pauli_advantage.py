@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellscope.api.style import COLOURS, MARKERS
+from bellscope.answers.style import COLOURS, MARKERS
 from bellscope.arrays import Floats
 from bellscope.papers import advantage
 from bellscope.papers.advantage_states import Source, mixed_state, product_state

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from bellscope import progress
-from bellscope.api.outputs import check_output, save_figure, writing
-from bellscope.api.style import new_figure
+from bellscope.answers.outputs import check_output, save_figure, writing
+from bellscope.answers.style import new_figure
 from bellscope.errors import InputError
 from bellscope.kernels.workers import as_finished, using
 from bellscope.studies import STUDIES

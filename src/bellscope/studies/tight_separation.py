@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.api.style import COLOURS, GREY, MARKERS
+from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.papers import average_case_separation as maps
 
 Row = dict[str, Any]

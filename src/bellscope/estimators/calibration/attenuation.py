@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, hstack
 
 from bellscope.arrays import Array, Floats
 from bellscope.estimators.calibration.flips import Logs
-from bellscope.stats.betting import Doubt
+from bellscope.stats.betting import Uncertainty
 from bellscope.stats.binomial import Number, count_radius, sigmas_for
 
 PREPARATION = "preparation"
@@ -197,14 +197,14 @@ class Factor:
         known = self.low > 0
         return np.where(known, np.maximum(np.exp(-above), self.value), 1), np.exp(below * known)
 
-    def doubt_of_sum(self, weights: Floats) -> Doubt:
+    def uncertainty_of_sum(self, weights: Floats) -> Uncertainty:
         """The statistical error that these factors put on a sum of terms with these values."""
         attenuation, sizes = self.attenuation, np.abs(weights)
         reaches = np.abs(weights @ attenuation.powers) * attenuation.shared.reach
         reach = float(reaches.max(initial=sizes @ attenuation.own.reach))
         deviation = float(np.sqrt(attenuation.variances_of_sums(weights)[0]))
         remainder = _SECOND_ORDER * float(sizes @ attenuation.logs.variance)
-        return Doubt(float(sizes @ self.relative_error), deviation, reach, remainder)
+        return Uncertainty(float(sizes @ self.relative_error), deviation, reach, remainder)
 
 
 def _as_rows(weights: Array | csr_array) -> csr_array:

@@ -17,7 +17,7 @@ from bellscope.estimators.calibration.shots import Register
 from bellscope.estimators.calibration.stages import Stage
 from bellscope.estimators.tally import View, tally_one_copy
 from bellscope.paulis.lists import PauliList, Z
-from bellscope.runs.plan import Block
+from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 
 MIRROR, COPIES = "mirror", "copies"
@@ -30,24 +30,24 @@ class Calibration:
 
     def __init__(self, record: Record, index: int) -> None:
         self._record, self._index, self._round = record, index, record.rounds[index]
-        self._width = record.question.width
+        self._width = record.setup.width
 
     def covers(self, copies: int) -> bool:
         register = self.register(copies)
-        if copies == 1 and self._round.method == "pauli":
+        if copies == 1 and self._round.calibrates_itself:
             return register.block("identity") is not None
         return any(register.block("product", own) is not None for own in (1, copies))
 
     @property
     def depends_on_letters(self) -> bool:
         """Whether `local` may differ between Paulis on the same qubits."""
-        return self._record.question.choi
+        return self._record.setup.choi
 
     def register(self, copies: int) -> Register:
         """Planning and answering ask about the same shots many times, so they are read once."""
         record, known = self._record, _registers.setdefault(self._record, {})
         shots = int(record.taken(self._index).sum())
-        key = self._index, copies, shots, record.question.preparation_error
+        key = self._index, copies, shots, record.setup.preparation_error
         if key not in known:
             # The cache must not keep its own key alive.
             known[key] = Register(proxy(record), self._index, copies * self._width)
@@ -69,7 +69,7 @@ class Calibration:
         read = np.vstack([view.codes != 0 for _, view in seen])
         deep = np.concatenate([np.full(len(view.rows), bool(block.gates)) for block, view in seen])
         mirrors = None
-        if deep.any() and self._round.method != "pauli":
+        if deep.any() and not self._round.calibrates_itself:
             logs = zip(*(self._mirror(block, view) for block, view in seen), strict=True)
             mirrors = Logs(*map(np.concatenate, logs)), deep
         return self._one_copy(paulis[rows], read, mirrors, seen[0][0].time)
@@ -101,7 +101,7 @@ class Calibration:
 
     def mismatch(self, alpha: float) -> float:
         """A bound q such that two copies of a state have values within q·(1 + |value|)."""
-        if self._record.question.choi or not self._memory:
+        if self._record.setup.choi or not self._memory:
             return 0.0
         return self._mismatch(None).total(alpha)
 
@@ -129,7 +129,7 @@ class Calibration:
         if with_wait:
             factor = _waited(factor, register, self._references(paulis.codes), time)
         inputs = PauliList(paulis.codes[:, : self._width // 2])
-        if self._round.method == "pauli":
+        if self._round.calibrates_itself:
             whole = register.flips("identity")
             assert whole is not None
             # Only diagonal entries reach this circuit, and each is read as a product of its bits.
@@ -190,12 +190,12 @@ class Calibration:
         inputs = PauliList(codes[:, : self._width // 2])
         factor = factor.times(np.hstack([inputs.x, inputs.z]), self.register(2).heating(time))
         # The identity's Choi state has such errors together with the stored input's letter only.
-        doubt = 2 * summed(codes != _input_twice(codes), self._mismatch(time).chances).clip(0)
-        return factor.unsettled(COPIES, doubt, doubt)
+        uncertainty = 2 * summed(codes != _input_twice(codes), self._mismatch(time).chances).clip(0)
+        return factor.unsettled(COPIES, uncertainty, uncertainty)
 
     def _references(self, codes: Bytes) -> Bytes:
         """The letters on the reference qubits of a Choi state, and none elsewhere."""
-        waits = self._record.question.choi & (np.arange(self._width) < self._width // 2)
+        waits = self._record.setup.choi & (np.arange(self._width) < self._width // 2)
         return np.asarray(codes * waits, np.uint8)
 
 

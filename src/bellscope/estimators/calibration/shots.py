@@ -13,7 +13,7 @@ from bellscope.estimators.calibration.stages import LETTERS, Stage
 from bellscope.estimators.tally import bell_planes
 from bellscope.kernels.planes import columns_to_planes, to_planes
 from bellscope.paulis.lists import PauliList, Y, Z
-from bellscope.runs.plan import Block, Source
+from bellscope.runs.blocks import Block, Source
 from bellscope.runs.record import Record
 from bellscope.runs.shots import row_bytes
 
@@ -56,7 +56,7 @@ class Register:
 
     @cached_property
     def preparation(self) -> Preparation:
-        chance = self._record.question.preparation_error
+        chance = self._record.setup.preparation_error
         if chance is None:
             return Preparation.measured(self.readout_logs, self._transfers)
         stated, readout = Preparation.stated(chance, self._bits), self.block("product")
@@ -123,7 +123,7 @@ class Register:
 
     @cached_property
     def _transfers(self) -> list[Transfer]:
-        if self._record.question.preparation_error is not None:
+        if self._record.setup.preparation_error is not None:
             return []
         found = []
         for once, twice in zip(self.numbers("transfer"), self.numbers("echo"), strict=True):

@@ -1,0 +1,1 @@
+"""Typed answers, with their tables and pictures."""

@@ -1,0 +1,154 @@
+"""Numbers and tables as text."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import ROUND_CEILING, Context
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from bellscope.answers.systematics import Systematic
+from bellscope.estimators.caveats import Caveat
+from bellscope.estimators.expectations import Expectations
+
+UNKNOWN = "unknown"
+_DETAIL_ROWS = 24
+_MOST_DECIMALS = 10
+
+
+def rounded(
+    value: float | None, low: float, high: float, digits: int | None = None
+) -> tuple[str, str]:
+    """A value and its interval, which is rounded outwards so that it still holds."""
+    digits = digits_for(high - low) if digits is None else digits
+    if digits > _MOST_DECIMALS:
+        shift = 10.0 ** (digits - 2)
+        parts = rounded(value and value * shift, low * shift, high * shift, 2)
+        return (
+            f"{parts[0]}e-{digits - 2}" if parts[0] != UNKNOWN else UNKNOWN
+        ), f"{parts[1]}e-{digits - 2}"
+    scale = 10**digits
+    ends = math.floor(low * scale + 1e-9) / scale, math.ceil(high * scale - 1e-9) / scale
+    return _number(value, digits), f"[{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]"
+
+
+def digits_for(width: float) -> int:
+    return max(1 - math.floor(math.log10(width / 2)), 2) if width > 0 else 2
+
+
+def correction(calibrated: bool, imported: bool = False) -> str:
+    if calibrated and imported:
+        return "corrected for readout errors, and otherwise as measured"
+    return "corrected for measurement noise" if calibrated else "as measured"
+
+
+def warnings(caveats: Iterable[Caveat]) -> list[str]:
+    return [f"Warning: {caveat.message}" for caveat in caveats]
+
+
+def systematics(sources: Iterable[Systematic]) -> list[str]:
+    return [f"Systematic: {source.cause} {source.cure}" for source in sources]
+
+
+def heading(title: str, state: str, delta: float) -> list[str]:
+    return [
+        f"{title}, {state}.",
+        f"All intervals hold together with probability {1 - delta:.12g}.",
+        "",
+    ]
+
+
+def count(number: float) -> str:
+    return f"{number:,.0f}" if number < 1e10 else f"{number:.1e}"
+
+
+def html(
+    table: Mapping[str, Sequence[str]], before: Sequence[str] = (), after: Sequence[str] = ()
+) -> str:
+    """A table for a notebook, between lines of text."""
+    head = "".join(f"<th>{escape(title)}</th>" for title in table)
+    rows = (
+        "".join(f"<td>{escape(cell)}</td>" for cell in row)
+        for row in zip(*table.values(), strict=True)
+    )
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    top, bottom = (escape("\n".join(lines).strip()) for lines in (before, after))
+    return f"<pre>{top}</pre><table><tr>{head}</tr>{body}</table><pre>{bottom}</pre>"
+
+
+def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, Sequence[str]]:
+    """The columns of a table of estimates. Magnitudes are shown where a sign is unknown."""
+    widths = columns.magnitude_high - columns.magnitude_low
+    digits = digits_for(float(np.median(widths[widths > 0])) if widths.any() else 0)
+    table: dict[str, Sequence[str]] = dict(names)
+
+    def add(titles: tuple[str, str], *parts: Any) -> None:
+        cells = [rounded(value, low, high, digits) for value, low, high in zip(*parts, strict=True)]
+        table.update({title: [cell[j] for cell in cells] for j, title in enumerate(titles)})
+
+    add(("value", "interval"), columns.value, columns.low, columns.high)
+    if columns.systematic.any():
+        parts = np.where(np.isnan(columns.magnitude), np.nan, columns.systematic)
+        table["systematic"] = [_number(part, digits) for part in parts]
+    if (np.isnan(columns.value) & ~np.isnan(columns.magnitude)).any():
+        add(
+            ("magnitude", "its interval"),
+            columns.magnitude,
+            columns.magnitude_low,
+            columns.magnitude_high,
+        )
+        table["square"] = [_number(square, digits + 1) for square in columns.square]
+    return table
+
+
+def aligned(table: Mapping[str, Sequence[str]], left: int = 1) -> list[str]:
+    """Columns under their titles: the first `left` flush left, the others flush right."""
+    padded = [_padded([title, *table[title]], j < left) for j, title in enumerate(table)]
+    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def _padded(column: list[str], flush_left: bool) -> list[str]:
+    width = max(map(len, column))
+    return [cell.ljust(width) if flush_left else cell.rjust(width) for cell in column]
+
+
+def details(entries: dict[str, Any], notes: Mapping[str, str] | None = None) -> list[str]:
+    """Lines for the further entries of an answer. A key's note follows its number."""
+    lines = []
+    for key, entry in entries.items():
+        title = key.replace("_", " ").capitalize()
+        if isinstance(entry, dict) and "low" in entry:
+            value, bounds = rounded(entry["value"], entry["low"], entry["high"])
+            part = _number(entry["systematic"], digits_for(entry["high"] - entry["low"]))
+            remark = f", of which {part} is systematic" if entry["systematic"] else ""
+            lines.append(f"{title}: {value} in {bounds}{remark}")
+        elif isinstance(entry, list) and entry and "low" in entry[0]:
+            lines += ["", f"{title}:", *_listed(entry[:_DETAIL_ROWS])]
+        elif isinstance(entry, list) and entry and isinstance(entry[0], str):
+            lines.append(f"{title}: {' '.join(entry)}")
+        elif isinstance(entry, dict) and "p_value" in entry:
+            lines.append(f"{title}: p = {entry['p_value']:.2g}")
+        elif isinstance(entry, float):
+            number = Context(4, ROUND_CEILING).create_decimal(repr(float(entry)))
+            note = f", {notes[key]}" if notes and key in notes else ""
+            lines.append(f"{title}: {number:g}{note}")
+        elif type(entry) in (str, int):
+            lines.append(f"{title}: {entry}")
+        elif entry is True:
+            lines.append(f"{title}: yes")
+    return lines
+
+
+def _listed(rows: list[dict[str, Any]]) -> list[str]:
+    names = [key for key, cell in rows[0].items() if isinstance(cell, str | int)]
+    table = {name: [str(row[name]) for row in rows] for name in names}
+    if "intended" in rows[0]:
+        table["intended"] = [_number(row["intended"], 3) for row in rows]
+    cells = [rounded(row["value"], row["low"], row["high"]) for row in rows]
+    table |= {"value": [cell[0] for cell in cells], "interval": [cell[1] for cell in cells]}
+    return aligned(table, left=len(names))
+
+
+def _number(value: float | None, digits: int) -> str:
+    return UNKNOWN if value is None or math.isnan(value) else f"{value:z.{digits}f}"

@@ -1,0 +1,1 @@
+"""The crash-safe ledger of jobs that were sent to a back end."""

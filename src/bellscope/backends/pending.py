@@ -1,0 +1,128 @@
+"""Circuits that wait for shots, in each form that a lab might want."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bellscope.backends import subjects
+from bellscope.backends.braket import device_program
+from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.circuits.slots import fill
+from bellscope.errors import InputError
+from bellscope.formats import circuit_export
+from bellscope.formats.braket.devices import read_braket_device
+from bellscope.runs import sequences
+from bellscope.runs.atomic import replacing
+from bellscope.runs.blocks import Block
+from bellscope.runs.record import Record
+
+LANGUAGES = {"qasm2": "qasm", "qasm3": "qasm3", "stim": "stim"}
+
+
+def pending_circuits(record: Record, subject: subjects.Subject | None) -> list[PendingCircuit]:
+    """The circuits of the last round that wait for shots, in the order in which to run them."""
+    slot = Gate(
+        SLOT, tuple(range(record.setup.qubits)), (1.0,) * (record.setup.kind == "hamiltonian")
+    )
+    missing, circuits = record.missing(), []
+    order = record.rounds[-1].order if record.rounds else np.zeros(0, np.int64)
+    for number in order[missing[order] > 0].tolist():
+        block, row = record.rounds[-1].locate(number)
+        shape, shots = record.rounds[-1].blocks[block], int(missing[number])
+        name = record.circuit_id(len(record.rounds) - 1, number)
+        queries, gates = shots * shape.queries_per_shot, subjects.circuit_at(subject, shape.time)
+        circuits.append(PendingCircuit(name, shots, queries, shape, row, gates, slot))
+    return circuits
+
+
+@dataclass(frozen=True)
+class PendingCircuit:
+    """Run it `shots` times, and hand the result to `Run.add` under its `id`."""
+
+    id: str
+    shots: int
+    queries: int
+    _block: Block = field(repr=False)
+    _row: int = field(repr=False)
+    _subject: Circuit | None = field(repr=False)
+    _slot: Gate = field(repr=False)
+
+    def to_qasm2(self) -> str:
+        """OpenQASM 2. A subject that is unknown, or that holds noise, is left opaque."""
+        circuit = sequences.circuit_of(self._block, self._row)
+        if self._subject is not None and circuit_export.can_write(self._subject):
+            return circuit_export.to_qasm2(fill(circuit, self._subject))
+        return circuit_export.to_qasm2(circuit, declare=self._slot)
+
+    def to_qasm3(self, device: object = None, layout: Iterable[int] | None = None) -> str:
+        """OpenQASM 3 that Amazon Braket runs verbatim; with no `device`, on its local simulators.
+
+        `device` is an `AwsDevice`, or its `properties` as an object, a dict or a JSON file.
+        `layout` lists a physical qubit for each wire, then any that swaps may pass through.
+        """
+        if device is None:
+            if layout is not None:
+                raise InputError("a layout names the qubits of a device. Give --device as well")
+            return circuit_export.to_qasm3(self._filled(), self.id)
+        subject = self._needed_subject() or Circuit(len(self._slot.qubits), ())
+        target = read_braket_device(device)
+        return device_program(self._block, self._row, subject, target, layout, self.id)
+
+    def to_qiskit(self) -> Any:
+        """A `QuantumCircuit` named after the id. Transpile it at optimization level 0."""
+        circuit = circuit_export.to_qiskit(self._filled())
+        circuit.name, circuit.metadata = self.id, {"bellscope": self.id}
+        return circuit
+
+    def to_cirq(self) -> Any:
+        """A Cirq circuit with one measurement key."""
+        return circuit_export.to_cirq(self._filled())
+
+    def to_stim(self) -> Any:
+        """A Stim circuit, if the subject is a Clifford circuit."""
+        return circuit_export.to_stim(self._filled())
+
+    def write(
+        self,
+        folder: Path,
+        language: str = "qasm2",
+        *,
+        device: object = None,
+        layout: Iterable[int] | None = None,
+    ) -> Path:
+        """Save as a file named after the id, which appears whole or not at all.
+
+        `device` and `layout` are those of `to_qasm3`.
+        """
+        if language not in LANGUAGES:
+            raise InputError(f"unknown language {language!r}; choose from {', '.join(LANGUAGES)}")
+        path = folder / f"{self.id}.{LANGUAGES[language]}"
+        if language == "qasm3":
+            text = self.to_qasm3(device, layout).encode()
+        elif device is None and layout is None:
+            text = str(getattr(self, f"to_{language}")()).encode()
+        else:
+            raise InputError("--device and --layout are for Amazon Braket. Add --language qasm3")
+        if not path.is_file() or path.read_bytes() != text:
+            folder.mkdir(exist_ok=True)
+            with replacing(path, durable=False) as file:
+                file.write(text)
+        return path
+
+    def _filled(self) -> Circuit:
+        circuit, subject = sequences.circuit_of(self._block, self._row), self._needed_subject()
+        return circuit if subject is None else fill(circuit, subject)
+
+    def _needed_subject(self) -> Circuit | None:
+        """Only a circuit that never calls the subject may lack it."""
+        if self._subject is None and self.queries:
+            raise InputError(
+                "this plan has no gates for its subject, and only OpenQASM 2 can leave it opaque. "
+                "Use that, or pass the subject to `pending`"
+            )
+        return self._subject

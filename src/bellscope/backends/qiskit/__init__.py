@@ -1,0 +1,1 @@
+"""Any Qiskit SamplerV2 as a back end."""

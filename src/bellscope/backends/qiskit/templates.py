@@ -1,0 +1,170 @@
+"""A block as one parametrised Qiskit circuit, with a row of angles for each of its circuits.
+
+It follows the steps of `runs.wiring`. All rows play the same pulses, and differ only in virtual
+rotations.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bellscope.arrays import Bytes, Floats, Ints
+from bellscope.backends.qiskit.layout import Placement
+from bellscope.backends.qiskit.routing import Router
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.library import DELAY_UNITS
+from bellscope.circuits.pulses import QUARTER_TURN
+from bellscope.circuits.slots import fill
+from bellscope.errors import InputError
+from bellscope.runs import sequences
+from bellscope.runs.blocks import Block
+
+REGISTER = "c"
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    circuit: Any
+    """Ready for the device. Wire k is measured into bit k."""
+    quarter_turns: Bytes
+    """For each row of the block, the value of each parameter."""
+    subject_swaps: int
+    """The swaps that routing added among the subject's gates."""
+
+    def angles(self, rows: Ints) -> Floats:
+        return np.asarray(self.quarter_turns[rows] * QUARTER_TURN, np.float64)
+
+
+class Compiler:
+    """Turns the blocks of one run into circuits for one device.
+
+    A subject that `starts_fresh` finds every qubit in |0>, in all circuits of the run.
+    """
+
+    def __init__(
+        self, target: Any, placement: Placement, subject: Circuit, starts_fresh: bool = False
+    ) -> None:
+        self._target, self._placement, self._starts_fresh = target, placement, starts_fresh
+        self._subject = Circuit(subject.qubits, tuple(_timed(g, target) for g in subject.gates))
+        self._router = Router(placement)
+
+    def compile(self, block: Block) -> Template:
+        # With no reference qubits, the subject still acts where it would in a Choi state.
+        beside = block.inputs is not None and len(self._placement.qubits) >= block.width
+        first = block.wires if beside else 0
+        draft = _Draft(self._router, tuple(range(first, first + block.wires)))
+        swaps = 0
+        for step in sequences.steps(block):
+            if isinstance(step, sequences.Slots):
+                gates = fill(Circuit(block.wires, step.gates), self._subject).gates
+                swaps += draft.add_gates(gates, self._starts_fresh)
+            elif isinstance(step, sequences.Fixed):
+                (draft.add_mirror if step.undone else draft.add_gates)(step.gates)
+            elif isinstance(step, sequences.Phases):
+                draft.add_rotations(2 * step.bits)
+            else:
+                draft.add_layer(step)
+            draft.fence()
+        turns = np.hstack(draft.turns) if draft.turns else draft.add_idle_parameter(len(block))
+        return Template(self._translate(draft), turns, swaps)
+
+    def _translate(self, draft: _Draft) -> Any:
+        from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
+        from qiskit.circuit.library import get_standard_gate_name_mapping
+        from qiskit.transpiler import TranspilerError
+
+        region, target = self._router.region, self._target
+        coupled = self._placement.couplers is not None
+        size = target.num_qubits if coupled else max(region) + 1
+        bits = ClassicalRegister(len(draft.wires), REGISTER)
+        circuit = QuantumCircuit(QuantumRegister(size, "q"), bits)
+        circuit.compose(draft.circuit, region, inplace=True)
+        read = [region[wire] for wire in draft.wires]
+        circuit.measure(read, bits)
+        if target is None:
+            return circuit
+        options = {"target": target}
+        if coupled:
+            options |= {"initial_layout": list(range(size)), "routing_method": "none"}
+        elif size > (target.num_qubits or size):
+            # Aer states the width of a state vector, but runs wider Clifford circuits.
+            names = set(get_standard_gate_name_mapping()) & set(target.operation_names)
+            options = {"basis_gates": sorted(names)}
+        try:
+            # Any higher level removes `id` and `x x`, or turns a swap into a relabelling.
+            return transpile(circuit, optimization_level=0, **options)
+        except TranspilerError as error:
+            raise InputError(f"the device cannot run these circuits: {error}") from error
+
+
+class _Draft:
+    """A circuit in the making, on the qubits of a router's region."""
+
+    def __init__(self, router: Router, wires: tuple[int, ...]) -> None:
+        from qiskit import QuantumCircuit
+        from qiskit.circuit import ParameterVector
+
+        self._router, self.wires = router, wires
+        self._angles = ParameterVector("angle", 0)
+        self.circuit = QuantumCircuit(len(router.region))
+        self.turns: list[Bytes] = []
+
+    def add_gates(self, gates: Sequence[Gate], first: bool = False) -> int:
+        """Route and append `gates`, and count the swaps that this takes."""
+        stretch = self._router.route(gates, self.wires, first)
+        self.circuit.compose(stretch.circuit, inplace=True)
+        return stretch.swaps
+
+    def add_mirror(self, gates: Sequence[Gate]) -> None:
+        """Undo `gates` swap for swap, so that a mirror holds the same errors twice."""
+        self.circuit.compose(self._router.route(gates, self.wires).circuit.inverse(), inplace=True)
+
+    def add_layer(self, layer: sequences.Layer) -> None:
+        wires = self.wires[: layer.bases.shape[1]]
+        for turns in np.moveaxis(layer.quarter_turns(), 2, 0):
+            if layer.prepares:
+                self.circuit.h(wires)
+            self.add_rotations(turns)
+            if not layer.prepares:
+                self.circuit.h(wires)
+
+    def add_rotations(self, turns: Bytes) -> None:
+        """Turn the first wires about Z, by each row's own angles."""
+        self.turns.append(turns)
+        for wire in self.wires[: turns.shape[1]]:
+            self.circuit.rz(self._new_angle(), wire)
+
+    def add_idle_parameter(self, rows: int) -> Bytes:
+        """Samplers run a circuit without parameters once, however many repeats are asked for."""
+        self.circuit.rz(self._new_angle(), self.wires[0])
+        return np.zeros((rows, 1), np.uint8)
+
+    def fence(self) -> None:
+        self.circuit.barrier(self.wires)
+
+    def _new_angle(self) -> Any:
+        self._angles.resize(len(self._angles) + 1)
+        return self._angles[-1]
+
+
+def _timed(gate: Gate, target: Any) -> Gate:
+    """Round a delay to the grid on which the device starts its pulses."""
+    if gate.name != "delay" or target is None or not target.dt:
+        return gate
+    unit = DELAY_UNITS[int(gate.params[1])]
+    ticks = gate.params[0] * (1 if unit == "dt" else _SECONDS[unit] / target.dt)
+    grid = math.lcm(target.pulse_alignment, target.acquire_alignment)
+    rounded = grid * round(ticks / grid)
+    if not math.isclose(rounded, ticks):
+        warnings.warn(
+            f"a delay of {ticks:g} dt becomes {rounded} dt: the device works in steps of {grid} dt",
+            stacklevel=1,
+        )
+    return Gate("delay", gate.qubits, (rounded, DELAY_UNITS.index("dt")))

@@ -1,0 +1,149 @@
+"""The Choi state of a long chain's evolution as a matrix product state, by quimb.
+
+Each site is a reference qubit with its partner. Terms on neighbours are exponentiated together;
+any other term is an operator of bond dimension 2.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy.linalg import expm
+
+from bellscope.arrays import Array, Bytes, Complexes, Ints
+from bellscope.circuits.library import PAULIS
+from bellscope.dynamics.outcomes import pair_rotations
+from bellscope.errors import InputError, require
+from bellscope.paulis.lists import PauliSum, Y
+from bellscope.runs.blocks import Block
+from bellscope.runs.shots import pack, unpack
+
+MAX_BOND = 256
+MAX_DISTANT_TERMS = 30
+MAX_DISCARDED = 1e-4
+"""The weight that all truncations together may drop."""
+_CUTOFF = 1e-9
+_ANGLE_OF_A_STEP = 1.2
+_OUTER = 1 / (4 - 4 ** (1 / 3))
+_SUZUKI = (_OUTER, _OUTER, 1 - 4 * _OUTER, _OUTER, _OUTER)
+_SHOTS_AT_ONCE = 1 << 16
+_ON_PARTNER = [np.kron(np.eye(2), pauli) for pauli in PAULIS]
+
+
+class Chain:
+    def __init__(self, operator: PauliSum) -> None:
+        self._quimb = require("quimb.tensor", "quimb")
+        operator = operator.split()[1]
+        self._sites = operator.paulis.qubits
+        self._bonds: dict[int, Complexes] = defaultdict(lambda: np.zeros((16, 16), np.complex128))
+        self._distant: list[tuple[float, int, Bytes]] = []
+        for size, codes in zip(operator.coefficients, operator.paulis.codes, strict=True):
+            first, last = np.flatnonzero(codes)[[0, -1]].tolist()
+            if last - first > 1:
+                self._distant.append((size, first, codes[first : last + 1]))
+            else:
+                left = min(first, self._sites - 2)
+                self._bonds[left] += size * np.kron(
+                    *(_ON_PARTNER[c] for c in codes[left : left + 2])
+                )
+        if len(self._distant) > MAX_DISTANT_TERMS:
+            raise InputError(
+                f"beyond 10 qubits the simulator takes chains, with at most {MAX_DISTANT_TERMS} "
+                f"terms that reach past a neighbour; this has {len(self._distant):,}"
+            )
+        self._speed = float(
+            (np.abs(operator.coefficients) @ (operator.paulis.codes != 0)).max(initial=0)
+        )
+
+    def at(self, time: float) -> ChainCopy:
+        """Suzuki's product formula of fourth order."""
+        state = self._quimb.MPS_product_state(
+            [np.eye(2, dtype=complex).ravel() / 2**0.5] * self._sites
+        )
+        options = {"info": {}, "cutoff": _CUTOFF, "cutoff_mode": "rsum2", "max_bond": MAX_BOND}
+        steps = max(math.ceil(time * self._speed / _ANGLE_OF_A_STEP), 1)
+        for span in np.tile(_SUZUKI, steps) * time / steps:
+            gates = [
+                (left, expm(-0.5j * span * bond)) for left, bond in sorted(self._bonds.items())
+            ]
+            for left, gate in gates:
+                state.gate_with_auto_swap_(gate, (left, left + 1), **options)
+            turns = [self._turn(span / 2, *term) for term in self._distant[:-1]]
+            for turn in [*turns, *(self._turn(span, *t) for t in self._distant[-1:]), *turns[::-1]]:
+                state.gate_with_submpo_(turn, **options)
+            for left, gate in gates[::-1]:
+                state.gate_with_auto_swap_(gate, (left, left + 1), **options)
+        state.right_canonize()
+        state.permute_arrays("lpr")
+        first, *middle, last = (state[site].data for site in range(self._sites))
+        if (discarded := 1 - np.linalg.norm(first) ** 2) > MAX_DISCARDED:
+            raise InputError(
+                f"at time {time:.3g} this chain is too entangled to simulate: bonds of "
+                f"{MAX_BOND} drop {discarded:.0e} of its weight"
+            )
+        return ChainCopy([first[None], *middle, last[..., None]])
+
+    def _turn(self, span: float, size: float, first: int, codes: Bytes) -> Any:
+        """exp(-i·span·size·P) = cos·I - i·sin·P."""
+        arrays = [np.einsum("lr,lud->lrud", np.eye(2), [np.eye(4), _ON_PARTNER[c]]) for c in codes]
+        arrays[0] = np.tensordot([np.cos(span * size), -1j * np.sin(span * size)], arrays[0], 1)
+        arrays[-1] = arrays[-1].sum(axis=1)
+        sites = range(first, first + len(codes))
+        return self._quimb.MatrixProductOperator(arrays, sites=sites, L=self._sites)
+
+
+class ChainCopy:
+    """Samples site by site, from tensors (left, site, right) in right-canonical form."""
+
+    def __init__(self, tensors: list[Array]) -> None:
+        self.tensors = tensors
+
+    def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
+        bases, parts = block.bases[rows], []
+        if block.inputs is not None:
+            each = zip(bases, block.inputs[rows], counts.tolist(), strict=True)
+            return np.concatenate([self._from_input(*own, rng) for own in each])
+        # Twirled circuits of one setting are neighbours, and differ only in flips.
+        starts = np.flatnonzero(np.r_[True, (bases[1:] != bases[:-1]).any(axis=1)])
+        for codes, total in zip(bases[starts], np.add.reduceat(counts, starts), strict=True):
+            turns = pair_rotations(codes, bool(block.gates))
+            turned = [
+                (turn @ tensor).astype(np.complex64)
+                for turn, tensor in zip(turns, self.tensors, strict=True)
+            ]
+            for done in range(0, total, _SHOTS_AT_ONCE):
+                parts.append(_draw(turned, min(total - done, _SHOTS_AT_ONCE), rng))
+        return np.concatenate(parts)
+
+    def _from_input(
+        self, bases: Bytes, signs: Bytes, shots: int, rng: np.random.Generator
+    ) -> Bytes:
+        """Project the reference qubits, which leaves the conjugate of their state as the input."""
+        sites, tensors, carried = len(self.tensors), [], np.ones((1, 1))
+        found = np.repeat(signs ^ (bases[:sites] == Y), 4).reshape(-1, 4) == [0, 0, 1, 1]
+        for turn, kept, tensor in [
+            *zip(pair_rotations(bases, False), found, self.tensors, strict=True)
+        ][::-1]:
+            projected = (turn * kept[:, None]) @ tensor @ carried
+            right, rest = np.linalg.qr(projected.reshape(len(tensor), -1).T)
+            tensors.append(right.T.reshape(-1, *projected.shape[1:]).astype(np.complex64))
+            carried = rest.T / np.linalg.norm(rest)
+        return pack(unpack(_draw(tensors[::-1], shots, rng), 2 * sites)[:, sites:])
+
+
+def _draw(tensors: list[Array], shots: int, rng: np.random.Generator) -> Bytes:
+    """Shots that agree so far share their work."""
+    states, branch = np.ones((1, 1), np.complex64), np.zeros(shots, np.int64)
+    outcomes = np.empty((len(tensors), shots), np.uint8)
+    for site, tensor in enumerate(tensors):
+        grown = (states @ tensor.reshape(len(tensor), -1)).reshape(4 * len(states), -1)
+        parts = grown.view(np.float32)
+        chances = np.einsum("ij,ij->i", parts, parts)
+        running = np.cumsum(chances.reshape(-1, 4), axis=1)[branch]
+        outcomes[site] = (running[:, :3] <= rng.random((shots, 1)) * running[:, 3:]).sum(axis=1)
+        taken, branch = np.unique(4 * branch + outcomes[site], return_inverse=True)
+        states = grown[taken] / np.sqrt(chances[taken, None])
+    return pack(np.vstack([outcomes >> 1, outcomes & 1]).T)

@@ -1,0 +1,87 @@
+"""Sample Clifford subjects and calibrations with Stim, under a perfect measurement."""
+
+from dataclasses import replace
+
+import numpy as np
+import stim
+
+from bellscope.arrays import Bytes, Ints
+from bellscope.backends.simulators.flips import final_bases, random_flips, settings_of, stim_seed
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.slots import copy_gates, fill, placed
+from bellscope.circuits.stim_spelling import stim_circuit
+from bellscope.paulis.lists import PauliList, X, Y
+from bellscope.runs.blocks import Block
+from bellscope.runs.sequences import circuit_of
+from bellscope.runs.shots import pack
+
+
+class CliffordCopy:
+    """A subject of Clifford gates, resets and Pauli noise."""
+
+    def __init__(self, subject: tuple[Gate, ...], qubits: int, choi: bool) -> None:
+        self._subject = Circuit(qubits, subject)
+        self._copy = copy_gates(subject, qubits, choi)
+        self._sources: dict[int, tuple[stim.Circuit, stim.TableauSimulator]] = {}
+
+    def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
+        """Packed shots, without the twirl and without noise outside the subject."""
+        if block.inputs is not None:
+            each = zip(rows.tolist(), counts.tolist(), strict=True)
+            return np.concatenate([_sampled(block, *own, self._subject, rng) for own in each])
+        source, state = self._source(block)
+        measurement = stim_circuit(block.entangler)
+        state = state.copy(seed=0)
+        state.do(measurement)
+        bases = final_bases(block, rows)
+        # One noiseless outcome for each row is enough: the flips bring all the randomness.
+        shots, _ = random_flips(source + measurement, bases, counts, rng, with_stabilizers=True)
+        if block.copies == 2:
+            shots ^= _possible_outcomes(state, bases[:1])
+        else:
+            shots ^= np.repeat(_possible_outcomes(state, bases), counts, axis=0)
+        return shots
+
+    def _source(self, block: Block) -> tuple[stim.Circuit, stim.TableauSimulator]:
+        """The noisy circuit that makes the copies, and their state without noise."""
+        if block.copies not in self._sources:
+            circuit = stim.Circuit()
+            for first in range(0, block.wires, block.width):
+                circuit += stim_circuit(placed(self._copy, tuple(range(first, block.wires))))
+            state = stim.TableauSimulator(seed=0)
+            state.set_num_qubits(block.wires)
+            state.do(circuit.without_noise())
+            self._sources[block.copies] = circuit, state
+        return self._sources[block.copies]
+
+
+def calibration_shots(block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
+    """Packed shots of a perfect chip, without the twirl and without the subject."""
+    nobody = Circuit(len(block.slot), ())
+    parts = settings_of(block, rows)
+    if block.inputs is not None:
+        parts = [slice(j, j + 1) for j in range(len(rows))]
+    return np.concatenate(
+        [_sampled(block, rows[part][0], counts[part].sum(), nobody, rng) for part in parts]
+    )
+
+
+def _sampled(
+    block: Block, row: int, count: int, subject: Circuit, rng: np.random.Generator
+) -> Bytes:
+    bare = replace(block, frames=None, pair_frames=None, inner_frames=None, wait_frames=None)
+    circuit = stim_circuit(fill(circuit_of(bare, row), subject).gates)
+    circuit += stim.Circuit(f"M {' '.join(map(str, range(block.wires)))}")
+    sampler = circuit.compile_sampler(seed=stim_seed(rng))
+    return np.asarray(sampler.sample(int(count), bit_packed=True))
+
+
+def _possible_outcomes(state: stim.TableauSimulator, bases: PauliList) -> Bytes:
+    outcomes = np.empty(bases.codes.shape, np.uint8)
+    wires = range(bases.qubits)
+    for row, codes in enumerate(bases.codes):
+        reader = state.copy(seed=0)
+        reader.h(*np.flatnonzero(codes == X).tolist())
+        reader.h_yz(*np.flatnonzero(codes == Y).tolist())
+        outcomes[row] = reader.measure_many(*wires)
+    return pack(outcomes)

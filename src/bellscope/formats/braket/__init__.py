@@ -1,0 +1,1 @@
+"""Amazon Braket's devices, programs and results."""

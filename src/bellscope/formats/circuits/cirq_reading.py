@@ -1,0 +1,130 @@
+"""Read Cirq circuits, gates and channels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.library import DELAY_UNITS
+from bellscope.circuits.noise import MAX_KRAUS_QUBITS, MAX_UNITARY_QUBITS
+from bellscope.errors import InputError, located, require
+from bellscope.formats.circuit_export import cirq_gates
+from bellscope.formats.circuits.builder import (
+    CLASSICAL_CONTROL,
+    Builder,
+    check_gates,
+    check_nesting,
+    check_qubits,
+    unbound,
+)
+from bellscope.formats.circuits.channels import gate_of_matrices
+from bellscope.formats.circuits.renumbering import check_bit_order
+
+cirq = require("cirq", "cirq-core")
+
+_NAMED = cirq_gates(cirq)
+_ROTATIONS = {cirq.XPowGate: "rx", cirq.YPowGate: "ry", cirq.ZPowGate: "rz"}
+_ROTATIONS |= {cirq.XXPowGate: "rxx", cirq.YYPowGate: "ryy", cirq.ZZPowGate: "rzz"}
+_ROTATIONS |= {cirq.CZPowGate: "cp"}
+
+
+def read_cirq(source: Any) -> Circuit | None:
+    """A circuit, operation or gate; None for any other object."""
+    if isinstance(source, cirq.Gate):
+        source = source.on(*cirq.LineQid.for_gate(source))
+    if isinstance(source, cirq.Operation | cirq.Moment):
+        source = cirq.Circuit(source)
+    if not isinstance(source, cirq.AbstractCircuit):
+        return None
+    index = _numbering(sorted(source.all_qubits()))
+    qubits = max(index.values(), default=-1) + 1
+    check_qubits(qubits)
+    check_gates(_size(source, 0))
+    builder = Builder()
+    for number, moment in enumerate(source):
+        with located(f"moment {number}"):
+            for operation in moment:
+                _add(builder, operation, index)
+    return builder.circuit(qubits)
+
+
+def _numbering(qubits: list[Any]) -> dict[Any, int]:
+    """Line qubits keep their numbers, gaps included. Others are numbered in sorted order."""
+    if any(qubit.dimension != 2 for qubit in qubits):
+        raise InputError("the circuit acts on a qudit. Give a circuit on qubits")
+    lines = [qubit for qubit in qubits if isinstance(qubit, cirq.LineQubit | cirq.LineQid)]
+    if len(lines) == len(qubits) and all(qubit.x >= 0 for qubit in lines):
+        return {qubit: qubit.x for qubit in lines}
+    index = {qubit: k for k, qubit in enumerate(qubits)}
+    for qubit in lines:
+        if index[qubit] != qubit.x:
+            raise InputError(
+                f"{qubit!r} is qubit {index[qubit]} in this circuit's sorted order, but in a Pauli "
+                f"it means qubit {qubit.x}. Map all the qubits to cirq.LineQubit, from 0 up, with "
+                "circuit.transform_qubits"
+            )
+    return index
+
+
+def _size(circuit: Any, depth: int) -> int:
+    check_nesting(depth)
+    size = 0
+    for operation in circuit.all_operations():
+        inner = operation.untagged
+        if isinstance(inner, cirq.CircuitOperation) and isinstance(inner.repetitions, int):
+            size += abs(inner.repetitions) * max(_size(inner.circuit, depth + 1), 1)
+        else:
+            size += 1
+        check_gates(size)
+    return size
+
+
+def _add(builder: Builder, operation: Any, index: dict[Any, int]) -> None:
+    if cirq.control_keys(operation) or getattr(operation.untagged, "repeat_until", None):
+        raise InputError(CLASSICAL_CONTROL)
+    if cirq.is_parameterized(operation):
+        raise unbound(cirq.parameter_names(operation))
+    qubits = tuple(index[qubit] for qubit in operation.qubits)
+    if isinstance(operation.gate, cirq.MeasurementGate | cirq.PauliMeasurementGate):
+        builder.measure(qubits)
+        # A default key names its qubits, which shows that no router has moved them since.
+        unmoved = operation.gate.key == ",".join(map(str, operation.qubits))
+        if isinstance(operation.gate, cirq.MeasurementGate) and not unmoved:
+            check_bit_order({qubit: bit for bit, qubit in enumerate(qubits)})
+    elif gates := list(_gates(operation.gate, qubits)):
+        for gate in gates:
+            builder.add(gate)
+    elif qubits:
+        parts = cirq.decompose_once(operation, None)
+        if parts is None or any(qubit not in index for part in parts for qubit in part.qubits):
+            raise InputError(
+                f"{str(operation)[:80]} has no matrix of a usable size and no decomposition on "
+                "its own qubits. Write it with smaller gates"
+            )
+        for part in parts:
+            _add(builder, part, index)
+
+
+def _gates(gate: Any, qubits: tuple[int, ...]) -> Iterator[Gate]:
+    """Nothing, for a gate that has to be decomposed."""
+    if gate is None or not qubits:
+        return
+    turns = [name for kind, name in _ROTATIONS.items() if isinstance(gate, kind)]
+    if turns and not np.isfinite(gate.exponent):
+        yield Gate(turns[0], qubits, (gate.exponent,))
+    elif names := [name for name, known in _NAMED.items() if known == gate]:
+        yield Gate(names[0], qubits)
+    elif turns:
+        yield Gate(turns[0], qubits, (float(np.pi * gate.exponent),))
+    elif isinstance(gate, cirq.WaitGate):
+        duration = float(gate.duration.total_nanos()), float(DELAY_UNITS.index("ns"))
+        yield from (Gate("delay", (k,), duration) for k in qubits)
+    elif isinstance(gate, cirq.IdentityGate):
+        yield from (Gate("id", (k,)) for k in qubits)
+    elif isinstance(gate, cirq.DepolarizingChannel) and len(qubits) <= MAX_UNITARY_QUBITS:
+        yield Gate("depolarize", qubits, (float(gate.p),))
+    elif len(qubits) <= MAX_UNITARY_QUBITS and cirq.has_unitary(gate):
+        yield gate_of_matrices(cirq.unitary(gate))._replace(qubits=qubits)
+    elif len(qubits) <= MAX_KRAUS_QUBITS and cirq.has_kraus(gate):
+        yield gate_of_matrices(cirq.kraus(gate))._replace(qubits=qubits)

@@ -1,0 +1,1 @@
+"""Pauli lists, operators and input states."""

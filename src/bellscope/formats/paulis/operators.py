@@ -1,0 +1,135 @@
+"""Pauli lists, channel entries and operators, with position k of each string for qubit k."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from bellscope.errors import InputError, located
+from bellscope.formats.paulis.fermions import is_fermionic, mapped_to_qubits, mapping_named
+from bellscope.formats.paulis.objects import (
+    items_of,
+    single_terms,
+    terms_from_json,
+    terms_from_object,
+)
+from bellscope.formats.paulis.tables import entries_from_text, terms_from_table
+from bellscope.formats.paulis.terms import NO_PAULIS
+from bellscope.formats.paulis.text import list_from_text, split_entry, sum_from_text
+from bellscope.formats.paulis.words import dense_label, parse_word
+from bellscope.formats.sources import exists, is_whole, load, path_of, shown
+from bellscope.formats.text.lines import parse_each, plain
+from bellscope.paulis.lists import PauliList, PauliSum, check_size
+
+# Only the letters of Paulis, numbers and Cirq's q(0); or a coefficient and then anything.
+_INLINE = re.compile(r"(?i)[^a-df-hk-pr-w/\\~]*|[-+]?(?:[0-9.]+|nan|inf)[ *][^.]*")
+
+
+def read_paulis(source: object, qubits: int) -> PauliList:
+    """A list of Paulis from a file, text, a list or an SDK's object, in order and with repeats."""
+    _check_qubits(qubits)
+    if isinstance(source, PauliList) and len(source) and source.qubits == qubits:
+        check_size(len(source), qubits)
+        return source
+    with _opened(source, qubits) as (data, is_file):
+        if isinstance(data, list) and set(map(type, data)) == {str} and len(data[0]) == qubits:
+            # Clean dense labels are the usual case, and need no parsing one by one.
+            with suppress(InputError, UnicodeError):
+                return PauliList.from_labels(data)
+        if isinstance(data, str):
+            return (terms_from_table(data, qubits) or list_from_text(data, qubits)).as_list(qubits)
+        return (terms_from_json if is_file else terms_from_object)(data).as_list(qubits)
+
+
+def read_operator(source: object, qubits: int | None, mapping: str | None = None) -> PauliSum:
+    """A real sum of Paulis, term by term. Without `qubits`, the terms tell their number.
+
+    `mapping` names the transform that puts a fermionic operator on qubits.
+    """
+    mapping = mapping_named(mapping)
+    if qubits is not None:
+        _check_qubits(qubits)
+    with _opened(source, qubits or 1) as (data, is_file):
+        if is_fermionic(data):
+            return mapped_to_qubits(data, qubits, mapping)
+        if isinstance(data, str):
+            return (terms_from_table(data, qubits) or sum_from_text(data)).as_sum(qubits)
+        return (terms_from_json if is_file else terms_from_object)(data).as_sum(qubits)
+
+
+def read_entries(source: object, qubits: int) -> PauliList:
+    """A channel's `INPUT -> OUTPUT` lines or pairs, as strings on 2·qubits with the input first."""
+    _check_qubits(qubits)
+    if isinstance(source, PauliList):
+        return read_paulis(source, 2 * qubits)
+    with _opened(source, 2 * qubits) as (data, _):
+        if isinstance(data, tuple) and len(data) == 2 and all(map(_is_one_side, data)):
+            data = [data]
+        if isinstance(data, str):
+            unit, entries = "line", entries_from_text(data, qubits)
+        else:
+            items = items_of(data.items() if isinstance(data, dict) else data)
+            unit, entries = "entry", list(enumerate(items, 1))
+        if not entries:
+            raise InputError(NO_PAULIS)
+        check_size(len(entries), 2 * qubits)
+        return PauliList.from_labels(parse_each(entries, lambda e: _entry_label(e, qubits), unit))
+
+
+def _is_one_side(value: object) -> bool:
+    return isinstance(value, str) and ">" not in plain(value)
+
+
+def _entry_label(entry: Any, qubits: int) -> str:
+    sides = split_entry(entry) if isinstance(entry, str) else entry
+    if isinstance(sides, np.ndarray):
+        sides = sides.tolist()
+    if not isinstance(sides, list | tuple) or len(sides) != 2:
+        raise InputError(f"{shown(entry)} is not an entry of a channel. Give (input, output)")
+    return _bare_label(sides[0], qubits) + _bare_label(sides[1], qubits)
+
+
+def _bare_label(pauli: object, qubits: int) -> str:
+    if isinstance(pauli, str):
+        return dense_label(parse_word(pauli), qubits)
+    terms = single_terms(pauli)
+    if [coefficient for coefficient, _ in terms] != [1]:
+        raise InputError(f"{shown(pauli)} has a sign or a coefficient. Give one bare Pauli")
+    return dense_label(terms[0][1], qubits)
+
+
+def _check_qubits(qubits: int) -> None:
+    if not is_whole(qubits) or qubits < 1:
+        raise InputError(f"the number of qubits must be 1 or more, not {shown(qubits)}")
+    check_size(1, qubits)
+
+
+@contextmanager
+def _opened(source: object, qubits: int) -> Iterator[tuple[Any, bool]]:
+    """The content of `source` and whether it is a file, whose name then goes on every error."""
+    is_inline = isinstance(source, str) and not exists(source) and _looks_inline(source)
+    path = None if is_inline else path_of(source)
+    if path is None:
+        yield _within_limit(source, qubits), False
+        return
+    with located(path):
+        if isinstance(source, str) and not exists(source):
+            raise InputError(
+                "there is no such file, nor is this a Pauli such as XIZ or X0 Z2. Check the name"
+            )
+        yield _within_limit(load(path), qubits), True
+
+
+def _looks_inline(text: str) -> bool:
+    return "\n" in text or "->" in plain(text) or bool(_INLINE.fullmatch(text))
+
+
+def _within_limit(data: Any, qubits: int) -> Any:
+    """Count before parsing, so that too much is refused at once."""
+    if isinstance(data, str):
+        check_size(data.count("\n"), qubits)
+    elif isinstance(data, list | tuple | dict):
+        check_size(len(data), qubits)
+    return data

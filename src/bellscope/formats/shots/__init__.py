@@ -1,0 +1,1 @@
+"""Measured bits in other tools' files and objects."""

@@ -1,0 +1,193 @@
+"""Shots from other tools' files and objects, with bit k of each shot put in place k."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bellscope.errors import InputError, located
+from bellscope.formats.shots import shadows as shots_bases
+from bellscope.formats.shots.braket import from_braket
+from bellscope.formats.shots.outcomes import Order, check_width, from_outcomes, needed_width
+from bellscope.formats.shots.qiskit import from_qiskit
+from bellscope.formats.shots.records import qiskit as records_qiskit
+from bellscope.formats.shots.records import reading as records
+from bellscope.formats.shots.registers import Registers, refuse_registers
+from bellscope.formats.shots.sdks import from_cirq, from_pytket
+from bellscope.formats.shots.stim import from_stim_array, from_stim_file
+from bellscope.formats.shots.text import from_text
+from bellscope.formats.sources import is_a, load, path_of, shown
+from bellscope.runs.shots import BasisShots, Readouts, Shots
+
+_STIM_FORMATS = ("stim-01", "stim-b8", "stim-hits", "stim-dets", "stim-r8", "stim-ptb64")
+SHOT_FORMATS = ("qiskit", "bits", *_STIM_FORMATS, "braket", "cirq", "pennylane", "pytket")
+BASIS_FORMATS = (*SHOT_FORMATS, "shadow-text")
+
+_READOUTS = 'give plain JSON or a dict of {prepared bits: counts}, as in {"0": {"0": 98, "1": 2}}'
+_RESULT_READERS = {
+    "qiskit": from_qiskit,
+    "cirq": from_cirq,
+    "braket": from_braket,
+    "pytket": from_pytket,
+}
+_FORMAT_WITH_FIELD = {
+    "results": "qiskit",
+    "__type__": "qiskit",
+    "cirq_type": "cirq",
+    "measuredQubits": "braket",
+    "bits": "pytket",
+}
+
+
+def read_shots(
+    source: object,
+    format: str | None = None,
+    *,
+    width: int | None = None,
+    registers: Sequence[str] | None = None,
+) -> Shots:
+    """Read one circuit's shots from a path, an SDK's result, or bare counts, lists or arrays.
+
+    `format` is needed unless the type of `source` tells it. `width` is the number of bits
+    expected. `registers` picks and orders named registers, starting with the one that holds bit 0.
+    """
+    path = path_of(source)
+    with nullcontext() if path is None else located(path):
+        name = _format_of(source, format, SHOT_FORMATS)
+        width = None if width is None else needed_width(width)
+        registers = [registers] if isinstance(registers, str) else registers
+        return _read(source if path is None else path, name, width, registers)
+
+
+def read_basis_shots(
+    source: object,
+    format: str | None = None,
+    *,
+    qubits: int | None = None,
+    registers: Sequence[str] | None = None,
+) -> BasisShots:
+    """Read single-copy shots with their settings: records, `{basis: counts}` or a shadow.
+
+    Position k of a basis or an input is qubit k. `format` gives the order of the outcomes alone.
+    """
+    path = path_of(source)
+    with nullcontext() if path is None else located(path):
+        if format is not None or path is not None:
+            format = _format_of(source, format, BASIS_FORMATS)
+        qubits = None if qubits is None else needed_width(qubits)
+        registers = [registers] if isinstance(registers, str) else registers
+        data = _as_records(source if path is None else load(path))
+        if format == "shadow-text":
+            refuse_registers(registers)
+            return shots_bases.from_shadow_text(data, qubits)
+        if _is_shadow(data):
+            refuse_registers(registers)
+            if _format_of(data, format, BASIS_FORMATS) != "pennylane":
+                raise InputError("arrays are read as PennyLane's shadows. Use --format pennylane")
+            return shots_bases.from_pennylane_shadow(data, qubits)
+        if isinstance(data, str) or records.is_table(data):
+            refuse_registers(registers)
+            format = _format_of(data, format, BASIS_FORMATS)
+        order: Order | None = None if format is None else _order_of(format)
+
+        def read(counts: Any, width: int | None) -> Shots:
+            return _read(counts, _format_of(counts, format, SHOT_FORMATS), width, registers)
+
+        return records.from_data(data, order, qubits, read)
+
+
+def _as_records(data: Any) -> Any:
+    if is_a(data, "qiskit_experiments", "ExperimentData"):
+        return records_qiskit.records_of(data)
+    if is_a(data, "pandas", "DataFrame"):
+        return (
+            data.to_dict("records")
+            if "counts" in data and data["counts"].dtype == object
+            else data.to_csv(index=data.index.dtype.kind != "i")
+        )
+    return data
+
+
+def _is_shadow(data: Any) -> bool:
+    """A `ClassicalShadow`, or arrays of bits and recipes."""
+    if isinstance(data, list | tuple):
+        return len(data) == 2 and all(isinstance(own, list | np.ndarray) for own in data)
+    return is_a(data, "pennylane") or (isinstance(data, np.ndarray) and data.dtype != object)
+
+
+def _order_of(format: str) -> Order:
+    return "qiskit" if format == "qiskit" else "cirq" if format == "cirq" else "bits"
+
+
+def read_readouts(
+    source: object, format: str | None, width: int, registers: Registers = None
+) -> Readouts | None:
+    """Read `{prepared bits: counts}`. The prepared bits are in the same order as the outcomes."""
+    if source is None:
+        return None
+    path = path_of(source)
+    with located("the calibration" if path is None else path):
+        data = source if path is None else load(path)
+        if not isinstance(data, Mapping) or not data:
+            raise InputError(_READOUTS)
+        # Formats that hold no counts all have bit k at position k.
+        format = "bits" if format in (*_STIM_FORMATS, "shadow-text") else format
+        prepared, parts = [], []
+        for state, counts in data.items():
+            if not isinstance(state, str) or isinstance(counts, str | int | float):
+                raise InputError(_READOUTS)
+            with located(f"prepared state {shown(state)}"):
+                name = _format_of(counts, format, SHOT_FORMATS)
+                prepared.append(
+                    _read({state: 1}, name if name == "qiskit" else "bits", width, None)
+                )
+                # Braket's registers reorder qubits, which data and calibration must share.
+                parts.append(_read(counts, name, width, registers if name == "braket" else None))
+        shots = Shots(np.concatenate([part.packed for part in parts]), width)
+        sizes = np.array([len(part) for part in parts], np.int64)
+        return Readouts(np.vstack([state.bits() for state in prepared]), sizes, shots)
+
+
+def _format_of(source: object, format: str | None, choices: Sequence[str]) -> str:
+    listed = ", ".join(choices)
+    if format is not None and format not in choices:
+        raise InputError(
+            f"there is no format {shown(format)} for these shots. Choose from {listed}"
+        )
+    item = source[0] if isinstance(source, list | tuple) and source else source
+    maker = next((name for name in choices if is_a(item, name)), None)
+    if maker and format not in (None, maker):
+        raise InputError(f"this object comes from {maker}, not {format}. Leave out the format")
+    name = maker or format
+    if name is None:
+        raise InputError(
+            "tools order their bits differently, and nothing here says which one wrote these. "
+            f"Give the format: one of {listed}"
+        )
+    return name
+
+
+def _read(source: Any, format: str, width: int | None, registers: Registers) -> Shots:
+    if format in _STIM_FORMATS:
+        refuse_registers(registers)
+        read = from_stim_file if isinstance(source, Path) else from_stim_array
+        shots = read(source, format.removeprefix("stim-"), width)
+    else:
+        data = load(source) if isinstance(source, Path) else source
+        shots = _from_data(data, format, width, registers)
+    check_width(shots.width, width)
+    return shots
+
+
+def _from_data(data: Any, format: str, width: int | None, registers: Registers) -> Shots:
+    if isinstance(data, dict):
+        for field, maker in _FORMAT_WITH_FIELD.items():
+            if field in data and maker != format:
+                raise InputError(f"this looks like a result of {maker}. Use --format {maker}")
+    if format in _RESULT_READERS and not isinstance(data, str):
+        return _RESULT_READERS[format](data, width, registers)
+    refuse_registers(registers)
+    order: Order = "qiskit" if format == "qiskit" else "bits"
+    return (from_text if isinstance(data, str) else from_outcomes)(data, order, width)

@@ -1,0 +1,1 @@
+"""Records of one-copy circuits, each a setting with its counts."""

@@ -1,0 +1,149 @@
+"""How one circuit's qubits were prepared and read: an input, and a basis or rotations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bellscope.arrays import Bytes, Complexes, Floats
+from bellscope.errors import InputError
+from bellscope.formats.paulis.words import dense_label, parse_word, width_of
+from bellscope.formats.sources import shown
+from bellscope.formats.text.lines import SEPARATORS, plain
+from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.runs.shots import BasisShots, Shots
+
+_RANDOM = re.compile(r"(?i)random(?:[ _:-]*\w+)?")
+_INPUTS, _PAULI_OF_INPUT = "01+-rl", np.array([Z, Z, X, X, Y, Y], np.uint8)
+_NOT_IN_AN_INPUT = str.maketrans("", "", SEPARATORS + ">⟩")
+_ROUNDING = 5e-3
+"""Matrices that were printed with three decimals are unitary to within this."""
+_UNITARIES = (
+    "Give each qubit a 2×2 matrix, with each entry a number, [real, imaginary] or text such as "
+    '"0.5-0.5j"; or three angles [theta, phi, lambda] of the gate U'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """Position k is qubit k. With neither a basis nor axes, the rotations were not recorded."""
+
+    basis: str | None = None
+    axes: Floats | None = None
+    input: str | None = None
+
+    @property
+    def width(self) -> int | None:
+        known = self.basis if self.axes is None else self.axes
+        return None if known is None else len(known)
+
+
+def read_basis(label: object, qubits: int | None) -> str | None:
+    """A dense label, or None for the word `random`, which may be followed by a name or number."""
+    if not isinstance(label, str):
+        if not isinstance(label, Sequence) or not all(isinstance(own, str) for own in label):
+            raise InputError(f"{shown(label)} is not a basis. Give a letter for each qubit: XZY")
+        label = "".join(label)
+    if _RANDOM.fullmatch(label.strip()):
+        return None
+    word = parse_word(label)
+    dense = dense_label(word, qubits or width_of(word))
+    if "I" in dense:
+        raise InputError("give X, Y or Z for every qubit; one that is not rotated is in Z")
+    return dense
+
+
+def read_input(label: object) -> str:
+    if isinstance(label, list | tuple) and all(isinstance(own, str) for own in label):
+        label = "".join(label)
+    letters = plain(label).lower().translate(_NOT_IN_AN_INPUT) if isinstance(label, str) else ""
+    if not letters or letters.strip(_INPUTS):
+        raise InputError(
+            f"the input {shown(label)} is no product state. Give text with one of 0 1 + - r l for "
+            "each qubit, where r and l are the +1 and -1 states of Y"
+        )
+    return letters
+
+
+def check_input(setting: Setting, qubits: int) -> None:
+    if setting.input is not None and len(setting.input) != qubits:
+        raise InputError(
+            f"the input {shown(setting.input)} is not of {qubits} qubits, as its outcomes are. "
+            "If a spreadsheet dropped leading zeros, save the column as text"
+        )
+
+
+def read_axes(unitaries: Any) -> Floats:
+    """The Bloch vector that each unitary turns into |0>, before the qubit is read in Z."""
+    matrices = _matrices(unitaries)
+    errors = np.abs(matrices @ matrices.conj().swapaxes(1, 2) - np.eye(2)).max(axis=(1, 2))
+    if not (errors < _ROUNDING).all():
+        raise InputError(f"the matrix of qubit {np.argmin(errors < _ROUNDING)} is not unitary")
+    first, second = matrices[:, 0].conj().T
+    coherence = 2 * first.conj() * second
+    axes = np.column_stack([coherence.real, coherence.imag, abs(first) ** 2 - abs(second) ** 2])
+    return np.asarray(axes / np.linalg.norm(axes, axis=1, keepdims=True))
+
+
+def _matrices(unitaries: Any) -> Complexes:
+    try:
+        array = np.asarray(unitaries)
+        if array.dtype.kind == "U":
+            array = np.char.replace(array, " ", "")
+        numbers = array.astype(np.complex128)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"the unitaries cannot be read. {_UNITARIES}") from None
+    shape, is_real = numbers.shape[1:], not numbers.imag.any()
+    if not (numbers.size and np.abs(numbers).max() < 1e6):
+        raise InputError(f"the unitaries have an empty, NaN or enormous entry. {_UNITARIES}")
+    if shape == (2, 2):
+        return numbers
+    if shape == (2, 2, 2) and is_real:
+        return np.asarray(numbers @ [1, 1j])
+    if shape == (3,) and is_real:
+        # The library imports Stim, which reading shots must not wait for.
+        from bellscope.circuits.library import LIBRARY
+
+        return np.array([LIBRARY["u3"].matrix(*angles) for angles in numbers.real], np.complex128)
+    raise InputError(f"these are not the qubits' unitaries (shape {numbers.shape}). {_UNITARIES}")
+
+
+def collected(settings: Sequence[Setting], parts: Sequence[Shots]) -> BasisShots:
+    """The shots of all settings, which are of one width."""
+    shots = Shots(np.concatenate([part.packed for part in parts]), parts[0].width)
+    sizes = np.array([len(part) for part in parts], np.int64)
+    inputs = _inputs(settings)
+    bases = [own.basis for own in settings if own.basis is not None]
+    if len(bases) == len(settings):
+        return BasisShots(PauliList.from_labels(bases).codes, sizes, shots, inputs)
+    if inputs is not None:
+        raise InputError("a channel's outputs must be read in Pauli bases: give X, Y or Z")
+    plain_z = np.full((len(settings), shots.width), Z, np.uint8)
+    if all(own.width is None for own in settings):
+        return BasisShots(plain_z, sizes, shots, rotated=True)
+    return BasisShots(
+        plain_z, sizes, shots, rotated=True, axes=np.array(list(map(_axes, settings)))
+    )
+
+
+def _axes(setting: Setting) -> Floats:
+    if setting.basis is not None:
+        return np.eye(3)[["XYZ".index(letter) for letter in setting.basis]]
+    if setting.axes is None:
+        raise InputError("only some of the bases were recorded. Import the two kinds apart")
+    return setting.axes
+
+
+def _inputs(settings: Sequence[Setting]) -> tuple[Bytes, Bytes] | None:
+    """Each input's Pauli, and 1 where its eigenvalue is -1."""
+    labels = [own.input for own in settings if own.input is not None]
+    if not labels:
+        return None
+    if len(labels) < len(settings):
+        raise InputError("only some records have an input. Give one in all of them, or in none")
+    states = np.array([list(map(_INPUTS.index, label)) for label in labels], np.uint8)
+    return _PAULI_OF_INPUT[states], states % 2

@@ -1,0 +1,1 @@
+"""The ways to measure, one in each file."""

@@ -1,0 +1,1 @@
+"""What all methods plan with: settings, shot counts, calibrations and twirls."""

@@ -1,0 +1,36 @@
+"""Probe a channel with product eigenstates, in place of reference qubits (Caro, Remark 5.4)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bellscope.errors import OutOfReachError
+from bellscope.planning.designs import MAX_SETTINGS
+from bellscope.runs.blocks import Block
+
+_SHOTS_WORTH_ROUNDING = 16
+
+
+def without_reference(block: Block, exact: bool, rng: np.random.Generator) -> Block:
+    """Give each shot the signs that reading the reference qubits would have given.
+
+    An entry is the mean over all 2^n signs. So a setting runs them all equally often, and draws
+    fresh ones for each shot that is left over. `exact` forbids rounding the shots up.
+    """
+    qubits = block.width // 2
+    patterns = 1 << min(qubits, 40)
+    each, rest = np.divmod(block.shots, patterns)
+    rounded = (each >= _SHOTS_WORTH_ROUNDING) & (rest > 0)
+    each, rest = each + (rounded & (not exact)), np.where(rounded, 0, rest)
+    full = np.flatnonzero(each)
+    if (circuits := len(full) * patterns + int(rest.sum())) > MAX_SETTINGS:
+        raise OutOfReachError(
+            f"with no reference qubits this round takes {circuits:,} circuits; the limit is "
+            f"{MAX_SETTINGS:,}. Use --method direct, or raise --epsilon"
+        )
+    listed = np.arange(len(full) * patterns)
+    setting = np.r_[full[listed // patterns], np.repeat(np.arange(len(block)), rest)]
+    signs = rng.integers(0, 2, (circuits, qubits), np.uint8)
+    signs[: len(listed)] = listed[:, None] >> np.arange(qubits) & 1
+    shots = np.r_[each[setting[: len(listed)]], np.ones(rest.sum(), np.int64)]
+    return replace(block.take(setting), shots=shots, inputs=signs)

@@ -1,0 +1,157 @@
+"""What the shots so far say, in the form that planning needs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bellscope.arrays import Bools, Floats
+from bellscope.errors import SignalLostError
+from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.model import Calibration
+from bellscope.estimators.expectations import Expectations, combine
+from bellscope.estimators.observable import TERMS_SHARE
+from bellscope.estimators.readings import Reading, read_rounds
+from bellscope.paulis.lists import PauliList
+from bellscope.runs.record import LOOKS_SHARE, Record
+from bellscope.runs.setup import Setup
+
+_PLANNING_ALPHA = 0.003
+"""A plan that trusts its calibration too far only costs another round, never an interval."""
+_PLAIN_SIGNAL = 0.5
+"""A plan counts on a factor above this with a relative error below it, even with no lower bound."""
+_LEAST_TELLING_WAIT = 32
+"""In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A cautious guess at the factor on each Pauli, and at how hard it is to calibrate."""
+
+    factor: Floats
+    spread: Floats
+
+    @classmethod
+    def none(cls, size: int) -> Noise:
+        return cls(np.ones(size), np.zeros(size))
+
+    @classmethod
+    def from_factor(cls, factor: Factor) -> Noise:
+        cautious = (3 * factor.value + factor.low) / 4
+        return cls(np.where(_has_signal(factor), cautious, 0), factor.spread)
+
+
+def _has_signal(factor: Factor) -> Bools:
+    # A small pilot's few waits may bound nothing, although the signal is plainly there.
+    # Where a qubit is dead, the value is a ratio of two zeros and can be anything.
+    plain = (factor.value > _PLAIN_SIGNAL) & (factor.deviation < _PLAIN_SIGNAL)
+    return (factor.low > 0) | plain
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    question: Setup
+    record: Record
+    searched: int = 0
+    """The rounds from which a search picked the question's Paulis."""
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The next round's random numbers, independent of any simulator's with the same seed."""
+        return np.random.default_rng([self.question.seed, 0, len(self.record.rounds)])
+
+    @property
+    def delta(self) -> float:
+        """The chance that any one Pauli's interval fails."""
+        return self.question.row_delta * (1 if self.question.observables is None else TERMS_SHARE)
+
+    @property
+    def pooled_delta(self) -> float:
+        """The same for an interval that pools all rounds."""
+        return self.question.delta * self.record.least_look
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return read_rounds(self.record, self.question.paulis, self.delta, self.searched)
+
+    @cached_property
+    def values(self) -> Expectations:
+        return combine(self.readings, len(self.question.paulis), self.question.row_epsilon)
+
+    @property
+    def share_left(self) -> float:
+        spent = sum(round_.share for round_ in self.record.rounds)
+        return max(1 / (1 + LOOKS_SHARE) - spent, (1 - spent) / 100)
+
+    @property
+    def queries_left(self) -> float:
+        budget = self.question.queries
+        return math.inf if budget is None else budget - self.record.queries
+
+    def rounds_for(self, purpose: str) -> int:
+        return sum(round_.purpose == purpose for round_ in self.record.rounds)
+
+    def sizes(self) -> tuple[Floats, Floats]:
+        """A likely least and greatest magnitude: bolder than the interval, until a round fails."""
+        known, caution = self.values, 1.0 if self.rounds_for("measure") else 0.6
+        middle = np.nan_to_num(known.magnitude, nan=0.0)
+        least = middle - caution * (middle - known.magnitude_low)
+        most = np.where(
+            np.isnan(known.magnitude), 1, middle + caution * (known.magnitude_high - middle)
+        )
+        return least, most
+
+    def local_noise(self, copies: int) -> Noise:
+        """The noise on each of the question's Paulis, from the latest calibration that saw it."""
+        factor = self.calibrated(self.question.paulis, copies)
+        return (
+            Noise.none(len(self.question.paulis)) if factor is None else Noise.from_factor(factor)
+        )
+
+    def noise(self) -> Noise:
+        """The noise of one-copy circuits like the last round's, if they may be used again."""
+        noise, rounds = self.local_noise(1), self.record.rounds
+        for reading in self.readings if self.question.calibrate else []:
+            round_ = rounds[reading.round]
+            allowed = self.question.entangling or round_.method == "pauli"
+            if allowed and any(block.gates for block in round_.blocks):
+                seen, own = reading.tally.shots > 0, Noise.from_factor(reading.factor)
+                noise.factor[seen], noise.spread[seen] = own.factor[seen], own.spread[seen]
+        return noise
+
+    def signal_lost(self, row: int, cost: float, copies: int = 1) -> SignalLostError:
+        """Explain why a Pauli cannot be measured, given what a perfect device would need."""
+        pauli = self.question.paulis[row : row + 1]
+        support = np.flatnonzero(pauli.codes[0])
+        alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * pauli.codes)
+        whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
+        assert whole is not None and parts is not None
+        most = max(float(whole.high[0]), 1e-3)
+        kept = np.where(_has_signal(parts), parts.value, 0)
+        return SignalLostError(
+            f"measurement noise leaves too little of {self.question.name(pauli.labels()[0])} to "
+            f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
+            f"worst is qubit {support[kept.argmin()]} of the circuits, which keeps "
+            f"{kept.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
+            + (", or use --method auto" if copies == 2 else "")
+        )
+
+    def calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
+        if (calibration := self._latest(copies)) is None:
+            return None
+        if copies == 2:
+            return calibration.two_copies(paulis).at(_PLANNING_ALPHA)
+        return calibration.local(paulis, _LEAST_TELLING_WAIT).at(_PLANNING_ALPHA)
+
+    @property
+    def mismatch(self) -> float:
+        """How far two copies may differ, by the latest calibration."""
+        calibration = self._latest(copies=2)
+        return 0.0 if calibration is None else calibration.mismatch(_PLANNING_ALPHA)
+
+    def _latest(self, copies: int) -> Calibration | None:
+        rounds = (Calibration(self.record, j) for j in reversed(range(len(self.record.rounds))))
+        return next((calibration for calibration in rounds if calibration.covers(copies)), None)

@@ -1,0 +1,120 @@
+"""Families of circuits, held as arrays. `runs.sequences` spells a circuit out as gates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from bellscope.arrays import Array, Bytes, Floats, Ints
+from bellscope.circuits.gates import Gate, bell_measurement
+
+Source = Literal[
+    "subject",
+    "rotated",
+    "identity",
+    "product",
+    "mirror",
+    "transfer",
+    "echo",
+    "move",
+    "wait",
+    "rest",
+]
+"""What a circuit measures. All but the first two are calibrations.
+
+- `rotated`: the subject, in imported shots whose bases are not Pauli bases.
+- `identity`: the Choi state of no gate; or with `inputs`, those inputs alone.
+- `product`: |0...0>; or for two copies, a product eigenstate.
+- `mirror`: the state that `gates` undo.
+- `transfer`, `echo`: |0...0> after the CNOTs in `gates`, applied once or twice.
+- `move`: |0...0> after the swap that moves a copy into memory.
+- `wait`, `rest`: product eigenstates that wait while the subject runs in `slot`, or do not wait.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Circuits of one shape, one row of each array per circuit.
+
+    A *copy* is the state being measured, on `width` qubits. For a channel or a Hamiltonian it is
+    the Choi state: n reference qubits, then the n that the subject acts on.
+    """
+
+    bases: Bytes
+    """Pauli codes (X, Y or Z) for each qubit of a copy: the basis in which one copy is read,
+    or the eigenstates that a two-copy `product` block prepares."""
+    shots: Ints
+    copies: int = 1
+    """Two copies are read in the Bell basis."""
+    source: Source = "subject"
+    choi: bool = False
+    gates: tuple[Gate, ...] = ()
+    """A Clifford circuit that one copy passes through before it is read in `bases`."""
+    memory: bool = False
+    """Whether both copies are made on the first register, the earlier being swapped out of it."""
+    slot: tuple[int, ...] = ()
+    """The subject's wires in a `wait` circuit, which `rest` leaves empty."""
+    bias: tuple[float, ...] = ()
+    """For imported shots, which had no twirl: what the readout adds to each bit's mean of ±1."""
+    frames: Bytes | None = None
+    """The twirl: a Pauli code for each wire, applied between the source and the measurement."""
+    flips: Bytes | None = None
+    """The bits that `frames` invert, to be inverted again when the shots are read."""
+    pair_frames: Bytes | None = None
+    """The twirl of a Choi state's Bell pairs: a Pauli code for both halves of each. With
+    `inputs`, a Pauli that leaves each input as it is."""
+    inner_frames: Bytes | None = None
+    """The twirl of the swap into memory. In `transfer` and `echo`, bit j of a code asks for a Z
+    before pass j of the CNOTs."""
+    wait_frames: Bytes | None = None
+    """The Pauli that each wire holds while it waits for the subject."""
+    inputs: Bytes | None = None
+    """Set where a channel is probed with no reference qubits: input k is the eigenstate of
+    `bases[:, k]` with eigenvalue (-1)^inputs[:, k]."""
+    targets: Bytes | None = None
+    """Set where each circuit stands for one randomly drawn entry: that entry."""
+    axes: Floats | None = None
+    """For `rotated`: the Bloch vector of each qubit's outcome 0, unless it was not recorded."""
+    time: float | None = None
+    """How long a Hamiltonian acts."""
+
+    def __len__(self) -> int:
+        return len(self.shots)
+
+    def take(self, rows: Array) -> Block:
+        """Some of the circuits, in any order and with repeats."""
+        arrays: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+    @property
+    def width(self) -> int:
+        return int(self.bases.shape[1])
+
+    @property
+    def wires(self) -> int:
+        """The qubits that a circuit takes, and the bits that a shot has."""
+        return self.width * self.copies if self.inputs is None else self.width // 2
+
+    @property
+    def queries_per_shot(self) -> int:
+        return self.copies if self.source in ("subject", "rotated", "wait") else 0
+
+    @property
+    def entangler(self) -> tuple[Gate, ...]:
+        """The gates between the twirl and the readout."""
+        if self.copies == 2:
+            return tuple(bell_measurement(self.width))
+        return () if self.source in ("transfer", "echo") else self.gates
+
+    @property
+    def subject_wires(self) -> list[tuple[int, ...]]:
+        """Where the subject acts for each copy, or would if this were no calibration."""
+        if self.slot:
+            return [self.slot]
+        size, span = self.width // 2 if self.choi else self.width, self.wires // self.copies
+        ends = [span] * self.copies if self.memory else range(span, self.wires + 1, span)
+        return [tuple(range(end - size, end)) for end in ends]
