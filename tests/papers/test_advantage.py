@@ -10,7 +10,7 @@ from bellscope.circuits.evolution import density_matrix
 from bellscope.circuits.slots import copy_gates
 from bellscope.errors import InputError
 from bellscope.papers import hard_channels
-from bellscope.papers.advantage_states import Source, mixed_state
+from bellscope.papers.advantage.states import Source, mixed_state
 from bellscope.paulis.lists import PauliList
 from bellscope.studies import channel_advantage, pauli_advantage
 

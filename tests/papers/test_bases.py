@@ -15,9 +15,9 @@ import bellscope as bs
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.papers import bases
 from bellscope.papers.bases import OperatorBasis
-from bellscope.papers.bases_shadows import effects_of
+from bellscope.papers.bases.shadows import effects_of
 from bellscope.papers.shadow_tomography import OnlineLearner, ShadowTomography
-from bellscope.papers.shadow_tomography_register import SimulatedCopies
+from bellscope.papers.shadow_tomography.register import SimulatedCopies
 
 PAULIS = np.array([Pauli(letter).to_matrix() for letter in "IXYZ"])
 UNITS = np.array([np.diag([1, 0]), PAULIS[1] / 2**0.5, PAULIS[2] / 2**0.5, np.diag([0, 1])])

@@ -11,7 +11,7 @@ from bellscope.circuits.noise import pauli_noise
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.kernels.sampling import walsh_hadamard
-from bellscope.papers.average_case_processes import check_bits
+from bellscope.papers.average_case.processes import check_bits
 from bellscope.paulis.lists import X
 
 MAX_FITTED_BITS = 24

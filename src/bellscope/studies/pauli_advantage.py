@@ -9,7 +9,7 @@ import numpy as np
 from bellscope.answers.style import COLOURS, MARKERS
 from bellscope.arrays import Floats
 from bellscope.papers import advantage
-from bellscope.papers.advantage_states import Source, mixed_state, product_state
+from bellscope.papers.advantage.states import Source, mixed_state, product_state
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList, X, Z
 

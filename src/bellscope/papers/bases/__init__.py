@@ -13,11 +13,11 @@ from bellscope.circuits.gates import Circuit
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError, OutOfReachError
-from bellscope.papers import bases_shadows as shadows
-from bellscope.papers.bases_answer import BasisResult, Route
-from bellscope.papers.bases_operators import OperatorBasis
-from bellscope.papers.bases_predicting import needed_entries, observable_terms, state_terms
-from bellscope.papers.bases_routes import Frame, conversion_needs, convert, fused, read_channel
+from bellscope.papers.bases import shadows
+from bellscope.papers.bases.coefficients import needed_entries, observable_terms, state_terms
+from bellscope.papers.bases.operators import OperatorBasis
+from bellscope.papers.bases.result import BasisResult, Route
+from bellscope.papers.bases.routes import Frame, conversion_needs, convert, fused, read_channel
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.setup import check_delta
 

@@ -13,7 +13,7 @@ from bellscope.arrays import Array, Floats, Ints
 from bellscope.backends.simulators.simulator import Simulator
 from bellscope.errors import InputError, OutOfReachError, located, whole
 from bellscope.formats.circuits.channels import TOLERANCE
-from bellscope.papers.average_case_processes import (
+from bellscope.papers.average_case.processes import (
     Process,
     check_bits,
     read_distribution,

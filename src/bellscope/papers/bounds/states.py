@@ -3,7 +3,7 @@
 from math import log, log1p, sqrt
 
 from bellscope.errors import InputError
-from bellscope.papers.bounds_base import (
+from bellscope.papers.bounds.arithmetic import (
     LN2,
     Bound,
     bound,

@@ -10,7 +10,7 @@ from scipy.special import xlog1py
 
 from bellscope.dynamics.chebyshev import theorem_degree, theorem_queries
 from bellscope.errors import InputError
-from bellscope.papers.bounds_base import (
+from bellscope.papers.bounds.arithmetic import (
     LN2,
     Bound,
     bound,
@@ -21,7 +21,7 @@ from bellscope.papers.bounds_base import (
     log_strings,
     log_two_copy,
 )
-from bellscope.papers.bounds_states import TWO_COPY
+from bellscope.papers.bounds.states import TWO_COPY
 
 MEMORYLESS_EPSILON = sqrt(0.79) / 3
 """Step D.45 needs 9ε² ≤ 0.79."""

@@ -20,8 +20,8 @@ from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.paulis.operators import read_paulis
-from bellscope.papers.gentle_circuit import vote_circuit
-from bellscope.papers.gentle_register import (
+from bellscope.papers.gentle.circuit import vote_circuit
+from bellscope.papers.gentle.register import (
     DestructiveRegister,
     Register,
     check_copies,

@@ -14,7 +14,7 @@ from bellscope.circuits.gates import basis_change
 from bellscope.estimators.tally import Viewer
 from bellscope.kernels.planes import to_words
 from bellscope.methods.clifford_shadows import clifford_block, random_clifford
-from bellscope.papers.advantage_states import Source
+from bellscope.papers.advantage.states import Source
 from bellscope.paulis.lists import PauliList, X, Y, Z
 from bellscope.search.groups import constant_paulis
 

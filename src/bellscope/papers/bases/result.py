@@ -13,8 +13,8 @@ from bellscope.answers.matrices import all_values
 from bellscope.answers.result import Estimate, Result, single
 from bellscope.arrays import Floats
 from bellscope.estimators.expectations import Expectations
-from bellscope.papers.bases_operators import OperatorBasis, names_of
-from bellscope.papers.bases_predicting import predict
+from bellscope.papers.bases.coefficients import predict
+from bellscope.papers.bases.operators import OperatorBasis, names_of
 from bellscope.paulis.lists import PauliList
 
 Route = Literal["rotated-pauli", "shadow-tomography", "converted"]

@@ -15,7 +15,7 @@ from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.paulis.input_states import expansion, input_expectations, read_input_state
 from bellscope.formats.paulis.operators import read_operator
-from bellscope.papers.bases_operators import OperatorBasis, expand
+from bellscope.papers.bases.operators import OperatorBasis, expand
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 

@@ -15,7 +15,7 @@ from bellscope.circuits.states import GivenState
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.paulis.operators import read_paulis
-from bellscope.papers import gentle_symmetric as symmetric
+from bellscope.papers import symmetric
 from bellscope.paulis.lists import X, Y
 
 MAX_AMPLITUDES = 1 << 21

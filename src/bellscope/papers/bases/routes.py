@@ -13,8 +13,8 @@ from bellscope.circuits.library import is_unitary, matrix_of
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
-from bellscope.papers.bases_answer import BasisResult, unlisted
-from bellscope.papers.bases_operators import OperatorBasis, expand
+from bellscope.papers.bases.operators import OperatorBasis, expand
+from bellscope.papers.bases.result import BasisResult, unlisted
 from bellscope.paulis.lists import PauliList
 
 

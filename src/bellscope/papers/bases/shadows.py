@@ -11,10 +11,10 @@ from bellscope.circuits.gates import Circuit
 from bellscope.circuits.slots import copy_gates
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.expectations import Expectations
-from bellscope.papers.bases_answer import BasisResult, unlisted
-from bellscope.papers.bases_operators import OperatorBasis
+from bellscope.papers.bases.operators import OperatorBasis
+from bellscope.papers.bases.result import BasisResult, unlisted
 from bellscope.papers.shadow_tomography import Copies, ShadowTomography
-from bellscope.papers.shadow_tomography_register import SimulatedCopies
+from bellscope.papers.shadow_tomography.register import SimulatedCopies
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
 

@@ -1,86 +1,31 @@
-"""Every bound of both papers, and those that bear on a question. docs/bounds.md is the map."""
+"""The bounds that bear on a question, which `budget` shows beside its cost."""
 
 from dataclasses import replace
 
 from bellscope.errors import InputError
-from bellscope.papers.bounds_base import Bound
-from bellscope.papers.bounds_channels import (
+from bellscope.papers.bounds.arithmetic import Bound
+from bellscope.papers.bounds.channels import (
     MEMORYLESS_EPSILON,
-    choi_lower,
-    general_basis,
-    general_sparse_channel,
-    general_sparse_predictions,
     hamiltonian,
     hamiltonian_signs,
-    hamiltonian_time,
     known_entries,
     memory_lower,
     memoryless_lower,
-    observables_lower,
-    one_norm_error,
     pauli_channel,
     pauli_channel_lower,
-    sparse_channel_error,
-    sparse_channel_predictions,
-    sparse_input_error,
     sparse_list,
-    sparse_predictions,
     transfer_matrix,
 )
-from bellscope.papers.bounds_states import (
+from bellscope.papers.bounds.states import (
     adaptive_lower,
-    bell_magnitude,
-    bell_square,
-    classical_from_quantum,
     clifford_shadows,
     entangled_lower,
-    gentle_signs,
     nonadaptive_lower,
     pauli_expectations,
-    quantum_union,
     restricted_lower,
     restricted_upper,
-    separation_lower,
 )
 from bellscope.runs.setup import Setup
-
-__all__ = [
-    "Bound",
-    "adaptive_lower",
-    "bell_magnitude",
-    "bell_square",
-    "choi_lower",
-    "classical_from_quantum",
-    "clifford_shadows",
-    "entangled_lower",
-    "for_question",
-    "general_basis",
-    "general_sparse_channel",
-    "general_sparse_predictions",
-    "gentle_signs",
-    "hamiltonian",
-    "hamiltonian_signs",
-    "hamiltonian_time",
-    "known_entries",
-    "memory_lower",
-    "memoryless_lower",
-    "nonadaptive_lower",
-    "observables_lower",
-    "one_norm_error",
-    "pauli_channel",
-    "pauli_channel_lower",
-    "pauli_expectations",
-    "quantum_union",
-    "restricted_lower",
-    "restricted_upper",
-    "separation_lower",
-    "sparse_channel_error",
-    "sparse_channel_predictions",
-    "sparse_input_error",
-    "sparse_list",
-    "sparse_predictions",
-    "transfer_matrix",
-]
 
 
 def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
