@@ -32,13 +32,15 @@ def plan_defaults(backend: object, kind: Kind, seed: int | None) -> tuple[object
     }
 
 
-def check_fit(backend: object, record: Record, subject: Subject) -> None:
+def check_fit(backend: object, record: Record, subject: Subject | None) -> None:
     """Refuse a plan that the back end cannot run."""
     if isinstance(backend, Simulator):
         _loaded(backend, record, subject)
 
 
-def execute(backend: object, record: Record, subject: Subject, advance: Callable[[], bool]) -> None:
+def execute(
+    backend: object, record: Record, subject: Subject | None, advance: Callable[[], bool]
+) -> None:
     """Fill rounds for as long as `advance` opens one."""
     backend = Simulator() if backend is None else backend
     if isinstance(backend, Simulator):
@@ -52,12 +54,16 @@ def execute(backend: object, record: Record, subject: Subject, advance: Callable
             collect(device, record, wait=True)
 
 
-def preview(backend: object, record: Record, subject: Subject) -> Preview:
-    return devices.preview(_as_device(backend), record, subjects.for_device(subject))
+def preview(backend: object, record: Record, subject: Subject | None) -> Preview:
+    return devices.preview(
+        _as_device(backend), record, subjects.for_device(subjects.needed(subject))
+    )
 
 
-def submit(backend: object, record: Record, subject: Subject) -> list[str]:
-    return devices.submit(_as_device(backend), record, subjects.for_device(subject))
+def submit(backend: object, record: Record, subject: Subject | None) -> list[str]:
+    return devices.submit(
+        _as_device(backend), record, subjects.for_device(subjects.needed(subject))
+    )
 
 
 def collect(backend: object, record: Record, wait: bool) -> int:
@@ -68,9 +74,11 @@ def recover(backend: object, record: Record, job_id: str) -> None:
     devices.recover(_as_device(backend), record, job_id)
 
 
-def _loaded(simulator: Simulator, record: Record, subject: Subject) -> Loaded:
+def _loaded(simulator: Simulator, record: Record, subject: Subject | None) -> Loaded:
     setup = record.setup
-    return subjects.load(simulator, subject, setup.kind, setup.qubits, setup.method)
+    return subjects.load(
+        simulator, subjects.needed(subject), setup.kind, setup.qubits, setup.method
+    )
 
 
 def _as_device(backend: object) -> Device:

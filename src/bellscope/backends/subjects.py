@@ -81,6 +81,17 @@ def circuit_at(subject: Subject | None, time: float | None) -> Circuit | None:
     return subject if isinstance(subject, Circuit) else None
 
 
+def needed(subject: Subject | None) -> Subject:
+    """The subject, for a back end that cannot run without it."""
+    if subject is None:
+        raise InputError(
+            "this run does not hold its subject, so bellscope cannot run it. Give the subject with "
+            "--subject, or run the circuits of `bellscope pending` yourself and `bellscope add` "
+            "the results"
+        )
+    return subject
+
+
 def for_device(subject: Subject) -> Circuit | Callable[[float], Circuit]:
     if isinstance(subject, PauliSum):
         raise InputError("a device needs gates: give a function from a time to a circuit")
