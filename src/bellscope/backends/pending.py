@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,15 @@ from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
 from bellscope.formats import circuit_export
 from bellscope.formats.braket.devices import read_braket_device
-from bellscope.runs import sequences
+from bellscope.paulis.lists import PauliList
 from bellscope.runs.atomic import replacing
 from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
+from bellscope.runs.sequences import Call, Layer, Repeat, circuit_of, flipping, sequence_of
 
 LANGUAGES = {"qasm2": "qasm", "qasm3": "qasm3", "stim": "stim"}
+_EIGENSTATES = np.frombuffer(b"??+-rl01", np.uint8).reshape(4, 2)
+"""[Pauli code, whether the eigenvalue is -1]"""
 
 
 def pending_circuits(record: Record, subject: subjects.Subject | None) -> list[PendingCircuit]:
@@ -42,7 +46,21 @@ def pending_circuits(record: Record, subject: subjects.Subject | None) -> list[P
 
 @dataclass(frozen=True)
 class PendingCircuit:
-    """Run it `shots` times, and hand the result to `Run.add` under its `id`."""
+    """A circuit that waits for shots. Run it `shots` times, and give `Run.add` the raw bits.
+
+    Take it as a program (`to_qiskit`, `to_qasm2`, ...), or as data: prepare `input`, call the
+    subject `depth` times for `time`, and measure in `basis`, with a Pauli string of `twirl` before
+    each call and before the measurement. Position k is qubit k. Where that cannot describe the
+    circuit, as with Bell pairs or two-qubit gates, `input`, `twirl` and `basis` are None.
+
+    >>> import bellscope as bs
+    >>> run = bs.Run.plan("state", None, ["XY"], qubits=2, queries=100, calibrate=False)
+    >>> [circuit] = run.pending()
+    >>> circuit.input, circuit.depth, circuit.twirl, circuit.basis
+    ('00', 1, ('II', 'II'), 'XY')
+    >>> run.add({circuit.id: {"01": circuit.shots}}, "bits").shots
+    100
+    """
 
     id: str
     shots: int
@@ -52,9 +70,34 @@ class PendingCircuit:
     _subject: Circuit | None = field(repr=False)
     _slot: Gate = field(repr=False)
 
+    @property
+    def input(self) -> str | None:
+        """Each qubit's first state: `0`, `1`, `+`, `-`, or `r`, `l` for Y = +1, -1."""
+        return self._labels[0]
+
+    @property
+    def time(self) -> float | None:
+        """How long a Hamiltonian acts in each call: 0 if never called, None for other subjects."""
+        return (self._block.time if self.depth else 0.0) if self._slot.params else None
+
+    @property
+    def depth(self) -> int:
+        """How many times in a row the subject is called. Most calibrations have 0."""
+        return self._block.queries_per_shot // self._block.copies
+
+    @property
+    def twirl(self) -> tuple[str, ...] | None:
+        """`depth` + 1 Pauli strings to apply. The run undoes them on the bits that it is given."""
+        return self._labels[1]
+
+    @property
+    def basis(self) -> str | None:
+        """`X`, `Y` or `Z` for each qubit. Bit 0 means the eigenvalue +1."""
+        return self._labels[2]
+
     def to_qasm2(self) -> str:
         """OpenQASM 2. A subject that is unknown, or that holds noise, is left opaque."""
-        circuit = sequences.circuit_of(self._block, self._row)
+        circuit = circuit_of(self._block, self._row)
         if self._subject is not None and circuit_export.can_write(self._subject):
             return circuit_export.to_qasm2(fill(circuit, self._subject))
         return circuit_export.to_qasm2(circuit, declare=self._slot)
@@ -114,8 +157,30 @@ class PendingCircuit:
                 file.write(text)
         return path
 
+    @cached_property
+    def _labels(self) -> tuple[str, tuple[str, ...], str] | tuple[None, None, None]:
+        sequence = sequence_of(self._block.take(np.array([self._row])))
+        match sequence.preparation, sequence.body, sequence.measurement:
+            case [] | [Layer()] as preparation, [Call() | Repeat() as body], [Layer() as last]:
+                if self.depth and sequence.wires != len(self._slot.qubits):
+                    return None, None, None
+            case _:
+                return None, None, None
+        twirl, label = np.zeros((self.depth + 1, sequence.wires), np.uint8), "0" * sequence.wires
+        if preparation and isinstance(first := preparation[0], Layer):
+            # The label takes the part of the Pauli that flips the eigenstate.
+            paulis, bases = first.paulis[0], first.bases[0]
+            negative = (paulis != 0) & (paulis != bases)
+            twirl[0] = paulis ^ negative * flipping(bases)
+            label = _EIGENSTATES[bases, negative.view(np.uint8)].tobytes().decode()
+        if isinstance(body, Repeat) and body.paulis is not None:
+            twirl[1:-1] = body.paulis[0]
+        twirl[-1] ^= last.paulis[0]
+        *strings, basis = PauliList(np.vstack([twirl, last.bases])).labels()
+        return label, tuple(strings), basis
+
     def _filled(self) -> Circuit:
-        circuit, subject = sequences.circuit_of(self._block, self._row), self._needed_subject()
+        circuit, subject = circuit_of(self._block, self._row), self._needed_subject()
         return circuit if subject is None else fill(circuit, subject)
 
     def _needed_subject(self) -> Circuit | None:

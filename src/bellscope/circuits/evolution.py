@@ -11,6 +11,8 @@ from bellscope.circuits.noise import MAX_KRAUS_QUBITS, kraus_operators, pauli_er
 from bellscope.kernels.sampling import multiply_bits
 
 _FUSED_QUBITS = 2
+"""Chosen by hand: fusing saves passes over the matrix, but each qubit makes one 4 times dearer."""
+_IDLE = ("barrier", "delay", "id")
 
 
 def effective(gates: Iterable[Gate]) -> tuple[Gate, ...]:
@@ -18,9 +20,9 @@ def effective(gates: Iterable[Gate]) -> tuple[Gate, ...]:
     kept = []
     touched: set[int] = set()
     for gate in gates:
-        idle = gate.name in ("barrier", "delay", "id")
         silent = gate.name in ("depolarize", "pauli_noise") and not any(gate.params)
-        if not (idle or silent or (gate.name == "reset" and gate.qubits[0] not in touched)):
+        fresh_reset = gate.name == "reset" and gate.qubits[0] not in touched
+        if not (gate.name in _IDLE or silent or fresh_reset):
             kept.append(gate)
             touched.update(gate.qubits)
     return tuple(kept)
@@ -49,13 +51,27 @@ def state_vector(gates: Iterable[Gate], qubits: int) -> Complexes:
 def density_matrix(gates: Iterable[Gate], qubits: int) -> Complexes:
     entries = np.zeros(4**qubits, np.complex128)
     entries[0] = 1
-    for run in _runs(gates):
+    evolve(entries, gates, qubits)
+    return entries.reshape(1 << qubits, 1 << qubits)
+
+
+def evolve(entries: Complexes, gates: Iterable[Gate], qubits: int) -> None:
+    """Apply gates to a flat density matrix in place. Any further tensor factors are left alone."""
+    for run in _runs(gate for gate in gates if gate.name not in _IDLE):
         wires = sorted({k for gate in run for k in gate.qubits})
         if len(wires) > _FUSED_QUBITS:
             _apply_wide(entries, run[0], qubits)
         else:
-            multiply(entries, _fused(run, wires), _both_sides(wires, qubits))
-    return entries.reshape(1 << qubits, 1 << qubits)
+            apply_channel(entries, _fused(run, wires), wires, qubits)
+
+
+def apply_channel(entries: Complexes, matrix: Array, wires: Sequence[int], qubits: int) -> None:
+    """The same for a unitary or a superoperator on `wires`."""
+    if len(matrix) == 1 << len(wires):
+        multiply(entries, matrix, wires)
+        multiply(entries, matrix.conj(), [qubits + k for k in wires])
+    else:
+        multiply(entries, matrix, [*wires, *(qubits + k for k in wires)])
 
 
 def _runs(gates: Iterable[Gate]) -> list[list[Gate]]:
@@ -76,10 +92,6 @@ def _runs(gates: Iterable[Gate]) -> list[list[Gate]]:
     return runs
 
 
-def _both_sides(wires: Sequence[int], qubits: int) -> list[int]:
-    return [*wires, *(qubits + k for k in wires)]
-
-
 def _superoperator(gate: Gate) -> Complexes:
     size = 1 << len(gate.qubits)
     if gate.name == "depolarize":
@@ -98,30 +110,25 @@ def _erased_share(depolarize: Gate) -> float:
 def _fused(run: list[Gate], wires: list[int]) -> Complexes:
     total = np.eye(4 ** len(wires), dtype=np.complex128)
     for gate in run:
-        axes = _both_sides([wires.index(k) for k in gate.qubits], len(wires))
-        multiply(total.reshape(-1), _superoperator(gate), axes)
+        places = [wires.index(k) for k in gate.qubits]
+        apply_channel(total.reshape(-1), _superoperator(gate), places, len(wires))
     return total
 
 
 def _apply_wide(entries: Complexes, gate: Gate, qubits: int) -> None:
     if is_unitary(gate):
-        _conjugate(entries, matrix_of(gate), gate.qubits, qubits)
+        apply_channel(entries, matrix_of(gate), gate.qubits, qubits)
     elif gate.name == "depolarize":
         erased, share = entries.copy(), _erased_share(gate)
         for k in gate.qubits:
-            multiply(erased, _superoperator(Gate(gate.name, (k,), (0.75,))), (k, qubits + k))
+            apply_channel(erased, _superoperator(Gate(gate.name, (k,), (0.75,))), (k,), qubits)
         entries += share * (erased - entries)
     elif len(gate.qubits) <= MAX_KRAUS_QUBITS:
-        multiply(entries, _superoperator(gate), _both_sides(gate.qubits, qubits))
+        apply_channel(entries, _superoperator(gate), gate.qubits, qubits)
     else:
         before = entries.copy()
         for chance, codes in zip(*pauli_errors(gate), strict=True):
             after = before.copy()
             for k, code in zip(gate.qubits, codes, strict=True):
-                _conjugate(after, PAULIS[code], (k,), qubits)
+                apply_channel(after, PAULIS[code], (k,), qubits)
             entries += chance * (after - before)
-
-
-def _conjugate(entries: Complexes, matrix: Array, wires: Sequence[int], qubits: int) -> None:
-    multiply(entries, matrix, wires)
-    multiply(entries, matrix.conj(), [qubits + k for k in wires])

@@ -17,6 +17,7 @@ from bellscope.paulis.lists import PauliList
 
 PAULI_NOISE = frozenset({"depolarize", "pauli_noise"})
 NOISE = PAULI_NOISE | {"kraus"}
+# Chosen by hand, to bound memory: 2^20 entries for a superoperator, and 2^14 for a unitary.
 MAX_KRAUS_QUBITS = 5
 MAX_UNITARY_QUBITS = 7
 

@@ -1,8 +1,8 @@
 """One-qubit layers that play the same two pulses on every wire, whatever they do.
 
 A Pauli and then a change of basis are rz·h·rz·h, up to a last Z rotation that no readout sees. Only
-the angles differ between data and calibration, and devices turn about Z without a pulse. The twirl
-adds π to each angle on its own, so that it also cancels the errors of the pulses themselves.
+the angles differ between data and calibration, and devices rotate about Z without a pulse. The
+twirl adds π to each angle separately, so that it also cancels the errors of the pulses themselves.
 """
 
 import itertools
@@ -20,7 +20,7 @@ QUARTER_TURN = np.pi / 2
 def quarter_turns(paulis: Bytes, bases: Bytes, prepares: bool) -> Bytes:
     """The two angles for each Pauli and basis, in the order in which they are played.
 
-    A layer that `prepares` is the inverse, h·rz·h·rz: the turn from Z, and then the Pauli.
+    A layer that `prepares` is the inverse, h·rz·h·rz: the rotation from Z, and then the Pauli.
     """
     turns = _table()[paulis, bases]
     return np.asarray(-turns[..., ::-1] % 4 if prepares else turns, np.uint8)
@@ -28,12 +28,21 @@ def quarter_turns(paulis: Bytes, bases: Bytes, prepares: bool) -> Bytes:
 
 def pulse_gates(turns: Bytes, prepares: bool) -> list[list[Gate]]:
     """A layer's two halves, from a row of `quarter_turns` for each wire."""
-    halves = []
-    for angles in (turns.T * QUARTER_TURN).tolist():
-        rotations = [Gate("rz", (wire,), (angle,)) for wire, angle in enumerate(angles)]
-        pulses = [Gate("h", gate.qubits) for gate in rotations]
-        halves.append(pulses + rotations if prepares else rotations + pulses)
-    return halves
+    pulses = _gates(len(turns))[0]
+    return [[*pulses, *z] if prepares else [*z, *pulses] for z in map(z_rotations, turns.T)]
+
+
+def z_rotations(turns: Bytes) -> list[Gate]:
+    """Rotate each wire about Z by its number of quarter turns."""
+    rotations = _gates(len(turns))[1]
+    return [rotations[wire][count] for wire, count in enumerate(turns.tolist())]
+
+
+@cache
+def _gates(wires: int) -> tuple[list[Gate], list[list[Gate]]]:
+    """Each wire's pulse and its four rotations, which all circuits share."""
+    rotations = [[Gate("rz", (k,), (j * QUARTER_TURN,)) for j in range(4)] for k in range(wires)]
+    return [Gate("h", (k,)) for k in range(wires)], rotations
 
 
 @cache

@@ -10,6 +10,8 @@ from bellscope import progress
 from bellscope.cli import options as o
 from bellscope.cli.output import describe_round, remark, show
 
+_DATA = ("input", "time", "depth", "twirl", "basis")
+
 
 def pending(
     folder: o.RunArgument,
@@ -34,7 +36,8 @@ def pending(
         for circuit in circuits:
             path = circuit.write(folder / "circuits", language, device=target, layout=qubits)
             file = path.relative_to(folder).as_posix()
-            rows.append({"id": circuit.id, "file": file, "shots": circuit.shots})
+            data = {key: getattr(circuit, key) for key in _DATA if as_json}
+            rows.append({"id": circuit.id, "file": file, "shots": circuit.shots, **data})
             advance(1)
     lines = [f"{row['id']}  {row['shots']:>10,} shots  {folder / str(row['file'])}" for row in rows]
     if circuits:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.circuits.gates import Gate, bell_measurement
+from bellscope.paulis.lists import Y
 
 Source = Literal[
     "subject",
@@ -79,6 +81,11 @@ class Block:
     """For `rotated`: the Bloch vector of each qubit's outcome 0, unless it was not recorded."""
     time: float | None = None
     """How long a Hamiltonian acts."""
+    depth: int = 1
+    """How many times in a row the subject is called for each copy. Each call is a query."""
+    repeat_seeds: Ints | None = None
+    """Set where random Paulis stand between those calls: each circuit's seed for `repeat_paulis`.
+    Nothing in the circuit undoes them, so `flips` must allow for them."""
 
     def __len__(self) -> int:
         return len(self.shots)
@@ -101,7 +108,12 @@ class Block:
 
     @property
     def queries_per_shot(self) -> int:
-        return self.copies if self.source in ("subject", "rotated", "wait") else 0
+        return self.copies * self.depth if self.source in ("subject", "rotated", "wait") else 0
+
+    @property
+    def pulsed(self) -> bool:
+        """Whether one-qubit layers are played as in `circuits.pulses`, which a twirl needs."""
+        return self.frames is not None
 
     @property
     def entangler(self) -> tuple[Gate, ...]:
@@ -118,3 +130,24 @@ class Block:
         size, span = self.width // 2 if self.choi else self.width, self.wires // self.copies
         ends = [span] * self.copies if self.memory else range(span, self.wires + 1, span)
         return [tuple(range(end - size, end)) for end in ends]
+
+    def repeat_paulis(self) -> Bytes | None:
+        """[circuit, gap between two calls, subject's qubit]: the low two bits of a hash's bytes.
+
+        NumPy does not promise the same random numbers in later versions, and a stored run must.
+        """
+        if self.repeat_seeds is None:
+            return None
+        gaps, qubits = max(self.depth - 1, 0), len(self.subject_wires[0])
+        seeds = self.repeat_seeds.astype("<i8")[:, None]
+        drawn = b"".join(hashlib.shake_128(seed.tobytes()).digest(gaps * qubits) for seed in seeds)
+        return np.frombuffer(drawn, np.uint8).reshape(len(self), gaps, qubits) & np.uint8(3)
+
+    def reference_bits(self, rows: Ints) -> Bytes:
+        """What a Choi state's reference qubits must read to leave these `inputs`; else no columns.
+
+        A reference qubit that reads y leaves its partner in the opposite Y eigenstate.
+        """
+        if self.inputs is None:
+            return np.zeros((len(rows), 0), np.uint8)
+        return np.asarray(self.inputs[rows] ^ (self.bases[rows, : self.wires] == Y))

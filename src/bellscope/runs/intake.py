@@ -12,7 +12,7 @@ from bellscope.runs.record import CIRCUIT_ID, Delivery, Record
 from bellscope.runs.shots import Shots
 
 _DISTINCTIVE_OUTCOMES = 24
-"""Honest repeats of a circuit do not give the same counts over this many outcomes."""
+"""Chosen by hand: two runs of a circuit all but never give equal counts over this many outcomes."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Arrival:
     circuit_id: str
     shots: Shots
     stamp: int = 0
+    """Tells a file that was written anew from one that was added before."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Ints
-from bellscope.paulis.lists import PauliList, Y
+from bellscope.paulis.lists import PauliList
 from bellscope.runs.blocks import Block
 from bellscope.runs.shots import pack, row_bytes, unpack
 from bellscope.runs.store import Store
@@ -48,7 +48,7 @@ class Piece:
 
     @property
     def bases(self) -> Bytes:
-        # Neighbouring rows need no copy, which counts where each shot has a basis of its own.
+        # Neighbouring rows need no copy, which counts where each shot has a new basis.
         in_order = (np.diff(self.rows) == 1).all()
         return self.shape.bases[slice(self.rows[0], self.rows[-1] + 1) if in_order else self.rows]
 
@@ -58,25 +58,23 @@ class Piece:
         return np.concatenate([[0], np.cumsum(self.counts)])
 
     def load(self) -> Bytes:
-        """The shots with their twirl undone, and an input's signs put in the reference's place."""
+        """The shots with their twirl undone, and with an input's signs as reference bits."""
         block, size = self.shape, row_bytes(self.shape.wires)
         stop = self.start + size * len(self if self.used is None else self.used)
         packed = self.store.read(self.file, self.start, stop).reshape(-1, size)
         if self.used is not None:
             packed = packed[self.used]
         if block.bias:
-            packed = self._evened(packed)
+            packed = self._symmetrised(packed)
         if block.flips is not None:
             packed = packed ^ np.repeat(pack(block.flips[self.rows]), self.counts, axis=0)
         if block.inputs is not None:
-            # A reference qubit that reads y leaves its partner in the opposite Y eigenstate.
-            signs = block.inputs[self.rows] ^ (self.bases[:, : block.wires] == Y)
-            bits = np.hstack([np.repeat(signs, self.counts, 0), unpack(packed, block.wires)])
-            packed = pack(bits)
+            reference = np.repeat(block.reference_bits(self.rows), self.counts, axis=0)
+            packed = pack(np.hstack([reference, unpack(packed, block.wires)]))
         return packed
 
-    def _evened(self, packed: Bytes) -> Bytes:
-        """Flip a few of each bit's likelier readings, so that it errs as often each way."""
+    def _symmetrised(self, packed: Bytes) -> Bytes:
+        """Flip a few readings at random, so that each bit's readout errs as often both ways."""
         bias, bits = np.array(self.shape.bias), unpack(packed, self.shape.wires)
         rng = np.random.default_rng([self.start, *self.file.encode()])
         chosen = rng.random(bits.shape, np.float32) < np.abs(bias) / (1 + np.abs(bias))
@@ -107,9 +105,9 @@ def thinned(pieces: Sequence[Piece], usable: Ints) -> list[Piece]:
     for number, piece in enumerate(pieces):
         for place, row in enumerate(piece.rows.tolist()):
             places[row].append((number, place))
-    for row, own in places.items():
-        shares = rng.multivariate_hypergeometric([kept[j][k] for j, k in own], usable[row])
-        for (number, place), share in zip(own, shares, strict=True):
+    for row, found in places.items():
+        shares = rng.multivariate_hypergeometric([kept[j][k] for j, k in found], usable[row])
+        for (number, place), share in zip(found, shares, strict=True):
             kept[number][place] = share
     chosen = []
     for piece, counts in zip(pieces, kept, strict=True):

@@ -1,10 +1,12 @@
 """A block's circuits as one sequence of steps, which files, devices and simulators all follow.
 
-Register c is wires c·width to (c + 1)·width - 1.
+A step holds a row for each circuit, and its `parts` are the gates of the first row. Register c is
+wires c·width to (c + 1)·width - 1.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,69 +20,124 @@ from bellscope.circuits.gates import (
     inverse,
     pauli_gates,
 )
-from bellscope.circuits.pulses import pulse_gates, quarter_turns
+from bellscope.circuits.pulses import pulse_gates, quarter_turns, z_rotations
 from bellscope.paulis.lists import PauliList, X, Z
-from bellscope.runs.blocks import Block
+from bellscope.runs.blocks import Block, Source
 
 
 class Layer(NamedTuple):
-    """One-qubit gates on the first wires, with a row of codes for each circuit.
+    """One-qubit gates on the first wires: a Pauli, and then the rotation from a basis to Z.
 
-    Each wire gets its Pauli and then the turn from its basis to Z; or if the layer `prepares`, the
-    turn from Z and then the Pauli. Either way the Pauli faces the subject, and so twirls the errors
-    of the layer's own pulses.
+    A layer that `prepares` is the inverse. Either way the Pauli faces the subject, and so twirls
+    the errors of the layer's pulses.
     """
 
     paulis: Bytes
     bases: Bytes
     prepares: bool = False
 
-    def quarter_turns(self, rows: int | slice | np.ndarray = slice(None)) -> Bytes:
-        return quarter_turns(self.paulis[rows], self.bases[rows], self.prepares)
+    def quarter_turns(self) -> Bytes:
+        """[circuit, rz gate]: the angles of its pulsed parts."""
+        return quarter_turns(self.paulis, self.bases, self.prepares).mT.reshape(len(self.bases), -1)
+
+    def parts(self, pulsed: bool) -> list[list[Gate]]:
+        paulis, bases, prepares = self.paulis[0], self.bases[0], self.prepares
+        if pulsed:
+            return pulse_gates(quarter_turns(paulis, bases, prepares), prepares)
+        gates = pauli_gates(paulis.tolist()) + basis_change(bases.tolist())
+        return [inverse(gates) if prepares else gates]
 
 
 class Phases(NamedTuple):
-    """A Z, which takes no pulse, on each wire whose bit is set."""
+    """An I or a Z on each wire, which takes no pulse."""
 
-    bits: Bytes
+    paulis: Bytes
+
+    def quarter_turns(self) -> Bytes:
+        return np.where(self.paulis == Z, 2, 0).astype(np.uint8)
+
+    def parts(self, pulsed: bool) -> list[list[Gate]]:
+        return [z_rotations(self.quarter_turns()[0])]
 
 
 class Fixed(NamedTuple):
-    """Gates that all circuits of the block share."""
+    """Gates that all circuits of the block share, or their inverse if `undone`."""
 
     gates: tuple[Gate, ...]
     undone: bool = False
-    """Whether it is their inverse that is applied."""
+    measuring: bool = True
+    """Whether they are a measurement's gates, or a calibration of those."""
 
-    @property
-    def played(self) -> list[Gate]:
-        return inverse(self.gates) if self.undone else list(self.gates)
-
-
-class Slots(NamedTuple):
-    """The calls of the subject at one moment; none in most calibrations."""
-
-    gates: tuple[Gate, ...]
+    def parts(self, pulsed: bool) -> list[list[Gate]]:
+        return [inverse(self.gates) if self.undone else list(self.gates)]
 
 
-Step = Layer | Phases | Fixed | Slots
+class Call(NamedTuple):
+    """The slots that the subject fills at one moment: one for each copy, or none."""
+
+    gates: tuple[Gate, ...] = ()
+
+    def parts(self, pulsed: bool) -> list[list[Gate]]:
+        return [list(self.gates)]
+
+
+Step = Layer | Phases | Fixed | Call
+
+
+class Repeat(NamedTuple):
+    """A call that is made `depth` times, with Paulis [circuit, gap, subject's qubit] between."""
+
+    call: Call
+    depth: int
+    paulis: Bytes | None
+
+    def steps(self, wires: int) -> Iterator[Step]:
+        yield self.call
+        for gap in range(self.depth - 1):
+            if self.paulis is not None:
+                layer = np.zeros((len(self.paulis), wires), np.uint8)
+                for slot in self.call.gates:
+                    layer[:, slot.qubits] = self.paulis[:, gap]
+                yield Layer(layer, np.full_like(layer, Z))
+            yield self.call
+
+
+Shape = Literal["copies", "wait", "calibration"]
+
+
+class Sequence(NamedTuple):
+    """What is done to `wires` qubits between their start in |0> and their readout in Z."""
+
+    wires: int
+    preparation: tuple[Step, ...]
+    body: tuple[Step | Repeat, ...]
+    measurement: tuple[Step, ...]
+    shape: Shape | None = None
+    """Set where a simulator may take a short cut, since all twirls but the readout's cancel: each
+    copy takes one call, or other wires wait for one call, or there is no call."""
+
+    def steps(self) -> Iterator[Step]:
+        for step in (*self.preparation, *self.body, *self.measurement):
+            yield from step.steps(self.wires) if isinstance(step, Repeat) else (step,)
+
+    def circuit(self, pulsed: bool) -> Circuit:
+        """The first circuit's gates, with its slots empty.
+
+        Barriers keep a compiler from cancelling a calibration against itself, or merging pulses.
+        """
+        barrier, gates = Gate("barrier", tuple(range(self.wires))), list[Gate]()
+        for step in self.steps():
+            for part in step.parts(pulsed):
+                gates += [*part, barrier] if part or pulsed else []
+        return Circuit(self.wires, tuple(gates[:-1]))
+
+
+def sequence_of(block: Block) -> Sequence:
+    return _BUILDERS[block.source](block)
 
 
 def circuit_of(block: Block, row: int) -> Circuit:
-    """One circuit of a block, with its slots empty.
-
-    Barriers keep a compiler from cancelling a calibration against itself, or merging its pulses.
-    """
-    fence, pulsed = Gate("barrier", tuple(range(block.wires))), block.frames is not None
-    gates: list[Gate] = []
-    for step in steps(block.take(np.array([row]))):
-        for part in _spelled(step, pulsed):
-            gates += [*part, fence] if part or pulsed else []
-    return Circuit(block.wires, tuple(gates[:-1]))
-
-
-def steps(block: Block) -> list[Step]:
-    return list(_Sequence(block).steps())
+    return sequence_of(block.take(np.array([row]))).circuit(block.pulsed)
 
 
 def flipping(bases: Bytes) -> Bytes:
@@ -88,109 +145,112 @@ def flipping(bases: Bytes) -> Bytes:
     return np.where(bases == Z, X, Z).astype(np.uint8)
 
 
-def memory_swap(width: int) -> tuple[Gate, ...]:
-    """Three CNOTs, since two would let the second register's |0> spoil the stored copy."""
+def _copies(block: Block) -> Sequence:
+    if block.memory:
+        return _through_memory(block)
+    return _sequence(block, _inputs(block, range(block.copies)), [_calls(block)], "copies")
+
+
+def _through_memory(block: Block, eigenstates: bool = False) -> Sequence:
+    """Make a copy, swap it into the second register, and make the next in its place."""
+    width, inner = block.wires // 2, _given(block, block.inner_frames)
+    first, bases, swapped = np.s_[:, :width], np.full_like(inner, Z), np.roll(inner, width, axis=1)
+    if eigenstates:
+        # They are made by the twirl's layers, so that they take no further pulse.
+        bases[first] = block.bases
+        swapped[first] = PauliList(swapped[first]).x * flipping(block.bases)
+    # Three CNOTs, since two would let the second register's |0> spoil the stored copy.
     forth = tuple(Gate("cx", (k, width + k)) for k in range(width))
-    return (*forth, *(Gate("cx", gate.qubits[::-1]) for gate in forth), *forth)
+    back = tuple(Gate("cx", (width + k, k)) for k in range(width))
+    move: list[Step] = [Fixed(forth + back + forth, measuring=False)]
+    if block.pulsed or eigenstates:
+        held, stored = _given(block, block.wait_frames), np.arange(block.wires) >= width
+        move.insert(0, Layer(inner ^ held * ~stored, bases, eigenstates))
+        move.append(Layer(swapped ^ held * stored, bases, prepares=True))
+    call, second = _calls(block), _inputs(block, range(block.copies - 1, block.copies))
+    return _sequence(block, _inputs(block, range(1)), [call, *move, *second, call], "copies")
 
 
-class _Sequence:
-    def __init__(self, block: Block) -> None:
-        self._block, self._twirled = block, block.frames is not None
-        self._nothing = np.zeros((len(block), block.wires), np.uint8)
-        self._unturned = self._nothing + np.uint8(Z)
-        self._held = self._nothing.copy()
-        """The Pauli that each wire holds while it waits, and that its next layer takes off."""
-
-    def steps(self) -> Iterator[Step]:
-        block = self._block
-        if block.source in ("transfer", "echo"):
-            for number in range(1 + (block.source == "echo")):
-                yield Phases(self._given(block.inner_frames) >> np.uint8(number) & np.uint8(1))
-                yield Fixed(block.gates)
-        elif block.source in ("wait", "rest"):
-            self._held = self._given(block.wait_frames)
-            yield Layer(self._held, block.bases, prepares=True)
-            yield self._slots(block.subject_wires)
-        elif block.memory:
-            yield from self._through_memory()
-        else:
-            yield from self._copies(range(block.copies))
-        yield from self._measurement()
-
-    def _copies(self, numbers: range) -> Iterator[Step]:
-        """Make these copies side by side, from the first register on."""
-        block, half = self._block, self._block.width // 2
-        if block.source == "mirror":
-            yield Layer(self._nothing, block.bases, prepares=True)
-            yield Fixed(block.gates, undone=True)
-        elif block.inputs is not None and block.source != "product":
-            bases = block.bases[:, :half]
-            signs = block.inputs * flipping(bases)
-            yield Layer(signs ^ self._given(block.pair_frames), bases, prepares=True)
-        elif block.choi and block.inputs is None:
-            firsts = range(0, len(numbers) * block.width, block.width)
-            yield Fixed(tuple(g for k in firsts for g in inverse(bell_measurement(half, k))))
-            if block.pair_frames is not None:
-                by_copy = block.pair_frames.reshape(len(block), block.copies, half)[:, numbers]
-                paulis = np.tile(by_copy, 2).reshape(len(block), -1)
-                wires = np.s_[:, : paulis.shape[1]]
-                self._held[wires] = self._given(block.wait_frames)[wires]
-                yield Layer(paulis ^ self._held[wires], self._unturned[wires], prepares=True)
-        yield self._slots([block.subject_wires[number] for number in numbers])
-
-    def _through_memory(self) -> Iterator[Step]:
-        block, width = self._block, self._block.wires // 2
-        inner, first = self._given(block.inner_frames), np.s_[:, :width]
-        # Eigenstates are made by the twirl's own layers, so that they take no further pulse.
-        prepares, bases = block.source == "product", self._unturned.copy()
-        if prepares:
-            bases[first] = block.bases
-        yield from self._copies(range(1))
-        if self._twirled or prepares:
-            yield Layer(inner ^ self._held, bases, prepares)
-        yield Fixed(memory_swap(width))
-        swapped, self._held = np.roll(inner, width, axis=1), self._given(block.wait_frames).copy()
-        self._held[first] = 0
-        if prepares:
-            swapped[first] = PauliList(swapped[first]).x * flipping(block.bases)
-        if self._twirled or prepares:
-            yield Layer(swapped ^ self._held, bases, prepares=True)
-        yield from self._copies(range(block.copies - 1, block.copies))
-
-    def _measurement(self) -> Iterator[Step]:
-        block = self._block
-        paulis, bases = self._given(block.frames) ^ self._held, block.bases[:, -block.wires :]
-        if not block.entangler:
-            yield Layer(paulis, bases)
-            return
-        if block.source == "product" and block.copies == 2 and not block.memory:
-            yield Layer(paulis, np.tile(block.bases, 2), prepares=True)
-        elif self._twirled:
-            yield Layer(paulis, self._unturned)
-        yield Fixed(block.entangler)
-        if block.copies == 1:
-            yield Layer(self._nothing, bases)
-
-    def _slots(self, places: list[tuple[int, ...]]) -> Slots:
-        block = self._block
-        params = () if block.time is None else (block.time,)
-        return Slots(tuple(Gate(SLOT, wires, params) for wires in places if block.queries_per_shot))
-
-    def _given(self, frames: Bytes | None) -> Bytes:
-        return self._nothing if frames is None else frames
+def _product(block: Block) -> Sequence:
+    if block.memory:
+        return _through_memory(block, eigenstates=True)
+    sequence = _sequence(block, [], [Call()], "calibration")
+    if block.copies == 1:
+        return sequence
+    layer = Layer(_given(block, block.frames), np.tile(block.bases, 2), prepares=True)
+    return sequence._replace(measurement=(layer, Fixed(block.entangler)))
 
 
-def _spelled(step: Step, pulsed: bool) -> list[list[Gate]]:
-    """The gates of a step's first row, in parts that must stay apart."""
-    if isinstance(step, Fixed):
-        return [step.played]
-    if isinstance(step, Slots):
-        return [list(step.gates)]
-    if isinstance(step, Phases):
-        angles = (step.bits[0] * np.pi).tolist()
-        return [[Gate("rz", (wire,), (angle,)) for wire, angle in enumerate(angles)]]
-    if pulsed:
-        return pulse_gates(step.quarter_turns(0), step.prepares)
-    gates = pauli_gates(step.paulis[0].tolist()) + basis_change(step.bases[0].tolist())
-    return [inverse(gates) if step.prepares else gates]
+def _mirror(block: Block) -> Sequence:
+    eigenstates = Layer(_given(block, None), block.bases, prepares=True)
+    return _sequence(block, [eigenstates, Fixed(block.gates, undone=True)], [Call()], "calibration")
+
+
+def _cnots(block: Block, passes: int) -> Sequence:
+    body: list[Step | Repeat] = []
+    for number in range(passes):
+        body += [Phases((_given(block, block.inner_frames) >> number & 1) * Z), Fixed(block.gates)]
+    return _sequence(block, [], body, "calibration")
+
+
+def _waiting(block: Block) -> Sequence:
+    eigenstates = Layer(_given(block, block.wait_frames), block.bases, prepares=True)
+    return _sequence(block, [eigenstates], [_calls(block)], "wait")
+
+
+_BUILDERS: dict[Source, Callable[[Block], Sequence]] = {
+    "subject": _copies,
+    "identity": _copies,
+    "move": _through_memory,
+    "product": _product,
+    "mirror": _mirror,
+    "transfer": partial(_cnots, passes=1),
+    "echo": partial(_cnots, passes=2),
+    "wait": _waiting,
+    "rest": _waiting,
+}
+
+
+def _sequence(
+    block: Block, preparation: list[Step], body: list[Step | Repeat], shape: Shape
+) -> Sequence:
+    """Add the measurement, whose twirl also takes off the Paulis that waiting wires hold."""
+    paulis = _given(block, block.frames) ^ _given(block, block.wait_frames)
+    bases, measurement = block.bases[:, -block.wires :], list[Step]()
+    if entangler := block.entangler:
+        measurement += [Layer(paulis, np.full_like(paulis, Z))] if block.pulsed else []
+        measurement.append(Fixed(entangler))
+    if block.copies == 1:
+        measurement.append(Layer(_given(block, None) if entangler else paulis, bases))
+    known = "calibration" if not block.queries_per_shot else shape if block.depth == 1 else None
+    return Sequence(block.wires, tuple(preparation), tuple(body), tuple(measurement), known)
+
+
+def _inputs(block: Block, copies: range) -> list[Step]:
+    """What the subject acts on, for these copies side by side from the first register on."""
+    half, wires = block.width // 2, len(copies) * block.width
+    if block.inputs is not None:
+        bases = block.bases[:, :half]
+        paulis = block.inputs * flipping(bases) ^ _given(block, block.pair_frames)
+        return [Layer(paulis, bases, prepares=True)]
+    if not block.choi:
+        return []
+    gates = (g for k in range(0, wires, block.width) for g in inverse(bell_measurement(half, k)))
+    pairs = Fixed(tuple(gates), measuring=False)
+    if block.pair_frames is None:
+        return [pairs]
+    by_copy = block.pair_frames.reshape(len(block), block.copies, half)[:, copies]
+    paulis = np.tile(by_copy, 2).reshape(-1, wires) ^ _given(block, block.wait_frames)[:, :wires]
+    return [pairs, Layer(paulis, np.full_like(paulis, Z), prepares=True)]
+
+
+def _calls(block: Block) -> Call | Repeat:
+    if not block.queries_per_shot:
+        return Call()
+    time = () if block.time is None else (block.time,)
+    call = Call(tuple(Gate(SLOT, wires, time) for wires in dict.fromkeys(block.subject_wires)))
+    return call if block.depth == 1 else Repeat(call, block.depth, block.repeat_paulis())
+
+
+def _given(block: Block, frames: Bytes | None) -> Bytes:
+    return np.zeros((len(block), block.wires), np.uint8) if frames is None else frames

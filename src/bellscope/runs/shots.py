@@ -9,6 +9,7 @@ import numpy as np
 from bellscope.arrays import Array, Bytes, Floats
 from bellscope.errors import InputError
 
+# For one file. Chosen by hand, so that a mistyped count is refused before it fills the memory.
 MAX_SHOTS = 100_000_000
 MAX_BYTES = 1 << 32
 

@@ -1,5 +1,6 @@
 """Both simulators against Qiskit's exact evolution of the text that we write for a lab."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -22,11 +23,12 @@ from scipy.stats import binom
 
 from bellscope.backends.simulators.simulator import Simulator
 from bellscope.circuits.gates import Circuit, Gate
+from bellscope.errors import InputError
 from bellscope.formats.circuit_export import to_qasm2, to_qiskit
 from bellscope.formats.circuits import read_subject
 from bellscope.planning.twirl import twirled
 from bellscope.runs.blocks import Block
-from bellscope.runs.sequences import circuit_of
+from bellscope.runs.sequences import circuit_of, sequence_of
 
 HEAD = 'OPENQASM 2.0; include "qelib1.inc"; qreg q[2];'
 SUBJECTS = {
@@ -76,6 +78,8 @@ SHAPES = {
     "identity local": {"choi": True, "source": "identity", "gates": True},
     "inputs": {"choi": True, "inputs": True},
     "identity inputs": {"choi": True, "inputs": True, "source": "identity"},
+    "depth 0": {"choi": True, "inputs": True, "source": "subject", "depth": 0},
+    "repeated": {"choi": True, "inputs": True, "depth": 4},
 }
 FALSE_ALARM = 1e-10
 """For each outcome of each circuit. These tests compare fewer than a million."""
@@ -96,7 +100,10 @@ def random_block(rng, qubits, *, twirl, gates=(), inputs=False, width=None, **sh
         ]
     signs = rng.integers(0, 2, (2, qubits), dtype=np.uint8) if inputs else None
     block = Block(bases, np.full(2, 2), gates=tuple(gates), inputs=signs, **shape)
-    return twirled([block], rng)[0].take(np.array([0, 3])) if twirl else block
+    if not twirl:
+        return block
+    block = twirled([block], rng)[0].take(np.array([0, 1, 3] if block.depth > 1 else [0, 3]))
+    return replace(block, repeat_seeds=np.arange(3)) if block.depth > 1 else block
 
 
 def depolarising(chance, qubits):
@@ -170,8 +177,8 @@ def as_channel(subject, noise):
     return channel
 
 
-def check(shape, subject, chip, rng, channel=None, twirl=True):
-    options = {k: v for k, v in SHAPES[shape].items() if k != "qubits"}
+def check(shape, subject, chip, rng, channel=None, twirl=True, **changes):
+    options = {k: v for k, v in SHAPES[shape].items() if k != "qubits"} | changes
     block = random_block(rng, subject.qubits, twirl=twirl, **options)
     choi = block.choi or shape == "choi wait"
     channel, width = channel or as_channel(subject, chip.noise), subject.qubits * (1 + choi)
@@ -200,17 +207,44 @@ CASES = [
 ]
 
 
+def subject_for(shape, name):
+    subject = read_subject(HEAD + SUBJECTS[name], "channel")
+    if "qubits" not in SHAPES[shape]:
+        return subject
+    return Circuit(1, tuple(g._replace(qubits=(0,)) for g in subject.gates if len(g.qubits) == 1))
+
+
 @pytest.mark.parametrize("noise", SIMULATORS)
 @pytest.mark.parametrize(("shape", "name"), CASES)
 def test_every_kind_of_block(shape, name, noise):
-    subject = read_subject(HEAD + SUBJECTS[name], "channel")
-    if "qubits" in SHAPES[shape]:
-        subject = Circuit(
-            1, tuple(g._replace(qubits=(0,)) for g in subject.gates if len(g.qubits) == 1)
-        )
     rng = np.random.default_rng(list(f"{shape}{name}{noise}".encode()))
     twirl = noise not in ("perfect", "noise") or "source" in SHAPES[shape]
-    check(shape, subject, SIMULATORS[noise], rng, twirl=twirl)
+    check(shape, subject_for(shape, name), SIMULATORS[noise], rng, twirl=twirl)
+
+
+@pytest.mark.parametrize("shape", ["choi entangled", "choi bell", "choi memory", "choi wait"])
+@pytest.mark.parametrize("name", ["clifford", "clifford and angles", "non-unital"])
+def test_repeats_in_other_shapes_with_all_faults(shape, name):
+    angles = {"overrotation": 0.5, "readout_tilt": 0.3, "register_mismatch": 0.6}
+    chip = replace(SIMULATORS["gates"], noise=0.01, gate_error=0.02, init_error=0.05)
+    chip = chip if name == "clifford" else replace(chip, **angles)
+    check(shape, subject_for(shape, name.split()[0]), chip, np.random.default_rng(2), depth=2)
+
+
+@pytest.mark.parametrize("shape", ["memory", "product pairs", "mirror", "echo", "wait"])
+def test_a_sequence_of_no_known_shape_is_followed_step_by_step(shape, monkeypatch):
+    unknown = lambda block: sequence_of(block)._replace(shape=None)  # noqa: E731
+    monkeypatch.setattr("bellscope.backends.simulators.loaded.sequence_of", unknown)
+    for noise in ("gates", "coherent"):
+        check(shape, subject_for(shape, "clifford"), SIMULATORS[noise], np.random.default_rng(3))
+
+
+@pytest.mark.parametrize(("kind", "qubits"), [("state", 2), ("channel", 6)])
+def test_repeats_beyond_the_simulators_are_refused(kind, qubits):
+    choi, rng = kind == "channel", np.random.default_rng(0)
+    block = random_block(rng, qubits, twirl=False, choi=choi, depth=2)
+    with pytest.raises(InputError, match="repeat"):
+        Simulator().load(Circuit(qubits, (Gate("t", (0,)),)), choi).sample(block, [0], [1], rng)
 
 
 @pytest.mark.parametrize("shape", ["choi local", "choi entangled", "inputs"])

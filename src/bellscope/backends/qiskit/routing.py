@@ -14,7 +14,7 @@ from bellscope.formats.circuit_export import to_qiskit
 
 _SEED = 0
 _TRIALS = 16
-"""Qiskit's default is the number of processors, which would differ between machines."""
+"""Chosen by hand: more find fewer swaps, slowly. Qiskit's default would differ between machines."""
 
 
 class Stretch(NamedTuple):

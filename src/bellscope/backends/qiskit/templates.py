@@ -1,7 +1,7 @@
 """A block as one parametrised Qiskit circuit, with a row of angles for each of its circuits.
 
-It follows the steps of `runs.wiring`. All rows play the same pulses, and differ only in virtual
-rotations.
+It is the gates of `runs.sequences`, with a parameter for the angle of each rz in a one-qubit layer.
+So all rows play the same pulses, and differ only in virtual rotations.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -60,20 +61,20 @@ class Compiler:
         beside = block.inputs is not None and len(self._placement.qubits) >= block.width
         first = block.wires if beside else 0
         draft = _Draft(self._router, tuple(range(first, first + block.wires)))
-        swaps = 0
-        for step in sequences.steps(block):
-            if isinstance(step, sequences.Slots):
+        swaps, fresh = 0, self._starts_fresh and block.depth == 1
+        for step in sequences.sequence_of(block).steps():
+            if isinstance(step, sequences.Call):
                 gates = fill(Circuit(block.wires, step.gates), self._subject).gates
-                swaps += draft.add_gates(gates, self._starts_fresh)
+                swaps += draft.add_gates(gates, fresh)
             elif isinstance(step, sequences.Fixed):
-                (draft.add_mirror if step.undone else draft.add_gates)(step.gates)
-            elif isinstance(step, sequences.Phases):
-                draft.add_rotations(2 * step.bits)
+                draft.add_gates(step.gates, undone=step.undone)
             else:
                 draft.add_layer(step)
-            draft.fence()
-        turns = np.hstack(draft.turns) if draft.turns else draft.add_idle_parameter(len(block))
-        return Template(self._translate(draft), turns, swaps)
+            draft.circuit.barrier(draft.wires)
+        if not draft.turns:
+            # Samplers run a circuit without parameters once, however many rows are asked for.
+            draft.add_layer(sequences.Phases(np.zeros((len(block), 1), np.uint8)))
+        return Template(self._translate(draft), np.hstack(draft.turns), swaps)
 
     def _translate(self, draft: _Draft) -> Any:
         from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
@@ -116,42 +117,22 @@ class _Draft:
         self.circuit = QuantumCircuit(len(router.region))
         self.turns: list[Bytes] = []
 
-    def add_gates(self, gates: Sequence[Gate], first: bool = False) -> int:
-        """Route and append `gates`, and count the swaps that this takes."""
-        stretch = self._router.route(gates, self.wires, first)
-        self.circuit.compose(stretch.circuit, inplace=True)
-        return stretch.swaps
+    def add_gates(self, gates: Sequence[Gate], first: bool = False, undone: bool = False) -> int:
+        """Route and append `gates`, and count the swaps that this takes.
 
-    def add_mirror(self, gates: Sequence[Gate]) -> None:
-        """Undo `gates` swap for swap, so that a mirror holds the same errors twice."""
-        self.circuit.compose(self._router.route(gates, self.wires).circuit.inverse(), inplace=True)
+        They are `undone` swap for swap, so that a mirror holds the same errors twice.
+        """
+        routed, swaps = self._router.route(gates, self.wires, first)
+        self.circuit.compose(routed.inverse() if undone else routed, inplace=True)
+        return swaps
 
-    def add_layer(self, layer: sequences.Layer) -> None:
-        wires = self.wires[: layer.bases.shape[1]]
-        for turns in np.moveaxis(layer.quarter_turns(), 2, 0):
-            if layer.prepares:
-                self.circuit.h(wires)
-            self.add_rotations(turns)
-            if not layer.prepares:
-                self.circuit.h(wires)
-
-    def add_rotations(self, turns: Bytes) -> None:
-        """Turn the first wires about Z, by each row's own angles."""
-        self.turns.append(turns)
-        for wire in self.wires[: turns.shape[1]]:
-            self.circuit.rz(self._new_angle(), wire)
-
-    def add_idle_parameter(self, rows: int) -> Bytes:
-        """Samplers run a circuit without parameters once, however many repeats are asked for."""
-        self.circuit.rz(self._new_angle(), self.wires[0])
-        return np.zeros((rows, 1), np.uint8)
-
-    def fence(self) -> None:
-        self.circuit.barrier(self.wires)
-
-    def _new_angle(self) -> Any:
-        self._angles.resize(len(self._angles) + 1)
-        return self._angles[-1]
+    def add_layer(self, layer: sequences.Layer | sequences.Phases) -> None:
+        self.turns.append(layer.quarter_turns())
+        start = len(self._angles)
+        self._angles.resize(start + self.turns[-1].shape[1])
+        angles = iter(self._angles[start:])
+        for name, (wire,), params in chain(*layer.parts(pulsed=True)):
+            getattr(self.circuit, name)(*[next(angles) for _ in params], self.wires[wire])
 
 
 def _timed(gate: Gate, target: Any) -> Gate:

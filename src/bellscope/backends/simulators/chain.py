@@ -14,22 +14,26 @@ import numpy as np
 from scipy.linalg import expm
 
 from bellscope.arrays import Array, Bytes, Complexes, Ints
+from bellscope.backends.simulators.flips import settings_of
 from bellscope.circuits.library import PAULIS
 from bellscope.dynamics.outcomes import pair_rotations
 from bellscope.errors import InputError, require
-from bellscope.paulis.lists import PauliSum, Y
+from bellscope.paulis.lists import PauliSum
 from bellscope.runs.blocks import Block
 from bellscope.runs.shots import pack, unpack
 
+# Chosen by hand, trading accuracy and reach for time and memory.
 MAX_BOND = 256
 MAX_DISTANT_TERMS = 30
 MAX_DISCARDED = 1e-4
-"""The weight that all truncations together may drop."""
+"""The weight that all truncations together may drop; one may drop `_CUTOFF`."""
 _CUTOFF = 1e-9
 _ANGLE_OF_A_STEP = 1.2
+_SHOTS_AT_ONCE = 1 << 16
+
 _OUTER = 1 / (4 - 4 ** (1 / 3))
 _SUZUKI = (_OUTER, _OUTER, 1 - 4 * _OUTER, _OUTER, _OUTER)
-_SHOTS_AT_ONCE = 1 << 16
+"""The five second-order steps of Suzuki's formula of fourth order."""
 _ON_PARTNER = [np.kron(np.eye(2), pauli) for pauli in PAULIS]
 
 
@@ -71,22 +75,23 @@ class Chain:
             ]
             for left, gate in gates:
                 state.gate_with_auto_swap_(gate, (left, left + 1), **options)
-            turns = [self._turn(span / 2, *term) for term in self._distant[:-1]]
-            for turn in [*turns, *(self._turn(span, *t) for t in self._distant[-1:]), *turns[::-1]]:
-                state.gate_with_submpo_(turn, **options)
+            halves = [self._rotation(span / 2, *term) for term in self._distant[:-1]]
+            middle = [self._rotation(span, *term) for term in self._distant[-1:]]
+            for rotation in [*halves, *middle, *halves[::-1]]:
+                state.gate_with_submpo_(rotation, **options)
             for left, gate in gates[::-1]:
                 state.gate_with_auto_swap_(gate, (left, left + 1), **options)
         state.right_canonize()
         state.permute_arrays("lpr")
-        first, *middle, last = (state[site].data for site in range(self._sites))
+        first, *inner, last = (state[site].data for site in range(self._sites))
         if (discarded := 1 - np.linalg.norm(first) ** 2) > MAX_DISCARDED:
             raise InputError(
                 f"at time {time:.3g} this chain is too entangled to simulate: bonds of "
                 f"{MAX_BOND} drop {discarded:.0e} of its weight"
             )
-        return ChainCopy([first[None], *middle, last[..., None]])
+        return ChainCopy([first[None], *inner, last[..., None]])
 
-    def _turn(self, span: float, size: float, first: int, codes: Bytes) -> Any:
+    def _rotation(self, span: float, size: float, first: int, codes: Bytes) -> Any:
         """exp(-i·span·size·P) = cos·I - i·sin·P."""
         arrays = [np.einsum("lr,lud->lrud", np.eye(2), [np.eye(4), _ON_PARTNER[c]]) for c in codes]
         arrays[0] = np.tensordot([np.cos(span * size), -1j * np.sin(span * size)], arrays[0], 1)
@@ -104,31 +109,24 @@ class ChainCopy:
     def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
         bases, parts = block.bases[rows], []
         if block.inputs is not None:
-            each = zip(bases, block.inputs[rows], counts.tolist(), strict=True)
-            return np.concatenate([self._from_input(*own, rng) for own in each])
-        # Twirled circuits of one setting are neighbours, and differ only in flips.
-        starts = np.flatnonzero(np.r_[True, (bases[1:] != bases[:-1]).any(axis=1)])
-        for codes, total in zip(bases[starts], np.add.reduceat(counts, starts), strict=True):
-            turns = pair_rotations(codes, bool(block.gates))
-            turned = [
-                (turn @ tensor).astype(np.complex64)
-                for turn, tensor in zip(turns, self.tensors, strict=True)
-            ]
-            for done in range(0, total, _SHOTS_AT_ONCE):
-                parts.append(_draw(turned, min(total - done, _SHOTS_AT_ONCE), rng))
+            each = zip(bases, block.reference_bits(rows), counts.tolist(), strict=True)
+            return np.concatenate([self._from_input(*circuit, rng) for circuit in each])
+        for setting in settings_of(bases):
+            sites = zip(
+                pair_rotations(bases[setting][0], bool(block.gates)), self.tensors, strict=True
+            )
+            rotated = [(rotation @ tensor).astype(np.complex64) for rotation, tensor in sites]
+            for left in range(counts[setting].sum(), 0, -_SHOTS_AT_ONCE):
+                parts.append(_draw(rotated, min(left, _SHOTS_AT_ONCE), rng))
         return np.concatenate(parts)
 
-    def _from_input(
-        self, bases: Bytes, signs: Bytes, shots: int, rng: np.random.Generator
-    ) -> Bytes:
-        """Project the reference qubits, which leaves the conjugate of their state as the input."""
+    def _from_input(self, bases: Bytes, bits: Bytes, shots: int, rng: np.random.Generator) -> Bytes:
+        """Project the reference qubits on `bits`, which leaves the input."""
         sites, tensors, carried = len(self.tensors), [], np.ones((1, 1))
-        found = np.repeat(signs ^ (bases[:sites] == Y), 4).reshape(-1, 4) == [0, 0, 1, 1]
-        for turn, kept, tensor in [
-            *zip(pair_rotations(bases, False), found, self.tensors, strict=True)
-        ][::-1]:
-            projected = (turn * kept[:, None]) @ tensor @ carried
-            right, rest = np.linalg.qr(projected.reshape(len(tensor), -1).T)
+        rotations, kept = pair_rotations(bases, False), bits[:, None] == [0, 0, 1, 1]
+        for site in reversed(range(sites)):
+            projected = (rotations[site] * kept[site, :, None]) @ self.tensors[site] @ carried
+            right, rest = np.linalg.qr(projected.reshape(len(projected), -1).T)
             tensors.append(right.T.reshape(-1, *projected.shape[1:]).astype(np.complex64))
             carried = rest.T / np.linalg.norm(rest)
         return pack(unpack(_draw(tensors[::-1], shots, rng), 2 * sites)[:, sites:])

@@ -1,12 +1,13 @@
-"""Sample a measurement whose gates and readout axes are turned a little, on state vectors.
+"""Sample a measurement whose gates and readout axes are rotated a little, on state vectors.
 
 Each circuit is simulated with its own twirl, so nothing here assumes that a twirl works.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -15,20 +16,18 @@ from scipy.sparse.csgraph import connected_components
 from bellscope.arrays import Array, Bytes, Complexes, Ints
 from bellscope.backends.simulators.exact import ExactCopy, as_shots, draw
 from bellscope.backends.simulators.faults import Faults
-from bellscope.circuits.gates import Gate, basis_change
+from bellscope.circuits.gates import Gate
 from bellscope.circuits.library import PAULIS, matrix_of, product
-from bellscope.circuits.pulses import pulse_gates, quarter_turns
 from bellscope.errors import InputError
 from bellscope.kernels.sampling import draw_after_gates
-from bellscope.paulis.lists import Y
 from bellscope.runs.blocks import Block
-from bellscope.runs.sequences import Fixed, Layer, Phases, Slots, Step, steps
+from bellscope.runs.sequences import Fixed, Layer, Phases, Step, sequence_of
 from bellscope.runs.shots import pack, unpack
 
+# Chosen by hand, to bound time and memory: the wires of a state vector, the amplitudes in all
+# vectors of a mixed state, and the circuits whose matrices are held at once.
 MAX_COHERENT_WIRES = 20
-
 _MOST_AMPLITUDES = 1 << 22
-"""In all vectors of a mixed state."""
 _ROWS_AT_ONCE = 4096
 
 Operation = tuple[tuple[int, ...], Complexes]
@@ -61,12 +60,14 @@ def subject_shots(
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         chosen = slice(start, start + _ROWS_AT_ONCE)
         # A Pauli that a wire holds while it waits is gone again before the measurement.
-        own = replace(block.take(rows[chosen]), wait_frames=None)
-        sequence = steps(own)
-        last_call = max(j for j, step in enumerate(sequence) if isinstance(step, Slots))
-        operations = list(_operations(own, sequence[last_call:], faults))
-        held = _input_projections(own)
-        parts.append(_sample(ensemble, operations, held, counts[chosen], rng))
+        sequence = sequence_of(replace(block.take(rows[chosen]), wait_frames=None))
+        # The copies stand for all that comes before the last call.
+        steps = [*sequence.steps()][-1 - len(sequence.measurement) :]
+        bits = block.reference_bits(rows[chosen])
+        held = _layer_matrices(False, False)[0, block.bases[rows[chosen], : bits.shape[1]], bits]
+        parts.append(
+            _sample(ensemble, _until_readout(block, steps, faults), held, counts[chosen], rng)
+        )
     return as_shots(np.concatenate(parts), block.wires)
 
 
@@ -74,76 +75,68 @@ def calibration_shots(
     block: Block, rows: Ints, counts: Ints, faults: Faults, rng: np.random.Generator
 ) -> Bytes:
     """Packed shots without random errors. Wires that no gate joins are simulated apart."""
-    own = block.take(rows)
-    operations = list(_operations(own, steps(own), faults))
-    links = np.array([(wires[0], wires[-1]) for wires, _ in operations]).T
-    graph = coo_array((np.ones(len(operations)), tuple(links)), shape=(block.wires,) * 2)
+    applied = _until_readout(block, sequence_of(block.take(rows)).steps(), faults)
+    links = np.array([(wires[0], wires[-1]) for wires, _ in applied]).T
+    graph = coo_array((np.ones(len(applied)), tuple(links)), shape=(block.wires,) * 2)
     count, part_of = connected_components(graph, directed=False)
     parts: list[list[Operation]] = [[] for _ in range(count)]
     members = [np.flatnonzero(part_of == part).tolist() for part in range(count)]
-    for wires, matrices in operations:
+    for wires, matrices in applied:
         part = part_of[wires[0]]
         parts[part].append((tuple(map(members[part].index, wires)), matrices))
     bits, held = np.empty((int(counts.sum()), block.wires), np.uint8), np.zeros((len(rows), 0, 2))
-    for joined, own_operations in zip(members, parts, strict=True):
+    for joined, on_them in zip(members, parts, strict=True):
         check_coherent(len(joined), MAX_COHERENT_WIRES)
-        outcomes = _sample(np.eye(1, 1 << len(joined)), own_operations, held, counts, rng)
+        outcomes = _sample(np.eye(1, 1 << len(joined)), on_them, held, counts, rng)
         bits[:, joined] = unpack(as_shots(outcomes, len(joined)), len(joined))
     return pack(bits)
 
 
-def _operations(block: Block, sequence: Sequence[Step], faults: Faults) -> Iterator[Operation]:
-    for step in sequence:
-        if isinstance(step, Layer):
-            matrices = _layer_matrices(step.prepares, block.frames is not None)
-            each = matrices[step.paulis, step.bases].swapaxes(0, 1)
-            yield from (((wire,), own) for wire, own in enumerate(each))
-        elif isinstance(step, Phases):
-            yield from (((wire,), PAULIS[3 * own]) for wire, own in enumerate(step.bits.T))
-        elif isinstance(step, Fixed):
-            angle = faults.overrotation * (step.gates in (block.entangler, block.gates))
-            yield from ((g.qubits, _overrotated(g.name, len(g.qubits), angle)) for g in step.played)
-        elif len(step.gates) == 2:
-            yield from (((k,), _turn("rx", faults.register_mismatch)) for k in step.gates[1].qubits)
+def operations(step: Step, faults: Faults, pulsed: bool) -> list[Operation]:
+    """A step's gates with their coherent errors. Of a call, only the errors."""
+    if isinstance(step, Layer):
+        matrices = _layer_matrices(step.prepares, pulsed)[step.paulis, step.bases]
+        return [((wire,), each) for wire, each in enumerate(matrices.swapaxes(0, 1))]
+    if isinstance(step, Phases):
+        return [((wire,), PAULIS[codes]) for wire, codes in enumerate(step.paulis.T)]
+    if isinstance(step, Fixed):
+        angle, [gates] = faults.overrotation * step.measuring, step.parts(pulsed)
+        return [(g.qubits, _overrotated(g.name, len(g.qubits), angle)) for g in gates]
+    mismatch = _rotation("rx", faults.register_mismatch)
+    return [((wire,), mismatch) for slot in step.gates[1:] for wire in slot.qubits]
+
+
+def readout_tilts(faults: Faults, wires: int) -> list[Operation]:
     # The axis leans towards both X and Y, so that no basis is spared.
-    tilt = _turn("r", faults.readout_tilt, 1.0)
-    yield from (((wire,), tilt) for wire in range(block.wires))
+    return [((wire,), _rotation("r", faults.readout_tilt, 1.0)) for wire in range(wires)]
+
+
+def _until_readout(block: Block, steps: Iterable[Step], faults: Faults) -> list[Operation]:
+    gates = [gate for step in steps for gate in operations(step, faults, block.pulsed)]
+    return gates + readout_tilts(faults, block.wires)
 
 
 @cache
-def _turn(name: str, *angles: float) -> Complexes:
+def _rotation(name: str, *angles: float) -> Complexes:
     return matrix_of(Gate(name, (0,), angles))[None]
 
 
 @cache
 def _overrotated(name: str, qubits: int, angle: float) -> Complexes:
-    """A gate; on two qubits, followed by a turn about (ZX + ZZ)/√2."""
-    matrix = matrix_of(Gate(name, tuple(range(qubits))))
+    """A gate; on two qubits, followed by a rotation about (ZX + ZZ)/√2."""
+    matrix = matrix_of(Gate(name, tuple(range(qubits))))[None]
     if qubits == 1:
-        return matrix[None]
+        return matrix
     axis = np.kron(PAULIS[3], PAULIS[1] + PAULIS[3]) / np.sqrt(2)
-    return np.asarray((np.cos(angle / 2) * np.eye(4) - 1j * np.sin(angle / 2) * axis) @ matrix)[
-        None
-    ]
+    return np.asarray((np.cos(angle / 2) * np.eye(4) - 1j * np.sin(angle / 2) * axis) @ matrix)
 
 
 @cache
 def _layer_matrices(prepares: bool, pulsed: bool) -> Complexes:
     """[Pauli, basis]"""
-    table = np.zeros((4, 4, 2, 2), np.complex128)
-    for pauli, basis in np.ndindex(4, 4):
-        early, late = pulse_gates(quarter_turns(np.array([pauli]), np.array([basis]), False), False)
-        plain = product(basis_change([basis]), 1) @ PAULIS[pauli]
-        table[pauli, basis] = product(early + late, 1) if pulsed else plain
-    return table.conj().mT if prepares else table
-
-
-def _input_projections(block: Block) -> Array:
-    """Finding a reference qubit in a state leaves the conjugate state as the input."""
-    if block.inputs is None:
-        return np.zeros((len(block), 0, 2))
-    bases = block.bases[:, : block.wires]
-    return np.asarray(_layer_matrices(False, False)[0, bases, block.inputs ^ (bases == Y)])
+    codes = np.arange(4, dtype=np.uint8).reshape(4, 1, 1)
+    layers = [Layer(pauli, basis, prepares) for pauli in codes for basis in codes]
+    return np.reshape([product(chain(*layer.parts(pulsed)), 1) for layer in layers], (4, 4, 2, 2))
 
 
 def _sample(
@@ -156,8 +149,8 @@ def _sample(
     fused = _fused(operations)
     bits = np.array([(-1, *wires)[-2:] for wires, _ in fused], np.int64)
     matrices = np.zeros((len(counts), len(fused), 4, 4), np.complex128)
-    for place, (_, own) in enumerate(fused):
-        matrices[:, place, : own.shape[1], : own.shape[1]] = own
+    for place, (_, matrix) in enumerate(fused):
+        matrices[:, place, : matrix.shape[1], : matrix.shape[1]] = matrix
     vectors, held = (np.ascontiguousarray(array, np.complex128) for array in (ensemble, held))
     kernel = partial(draw_after_gates, vectors, bits)
     return draw(kernel, (matrices, held), counts, vectors.size.bit_length() + 2, rng)

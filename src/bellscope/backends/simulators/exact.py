@@ -15,6 +15,7 @@ import numpy as np
 import stim
 
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
+from bellscope.backends.simulators.flips import setting_starts
 from bellscope.circuits.evolution import multiply
 from bellscope.circuits.gates import Gate, basis_change
 from bellscope.circuits.library import matrix_of, product
@@ -22,13 +23,14 @@ from bellscope.circuits.slots import placed
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.kernels import sampling
 from bellscope.kernels.workers import cores, on_threads
-from bellscope.paulis.lists import Y
 from bellscope.runs.blocks import Block
 from bellscope.runs.shots import row_bytes
 
 _ROTATIONS = np.array([product(basis_change([code]), 1) for code in range(4)])
 _WORK_FOR_THREADS = 1 << 20
+"""Amplitudes times circuits. Chosen by hand: less work does not repay starting threads."""
 _NEGLIGIBLE_WEIGHT = 1e-10
+"""Chosen by hand: above the rounding of an eigenvalue, and below what any shots could show."""
 
 Kernel = Callable[..., None]
 
@@ -56,14 +58,8 @@ class ExactCopy(ABC):
             outcomes = self._bell_outcomes(int(counts.sum()), partner or self, rng)
         else:
             bases = np.require(block.bases[rows], np.uint8, ["C", "W"])
-            held = self.width - block.wires
-            given = np.zeros((len(rows), held), np.uint8)
-            if block.inputs is not None:
-                # Finding a reference qubit in a state leaves the conjugate state as the input.
-                given[:] = block.inputs[rows] ^ (bases[:, :held] == Y)
-            # Twirled circuits of one setting are neighbours, and the same before their flips.
-            rows_of = np.hstack([bases, given])
-            first = np.flatnonzero(np.r_[True, (rows_of[1:] != rows_of[:-1]).any(axis=1)])
+            held, given = self.width - block.wires, block.reference_bits(rows)
+            first = setting_starts(np.hstack([bases, given]))
             groups, counts = (bases[first], given[first]), np.add.reduceat(counts, first)
             gates = tuple(placed(block.gates, tuple(range(held, self.width))))
             outcomes = draw(self._local_kernel(gates), groups, counts, self.width, rng)
@@ -73,6 +69,11 @@ class ExactCopy(ABC):
     @abstractmethod
     def ensemble(self) -> Complexes:
         """Vectors, one in each row, whose projectors add up to the state."""
+
+    @property
+    @abstractmethod
+    def channel(self) -> Complexes:
+        """The unitary or superoperator of which this is the Choi state."""
 
     @abstractmethod
     def _bell_outcomes(self, shots: int, partner: Self, rng: np.random.Generator) -> Ints:
@@ -93,10 +94,15 @@ class PureCopy(ExactCopy):
     def ensemble(self) -> Complexes:
         return self._vector[None]
 
+    @property
+    def channel(self) -> Complexes:
+        size = 1 << self.width // 2
+        return np.asarray(self._vector[self._reversal].reshape(size, size).T * np.sqrt(size))
+
     def _bell_outcomes(self, shots: int, partner: Self, rng: np.random.Generator) -> Ints:
         # The partners' bits are the XOR of the two copies, each read in the Z basis.
-        shifts = _draw_indices(self._running, shots, rng)
-        shifts ^= _draw_indices(partner._running, shots, rng)
+        shifts = draw_indices(self._running, shots, rng)
+        shifts ^= draw_indices(partner._running, shots, rng)
         distinct, counts = np.unique(shifts, return_counts=True)
         vectors = self._vector, partner._vector
         kernel = partial(sampling.draw_shifted_products, *vectors, partner is self)
@@ -127,6 +133,11 @@ class MixedCopy(ExactCopy):
         kept = weights > _NEGLIGIBLE_WEIGHT
         return np.ascontiguousarray((vectors[:, kept] * np.sqrt(weights[kept]))[self._reversal].T)
 
+    @property
+    def channel(self) -> Complexes:
+        size = 1 << self.width // 2
+        return size * self._density.reshape([size] * 4).transpose(1, 3, 0, 2).reshape(size**2, -1)
+
     @cached_property
     def _running(self) -> Floats:
         return self._running_beside(self)
@@ -139,7 +150,7 @@ class MixedCopy(ExactCopy):
 
     def _bell_outcomes(self, shots: int, partner: Self, rng: np.random.Generator) -> Ints:
         running = self._running if partner is self else self._running_beside(partner)
-        return _draw_indices(running, shots, rng)
+        return draw_indices(running, shots, rng)
 
     def _local_kernel(self, gates: tuple[Gate, ...]) -> Kernel:
         return partial(sampling.draw_from_means, self._means, *_observables(gates, self.width))
@@ -167,7 +178,8 @@ def as_shots(outcomes: Ints, wires: int) -> Bytes:
     return outcomes.astype("<u4").view(np.uint8).reshape(-1, 4)[:, : row_bytes(wires)]
 
 
-def _draw_indices(running: Floats, shots: int, rng: np.random.Generator) -> Ints:
+def draw_indices(running: Floats, shots: int, rng: np.random.Generator) -> Ints:
+    """Draw from the distribution that has these running sums."""
     places = np.searchsorted(running[:-1], rng.random(shots) * running[-1], side="right")
     return np.asarray(places, np.int64)
 

@@ -9,22 +9,27 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import stim
 
-from bellscope.arrays import Bytes, Ints
+from bellscope.arrays import Array, Bytes, Ints
 from bellscope.backends.simulators.faults import Faults
+from bellscope.backends.simulators.faulty import Noise, with_errors
 from bellscope.circuits.gates import Gate, basis_change, inverse
 from bellscope.circuits.slots import placed
 from bellscope.circuits.stim_spelling import stim_circuit, stim_text
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.blocks import Block
-from bellscope.runs.sequences import Fixed, Layer, Slots, steps
+from bellscope.runs.sequences import Call, Fixed, Layer, Sequence, sequence_of
 from bellscope.runs.shots import pack, row_bytes
 
 BATCH_BITS = 1 << 23
-"""Wires times shots in one pass of Stim, small enough to stay in cache."""
+"""Wires times shots in one pass of Stim. Chosen by hand: 1 MiB of bits stays in cache."""
 
 
 def stim_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 63))
+
+
+def measured(circuit: stim.Circuit, block: Block) -> stim.Circuit:
+    return circuit + stim.Circuit(f"M {_listed(range(block.wires))}")
 
 
 def final_bases(block: Block, rows: Ints) -> PauliList:
@@ -34,11 +39,15 @@ def final_bases(block: Block, rows: Ints) -> PauliList:
     return PauliList(block.bases[rows, -block.wires :])
 
 
-def settings_of(block: Block, rows: Ints) -> list[slice]:
-    """The stretches of `rows` that have the same bases."""
-    bases = block.bases[rows]
-    edges = [0, *(np.flatnonzero((bases[1:] != bases[:-1]).any(axis=1)) + 1).tolist(), len(rows)]
-    return list(map(slice, edges, edges[1:]))
+def setting_starts(settings: Array) -> Ints:
+    """Where each stretch of equal rows begins. Twirled circuits of one setting are neighbours."""
+    return np.flatnonzero(np.r_[True, (settings[1:] != settings[:-1]).any(axis=1)])
+
+
+def settings_of(bases: Bytes) -> list[slice]:
+    """The stretches of equal rows."""
+    starts = setting_starts(bases).tolist()
+    return list(map(slice, starts, [*starts[1:], len(bases)]))
 
 
 def random_errors(
@@ -46,26 +55,25 @@ def random_errors(
     rows: Ints,
     counts: Ints,
     faults: Faults,
+    first: Sequence,
     clifford: tuple[Gate, ...] | None,
     width: int,
     rng: np.random.Generator,
 ) -> tuple[Bytes, Bytes | None]:
     """The packed bits that errors flip; and the bits that they flip before the subject, if any.
 
-    Errors pass through the subject's `clifford` gates, where it has such. A register has `width`
-    wires.
+    `first` is the sequence of the first row. Errors pass through the subject's `clifford` gates,
+    where it has such. A register has `width` wires.
     """
-    nothing = np.zeros((int(counts.sum()), row_bytes(block.wires)), np.uint8)
     if not faults.spoils_measurement:
-        return nothing, None
-    # The eigenstates of a calibration turn the errors before them differently for each setting.
-    parts = [slice(None)] if block.source == "subject" else settings_of(block, rows)
+        return np.zeros((int(counts.sum()), row_bytes(block.wires)), np.uint8), None
+    # The eigenstates of a calibration rotate the errors before them differently for each setting.
     found = []
-    for part in parts:
-        shape = block.take(rows[part][:1])
-        circuit = stim.Circuit("\n".join(_error_lines(shape, faults, clifford, width)))
+    for part in [slice(0, None)] if first.shape == "copies" else settings_of(block.bases[rows]):
+        sequence = sequence_of(block.take(rows[part][:1])) if part.start else first
+        circuit = stim.Circuit("\n".join(_error_lines(block, sequence, faults, clifford, width)))
         found.append(random_flips(circuit, final_bases(block, rows[part]), counts[part], rng))
-    flipped, recorded = (np.concatenate(own) for own in zip(*found, strict=True))
+    flipped, recorded = map(np.concatenate, zip(*found, strict=True))
     on_pairs = block.choi and block.inputs is None
     return flipped, recorded if recorded.any() and not on_pairs else None
 
@@ -78,7 +86,7 @@ def random_flips(
     with_stabilizers: bool = False,
 ) -> tuple[Bytes, Bytes]:
     """The bits that the circuit's noise flips in `counts[j]` shots read in `bases[j]`, packed; and
-    those that it flips in the circuit's own measurements.
+    those that it flips in the measurements within the circuit.
 
     `with_stabilizers` adds a random stabilizer of the circuit's state to each shot's error. That
     turns any one possible outcome into a fair draw from all of them.
@@ -108,55 +116,44 @@ def twirl_flips(block: Block, rows: Ints, counts: Ints) -> Bytes:
     """The bits that each shot's frame flips. `block.flips` is the learner's claim, so unused."""
     if block.frames is None:
         return np.zeros((1, 1), np.uint8)
-    frames = PauliList(block.frames[rows])
-    xs, zs = pack(frames.x), pack(frames.z)
-    if block.entangler:
-        simulator = stim.FlipSimulator(
-            batch_size=len(rows), num_qubits=block.wires, disable_stabilizer_randomization=True
-        )
-        simulator.broadcast_pauli_errors(pauli="X", mask=np.ascontiguousarray(frames.x.T))
-        simulator.broadcast_pauli_errors(pauli="Z", mask=np.ascontiguousarray(frames.z.T))
-        simulator.do(stim_circuit(block.entangler))
-        xs, zs = _errors(simulator)
-    bases = final_bases(block, rows)
-    return np.repeat((xs & pack(bases.z)) ^ (zs & pack(bases.x)), counts, axis=0)
+    frames, bases = PauliList(block.frames[rows]), final_bases(block, rows)
+    if entangler := block.entangler:
+        return np.repeat(frame_flips([frames.codes, stim_circuit(entangler)], bases), counts, 0)
+    return np.repeat(pack((frames.x & bases.z) ^ (frames.z & bases.x)), counts, axis=0)
+
+
+def frame_flips(parts: Iterable[Bytes | stim.Circuit], bases: PauliList) -> Bytes:
+    """The packed bits that each circuit's Paulis flip, after the gates that follow them."""
+    simulator = stim.FlipSimulator(
+        batch_size=len(bases), num_qubits=bases.qubits, disable_stabilizer_randomization=True
+    )
+    for part in parts:
+        if isinstance(part, stim.Circuit):
+            simulator.do(part.without_noise())
+        else:
+            paulis = PauliList(np.ascontiguousarray(part.T))
+            simulator.broadcast_pauli_errors(pauli="X", mask=paulis.x)
+            simulator.broadcast_pauli_errors(pauli="Z", mask=paulis.z)
+    xs, zs = _errors(simulator)
+    return (xs & pack(bases.z)) ^ (zs & pack(bases.x))
 
 
 def _error_lines(
-    block: Block, faults: Faults, clifford: tuple[Gate, ...] | None, width: int
+    block: Block, sequence: Sequence, faults: Faults, clifford: tuple[Gate, ...] | None, width: int
 ) -> Iterator[str]:
-    """A block of one circuit with its errors, for Stim, without its Paulis and its last turn."""
-    wires = range(block.wires)
-    yield _noise("X_ERROR", faults.init_error, wires)
-    yield _noise("X_ERROR", np.sin(faults.register_mismatch / 2) ** 2, wires[width:])
-    for step in steps(block):
-        if isinstance(step, Layer):
-            # Depolarising noise is the same before and after a turn.
-            pulses = [*range(step.bases.shape[1])] * 2
-            yield _noise("DEPOLARIZE1", faults.one_qubit_error, pulses)
-            if step.prepares and block.source != "subject":
-                yield stim_text(inverse(basis_change(step.bases[0].tolist())))
+    """One circuit with its errors, for Stim, without its Paulis and its last rotation."""
+    for step in with_errors(sequence, faults, width):
+        if isinstance(step, Noise):
+            yield step.text()
         elif isinstance(step, Fixed):
-            yield from (line for gate in step.played for line in _noisy(gate, faults, block.wires))
-        elif isinstance(step, Slots) and step.gates:
+            yield stim_text(step.gates)
+        elif isinstance(step, Call):
             yield from _through_subject(block, step, clifford)
-            busy = {wire for gate in step.gates for wire in gate.qubits}
-            shares = ", ".join(repr(faults.idle_error * part) for part in (0.25, 0.25, 0.5))
-            yield f"PAULI_CHANNEL_1({shares}) {_listed(k for k in wires if k not in busy)}"
+        elif isinstance(step, Layer) and step.prepares and sequence.shape != "copies":
+            yield stim_text(inverse(basis_change(step.bases[0].tolist())))
 
 
-def _noisy(gate: Gate, faults: Faults, wires: int) -> Iterator[str]:
-    yield stim_text([gate])
-    if gate.name == "h":
-        yield _noise("DEPOLARIZE1", faults.one_qubit_error, gate.qubits)
-    if len(gate.qubits) == 2:
-        yield _noise("DEPOLARIZE2", faults.gate_error, gate.qubits)
-        for k in gate.qubits if faults.crosstalk else ():
-            if k + 1 < wires and k + 1 not in gate.qubits:
-                yield _noise("DEPOLARIZE2", faults.crosstalk, (k, k + 1))
-
-
-def _through_subject(block: Block, step: Slots, clifford: tuple[Gate, ...] | None) -> Iterator[str]:
+def _through_subject(block: Block, step: Call, clifford: tuple[Gate, ...] | None) -> Iterator[str]:
     for _, wires, _ in step.gates:
         if block.choi and block.inputs is None:
             # On a Bell pair, an error of one half is the same error of the other.
@@ -168,10 +165,6 @@ def _through_subject(block: Block, step: Slots, clifford: tuple[Gate, ...] | Non
             # Two resets clear both parts of the error, which the subject's input takes over.
             yield "\n".join(f"{name} {_listed(wires)}" for name in ("M", "R", "RX"))
         yield stim_text(placed(clifford or (), wires))
-
-
-def _noise(name: str, chance: float, wires: Iterable[int]) -> str:
-    return f"{name}({float(chance)!r}) {_listed(wires)}" if chance else ""
 
 
 def _listed(wires: Iterable[int]) -> str:

@@ -1,7 +1,7 @@
 """A simulated chip with a subject in its slot.
 
-A shot is an outcome of the circuit without its random errors, with the bits that those errors flip,
-as the readout then reports it.
+A sequence of a known shape is sampled quickly: a shot is an outcome of the circuit without its
+random errors, with the bits that those errors flip. Any other is followed step by step.
 """
 
 from __future__ import annotations
@@ -14,20 +14,22 @@ from typing import Protocol
 import numpy as np
 
 from bellscope.arrays import Bytes, Floats, Ints
-from bellscope.backends.simulators import coherent, flips
+from bellscope.backends.simulators import coherent, flips, stepwise
 from bellscope.backends.simulators.exact import ExactCopy
 from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.readout import misread
-from bellscope.backends.simulators.stabilizer import calibration_shots
-from bellscope.circuits.gates import Gate
+from bellscope.backends.simulators.stabilizer import CliffordCopy, calibration_shots
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.errors import InputError
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.blocks import Block
+from bellscope.runs.sequences import sequence_of
 from bellscope.runs.shots import pack, row_bytes, unpack
 
+# Chosen by hand, trading memory for repeated work. A round's wait calibrations come back to the
+# times of its data, and a state is worked out anew for each set of qubits that start in 1.
 _TIMES_KEPT = 4
-"""A round's wait calibrations come back to the times of its data."""
 _COPIES_KEPT = 64
-"""A state is worked out anew for each set of qubits that start in 1."""
 
 
 class Copy(Protocol):
@@ -52,7 +54,7 @@ class Loaded:
         clifford: tuple[Gate, ...] | None = None,
     ) -> None:
         self._faults, self._clifford, self._choi = faults, clifford, choi
-        self._width = qubits * (1 + choi)
+        self._qubits, self._width = qubits, qubits * (1 + choi)
         self.copy = lru_cache(_TIMES_KEPT if choi else _COPIES_KEPT)(make_copy)
 
     def sample(
@@ -70,18 +72,36 @@ class Loaded:
         rows, counts = np.asarray(rows, np.int64), np.asarray(counts, np.int64)
         if not counts.sum():
             return np.zeros((0, row_bytes(block.wires)), np.uint8)
-        shots, entering = flips.random_errors(
-            block, rows, counts, self._faults, self._clifford, self._width, rng
-        )
-        if block.source == "subject":
-            shots ^= self._of_subject(block, rows, counts, entering, rng)
-        elif block.source == "wait":
-            shots ^= self._of_wait(block, rows, counts, entering, rng)
+        sequence = sequence_of(block.take(rows[:1]))
+        if sequence.shape is None:
+            shots = self._stepwise(block, rows, counts, rng)
         else:
-            shots ^= self._of_calibration(block, rows, counts, rng)
+            shots, entering = flips.random_errors(
+                block, rows, counts, self._faults, sequence, self._clifford, self._width, rng
+            )
+            if sequence.shape == "calibration":
+                shots ^= self._of_calibration(block, rows, counts, rng)
+            else:
+                quick = self._of_wait if sequence.shape == "wait" else self._of_subject
+                shots ^= quick(block, rows, counts, entering, rng)
         late = np.zeros(len(rows)) if lateness is None else lateness
         misread(shots, block.wires, self._faults, late, counts, rng)
         return shots
+
+    def _stepwise(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
+        copy, circuits = self.copy((), block.time), (block, rows, counts, self._faults)
+        if isinstance(copy, CliffordCopy):
+            return stepwise.stim_shots(*circuits, copy.subject, self._width, rng)
+        if self._clifford is not None:
+            subject = Circuit(self._qubits, self._clifford)
+            return stepwise.dense_shots(*circuits, subject, self._width, rng)
+        if not (self._choi and isinstance(copy, ExactCopy)):
+            raise InputError(
+                "the built-in simulators repeat only Clifford circuits, and channels or "
+                f"Hamiltonians on at most {stepwise.MAX_DENSE_WIRES} qubits. Plan the run and "
+                "measure its circuits elsewhere"
+            )
+        return stepwise.dense_shots(*circuits, copy.channel, self._width, rng)
 
     def _of_subject(
         self,
@@ -101,17 +121,16 @@ class Loaded:
             keys = np.hstack([row_of_shot[:, None].view(np.uint8), entering])
             kinds, kind = PauliList(keys).unique()
             order, flipped = np.argsort(kind, kind="stable"), kinds.codes[:, 8:]
-            own = block.take(kinds.codes[:, :8].copy().view(np.int64).ravel())
-            assert own.inputs is not None
-            own, sizes = replace(own, inputs=own.inputs ^ flipped), np.bincount(kind)
-            shots[order] = self._of_copies(own, np.arange(len(own)), sizes, [()], rng)
+            varied = block.take(kinds.codes[:, :8].copy().view(np.int64).ravel())
+            assert varied.inputs is not None
+            varied, sizes = replace(varied, inputs=varied.inputs ^ flipped), np.bincount(kind)
+            shots[order] = self._of_copies(varied, np.arange(len(varied)), sizes, [()], rng)
             return shots
         for pattern, chosen in _groups(entering):
-            own_rows = row_of_shot[chosen]
-            firsts = np.flatnonzero(np.diff(own_rows, prepend=-1))
+            firsts = flips.setting_starts(row_of_shot[chosen, None])
             starts = [tuple(np.flatnonzero(p).tolist()) for p in np.split(pattern, block.copies)]
             sizes = np.diff(firsts, append=len(chosen))
-            shots[chosen] = self._of_copies(block, own_rows[firsts], sizes, starts, rng)
+            shots[chosen] = self._of_copies(block, row_of_shot[chosen[firsts]], sizes, starts, rng)
         return shots
 
     def _of_copies(
@@ -122,7 +141,7 @@ class Loaded:
         flipped: list[tuple[int, ...]],
         rng: np.random.Generator,
     ) -> Bytes:
-        copies = [self.copy(own, block.time) for own in flipped]
+        copies = [self.copy(qubits, block.time) for qubits in flipped]
         exact = [copy for copy in copies if isinstance(copy, ExactCopy)]
         if self._faults.is_coherent:
             return coherent.subject_shots(block, rows, counts, self._faults, exact, rng)
@@ -166,5 +185,5 @@ def _groups(patterns: Bytes) -> Iterator[tuple[Bytes, Ints]]:
     """Each distinct row, in sorted order, with the places where it stands."""
     packed = pack(patterns)
     order = np.lexsort(packed.T)
-    edges = np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1
-    return ((patterns[chosen[0]], chosen) for chosen in np.split(order, edges))
+    groups = np.split(order, flips.setting_starts(packed[order])[1:])
+    return ((patterns[chosen[0]], chosen) for chosen in groups)

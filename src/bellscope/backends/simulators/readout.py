@@ -20,12 +20,9 @@ def misread(
     """Change packed shots in place. `counts[j]` of them ran when `lateness[j]` of the round had."""
     if not (any(faults.readout_error) or faults.crosstalk or faults.correlated_readout):
         return
-    source, used = (
-        stim.FlipSimulator(batch_size=1, seed=stim_seed(rng)),
-        pack(np.ones((1, wires), bool)),
-    )
+    source = stim.FlipSimulator(batch_size=1, seed=stim_seed(rng))
+    used, batch = pack(np.ones((1, wires), bool)), BATCH_BITS // wires
     growth = np.repeat(1 + faults.drift * lateness, counts) if faults.drift else np.ones(0)
-    batch = BATCH_BITS // wires
 
     def events(chance: float, like: Bytes) -> Bytes:
         drawn = source.generate_bernoulli_samples(8 * like.size, p=chance, bit_packed=True)

@@ -6,7 +6,13 @@ import numpy as np
 import stim
 
 from bellscope.arrays import Bytes, Ints
-from bellscope.backends.simulators.flips import final_bases, random_flips, settings_of, stim_seed
+from bellscope.backends.simulators.flips import (
+    final_bases,
+    measured,
+    random_flips,
+    settings_of,
+    stim_seed,
+)
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.slots import copy_gates, fill, placed
 from bellscope.circuits.stim_spelling import stim_circuit
@@ -20,7 +26,7 @@ class CliffordCopy:
     """A subject of Clifford gates, resets and Pauli noise."""
 
     def __init__(self, subject: tuple[Gate, ...], qubits: int, choi: bool) -> None:
-        self._subject = Circuit(qubits, subject)
+        self.subject = Circuit(qubits, subject)
         self._copy = copy_gates(subject, qubits, choi)
         self._sources: dict[int, tuple[stim.Circuit, stim.TableauSimulator]] = {}
 
@@ -28,7 +34,7 @@ class CliffordCopy:
         """Packed shots, without the twirl and without noise outside the subject."""
         if block.inputs is not None:
             each = zip(rows.tolist(), counts.tolist(), strict=True)
-            return np.concatenate([_sampled(block, *own, self._subject, rng) for own in each])
+            return np.concatenate([_sampled(block, *pair, self.subject, rng) for pair in each])
         source, state = self._source(block)
         measurement = stim_circuit(block.entangler)
         state = state.copy(seed=0)
@@ -37,10 +43,8 @@ class CliffordCopy:
         # One noiseless outcome for each row is enough: the flips bring all the randomness.
         shots, _ = random_flips(source + measurement, bases, counts, rng, with_stabilizers=True)
         if block.copies == 2:
-            shots ^= _possible_outcomes(state, bases[:1])
-        else:
-            shots ^= np.repeat(_possible_outcomes(state, bases), counts, axis=0)
-        return shots
+            return shots ^ _possible_outcomes(state, bases[:1])
+        return shots ^ np.repeat(_possible_outcomes(state, bases), counts, axis=0)
 
     def _source(self, block: Block) -> tuple[stim.Circuit, stim.TableauSimulator]:
         """The noisy circuit that makes the copies, and their state without noise."""
@@ -58,7 +62,7 @@ class CliffordCopy:
 def calibration_shots(block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
     """Packed shots of a perfect chip, without the twirl and without the subject."""
     nobody = Circuit(len(block.slot), ())
-    parts = settings_of(block, rows)
+    parts = settings_of(block.bases[rows])
     if block.inputs is not None:
         parts = [slice(j, j + 1) for j in range(len(rows))]
     return np.concatenate(
@@ -71,8 +75,7 @@ def _sampled(
 ) -> Bytes:
     bare = replace(block, frames=None, pair_frames=None, inner_frames=None, wait_frames=None)
     circuit = stim_circuit(fill(circuit_of(bare, row), subject).gates)
-    circuit += stim.Circuit(f"M {' '.join(map(str, range(block.wires)))}")
-    sampler = circuit.compile_sampler(seed=stim_seed(rng))
+    sampler = measured(circuit, block).compile_sampler(seed=stim_seed(rng))
     return np.asarray(sampler.sample(int(count), bit_packed=True))
 
 
