@@ -1,4 +1,9 @@
-"""Predict tr(O·N(ρ)) from a channel's listed entries (Caro, Lemma 3.8 and Corollary 4.5)."""
+"""Predict tr(O·N(ρ)) = Σ β_i·R[i, j]·α_j from a channel's listed entries, in any operator basis.
+
+This is Caro's Lemma 3.8, with Corollaries 4.5 and B.6.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,7 +12,49 @@ from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.paulis.input_states import expansion, input_expectations
 from bellscope.formats.paulis.operators import read_operator
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.lists import PauliList, PauliSum
+
+
+class Coefficients(NamedTuple):
+    """An operator's coefficient for each listed entry, and two norms of all its coefficients."""
+
+    listed: Floats
+    one_norm: float
+    largest: float
+
+    @classmethod
+    def of(cls, operator: PauliSum, elements: PauliList) -> "Coefficients":
+        sizes = np.abs(operator.coefficients)
+        return cls(operator.coefficients_of(elements), sizes.sum(), sizes.max(initial=0))
+
+
+def weighted_sum(
+    columns: Expectations,
+    unlisted_bound: float,
+    observable: Coefficients,
+    state: Coefficients,
+    sparsity: int | None,
+    nonzero: int,
+) -> Floats:
+    """The prediction's value, lower end, upper end and systematic width.
+
+    Unlisted entries widen the interval. `sparsity` promises a limit on the non-zero entries, of
+    which the shots have shown `nonzero`.
+    """
+    weights = observable.listed * state.listed
+    unlisted = max(observable.one_norm * state.one_norm - np.abs(weights).sum(), 0)
+    if sparsity is not None:
+        if nonzero > sparsity:
+            raise InputError(f"the shots show {nonzero} non-zero entries, not {sparsity}")
+        unlisted = min(unlisted, (sparsity - nonzero) * observable.largest * state.largest)
+    low, high = np.sort([weights * columns.low, weights * columns.high], axis=0).sum(axis=1)
+    value, margin = weights @ np.where(weights == 0, 0, columns.value), unlisted * unlisted_bound
+    return np.array([value, low - margin, high + margin, np.abs(weights) @ columns.systematic])
+
+
+def read_observable(source: object, qubits: int) -> PauliSum:
+    """A sum of Paulis or a matrix, as its Pauli terms."""
+    return expansion(source, qubits) or read_operator(source, qubits)
 
 
 def predict(
@@ -18,27 +65,13 @@ def predict(
     state: object,
     sparsity: int | None,
 ) -> Expectations:
-    """The prediction as one row. `sparsity` promises a limit on the non-zero entries."""
-    qubits = entries.qubits // 2
-    constant, operator = (
-        expansion(observable, qubits) or read_operator(observable, qubits)
-    ).split()
+    """The prediction from distinct Pauli entries, as one row."""
     inputs, outputs = (PauliList(half) for half in np.hsplit(entries.codes, 2))
-    expectations, state_size = input_expectations(state, inputs)
-    weights = operator.coefficients_of(outputs) * expectations
-    size = float(np.abs(operator.coefficients).sum())
-    rest = max(size * state_size - float(np.abs(weights).sum()), 0)
-    if sparsity is not None:
-        # The identity's entry is one of the non-zero ones.
-        unseen = sparsity - 1 - int(np.count_nonzero(columns.magnitude_low[entries.weights > 0]))
-        if unseen < 0:
-            raise InputError(f"the shots show {sparsity - unseen} non-zero entries, not {sparsity}")
-        rest = min(rest, unseen * float(np.abs(operator.coefficients).max(initial=0)))
-    ends = np.sort([weights * columns.low, weights * columns.high], axis=0).sum(axis=1)
-    value = weights @ np.where(weights == 0, 0, columns.value)
-    row: Floats = np.clip(
-        [value, ends[0] - rest * unlisted_bound, ends[1] + rest * unlisted_bound], -size, size
-    )
-    systematic = min(float(np.abs(weights) @ columns.systematic), row[2] - row[1])
-    value, low, high = constant + row[:, None]
-    return Expectations.signed(value, low, high, systematic=systematic)
+    # A channel preserves the trace, so the constant is exact and the identity's entry is 1.
+    constant, operator = read_observable(observable, inputs.qubits).split()
+    nonzero = 1 + int(np.count_nonzero(columns.magnitude_low[entries.weights > 0]))
+    betas = Coefficients.of(operator, outputs)
+    alphas = Coefficients(*input_expectations(state, inputs), largest=1)
+    *ends, systematic = weighted_sum(columns, unlisted_bound, betas, alphas, sparsity, nonzero)
+    value, low, high = constant + np.clip(ends, -betas.one_norm, betas.one_norm)[:, None]
+    return Expectations.signed(value, low, high, systematic=np.minimum(systematic, high - low))

@@ -15,6 +15,7 @@ from bellscope.papers.average_case.processes import check_bits
 from bellscope.paulis.lists import X
 
 MAX_FITTED_BITS = 24
+"""Chosen by hand: the scores of all labels then take 128 MB."""
 
 
 def separation_map(label: str, epsilon: float) -> Circuit:

@@ -11,7 +11,7 @@ from bellscope.paulis.dense import density_from, traces_of
 from bellscope.paulis.lists import PauliList, Z
 
 MAX_QUBITS = 4
-"""For the lemmas, which are checked on dense states of twice as many."""
+"""Chosen by hand: the lemmas are checked on dense states of twice as many qubits."""
 
 
 def hard_channel(source: str, image: str, entry: float) -> Circuit:
@@ -20,21 +20,22 @@ def hard_channel(source: str, image: str, entry: float) -> Circuit:
     It measures the one Pauli, and prepares a mixed eigenstate of the other with a noisy copy of the
     outcome as its sign. So it is doubly stochastic and breaks entanglement.
     """
-    read, made = PauliList.from_labels([source, image]).codes
-    if not (read.any() and made.any()):
+    measured, prepared = PauliList.from_labels([source, image]).codes
+    if not (measured.any() and prepared.any()):
         raise InputError("a hard channel's input and output each need a letter other than I")
     if not -1 <= entry <= 1:
         raise InputError(f"an entry is from -1 to 1, so epsilon is at most 1/3; got {entry}")
-    (first, *sources), (last, *images) = (np.flatnonzero(row).tolist() for row in (read, made))
-    gates = [*basis_change(read.tolist()), *(Gate("cx", (k, first)) for k in sources)]
+    first, *sources = np.flatnonzero(measured).tolist()
+    last, *images = np.flatnonzero(prepared).tolist()
+    gates = [*basis_change(measured.tolist()), *(Gate("cx", (k, first)) for k in sources)]
     gates += [Gate("swap", (first, last))] * (first != last)
     gates += [Gate("x", (last,))] * (entry < 0)
     # Depolarising shrinks the outcome to the entry's size, and dephasing completes the measurement.
     gates.append(Gate("depolarize", (last,), (0.75 * (1 - abs(entry)),)))
     gates.append(pauli_noise((last,), [(0.5, [Z])]))
-    gates += [Gate("depolarize", (k,), (0.75,)) for k in range(len(read)) if k != last]
-    gates += [*(Gate("cx", (k, last)) for k in images), *inverse(basis_change(made.tolist()))]
-    return Circuit(len(read), tuple(gates))
+    gates += [Gate("depolarize", (k,), (0.75,)) for k in range(len(measured)) if k != last]
+    gates += [*(Gate("cx", (k, last)) for k in images), *inverse(basis_change(prepared.tolist()))]
+    return Circuit(len(measured), tuple(gates))
 
 
 def hard_paulis(qubits: int, doubly_stochastic: bool) -> Bools:
@@ -68,8 +69,8 @@ def numerical_delta(qubits: int, doubly_stochastic: bool, seed: int = 0) -> tupl
         vector = (parts / length).view(np.complex128)
         values = traces_of(np.outer(vector, vector.conj())).real * chosen
         total = float(values @ values)
-        slope = 4 * (len(vector) * density_from(values) @ vector - total * vector) / length
-        return -total, -slope.view(np.float64)
+        gradient = 4 * (len(vector) * density_from(values) @ vector - total * vector) / length
+        return -total, -gradient.view(np.float64)
 
     start = np.random.default_rng(seed).normal(size=2 * 4**qubits)
     best = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-14).x

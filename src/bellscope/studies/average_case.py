@@ -17,10 +17,9 @@ from bellscope.arrays import Complexes
 from bellscope.formats.paulis.operators import read_operator
 from bellscope.papers.average_case import Problem, packing_samples, quantum_lower_bound
 from bellscope.paulis.dense import matrix_of_sum
+from bellscope.studies.rows import Row, columns
 
-Row = dict[str, Any]
-
-DELTA = 0.05
+DELTA = 0.05  # the library's default
 
 
 def jobs(quick: bool) -> list[Row]:
@@ -31,12 +30,12 @@ def jobs(quick: bool) -> list[Row]:
 
 @cache
 def _chains(grid: int) -> tuple[dict[Hashable, Complexes], Problem]:
-    bonds, across, along = (
+    bonds, transverse, longitudinal = (
         matrix_of_sum(read_operator(dict.fromkeys(terms, 1.0), 4))
         for terms in (["ZZII", "IZZI", "IIZZ"], *([f"{p}{k}" for k in range(4)] for p in "XZ"))
     )
     family: dict[Hashable, Complexes] = {
-        (j, h): expm(-1j * (j * bonds + h * across + 0.4 * along))
+        (j, h): expm(-1j * (j * bonds + h * transverse + 0.4 * longitudinal))
         for j, h in product(np.linspace(0, 2, grid).tolist(), repeat=2)
     }
     return family, Problem(family, {"Z": 1.0}, outputs=[1])
@@ -72,18 +71,17 @@ def run(job: Row) -> list[Row]:
 
 def samples_needed(rows: list[Row], epsilon: float) -> int:
     """The first size after the last at which more than δ of the errors were 12ε or more."""
-    own = [row for row in rows if row["epsilon"] == epsilon]
-    failed = [place for place, row in enumerate(own[:-1]) if row["failure_rate"] > DELTA]
-    return int(own[max(failed, default=-1) + 1]["samples"])
+    samples, rates = columns(rows, "samples", "failure_rate", epsilon=epsilon)
+    return int(samples[np.flatnonzero(rates[:-1] > DELTA).max(initial=-1) + 1])
 
 
 def draw(rows: list[Row], figure: Any) -> None:
     left, right = figure.subplots(1, 2)
     nets = {row["epsilon"]: row["net_size"] for row in rows}
     for (epsilon, net), colour, marker in zip(nets.items(), COLOURS, MARKERS, strict=False):
-        own = [(row["samples"], row["mean_error"]) for row in rows if row["epsilon"] == epsilon]
+        points = columns(rows, "samples", "mean_error", epsilon=epsilon)
         label = f"ε = {epsilon:g}, net of {net}"
-        left.loglog(*zip(*own, strict=True), marker, color=colour, markersize=4, label=label)
+        left.loglog(*points, marker, color=colour, markersize=4, label=label)
         start = packing_samples(net, epsilon, DELTA)
         left.plot([start, 5 * start], [12 * epsilon] * 2, "--", color=colour)
     left.plot([], [], "--", color=GREY, label="theory: 12ε, from Proposition 1's size on")

@@ -4,22 +4,20 @@ Each learner is one of the library's methods. It is not told that the channel is
 when its own intervals put every entry within epsilon.
 """
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
+import bellscope as bs
 from bellscope.answers.style import COLOURS, GREY, MARKERS
-from bellscope.api.learning import learn_channel
 from bellscope.papers.hard_channels import hard_channel
 from bellscope.paulis.lists import PauliList
-
-Row = dict[str, Any]
+from bellscope.studies.rows import Row, columns, grouped
 
 DELTA = 1 / 3
 """The theorem's chance of failing."""
 EPSILON = 0.25
-"""The accuracy while the qubits vary."""
+"""The accuracy while the qubits vary. Chosen by hand, within the theorem's range."""
 _LEARNERS = {
     "two-copy": ("memory: two Choi states", 5),
     "direct": ("no memory: unbiased bases", 5),
@@ -48,7 +46,7 @@ def run(job: Row) -> list[Row]:
     rng = np.random.default_rng(job["seed"])
     ends, entry = rng.integers(1, 4**qubits, 2), 3 * epsilon * float(rng.choice([-1, 1]))
     source, image = PauliList.all(qubits)[ends].labels()
-    result = learn_channel(
+    result = bs.learn_channel(
         hard_channel(source, image, entry),
         "all",
         epsilon=epsilon,
@@ -66,18 +64,12 @@ def run(job: Row) -> list[Row]:
 
 def summarise(rows: list[Row]) -> list[Row]:
     """The mean queries of each case, and the worst error of any entry in any of its trials."""
-    cases = defaultdict(list)
-    for row in rows:
-        cases[row["method"], row["qubits"], row["epsilon"]].append(row)
-    return [
-        own[0]
-        | {
-            "queries": float(np.mean([row["queries"] for row in own])),
-            "worst_error": max(row["worst_error"] for row in own),
-            "trials": len(own),
-        }
-        for _, own in sorted(cases.items())
-    ]
+    summary = []
+    for _, trials in sorted(grouped(rows, "method", "qubits", "epsilon").items()):
+        queries, errors = columns(trials, "queries", "worst_error")
+        means = {"queries": float(queries.mean()), "worst_error": float(errors.max())}
+        summary.append(trials[0] | means | {"trials": len(trials)})
+    return summary
 
 
 def draw(rows: list[Row], figure: Any) -> None:
@@ -89,9 +81,9 @@ def draw(rows: list[Row], figure: Any) -> None:
     ):
         shown = [row for row in rows if row[held] == value]
         for place, (method, (label, _)) in enumerate(_LEARNERS.items()):
-            points = [(row[varied], row["queries"]) for row in shown if row["method"] == method]
-            axes.plot(*np.transpose(points), MARKERS[place], color=COLOURS[place], label=label)
-        n, epsilon = np.array(sorted({(row["qubits"], row["epsilon"]) for row in shown})).T
+            points = columns(shown, varied, "queries", method=method)
+            axes.plot(*points, MARKERS[place], color=COLOURS[place], label=label)
+        n, epsilon = np.array(sorted(grouped(shown, "qubits", "epsilon"))).T
         across = n if varied == "qubits" else epsilon
         for growth, colour, label in (
             (4**n / epsilon**2, COLOURS[1], "$4^n/ε^2$, lower bound without memory"),

@@ -8,8 +8,7 @@ from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.papers.gentle import DestructiveRegister, Register, vote_failure_bound
 from bellscope.paulis.dense import density_from
 from bellscope.stats.binomial import mean_interval
-
-Row = dict[str, Any]
+from bellscope.studies.rows import Row, columns
 
 STATES = {"pure": (0.48, -0.6, 0.64), "mixed": (0.36, -0.45, 0.48)}
 """The expectations of X, Y and Z."""
@@ -50,10 +49,8 @@ def run(job: Row) -> list[Row]:
 def draw(rows: list[Row], figure: Any) -> None:
     for axes, (state, bloch) in zip(figure.subplots(1, 2), STATES.items(), strict=True):
         for (vote, label), colour, marker in zip(_VOTES.items(), COLOURS, MARKERS, strict=False):
-            own = [row for row in rows if (row["state"], row["vote"]) == (state, vote)]
-            copies, failures, trials = (
-                np.array([row[key] for row in own]) for key in ("copies", "failures", "trials")
-            )
+            keys = "copies", "failures", "trials"
+            copies, failures, trials = columns(rows, *keys, state=state, vote=vote)
             high, low = (1 - np.array(mean_interval(failures, trials, 0.05))) / 2
             rate, seen = failures / trials, failures > 0
             bars = np.array([rate - low, high - rate])[:, seen]

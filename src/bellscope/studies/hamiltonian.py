@@ -4,43 +4,41 @@ from typing import Any
 
 import numpy as np
 
+import bellscope as bs
 from bellscope.answers.style import COLOURS, GREY, MARKERS
-from bellscope.api.learning import learn_hamiltonian
 from bellscope.paulis.lists import PauliList
+from bellscope.studies.rows import Row, columns
 
 _METHODS = ("interference", "chebyshev")
 _QUBITS, _TERMS = 3, 6
 
 
-def jobs(quick: bool) -> list[dict[str, Any]]:
+def jobs(quick: bool) -> list[Row]:
     powers, seeds = (range(4, 7), range(2)) if quick else (range(4, 9), range(5))
     return [
         {"method": m, "queries": 10**p, "seed": s} for m in _METHODS for p in powers for s in seeds
     ]
 
 
-def run(job: dict[str, Any]) -> list[dict[str, Any]]:
+def run(job: Row) -> list[Row]:
     """Neither method is told the terms. An unlisted one counts as zero."""
     rng, everything = np.random.default_rng(job["seed"]), PauliList.all(_QUBITS).labels()[1:]
     sizes = rng.uniform(0.1, 1, _TERMS) * rng.choice([-1, 1], _TERMS)
     terms = dict(zip(rng.choice(everything, _TERMS, replace=False).tolist(), sizes, strict=True))
-    result = learn_hamiltonian(terms, **job)
+    result = bs.learn_hamiltonian(terms, **job)
     found = dict(zip(result.labels, np.nan_to_num(result.columns.value), strict=True))
     error = max(abs(found.get(label, 0) - terms.get(label, 0)) for label in everything)
     return [job | {"error": float(error), "evolution_time": result.details["evolution_time"]}]
 
 
-def draw(rows: list[dict[str, Any]], figure: Any) -> None:
-    for axes, cost in zip(
-        figure.subplots(1, 2, sharey=True), ("queries", "evolution_time"), strict=True
-    ):
+def draw(rows: list[Row], figure: Any) -> None:
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, cost in zip(panels, ("queries", "evolution_time"), strict=True):
         for method, colour, marker in zip(_METHODS, COLOURS, MARKERS, strict=False):
-            points = np.array(
-                [(row[cost], row["error"]) for row in rows if row["method"] == method]
-            )
-            axes.loglog(*points.T, marker, color=colour, alpha=0.7, label=f"{method}, measured")
-        span = np.array([min(row[cost] for row in rows), max(row[cost] for row in rows)])
-        level = 0.5 * min(row["error"] * row[cost] ** 0.5 for row in rows)
+            points = columns(rows, cost, "error", method=method)
+            axes.loglog(*points, marker, color=colour, alpha=0.7, label=f"{method}, measured")
+        costs, errors = columns(rows, cost, "error")
+        span, level = np.array([costs.min(), costs.max()]), 0.5 * min(errors * costs**0.5)
         axes.loglog(span, level / span**0.5, "--", color=GREY, label="theory: slope of shot noise")
         axes.set(xlabel=cost.replace("_", " "), ylabel="worst error of any coefficient")
         axes.label_outer()

@@ -1,6 +1,5 @@
 """Figure 3 of Huang, Kueng and Preskill: the copies that predict all 4^n Paulis."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,13 +11,13 @@ from bellscope.papers import advantage
 from bellscope.papers.advantage.states import Source, mixed_state, product_state
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList, X, Z
-
-Row = dict[str, Any]
+from bellscope.studies.rows import Row, columns, grouped
 
 FAMILIES = ("mixed", "product")
 LEARNERS = ("restricted", "classical", "quantum")
 ERROR = 0.5
 """Predictions that are all closer than this round to the right state."""
+# The most qubits of the learners whose cost is exponential. Chosen by hand, for run time.
 _LARGEST = {("mixed", "restricted"): 8, ("mixed", "classical"): 7}
 _SIZES = (*range(1, 11), 15, 20, 30, 40, 50, 60, 70, 80, 90, 100)
 _PRODUCT = {
@@ -103,8 +102,8 @@ def _product(learner: str, qubits: int, rng: np.random.Generator) -> tuple[int, 
 def fits(rows: list[Row]) -> dict[tuple[str, str], Fit]:
     """Each curve's growth from 3 qubits on, in the form that Table 2 or Appendix B gives."""
     found = {}
-    for key, own in _curves(rows).items():
-        n, copies = np.array([(r["qubits"], r["copies"]) for r in own if r["qubits"] >= 3]).T
+    for key, curve in grouped(rows, "family", "learner").items():
+        n, copies = np.array([(r["qubits"], r["copies"]) for r in curve if r["qubits"] >= 3]).T
         if key in _LARGEST:
             factor = n if key[1] == "classical" else 1
             line = np.polyfit(n, np.log(copies / factor), 1)
@@ -122,9 +121,9 @@ def fits(rows: list[Row]) -> dict[tuple[str, str], Fit]:
 
 def draw(rows: list[Row], figure: Any) -> None:
     panels, fitted = dict(zip(FAMILIES, figure.subplots(1, 2), strict=True)), fits(rows)
-    for key, own in _curves(rows).items():
+    for key, curve in grouped(rows, "family", "learner").items():
         axes, place, fit = panels[key[0]], LEARNERS.index(key[1]), fitted[key]
-        n, copies = np.array([(row["qubits"], row["copies"]) for row in own]).T
+        n, copies = columns(curve, "qubits", "copies")
         colour = COLOURS[place]
         axes.plot(n, copies, MARKERS[place], color=colour, ms=5, label=f"{key[1]}, measured")
         axes.plot(fit.qubits, fit.copies, color=colour, lw=1, label=f"fit: {fit.label}")
@@ -132,16 +131,8 @@ def draw(rows: list[Row], figure: Any) -> None:
             name, growth = _THEORY[key]
             name += ", also quantum" if key == ("product", "classical") else ""
             axes.plot(n, growth(n), "--", color=colour, lw=1, label=f"theory: {name}")
-    for axes, title in zip(
-        panels.values(), ("Mixed states $(I + P)/2^n$", "Product states"), strict=True
-    ):
+    titles = "Mixed states $(I + P)/2^n$", "Product states"
+    for axes, title in zip(panels.values(), titles, strict=True):
         axes.set(xscale="log", yscale="log", xlabel="Qubits n", ylabel="Mean copies", title=title)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.legend(fontsize=7.5, loc="upper right" if "Mixed" in title else "upper left")
-
-
-def _curves(rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
-    curves = defaultdict(list)
-    for row in rows:
-        curves[row["family"], row["learner"]].append(row)
-    return curves

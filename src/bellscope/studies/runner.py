@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from bellscope import progress
 from bellscope.answers.outputs import check_output, save_figure, writing
@@ -16,23 +15,32 @@ from bellscope.answers.style import new_figure
 from bellscope.errors import InputError
 from bellscope.kernels.workers import as_finished, using
 from bellscope.studies import STUDIES
-
-Row = dict[str, Any]
+from bellscope.studies.rows import Row
 
 
 def reproduce(
     name: str, folder: str | PathLike[str], *, quick: bool = False, executor: Executor | None = None
 ) -> tuple[Path, Path]:
-    """Write `NAME.csv`, which holds measurements only, and `NAME.png`. A rerun resumes."""
+    """Run one of the papers' studies, and return the paths of its table and its figure.
+
+    Args:
+        name: `gentle-vote`, `pauli-advantage`, `average-case`, `tight-separation`,
+            `channel-advantage` or `hamiltonian`.
+        folder: Where `NAME.csv`, which holds measurements only, and `NAME.png` go. A second call
+            with the same folder resumes.
+        quick: Run a small version, which takes under a minute.
+        executor: A `concurrent.futures` executor to share the jobs. By default they run in turn.
+
+    >>> import bellscope as bs
+    >>> table, figure = bs.reproduce("gentle-vote", "figures", quick=True)
+    >>> table.read_text().splitlines()[0], figure.name
+    ('state,vote,copies,trials,failures,failure_rate', 'gentle-vote.png')
+    """
     if name not in STUDIES:
         raise InputError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
-    study, figure = (
-        import_module(f"bellscope.studies.{name.replace('-', '_')}"),
-        new_figure(10, 4.5),
-    )
-    table, picture, log = (
-        Path(folder, f) for f in (f"{name}.csv", f"{name}.png", f".{name}.jsonl")
-    )
+    study = import_module(f"bellscope.studies.{name.replace('-', '_')}")
+    table, picture = Path(folder, f"{name}.csv"), Path(folder, f"{name}.png")
+    figure, log = new_figure(10, 4.5), Path(folder, f".{name}.jsonl")
     for output in (table, picture):
         check_output(output)
     Path(folder).mkdir(parents=True, exist_ok=True)

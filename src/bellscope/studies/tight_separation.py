@@ -6,8 +6,7 @@ import numpy as np
 
 from bellscope.answers.style import COLOURS, GREY, MARKERS
 from bellscope.papers import average_case_separation as maps
-
-Row = dict[str, Any]
+from bellscope.studies.rows import Row, columns
 
 
 def jobs(quick: bool) -> list[Row]:
@@ -28,12 +27,12 @@ def run(job: Row) -> list[Row]:
     def seed() -> int:
         return int(rng.integers(1 << 53))
 
-    def share(guesses: list[str]) -> float:
+    def success_rate(guesses: list[str]) -> float:
         return float(np.mean(np.array(guesses) == np.array(labels)))
 
     def classical(count: int) -> float:
         shots = (maps.classical_queries(process, count, seed()) for process in processes)
-        return share([maps.least_squares_label(*own) for own in shots])
+        return success_rate([maps.least_squares_label(*sample) for sample in shots])
 
     # Double until it works, then halve the gap down to 5%. Every size gets fresh shots.
     low, high = 0, 1
@@ -42,7 +41,7 @@ def run(job: Row) -> list[Row]:
     while high - low > max(1, high // 20):
         middle = (low + high) // 2
         low, high = (middle, high) if classical(middle) < 2 / 3 else (low, middle)
-    quantum = share([maps.quantum_query(process, seed()) for process in processes])
+    quantum = success_rate([maps.quantum_query(process, seed()) for process in processes])
     facts = {"qubits": bits, "epsilon": epsilon, "trials": trials}
     return [
         {"learner": "quantum", **facts, "queries": 1, "success_rate": quantum},
@@ -54,14 +53,13 @@ def draw(rows: list[Row], figure: Any) -> None:
     left, right = figure.subplots(1, 2)
     epsilons = dict.fromkeys(row["epsilon"] for row in rows)
     for epsilon, colour, marker in zip(epsilons, COLOURS, MARKERS, strict=False):
-        own = [row for row in rows if (row["learner"], row["epsilon"]) == ("restricted", epsilon)]
-        bits, queries = (np.array([row[key] for row in own]) for key in ("qubits", "queries"))
+        bits, queries = columns(rows, "qubits", "queries", learner="restricted", epsilon=epsilon)
         label = f"restricted classical, ε = {epsilon:g}"
         left.semilogy(bits, queries, marker, color=colour, label=label)
         left.plot(bits, [maps.classical_lower_bound(n, epsilon) for n in bits], "--", color=colour)
         right.plot(bits, queries * epsilon, marker, color=colour, label=label)
-    quantum = [(row["qubits"], row["queries"]) for row in rows if row["learner"] == "quantum"]
-    left.plot(*zip(*quantum, strict=True), MARKERS[3], color=COLOURS[3], label="quantum, each ε")
+    quantum = columns(rows, "qubits", "queries", learner="quantum")
+    left.plot(*quantum, MARKERS[3], color=COLOURS[3], label="quantum, each ε")
     left.plot([], [], "--", color=GREY, label="theory: classical lower bounds")
     scaled = [maps.classical_lower_bound(n, epsilon) * epsilon for n in bits]
     right.plot(bits, scaled, "--", color=GREY, label="theory: classical lower bound")

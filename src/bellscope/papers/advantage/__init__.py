@@ -1,7 +1,7 @@
 """The six learners of Figure 3 (Huang, Kueng, Preskill, Appendix B). They see shots only.
 
-Those for (I + P)/2^n give P. Those for a product state give each qubit's letter, and 1 where its
-eigenvalue is -1. All but classical shadows stop by themselves, once they are certain.
+The `_mixed` learners find P of the state (I + P)/2^n. The `_product` learners find each qubit's
+Pauli, and a bit that is 1 for the eigenvalue -1. All but the shadow stop once certain.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ from bellscope.papers.advantage.states import Source
 from bellscope.paulis.lists import PauliList, X, Y, Z
 from bellscope.search.groups import constant_paulis
 
-_PAULIS_AT_ONCE = 1 << 14
+_PAULIS_AT_ONCE = 1 << 14  # chosen by hand, to bound the size of one Stim circuit
 
 
 def restricted_mixed(source: Source) -> Bytes:
@@ -61,7 +61,7 @@ def restricted_product(source: Source) -> tuple[Bytes, Bytes]:
         alone = np.eye(source.qubits, dtype=np.uint8)[wanted] * np.uint8(letter)
         return source.measure_paulis(PauliList(alone))
 
-    return _letter_by_letter(source.qubits, read)
+    return _cycle_through_bases(source.qubits, read)
 
 
 def classical_product(source: Source) -> tuple[Bytes, Bytes]:
@@ -70,31 +70,31 @@ def classical_product(source: Source) -> tuple[Bytes, Bytes]:
     def read(letter: int, wanted: Bools) -> Bytes:
         return source.measure(basis_change([letter] * source.qubits))[wanted]
 
-    return _letter_by_letter(source.qubits, read)
+    return _cycle_through_bases(source.qubits, read)
 
 
 def quantum_product(source: Source) -> tuple[Bytes, Bytes]:
     """Bell shots until two letters of each qubit have varied, then one copy for signs (B.2.c)."""
     qubits = source.qubits
     seen = np.zeros((qubits, 3, 2), np.bool_)
-    while (_steady(seen).sum(axis=1) > 1).any():
+    while (_constant(seen).sum(axis=1) > 1).any():
         xx, zz = source.measure_bell(1).reshape(2, qubits)
         for place, bits in enumerate((xx, xx ^ zz ^ 1, zz)):
             seen[np.arange(qubits), place, bits] = True
-    letters = (_steady(seen).argmax(axis=1) + X).astype(np.uint8)
+    letters = (_constant(seen).argmax(axis=1) + X).astype(np.uint8)
     return letters, source.measure(basis_change(letters.tolist()))
 
 
-def _letter_by_letter(qubits: int, read: Callable[[int, Bools], Bytes]) -> tuple[Bytes, Bytes]:
+def _cycle_through_bases(qubits: int, read: Callable[[int, Bools], Bytes]) -> tuple[Bytes, Bytes]:
     seen, letters = np.zeros((qubits, 3, 2), np.bool_), cycle((X, Y, Z))
-    while (undecided := _steady(seen).sum(axis=1) > 1).any():
+    while (undecided := _constant(seen).sum(axis=1) > 1).any():
         letter = next(letters)
-        wanted = undecided & _steady(seen)[:, letter - X]
+        wanted = undecided & _constant(seen)[:, letter - X]
         seen[wanted, letter - X, read(letter, wanted)] = True
-    places = _steady(seen).argmax(axis=1)
+    places = _constant(seen).argmax(axis=1)
     return (places + X).astype(np.uint8), seen[np.arange(qubits), places, 1].astype(np.uint8)
 
 
-def _steady(seen: Bools) -> Bools:
-    """Which letters of each qubit have not yet shown both outcomes."""
+def _constant(seen: Bools) -> Bools:
+    """Which Paulis of each qubit have not yet shown both outcomes."""
     return np.asarray(~seen.all(axis=2))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
@@ -17,18 +17,19 @@ from bellscope.papers.average_case.processes import (
     Process,
     check_bits,
     read_distribution,
-    read_observable,
+    read_spectrum,
 )
+from bellscope.papers.checks import check_count
 from bellscope.runs.setup import check_delta
 
+# Chosen by hand, to bound the memory of the samples, and of members times inputs.
 MAX_SAMPLES = 20_000_000
 MAX_VALUES = 1 << 22
-"""Members of a family times inputs."""
 
 
 def packing_samples(size: int, epsilon: float, delta: float) -> int:
     """Proposition 1: 38·ln(4·size/δ)/ε shots give an error below 12ε, for a 4ε-net of this size."""
-    _check_count(size, "the net's size")
+    check_count(size, "the net's size")
     _check_epsilon(epsilon)
     check_delta(delta)
     return math.ceil(38 * (math.log(size) + math.log(4 / delta)) / epsilon)
@@ -39,8 +40,8 @@ def quantum_lower_bound(size: int, output_qubits: int) -> float:
 
     Eq. C.37 with the constants of C.17 and C.36: ((2/3)·ln(size) - H(1/3)) / (2·ln(2)·m).
     """
-    _check_count(size, "the net's size")
-    _check_count(output_qubits, "the number of output qubits")
+    check_count(size, "the net's size")
+    check_count(output_qubits, "the number of output qubits")
     entropy = math.log(3) - 2 / 3 * math.log(2)
     return max(0.0, (2 / 3 * math.log(size) - entropy) / (2 * math.log(2) * output_qubits))
 
@@ -86,7 +87,7 @@ class Problem:
             with located(f"process {name!r}"):
                 self._processes.append(Process(source, outputs))
         self.output_qubits = self._processes[0].outputs
-        self._values, self._vectors = read_observable(observable, self.output_qubits)
+        self._values, self._vectors = read_spectrum(observable, self.output_qubits)
         self.inputs, self.weights = read_distribution(inputs, self._processes[0].inputs)
         if len(named) * len(self.inputs) > MAX_VALUES:
             raise OutOfReachError(
@@ -117,7 +118,7 @@ class Problem:
         if not callable(measure):
             raise InputError("give a function from an input to one shot, or problem.simulate(...)")
         needed = packing_samples(len(self._net(epsilon)), epsilon, delta)
-        count = _check_count(needed if samples is None else whole(samples, "samples"), "samples")
+        count = check_count(needed if samples is None else whole(samples, "samples"), "samples")
         if count > MAX_SAMPLES:
             raise OutOfReachError(
                 f"{count:,} samples is more than the limit of {MAX_SAMPLES:,}. Raise epsilon"
@@ -176,16 +177,10 @@ class Problem:
             check_bits(bits, len(self.inputs[0]))
             return float(self._processes[best].chances(bits, self._vectors) @ self._values)
 
-        return Fit(
-            self.members[best],
-            max(float(losses.min()), 0.0) / len(drawn),
-            len(net),
-            len(drawn),
-            needed,
-            12 * epsilon if len(drawn) >= needed else None,
-            quantum_lower_bound(len(net), self.output_qubits),
-            predict,
-        )
+        error = max(float(losses.min()), 0.0) / len(drawn)
+        upper = 12 * epsilon if len(drawn) >= needed else None
+        lower = quantum_lower_bound(len(net), self.output_qubits)
+        return Fit(self.members[best], error, len(net), len(drawn), needed, upper, lower, predict)
 
 
 class SimulatedProcess:
@@ -201,7 +196,7 @@ class SimulatedProcess:
         return float(self._rng.choice(self._values, p=self._chances[_place(self._places, bits)]))
 
     def shots(self, drawn: Ints) -> Floats:
-        """One shot for each of these places in `inputs`."""
+        """One shot for each of these indices into `inputs`."""
         parts = [
             self._rng.choice(self._values, count, p=self._chances[place])
             for place, count in zip(*np.unique(drawn, return_counts=True), strict=True)
@@ -224,12 +219,6 @@ def _place(places: dict[str, int], bits: object) -> int:
             f"lists, such as {next(iter(places))!r}"
         )
     return places[bits]
-
-
-def _check_count(count: object, name: str) -> int:
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise InputError(f"{name} must be a whole number, 1 or more; got {count!r}")
-    return int(count)
 
 
 def _check_epsilon(epsilon: object) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bellscope.answers.predicting import read_observable
 from bellscope.arrays import Array, Complexes, Floats
 from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
@@ -12,8 +13,6 @@ from bellscope.circuits.library import is_unitary
 from bellscope.errors import InputError
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.circuits.channels import TOLERANCE
-from bellscope.formats.paulis.input_states import expansion
-from bellscope.formats.paulis.operators import read_operator
 from bellscope.paulis.dense import matrix_of_sum
 
 
@@ -71,10 +70,9 @@ class Process:
         return np.asarray((vectors * np.sqrt(np.maximum(weights, 0))).T)
 
 
-def read_observable(source: object, qubits: int) -> tuple[Floats, Complexes]:
+def read_spectrum(source: object, qubits: int) -> tuple[Floats, Complexes]:
     """The eigenvalues and eigenvectors of a Pauli sum or a matrix, whose norm is at most 1."""
-    operator = expansion(source, qubits) or read_operator(source, qubits)
-    values, vectors = np.linalg.eigh(matrix_of_sum(operator))
+    values, vectors = np.linalg.eigh(matrix_of_sum(read_observable(source, qubits)))
     if (norm := np.abs(values).max()) > 1 + TOLERANCE:
         raise InputError(f"the observable's norm is {norm:.4g}, and at most 1 fits. Divide by it")
     return np.clip(values, -1, 1), vectors

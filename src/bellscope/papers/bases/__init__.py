@@ -15,10 +15,9 @@ from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.papers.bases import shadows
 from bellscope.papers.bases.coefficients import needed_entries, observable_terms, state_terms
-from bellscope.papers.bases.operators import OperatorBasis
+from bellscope.papers.bases.operators import OperatorBasis, Wanted
 from bellscope.papers.bases.result import BasisResult, Route
 from bellscope.papers.bases.routes import Frame, conversion_needs, convert, fused, read_channel
-from bellscope.paulis.lists import PauliList
 from bellscope.runs.setup import check_delta
 
 __all__ = [
@@ -64,24 +63,20 @@ def learn_transfer_matrix(
 ) -> BasisResult:
     """Learn entries, written as `01 -> 33` with the input first, each to within epsilon."""
     circuit, backend, rest = _prepared(channel, basis, epsilon, options)
-    listed, route = _listed(basis, entries), options.get("route")
-    if route == "rotated-pauli" or (route is None and basis.is_rotated and _untuned(options)):
-        frame = Frame(basis)
-        own = "all" if listed is None else frame.paulis_of(listed)
-        return _learn_rotated(circuit, frame, own, backend, rest | {"epsilon": epsilon})
+    wanted, route, reason = basis.wanted(entries), options.get("route"), "it was asked for"
+    if _takes_rotated_route(basis, options):
+        return _learn_rotated(circuit, basis, wanted, backend, rest | {"epsilon": epsilon})
     if route != "converted":
         try:
-            return _learn_by_shadows(circuit, basis, listed, epsilon, backend, options)
+            return _learn_by_shadows(circuit, basis, wanted, epsilon, backend, options)
         except OutOfReachError as error:
-            if route is not None or not _untuned(options):
+            if route is not None or _tunes_shadows(options):
                 raise
             reason = str(error).partition(". ")[0]
-    else:
-        reason = "it was asked for"
-    paulis, growth = conversion_needs(basis, listed)
+    paulis, growth = conversion_needs(basis, wanted)
     finer = None if epsilon is None else epsilon / growth
     result = learn_channel(circuit, paulis, backend=backend, epsilon=finer, **rest)
-    found = convert(result, basis, "all" if listed is None else listed)
+    found = convert(result, basis, wanted)
     return replace(found, details={"error_growth": growth, "reason": reason})
 
 
@@ -90,10 +85,9 @@ def learn_sparse(
 ) -> BasisResult:
     """Lemma B.5: list every entry above epsilon, and none below epsilon/6."""
     circuit, backend, rest = _prepared(channel, basis, epsilon, options)
-    route = options.get("route")
-    if route == "rotated-pauli" or (route is None and basis.is_rotated and _untuned(options)):
+    if _takes_rotated_route(basis, options):
         asked = rest | {"above": min(epsilon, 1), "epsilon": epsilon / 3}
-        found = _learn_rotated(circuit, Frame(basis), None, backend, asked)
+        found = _learn_rotated(circuit, basis, None, backend, asked)
     else:
         found = learn_transfer_matrix(channel, basis, epsilon=epsilon / 3, **options)
     found = found.cut(epsilon / 2)
@@ -139,16 +133,15 @@ def plan(
     """
     _check(epsilon, options, Planning)
     circuit, rest = read_channel(channel, basis), dict[str, Any](options)
-    listed = None if entries is None else _listed(basis, entries)
+    wanted = basis.wanted("all" if entries is None else entries)
     if above is not None and not (entries is None and basis.is_rotated):
         raise InputError("`above` searches a rotated Pauli basis, and goes with no entries")
-    paulis: object
     if basis.is_rotated:
         frame = Frame(basis)
         circuit, rest = frame.around(circuit), {"method": "two-copy", "above": above} | rest
-        paulis = frame.paulis_of(listed) if listed else "all" if above is None else None
+        paulis = frame.paulis_of(wanted) if above is None else None
     else:
-        paulis, growth = conversion_needs(basis, listed)
+        paulis, growth = conversion_needs(basis, wanted)
         epsilon = None if epsilon is None else epsilon / growth
     return Run.plan("channel", circuit, paulis, epsilon=epsilon, **rest)
 
@@ -158,20 +151,17 @@ def read_run(run: Run, basis: OperatorBasis, entries: object = None) -> BasisRes
     if not basis.is_rotated:
         return convert(run.estimate(), basis, "all" if entries is None else entries)
     frame = Frame(basis)
-    if entries is None:
-        return frame.read(run.estimate())
-    listed = _listed(basis, entries)
-    return frame.read(run.estimate("all" if listed is None else frame.paulis_of(listed)))
+    paulis = None if entries is None else frame.paulis_of(basis.wanted(entries))
+    return frame.read(run.estimate(paulis))
 
 
-def _listed(basis: OperatorBasis, entries: object) -> PauliList | None:
-    if isinstance(entries, str) and entries == "all":
-        return None
-    return basis.entries(entries).unique()[0]
+def _takes_rotated_route(basis: OperatorBasis, options: Options) -> bool:
+    route = options.get("route")
+    return route == "rotated-pauli" if route else basis.is_rotated and not _tunes_shadows(options)
 
 
-def _untuned(options: Options) -> bool:
-    return options.get("copies") is None and "audit" not in options
+def _tunes_shadows(options: Options) -> bool:
+    return options.get("copies") is not None or "audit" in options
 
 
 def _check(epsilon: float | None, options: Planning, allowed: type) -> None:
@@ -191,7 +181,7 @@ def _prepared(
     route, backend = options.get("route"), options.get("backend")
     if route not in (None, *get_args(Route)):
         raise InputError(f"there is no route {route!r}; choose from {', '.join(get_args(Route))}")
-    if route not in (None, "shadow-tomography") and not _untuned(options):
+    if route not in (None, "shadow-tomography") and _tunes_shadows(options):
         raise InputError("`copies` and `audit` go with the route 'shadow-tomography'")
     circuit, backend = read_channel(channel, basis), Simulator() if backend is None else backend
     if isinstance(backend, Simulator):
@@ -202,9 +192,10 @@ def _prepared(
 
 
 def _learn_rotated(
-    circuit: Circuit, frame: Frame, paulis: object, backend: object, options: dict[str, Any]
+    circuit: Circuit, basis: OperatorBasis, wanted: Wanted | None, backend: object, options: Any
 ) -> BasisResult:
-    rotated = frame.around(circuit)
+    frame = Frame(basis)
+    rotated, paulis = frame.around(circuit), None if wanted is None else frame.paulis_of(wanted)
     if isinstance(backend, Simulator) and first_non_clifford(rotated.gates) is not None:
         rotated = fused(rotated)
         try:
@@ -214,14 +205,14 @@ def _learn_rotated(
                 f"with the basis's rotations around it, {error}. `bases.plan` makes that plan; "
                 "a wide simulation needs Clifford rotations"
             ) from None
-    asked: dict[str, Any] = {"method": "two-copy"} | options
+    asked = {"method": "two-copy"} | options
     return frame.read(learn_channel(rotated, paulis, backend=backend, **asked))
 
 
 def _learn_by_shadows(
     circuit: Circuit,
     basis: OperatorBasis,
-    listed: PauliList | None,
+    wanted: Wanted,
     epsilon: float | None,
     backend: object,
     options: Options,
@@ -237,9 +228,7 @@ def _learn_by_shadows(
             f"shadow tomography takes epsilon, and none of {', '.join(planned)}. Use the route "
             "'converted'"
         )
-    seed, copies = options.get("seed", backend.seed), options.get("copies")
-    if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
-        raise InputError(f"a seed is a whole number from 0 up; got {seed}")
+    seed, copies = Simulator(seed=options.get("seed", backend.seed)).seed, options.get("copies")
     device, learner = np.random.default_rng(seed).spawn(2)
     source = shadows.choi_copies(circuit, device)
     copies = shadows.register_size(basis, epsilon) if copies is None else copies
@@ -250,6 +239,6 @@ def _learn_by_shadows(
             f"{source.most_copies} of this Choi state can be simulated. Raise epsilon, or use the "
             "route 'converted'"
         )
-    entries = basis.all_entries() if listed is None else listed
+    entries = basis.all_entries() if wanted == "all" else wanted
     delta, audit = options.get("delta", 0.05), options.get("audit", True)
     return shadows.learn_by_shadows(source, basis, entries, epsilon, delta, copies, audit, learner)

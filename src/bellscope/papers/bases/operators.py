@@ -9,7 +9,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Literal
 
 import numpy as np
 
@@ -21,8 +22,11 @@ from bellscope.paulis.lists import MAX_LETTERS, MAX_PAULIS, PauliList
 from bellscope.runs.setup import check_size
 
 MAX_DENSE_QUBITS = 5
+"""A whole matrix then has 4^10 entries, which is the most that `--all` asks for."""
 TOLERANCE = 1e-8
+"""Chosen by hand: a basis in double precision passes, and one in single precision does not."""
 _ROUNDING = 1e-14
+Wanted = PauliList | Literal["all"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +74,7 @@ class OperatorBasis:
 
     @cached_property
     def is_rotated(self) -> bool:
-        """Whether each qubit's four hold ±1/√2. The other three are then rotated Paulis."""
+        """Whether each qubit has ±I/√2 as an element. Its other three are then rotated Paulis."""
         return all(
             len(c) == 4 and np.abs(c[np.abs(c[:, 0]).argmax(), 1:]).max() < TOLERANCE
             for c in self.changes
@@ -87,10 +91,7 @@ class OperatorBasis:
     def change(self) -> Floats:
         """The whole orthogonal matrix from Paulis to this basis."""
         self._check_dense()
-        whole = np.ones((1, 1))
-        for change in self.changes:
-            whole = np.asarray(np.kron(whole, change))
-        return whole
+        return np.array(reduce(lambda a, b: np.asarray(np.kron(a, b)), self.changes))
 
     def matrices(self) -> Complexes:
         """All elements, in the order of their indices."""
@@ -111,6 +112,11 @@ class OperatorBasis:
                 )
             rows.append(np.frombuffer(name.encode(), np.uint8) - ord("0"))
         return PauliList(np.array(rows, np.uint8).reshape(-1, self.qubits))
+
+    def wanted(self, entries: object) -> Wanted:
+        """The distinct entries that were asked for, or "all"."""
+        everything = isinstance(entries, str) and entries == "all"
+        return "all" if everything else self.entries(entries).unique()[0]
 
     def entries(self, names: object) -> PauliList:
         """Read one entry or several, each written `INPUT -> OUTPUT`."""
@@ -138,18 +144,17 @@ def names_of(elements: PauliList) -> list[str]:
 
 
 def expand(changes: Sequence[Floats], strings: PauliList) -> tuple[Ints, PauliList, Floats]:
-    """Multiply out each string's rows of `changes`: every term's owner, string and weight."""
+    """Write strings in another basis. Gives each term's row in `strings`, string and weight."""
     owners, codes, weights = np.arange(len(strings)), strings.codes.copy(), np.ones(len(strings))
     ends = np.cumsum([0, *map(_width, changes)])
     spans = [slice(ends[k], ends[k + 1]) for k in range(len(changes))]
-    sizes = np.ones(len(strings))
+    sizes, limit = np.ones(len(strings)), min(MAX_PAULIS, MAX_LETTERS // strings.qubits)
     for change, span in zip(changes, spans, strict=True):
         sizes *= np.count_nonzero(change, axis=1)[places(PauliList(codes[:, span]))]
-        if sizes.sum() > min(MAX_PAULIS, MAX_LETTERS // strings.qubits):
+        if sizes.sum() > limit:
             raise OutOfReachError(
-                "changing the basis gives more than "
-                f"{min(MAX_PAULIS, MAX_LETTERS // strings.qubits):,} terms. Ask for fewer or "
-                "lighter ones, or give operators by their coefficients in the basis"
+                f"changing the basis gives more than {limit:,} terms. Ask for fewer or lighter "
+                "ones, or give operators by their coefficients in the basis"
             )
     for change, span in zip(changes, spans, strict=True):
         rows = places(PauliList(codes[:, span]))
@@ -177,9 +182,8 @@ def _numbers(source: object) -> Complexes:
 
 def _for_each(array: Array, shape: tuple[int, ...], qubits: int | None) -> Complexes:
     if array.shape == shape:
-        return np.broadcast_to(
-            array, (check_size("channel", 1 if qubits is None else qubits), *shape)
-        )
+        count = check_size("channel", 1 if qubits is None else qubits)
+        return np.broadcast_to(array, (count, *shape))
     if array.shape[1:] != shape or qubits not in (None, len(array)):
         raise InputError(
             f"got an array of shape {array.shape}. Give one of shape {shape}, or one such for each "
@@ -205,7 +209,7 @@ def _change(matrices: Complexes) -> Floats:
             f"element {skew.argmax()} is not Hermitian. Replace a pair A, A† by (A + A†)/√2 and "
             "i(A - A†)/√2"
         )
-    change = np.array([traces_of(matrix).real for matrix in matrices]) / math.sqrt(size)
+    change = traces_of(matrices).real / math.sqrt(size)
     gram = change @ change.T
     i, j = np.unravel_index(np.abs(gram - np.eye(len(gram))).argmax(), gram.shape)
     if abs(gram[i, j] - (i == j)) > TOLERANCE:

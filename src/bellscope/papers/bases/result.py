@@ -10,10 +10,11 @@ import numpy as np
 
 from bellscope.answers import tables
 from bellscope.answers.matrices import all_values
+from bellscope.answers.predicting import Coefficients, weighted_sum
 from bellscope.answers.result import Estimate, Result, single
 from bellscope.arrays import Floats
 from bellscope.estimators.expectations import Expectations
-from bellscope.papers.bases.coefficients import predict
+from bellscope.papers.bases.coefficients import observable_terms, state_coefficients
 from bellscope.papers.bases.operators import OperatorBasis, names_of
 from bellscope.paulis.lists import PauliList
 
@@ -100,8 +101,13 @@ class BasisResult:
         self, observable: object, input_state: object, sparsity: int | None = None
     ) -> Estimate:
         """tr(O·N(ρ)). `sparsity` promises that at most so many entries are not zero."""
-        rows = self.basis, self.entries, self.columns, self.unlisted_bound
-        return single(predict(*rows, observable, input_state, sparsity))
+        inputs, outputs = (PauliList(half) for half in np.hsplit(self.entries.codes, 2))
+        betas = Coefficients.of(observable_terms(self.basis, observable), outputs)
+        alphas = state_coefficients(self.basis, input_state, inputs)
+        nonzero = int(np.count_nonzero(self.columns.magnitude_low > 1e-9))
+        found = weighted_sum(self.columns, self.unlisted_bound, betas, alphas, sparsity, nonzero)
+        value, low, high, systematic = found[:, None]
+        return single(Expectations.signed(value, low, high, systematic=systematic))
 
 
 def unlisted(basis: OperatorBasis, entries: PauliList) -> float:

@@ -1,6 +1,5 @@
 """The two routes through Pauli entries: rotate the channel, or convert its answer."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +8,11 @@ from scipy.spatial.transform import Rotation
 from bellscope.answers.result import Result
 from bellscope.arrays import Bytes, Complexes, Floats
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.library import is_unitary, matrix_of
+from bellscope.circuits.library import PAULIS, flatten, is_unitary, matrix_of
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
-from bellscope.papers.bases.operators import OperatorBasis, expand
+from bellscope.papers.bases.operators import OperatorBasis, Wanted, expand
 from bellscope.papers.bases.result import BasisResult, unlisted
 from bellscope.paulis.lists import PauliList
 
@@ -39,7 +38,7 @@ class Frame:
         self.basis = basis
         self._digits: Bytes = np.zeros((basis.qubits, 4), np.uint8)
         self._signs = np.ones((basis.qubits, 4))
-        self._before: list[Gate] = []
+        self._rotations: dict[int, Complexes] = {}
         for k, change in enumerate(basis.changes):
             one = int(np.abs(change[:, 0]).argmax())
             self._digits[k] = [one, *(digit for digit in range(4) if digit != one)]
@@ -49,18 +48,18 @@ class Frame:
             self._signs[k] = [np.sign(change[one, 0]), hand, hand, hand]
             x, y, z, w = Rotation.from_matrix(hand * axes.T).as_quat()
             if max(abs(x), abs(y), abs(z)) > 1e-14:
-                self._before.append(_u_gate(k, w - 1j * z, y - 1j * x))
+                self._rotations[k] = np.tensordot([w, -1j * x, -1j * y, -1j * z], PAULIS, 1)
 
     def around(self, circuit: Circuit) -> Circuit:
         """U†·N(U·ρ·U†)·U, whose Pauli entries are the channel's entries in the basis."""
-        after = [
-            Gate("u", gate.qubits, (-gate.params[0], -gate.params[2], -gate.params[1]))
-            for gate in self._before
-        ]
-        return Circuit(circuit.qubits, (*self._before, *circuit.gates, *after))
+        before = [_gate(k, matrix) for k, matrix in self._rotations.items()]
+        after = [_gate(k, matrix.conj().T) for k, matrix in self._rotations.items()]
+        return Circuit(circuit.qubits, (*before, *circuit.gates, *after))
 
-    def paulis_of(self, entries: PauliList) -> PauliList:
-        return PauliList(_per_qubit(np.argsort(self._digits).astype(np.uint8), entries))
+    def paulis_of(self, entries: Wanted) -> Wanted:
+        """The rotated channel's Pauli entries that equal these entries, up to their signs."""
+        letters = np.argsort(self._digits).astype(np.uint8)
+        return entries if entries == "all" else PauliList(_per_qubit(letters, entries))
 
     def read(self, result: Result) -> BasisResult:
         """Rename the rows of the rotated channel's answer."""
@@ -88,7 +87,7 @@ def fused(circuit: Circuit) -> Circuit:
     def flush(wires: tuple[int, ...]) -> None:
         for wire in wires:
             if (matrix := waiting.pop(wire, None)) is not None:
-                gates.append(_u_gate(wire, *matrix[:, 0] / np.sqrt(np.linalg.det(matrix))))
+                gates.append(_gate(wire, matrix))
 
     for gate in circuit.gates:
         if len(gate.qubits) == 1 and is_unitary(gate):
@@ -100,9 +99,9 @@ def fused(circuit: Circuit) -> Circuit:
     return Circuit(circuit.qubits, tuple(gates))
 
 
-def conversion_needs(basis: OperatorBasis, entries: PauliList | None) -> tuple[object, float]:
+def conversion_needs(basis: OperatorBasis, entries: Wanted) -> tuple[Wanted, float]:
     """The Pauli entries behind these entries, or all, and the factor by which errors can grow."""
-    if entries is None:
+    if entries == "all":
         return "all", float(np.abs(basis.change()).sum(axis=1).max() ** 2)
     owners, paulis, weights = expand(basis.changes * 2, entries)
     return paulis.unique()[0], float(np.bincount(owners, np.abs(weights)).max())
@@ -111,16 +110,15 @@ def conversion_needs(basis: OperatorBasis, entries: PauliList | None) -> tuple[o
 def convert(result: Result, basis: OperatorBasis, entries: object = "all") -> BasisResult:
     """C·R·Cᵀ of any answer in Paulis. Each interval is the worst case over the Pauli intervals."""
     _check_answer(result, basis)
-    if isinstance(entries, str) and entries == "all":
+    if (wanted := basis.wanted(entries)) == "all":
         wanted, change = basis.all_entries(), basis.change()
         known = _looked_up(result, wanted).reshape(4, len(change), -1)
         value, middle = ((change @ part @ change.T).ravel() for part in known[:2])
         radius, shift = ((np.abs(change) @ part @ np.abs(change).T).ravel() for part in known[2:])
     else:
-        wanted = basis.entries(entries).unique()[0]
         owners, paulis, weights = expand(basis.changes * 2, wanted)
         terms = _looked_up(result, paulis) * [weights, weights, *[np.abs(weights)] * 2]
-        value, middle, radius, shift = (np.bincount(owners, own).astype(float) for own in terms)
+        value, middle, radius, shift = (np.bincount(owners, row).astype(float) for row in terms)
     # The margin is for rounding, where an entry is known exactly.
     most, radius = basis.spread**0.5 + 1e-12, radius + 1e-12
     value, low, high = np.clip([value, middle - radius, middle + radius], -most, most)
@@ -169,8 +167,5 @@ def _per_qubit(table: Bytes | Floats, entries: PauliList) -> Bytes:
     return np.asarray(table[np.tile(np.arange(len(table)), 2), entries.codes])
 
 
-def _u_gate(wire: int, top: complex, bottom: complex) -> Gate:
-    """The gate of determinant 1 with this first column, up to a phase."""
-    first, second = float(np.angle(top)), float(np.angle(bottom))
-    theta = 2 * math.atan2(abs(bottom), abs(top))
-    return Gate("u", (wire,), (theta, second - first, -second - first))
+def _gate(wire: int, matrix: Complexes) -> Gate:
+    return Gate("unitary", (wire,), flatten(matrix))

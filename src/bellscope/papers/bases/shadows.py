@@ -19,10 +19,11 @@ from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
 
 MAX_QUBITS = 2
+"""A wider Choi state has more modes than a simulated register holds."""
 LEAST_EPSILON = 0.08
-"""No register that fits resolves less, and the learner's steps would become too many."""
+"""Chosen by hand: no simulated register resolves less, and the learner's steps grow as 1/ε²."""
 AUDIT_WIDTH = 1 / 4
-"""The half-width of an audit's interval, as a part of epsilon."""
+"""The half-width of an audit's interval over epsilon. Chosen by hand: half costs 4 times more."""
 
 
 def register_size(basis: OperatorBasis, epsilon: float) -> int:

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from bellscope.errors import InputError
+from bellscope.papers.checks import check_count
 
 Side = Literal["upper", "lower"]
-LARGEST = 1e300
+LARGEST = 1e300  # a round number below the largest float
 LN2 = math.log(2)
 
 
@@ -47,8 +48,7 @@ def check(epsilon: float = 1.0, delta: float = 0.5, **counts: int) -> None:
     if not 0 < delta < 1:
         raise InputError(f"delta is a chance of failure, above 0 and below 1; got {delta}")
     for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise InputError(f"{name} is a whole number from 1 up; got {count!r}")
+        check_count(count, name)
 
 
 def check_positive(**sizes: float) -> None:
@@ -57,8 +57,9 @@ def check_positive(**sizes: float) -> None:
             raise InputError(f"{name} must be a positive, finite number; got {size}")
 
 
-def check_lower(delta: float, epsilon: float = 0.0, most: float = 1.0) -> None:
-    """Refuse to state a lower bound outside the range of its proof."""
+def check_lower(epsilon: float = 1, delta: float = 1 / 3, most: float = 1, **counts: int) -> None:
+    """Also refuse a lower bound outside its proof's range, which ends at epsilon = `most`."""
+    check(epsilon, delta, **counts)
     if delta > 1 / 3:
         raise InputError(f"the lower bounds are proved for delta up to 1/3; got {delta}")
     if epsilon > most:
@@ -71,7 +72,7 @@ def log_strings(qubits: int) -> float:
 
 
 def log_fano(log_messages: float, delta: float) -> float:
-    """ln of the nats that name one of so many messages with error delta, by Fano's inequality."""
+    """ln of the information, in nats, that Fano's inequality needs to identify one message."""
     entropy = -delta * math.log(delta) - (1 - delta) * math.log1p(-delta)
     others = log_messages + math.log1p(-math.exp(-log_messages))
     return math.log(log_messages - entropy - delta * others)
@@ -79,6 +80,5 @@ def log_fano(log_messages: float, delta: float) -> float:
 
 def log_two_copy(log_count: float, log_epsilon: float, delta: float) -> float:
     """ln(2·N1 + N2) of HKP E.2.c: magnitudes and signs to a third, with half of delta each."""
-    larger, smaller = math.log(324) - 4 * log_epsilon, math.log(36) - 2 * log_epsilon
-    both = max(larger, smaller) + math.log1p(math.exp(-abs(larger - smaller)))
+    both = float(np.logaddexp(math.log(324) - 4 * log_epsilon, math.log(36) - 2 * log_epsilon))
     return math.log(log_count + math.log(4) - math.log(delta)) + both

@@ -6,6 +6,7 @@
 from dataclasses import replace
 from math import log, log1p, sqrt
 
+import numpy as np
 from scipy.special import xlog1py
 
 from bellscope.dynamics.chebyshev import theorem_degree, theorem_queries
@@ -78,7 +79,7 @@ def sparse_predictions(
     events = 2 * LN2 - log(delta)
     first = log(324 * (every + events)) - 4 * accuracy
     second = log(36 * (used + events)) - 2 * accuracy
-    size = max(first, second) + log1p(2 ** (-abs(first - second) / LN2))
+    size = float(np.logaddexp(first, second))
     formula = "324 ln(4·16^n/δ)/η⁴ + 36 ln(4 min(M s_ρ s_O, 16^n)/δ)/η², η = ε/(B s_ρ √s_O)"
     what = "M sparse predictions, quantum memory"
     return bound("Caro Corollary 4.2", what, "upper", formula, size, True)
@@ -109,14 +110,11 @@ def sparse_channel_predictions(
 
 def choi_lower(qubits: int, epsilon: float, doubly_stochastic: bool = False) -> Bound:
     """Lemma 5.1, or Lemma 5.2 and Corollary 5.3. The proofs leave constants to another paper."""
-    check(epsilon, qubits=qubits)
-    check_lower(0, epsilon, 1 / 3)
+    check_lower(epsilon, most=1 / 3, qubits=qubits)
     what = f"{ALL}, single Choi states"
     if doubly_stochastic:
-        size = log_strings(qubits) - 2 * log(epsilon)
-        return bound(
-            "Caro Lemma 5.2", f"{what}, even if sparse", "lower", "(4^n-1)/ε²", size, False
-        )
+        size, what = log_strings(qubits) - 2 * log(epsilon), f"{what}, even if sparse"
+        return bound("Caro Lemma 5.2", what, "lower", "(4^n-1)/ε²", size, False)
     size = 2 * qubits * LN2 - 2 * log(epsilon)
     return bound("Caro Lemma 5.1", what, "lower", "4^n/ε²", size, False)
 
@@ -125,9 +123,8 @@ def observables_lower(
     overlap: float, epsilon: float, delta: float = 1 / 3, choi_access: bool = False
 ) -> Bound:
     """Lemmas D.5 and D.6 for observables whose Δ is `overlap`; D.1 and D.2 for Choi access."""
-    check(epsilon, delta)
     check_positive(overlap=overlap)
-    check_lower(delta, epsilon, 1 / 3 if choi_access else MEMORYLESS_EPSILON)
+    check_lower(epsilon, delta, 1 / 3 if choi_access else MEMORYLESS_EPSILON)
     size, what = -log(overlap) - 2 * log(epsilon), "a set of observables, no quantum memory"
     if choi_access:
         return bound("Caro Lemma D.1", what, "lower", "1/(ε² δ(O))", size, False)
@@ -139,8 +136,7 @@ def memoryless_lower(
     qubits: int, epsilon: float, delta: float = 1 / 3, doubly_stochastic: bool = False
 ) -> Bound:
     """Theorem 5.6, or Theorem 5.7 and Corollary 5.8: D.47, with Δ from Lemma D.7 or D.8."""
-    check(epsilon, delta, qubits=qubits)
-    check_lower(delta, epsilon, MEMORYLESS_EPSILON)
+    check_lower(epsilon, delta, MEMORYLESS_EPSILON, qubits=qubits)
     size, what = log((1 - 2 * delta) / 9) - 2 * log(epsilon), f"{ALL}, no quantum memory"
     if doubly_stochastic:
         size += 2 * (qubits * LN2 + log1p(-(0.5**qubits)))
@@ -152,8 +148,7 @@ def memoryless_lower(
 
 def memory_lower(qubits: int, epsilon: float, delta: float = 1 / 3) -> Bound:
     """Lemma E.1, with the exact Holevo information of a copy (E.7)."""
-    check(epsilon, delta, qubits=qubits)
-    check_lower(delta, epsilon, 1 / 3)
+    check_lower(epsilon, delta, 1 / 3, qubits=qubits)
     x = 3 * epsilon
     # The two terms cancel for small x, where the series is exact to rounding.
     nats = (
@@ -163,9 +158,8 @@ def memory_lower(qubits: int, epsilon: float, delta: float = 1 / 3) -> Bound:
     )
     size = log_fano((2 * qubits + 1) * LN2 + log_strings(qubits), delta) - nats
     formula = "Fano(2·4^n(4^n-1), δ)/(ln 2 - h((1+3ε)/2))"
-    return bound(
-        "Caro Lemma E.1", f"{ALL}, any learner on Choi states", "lower", formula, size, True
-    )
+    what = f"{ALL}, any learner on Choi states"
+    return bound("Caro Lemma E.1", what, "lower", formula, size, True)
 
 
 def known_entries(count: int, epsilon: float, delta: float) -> Bound:

@@ -78,8 +78,7 @@ def restricted_lower(qubits: int) -> Bound:
 
 def nonadaptive_lower(qubits: int, delta: float = 1 / 3) -> Bound:
     """E.4.a, for an error below 1/2: by Lemma 8, a copy gives 1/(2^n + 1) nats."""
-    check(delta=delta, qubits=qubits)
-    check_lower(delta)
+    check_lower(delta=delta, qubits=qubits)
     size = log_fano(LN2 + log_strings(qubits), delta) + qubits * LN2 + log1p(0.5**qubits)
     what = "all 4^n Paulis, single copies in fixed bases"
     return bound("HKP Lemma 8", what, "lower", "(2^n+1) Fano(2(4^n-1), δ)", size, True)
@@ -87,8 +86,7 @@ def nonadaptive_lower(qubits: int, delta: float = 1 / 3) -> Bound:
 
 def adaptive_lower(qubits: int, delta: float = 1 / 3) -> Bound:
     """Theorem 3, for an error below 1/2: Lemma 9's distance has to reach 1 - 2δ."""
-    check(delta=delta, qubits=qubits)
-    check_lower(delta)
+    check_lower(delta=delta, qubits=qubits)
     size = log(0.5 - delta) + (qubits * LN2 + log1p(0.5**qubits)) / 3
     what = "all 4^n Paulis, single copies, adaptive"
     return bound("HKP Theorem 3", what, "lower", "(1/2-δ) (2^n+1)^(1/3)", size, True)
@@ -96,8 +94,7 @@ def adaptive_lower(qubits: int, delta: float = 1 / 3) -> Bound:
 
 def entangled_lower(qubits: int, delta: float = 1 / 3) -> Bound:
     """E.5, for an error below 1/2: by Holevo's theorem, a copy gives one bit."""
-    check(delta=delta, qubits=qubits)
-    check_lower(delta)
+    check_lower(delta=delta, qubits=qubits)
     size = log_fano(LN2 + log_strings(qubits), delta) - log(LN2)
     what = "all 4^n Paulis, any learner"
     return bound("HKP E.5", what, "lower", "Fano(2(4^n-1), δ)/ln 2", size, True)
@@ -114,8 +111,7 @@ def classical_from_quantum(quantum_queries: float, output_qubits: int, epsilon: 
 
 def separation_lower(input_bits: int, epsilon: float, delta: float = 1 / 3) -> Bound:
     """Proposition 2: a query gives 3ε bits (D12) of a string that one quantum query reveals."""
-    check(epsilon, delta, input_bits=input_bits)
-    check_lower(delta, epsilon, 1 / 3)
+    check_lower(epsilon, delta, 1 / 3, input_bits=input_bits)
     size = log_fano(input_bits * LN2, delta) - log(3 * epsilon * LN2)
     what = "mean squared error ε on the parity maps, restricted classical"
     return bound("HKP Proposition 2", what, "lower", "Fano(2^n, δ)/(3ε ln 2)", size, True)

@@ -20,6 +20,7 @@ from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.paulis.operators import read_paulis
+from bellscope.papers.checks import check_count
 from bellscope.papers.gentle.circuit import vote_circuit
 from bellscope.papers.gentle.register import (
     DestructiveRegister,
@@ -47,6 +48,7 @@ __all__ = [
 ]
 
 Constants = Literal["sharp", "paper"]
+# Chosen by hand, to bound the memory of all shots and of one batch of them.
 MAX_BELL_SHOTS = 100_000_000
 _SHOTS_AT_ONCE = 1 << 20
 
@@ -86,21 +88,19 @@ def learn_gently(
     shots = whole(bell_shots, "bell_shots")
     if shots is None:
         shots = bell_shots_for(len(distinct), epsilon, delta / 2, constants)
-    if shots < 1:
-        raise InputError(f"bell_shots must be 1 or more; got {shots}")
-    if shots > MAX_BELL_SHOTS:
+    if check_count(shots, "bell_shots") > MAX_BELL_SHOTS:
         raise OutOfReachError(
             f"{shots:,} Bell shots is more than the limit of {MAX_BELL_SHOTS:,}. Raise epsilon"
         )
     copies = None if copies is None else check_copies(copies)
     state, rng = stored_state(subject, noise), np.random.default_rng(simulator.seed)
-    run, later = _bell_run(simulator, subject, shots, rng), int(rng.integers(1 << 53))
+    run, register_seed = _bell_run(simulator, subject, shots, rng), int(rng.integers(1 << 53))
     squares = run.estimate(distinct).columns.square
     found = vote_on_signs(
         distinct,
         squares,
         shots,
-        lambda size: Register(state, size, later),
+        lambda size: Register(state, size, register_seed),
         epsilon,
         delta=delta,
         constants=constants,
@@ -120,7 +120,7 @@ def vote_on_signs(
     constants: Constants = "sharp",
     copies: int | None = None,
 ) -> Result:
-    """The learner: rule E.25, from each Pauli's two-copy mean and one memory, `store(copies)`."""
+    """Rule E.25: magnitudes from two-copy means, and signs from the memory `store(copies)`."""
     _check(epsilon, delta, constants)
     squares = np.asarray(squares, np.float64)
     if squares.shape != (len(paulis),) or not (np.abs(squares) <= 1).all() or bell_shots < 1:
@@ -144,21 +144,14 @@ def vote_on_signs(
         trusted[voted] = 4 * np.cumsum(_wrong_majority(least[voted], copies)) <= delta / 2
     low = np.where(trusted & (signs > 0), least, -most)
     high = np.where(trusted & (signs < 0), -least, most)
-    columns = Expectations(
-        signs * magnitude,
-        low,
-        high,
-        magnitude,
-        least,
-        most,
-        squares,
-        np.full(len(low), np.nan),
-        np.zeros(len(low)),
+    signed = Expectations.signed(signs * magnitude, low, high)
+    columns = replace(
+        signed, magnitude=magnitude, magnitude_low=least, magnitude_high=most, square=squares
     )
     warnings = []
-    if doubtful := len(voted) - int(trusted.sum()):
+    if uncertain := len(voted) - int(trusted.sum()):
         message = (
-            f"{doubtful} of {len(voted)} voted signs are not certain enough, so their intervals "
+            f"{uncertain} of {len(voted)} voted signs are not certain enough, so their intervals "
             "allow either sign. Give more copies or Bell shots"
         )
         warnings.append(Caveat("signs-uncertain", message))
@@ -223,6 +216,7 @@ def vote_failure_bound(magnitudes: object, copies: int, constants: Constants = "
 
 
 def _wrong_majority(magnitudes: Floats, copies: int) -> Floats:
+    """The chance that a vote on undisturbed copies is wrong: a binomial tail."""
     return np.asarray(betainc((copies + 1) / 2, (copies + 1) / 2, (1 - magnitudes) / 2))
 
 

@@ -13,7 +13,7 @@ from bellscope.formats.paulis.operators import read_paulis
 from bellscope.papers.gentle.register import check_copies
 
 MAX_VOTED_COPIES = 100_000
-"""Copies times Paulis."""
+"""Copies times Paulis. Chosen by hand, to bound the time that building the circuit takes."""
 
 
 def vote_circuit(circuit: object, paulis: object, copies: int, *, measure: bool = True) -> Any:
@@ -37,16 +37,16 @@ def vote_circuit(circuit: object, paulis: object, copies: int, *, measure: bool 
     counter, answer = QuantumRegister(top + 1, "counter"), QuantumRegister(len(listed), "answer")
     whole, prepare = QuantumCircuit(memory, counter, answer), to_qiskit(subject, measure=False)
     wires = [memory[copy * width : (copy + 1) * width] for copy in range(copies)]
-    for own in wires:
-        whole.compose(prepare, own, inplace=True)
+    for copy_wires in wires:
+        whole.compose(prepare, copy_wires, inplace=True)
     for row, codes in enumerate(listed.codes):
         count, one = QuantumCircuit(memory, counter), _count_one(codes, top + 1)
         # From this start, the top bit turns on just when the -1s reach a majority.
         for bit in range(top):
             if ((1 << top) - majority) >> bit & 1:
                 count.x(counter[bit])
-        for own in wires:
-            count.compose(one, [*own, *counter], inplace=True)
+        for copy_wires in wires:
+            count.compose(one, [*copy_wires, *counter], inplace=True)
         whole.compose(count, count.qubits, inplace=True)
         whole.cx(counter[top], answer[row])
         # A count left behind would tell more than the majority, and dephase the memory.
@@ -58,7 +58,7 @@ def vote_circuit(circuit: object, paulis: object, copies: int, *, measure: bool 
 
 
 def _count_one(codes: Bytes, bits: int) -> Any:
-    """On one copy and then the counter: add 1 where the Pauli is -1."""
+    """Gates on one copy and the counter, which add 1 to it where the Pauli is -1."""
     support, width = np.flatnonzero(codes).tolist(), len(codes)
     gates = basis_change(codes.tolist()) + [Gate("cx", (k, support[-1])) for k in support[:-1]]
     part = to_qiskit(Circuit(width + bits, tuple(gates)), measure=False)

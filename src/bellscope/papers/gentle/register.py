@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Complexes, Ints
+from bellscope.arrays import Array, Complexes, Ints
 from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
 from bellscope.circuits.library import is_unitary
@@ -16,8 +16,9 @@ from bellscope.errors import InputError, OutOfReachError
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.paulis.operators import read_paulis
 from bellscope.papers import symmetric
-from bellscope.paulis.lists import X, Y
+from bellscope.paulis.lists import PauliList, Y
 
+# Chosen by hand, so that the largest vote takes seconds.
 MAX_AMPLITUDES = 1 << 21
 MAX_COPIES = 5001
 MAX_MODES = 64
@@ -73,10 +74,6 @@ class _Stored:
         counts = self._rng.multinomial(self.copies, chances / chances.sum())
         self._groups = [_Group(int(counts[k]), vectors[:, [k]]) for k in np.flatnonzero(counts)]
 
-    def _codes(self, pauli: object) -> Bytes:
-        codes: Bytes = read_paulis([pauli], self.qubits).codes[0]
-        return codes
-
 
 class Register(_Stored):
     """A memory that is measured by the two-outcome observable of Eq. E.16, and nothing finer.
@@ -92,43 +89,44 @@ class Register(_Stored):
     def vote(self, pauli: object) -> int:
         """The majority, +1 or -1, of this Pauli over all copies. The register collapses."""
         signs = self._majorities(pauli)
-        sign = 1 if self._rng.random() < self._weight(signs == 1) else -1
+        sign = 1 if self._rng.random() < self._probability(signs == 1) else -1
         self._collapse(signs == sign)
         return sign
 
     def chance(self, pauli: object) -> float:
-        """The chance that `vote` would now give +1. No lab could look, and no learner does."""
-        return self._weight(self._majorities(pauli) == 1)
+        """The chance that `vote` would now give +1. It is for study: no learner can know it."""
+        return self._probability(self._majorities(pauli) == 1)
 
     def postselect(self, pauli: object, sign: int) -> float:
         """Collapse as if `vote` had given `sign`, and return the chance that it had."""
         kept = self._majorities(pauli) == sign
-        if (chance := self._weight(kept)) < _ROUNDING**2:
+        if (chance := self._probability(kept)) < _ROUNDING**2:
             raise InputError(f"this vote cannot give {sign!r}; choose +1 or -1, whichever it can")
         self._collapse(kept)
         return chance
 
-    def _weight(self, kept: Array) -> float:
+    def _probability(self, kept: Array) -> float:
         return float(np.linalg.norm(self._amplitudes[kept]) ** 2)
 
     def _collapse(self, kept: Array) -> None:
-        self._amplitudes = self._amplitudes * kept / np.sqrt(self._weight(kept))
+        self._amplitudes = self._amplitudes * kept / np.sqrt(self._probability(kept))
 
     def _majorities(self, pauli: object) -> Ints:
         """Change to modes in which the Pauli is diagonal, and give each amplitude's majority."""
-        codes = self._codes(pauli)
-        bases = [_closed(group.basis, codes) for group in self._groups]
+        string = read_paulis([pauli], self.qubits)
+        bases = [_invariant_basis(group.basis, string) for group in self._groups]
         self._check_size([basis.shape[1] for basis in bases])
         amplitudes, positive = self._amplitudes, np.zeros(1, np.int64)
         for group, basis in zip(self._groups, bases, strict=True):
             old, new = group.basis.shape[1], basis.shape[1]
-            # Each group in turn goes from the first axis to the last, which restores the order.
-            amplitudes = amplitudes.reshape(symmetric.dimension(group.copies, old), -1).T
+            amplitudes = amplitudes.reshape(symmetric.dimension(group.copies, old), -1)
             amplitudes = symmetric.widened(amplitudes, group.copies, old, new)
-            values, vectors = np.linalg.eigh(basis.conj().T @ _applied(codes, basis))
+            values, vectors = np.linalg.eigh(basis.conj().T @ _applied(string, basis))
             symmetric.align(amplitudes, group.copies, basis, vectors[:, values > 0])
-            own = symmetric.occupations(group.copies, new)[:, : np.count_nonzero(values > 0)]
-            group.basis, positive = basis, np.add.outer(positive, own.sum(axis=1)).ravel()
+            counts = symmetric.occupations(group.copies, new)[: np.count_nonzero(values > 0)]
+            group.basis, positive = basis, np.add.outer(positive, counts.sum(axis=0)).ravel()
+            # Each group in turn goes from the first axis to the last, which restores the order.
+            amplitudes = amplitudes.T
         self._amplitudes = amplitudes.ravel()
         return np.where(2 * positive > self.copies, 1, -1)
 
@@ -148,9 +146,9 @@ class DestructiveRegister(_Stored):
 
     def vote(self, pauli: object) -> int:
         """The majority, +1 or -1, of this Pauli over what is left of the copies."""
-        codes, groups, positive = self._codes(pauli), [], 0
+        string, groups, positive = read_paulis([pauli], self.qubits), [], 0
         for group in self._groups:
-            up = (group.basis + _applied(codes, group.basis)) / 2
+            up = (group.basis + _applied(string, group.basis)) / 2
             count = int(self._rng.binomial(group.copies, min(float(np.vdot(up, up).real), 1.0)))
             parts = (count, up), (group.copies - count, group.basis - up)
             groups += [_Group(n, part / np.linalg.norm(part)) for n, part in parts if n]
@@ -159,16 +157,17 @@ class DestructiveRegister(_Stored):
         return 1 if 2 * positive > self.copies else -1
 
 
-def _applied(codes: Bytes, columns: Complexes) -> Complexes:
-    bits, index = 1 << np.arange(len(codes))[::-1], np.arange(len(columns))
-    x, z = bits[(codes == X) | (codes == Y)].sum(), bits[codes >= Y].sum()
-    factors = 1j ** np.count_nonzero(codes == Y) * (-1.0) ** np.bitwise_count(index & z)
+def _applied(string: PauliList, columns: Complexes) -> Complexes:
+    """One Pauli string times these column vectors."""
+    bits, index = 1 << np.arange(string.qubits)[::-1], np.arange(len(columns))
+    x, z = string.x[0] @ bits, string.z[0] @ bits
+    factors = 1j ** np.count_nonzero(string.codes == Y) * (-1.0) ** np.bitwise_count(index & z)
     return np.asarray((factors[:, None] * columns)[index ^ x], np.complex128)
 
 
-def _closed(basis: Complexes, codes: Bytes) -> Complexes:
-    """The basis, then the columns that it needs for the Pauli to map its span to itself."""
-    rest = _applied(codes, basis)
+def _invariant_basis(basis: Complexes, string: PauliList) -> Complexes:
+    """Extend the orthonormal columns until the Pauli maps their span to itself."""
+    rest = _applied(string, basis)
     vectors, sizes, _ = np.linalg.svd(rest - basis @ (basis.conj().T @ rest), full_matrices=False)
     new = vectors[:, sizes > _ROUNDING]
     # Scaling up a small remainder also scales up its rounding error along the old columns.

@@ -12,16 +12,17 @@ import numpy as np
 
 from bellscope.arrays import Array, Complexes, Floats
 from bellscope.errors import InputError
+from bellscope.papers.checks import check_count
 from bellscope.progress import task
 
-# The first four are parts of an effect's tolerance. They are chosen, not derived from a proof.
-THRESHOLD = 0.8
-SOFTNESS = 1 / 8
-MISTAKE = 1 / 2
-GAP = 1 / 32
-CORRECTION_REGISTERS = 4
-"""A correction measures as many fresh copies as this many registers hold."""
-CLEAN_SWEEPS = 3
+# Theorem B.1 gives no constants, so these are chosen by hand for the registers that can be
+# simulated. The first four are fractions of an effect's tolerance.
+THRESHOLD = 0.8  # a test fires at this distance from the hypothesis
+SOFTNESS = 1 / 8  # the mean of the noise that makes a test gentle
+MISTAKE = 1 / 2  # fresh copies that are closer than this show a false alarm
+GAP = 1 / 32  # the learner's step
+CORRECTION_REGISTERS = 4  # a correction measures as many fresh copies as so many registers hold
+CLEAN_SWEEPS = 3  # stop after so many sweeps without a correction
 MAX_SWEEPS = 30
 
 
@@ -106,11 +107,9 @@ class ShadowTomography:
     """Estimates tr(E·ρ) for effects that may be chosen one after another (Caro, Remark B.2)."""
 
     def __init__(self, source: Copies, copies: int) -> None:
-        if not isinstance(copies, int | np.integer) or copies < 1:
-            raise InputError(f"a register holds a whole number of copies from 1 up; got {copies}")
-        self._source, self._copies = source, copies
+        self._source, self._copies = source, check_count(copies, "a register's copies")
         self._register: Register | None = None
-        self._run = 0
+        self._tests_on_register = 0
         self.learner = OnlineLearner(source.dimension)
         self.counts = Counts()
 
@@ -120,13 +119,13 @@ class ShadowTomography:
         if not 0.01 <= tolerance < math.inf:
             raise InputError(f"a tolerance is a number from 0.01 up; got {tolerance}")
         if self._register is None:
-            self._register, self._run = self._source.store(self._copies), 0
+            self._register, self._tests_on_register = self._source.store(self._copies), 0
             counts.registers += 1
             counts.stored_copies += self._copies
         guess = self.learner.predict(matrix)
-        self._run += 1
+        self._tests_on_register += 1
         counts.tests += 1
-        counts.longest_run = max(counts.longest_run, self._run)
+        counts.longest_run = max(counts.longest_run, self._tests_on_register)
         if not self._register.test(matrix, guess, THRESHOLD * tolerance, SOFTNESS * tolerance):
             return guess
         # A test is gentle only when it stays quiet, so this register is spent.
