@@ -29,7 +29,6 @@ from bellscope.circuits.library import FROM_STIM, LIBRARY, QISKIT_NAMES, flatten
 from bellscope.circuits.noise import pauli_noise
 from bellscope.circuits.slots import fill
 from bellscope.circuits.stim_spelling import first_non_clifford
-from bellscope.circuits.synthesis import synthesize
 from bellscope.errors import InputError
 from bellscope.formats.circuit_export import (
     CIRQ_KEY,
@@ -131,11 +130,13 @@ def test_a_near_clifford_is_not_rounded(name, angle):
 
 
 @given(st.integers(1, 4), st.integers(0, 10**6), st.booleans())
-def test_synthesis_is_exact(qubits, seed, degenerate):
+def test_a_matrix_is_written_in_gates_that_qiskit_loads(qubits, seed, degenerate):
     matrix = random_unitary(2**qubits, seed=seed).data
     if degenerate:
         matrix = np.eye(2**qubits)[np.random.default_rng(seed).permutation(2**qubits)]
-    assert same(product(synthesize(matrix, tuple(range(qubits))), qubits), matrix, 1e-12)
+    text = to_qasm2(Circuit(qubits, (Gate("unitary", tuple(range(qubits)), flatten(matrix)),)))
+    loaded = qasm2.loads(text).remove_final_measurements(inplace=False)
+    assert same(Operator(loaded).reverse_qargs().data, matrix, 1e-11)
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))

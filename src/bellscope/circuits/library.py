@@ -49,11 +49,11 @@ def _fixed(matrix: Array, body: str = "") -> Definition:
     return Definition(len(matrix).bit_length() - 1, 0, lambda: matrix, body)
 
 
-def _turn(axis: Array, body: str = "") -> Definition:
+def _rotation_about(axis: Array, body: str = "") -> Definition:
     return Definition(len(axis).bit_length() - 1, 1, partial(_rotation, axis), body)
 
 
-def _controlled_turn(axis: Array, name: str, flip: str) -> Definition:
+def _controlled_rotation(axis: Array, name: str, flip: str) -> Definition:
     body = f"{name}(p0/2) q1; {flip} q0,q1; {name}(-p0/2) q1; {flip} q0,q1;"
     return Definition(2, 1, lambda angle: _controlled(_rotation(axis, angle)), body)
 
@@ -77,9 +77,9 @@ _STANDARD = {
     "tdg": _fixed(_phase(-np.pi / 4)),
     "sx": _fixed(_SX, "sdg q0; h q0; sdg q0;"),
     "sxdg": _fixed(_SX.conj(), "s q0; h q0; s q0;"),
-    "rx": _turn(_X),
-    "ry": _turn(_Y),
-    "rz": _turn(_Z),
+    "rx": _rotation_about(_X),
+    "ry": _rotation_about(_Y),
+    "rz": _rotation_about(_Z),
     "u1": Definition(1, 1, _phase),
     "p": Definition(1, 1, _phase, "u1(p0) q0;"),
     "u2": Definition(1, 2, partial(_u, np.pi / 2), "u3(pi/2,p0,p1) q0;"),
@@ -106,9 +106,9 @@ _STANDARD = {
     ),
     "cp": Definition(2, 1, lambda angle: _controlled(_phase(angle)), _CP),
     "cu1": Definition(2, 1, lambda angle: _controlled(_phase(angle)), _CP),
-    "crx": _controlled_turn(_X, "rx", "cz"),
-    "cry": _controlled_turn(_Y, "ry", "cx"),
-    "crz": _controlled_turn(_Z, "rz", "cx"),
+    "crx": _controlled_rotation(_X, "rx", "cz"),
+    "cry": _controlled_rotation(_Y, "ry", "cx"),
+    "crz": _controlled_rotation(_Z, "rz", "cx"),
     "cu3": Definition(2, 3, lambda *angles: _controlled(_u(*angles)), _CU),
     "cu": Definition(
         2,
@@ -116,10 +116,10 @@ _STANDARD = {
         lambda theta, phi, lam, gamma: _controlled(np.exp(1j * gamma) * _u(theta, phi, lam)),
         f"u1(p3) q0; {_CU}",
     ),
-    "rxx": _turn(np.kron(_X, _X), "cx q0,q1; rx(p0) q0; cx q0,q1;"),
-    "ryy": _turn(np.kron(_Y, _Y), "sdg q1; cx q0,q1; ry(p0) q0; cx q0,q1; s q1;"),
-    "rzz": _turn(np.kron(_Z, _Z), "cx q0,q1; rz(p0) q1; cx q0,q1;"),
-    "rzx": _turn(np.kron(_Z, _X), "cz q0,q1; rx(p0) q1; cz q0,q1;"),
+    "rxx": _rotation_about(np.kron(_X, _X), "cx q0,q1; rx(p0) q0; cx q0,q1;"),
+    "ryy": _rotation_about(np.kron(_Y, _Y), "sdg q1; cx q0,q1; ry(p0) q0; cx q0,q1; s q1;"),
+    "rzz": _rotation_about(np.kron(_Z, _Z), "cx q0,q1; rz(p0) q1; cx q0,q1;"),
+    "rzx": _rotation_about(np.kron(_Z, _X), "cz q0,q1; rx(p0) q1; cz q0,q1;"),
     "ccx": _fixed(_controlled(_controlled(_X))),
     "ccz": _fixed(_controlled(_controlled(_Z)), "h q2; ccx q0,q1,q2; h q2;"),
     "cswap": _fixed(_controlled(_SWAP), "cx q2,q1; ccx q0,q1,q2; cx q2,q1;"),
@@ -179,6 +179,13 @@ def matrix_of(gate: Gate) -> Complexes:
     return np.asarray(LIBRARY[gate.name].matrix(*gate.params), np.complex128)
 
 
+def euler_angles(matrix: Array) -> tuple[float, float, float]:
+    """The parameters of the u3 gate that equals a 2×2 unitary up to a phase."""
+    top, bottom = matrix[:, 0] / np.sqrt(complex(np.linalg.det(matrix)))
+    mean, half_gap = -float(np.angle(top)), float(np.angle(bottom))
+    return 2 * float(np.arctan2(abs(bottom), abs(top))), mean + half_gap, mean - half_gap
+
+
 def applied(matrix: Array, tensor: Array, axes: Sequence[int]) -> Complexes:
     """Multiply `matrix` into some axes of length 2."""
     count = len(axes)
@@ -197,5 +204,6 @@ def product(gates: Iterable[Gate], qubits: int) -> Complexes:
 
 
 def equal_up_to_phase(first: Array, second: Array) -> bool:
+    """Within 1e-10 in each entry: chosen by hand, well above the rounding of a gate product."""
     overlap = np.vdot(first, second)
     return bool(np.abs(first * np.exp(1j * np.angle(overlap)) - second).max() < 1e-10)

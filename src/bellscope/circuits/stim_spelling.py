@@ -25,7 +25,7 @@ def first_non_clifford(gates: Iterable[Gate]) -> Gate | None:
 
 
 def stim_text(gates: Iterable[Gate]) -> str:
-    """Stim parses text at full precision, and far faster than it appends instructions."""
+    """The gates as text, which Stim parses at full precision and far faster than it appends."""
     lines = []
     for gate in gates:
         template = _template(gate)

@@ -1,4 +1,8 @@
-"""Spell a unitary matrix, or the preparation of a state vector, in u3, ry, rz and cx."""
+"""Gates that prepare a state vector.
+
+Qiskit's `StatePreparation` is not used: in 2.6 it silently prepares another state from some vectors
+with errors near 1e-7, as single precision leaves them.
+"""
 
 import numpy as np
 
@@ -6,27 +10,11 @@ from bellscope.arrays import Array
 from bellscope.circuits.gates import Gate
 from bellscope.kernels.sampling import walsh_hadamard
 
-_NEGLIGIBLE_ANGLE = 1e-14
-
-
-def synthesize(matrix: Array, qubits: tuple[int, ...]) -> list[Gate]:
-    """The quantum Shannon decomposition of `matrix`: exact up to a phase, but not the shortest."""
-    if len(qubits) == 1:
-        return [Gate("u3", qubits, _euler_angles(matrix))]
-    # Few subjects hold a matrix, and SciPy is slow to import.
-    from scipy.linalg import cossin
-
-    half = len(matrix) // 2
-    after, angles, before = cossin(matrix, half, half, separate=True)
-    return [
-        *_selected(before[0], before[1], qubits),
-        *_selected_rotation("ry", 2 * angles, qubits),
-        *_selected(after[0], after[1], qubits),
-    ]
+_NEGLIGIBLE_ANGLE = 1e-14  # Chosen by hand, just above rounding error.
 
 
 def preparation(vector: Array) -> list[Gate]:
-    """Gates that turn |0...0> into `vector` up to a phase, with fewer than 2^(n+1) cx.
+    """Gates that take |0...0> to `vector` up to a phase, with fewer than 2^(n+1) cx.
 
     Each qubit is rotated to its state given the qubits before it. A real vector takes half as many.
     """
@@ -38,35 +26,14 @@ def preparation(vector: Array) -> list[Gate]:
         signs = np.where(pairs.real < 0, -1, 1)
         (zero, one), phases = (signs * np.abs(pairs)).T, np.angle(signs * pairs + 0.0)
         gates[:0] = [
-            *_selected_rotation("ry", 2 * np.arctan2(one, zero), qubits),
-            *_selected_rotation("rz", phases[:, 1] - phases[:, 0], qubits),
+            *_multiplexed_rotation("ry", 2 * np.arctan2(one, zero), qubits),
+            *_multiplexed_rotation("rz", phases[:, 1] - phases[:, 0], qubits),
         ]
         vector = np.hypot(zero, one) * np.exp(1j * phases.mean(axis=1))
     return gates
 
 
-def _euler_angles(matrix: Array) -> tuple[float, float, float]:
-    top, bottom = matrix[:, 0] / np.sqrt(complex(np.linalg.det(matrix)))
-    mean, half_gap = -float(np.angle(top)), float(np.angle(bottom))
-    return 2 * float(np.arctan2(abs(bottom), abs(top))), mean + half_gap, mean - half_gap
-
-
-def _selected(if_zero: Array, if_one: Array, qubits: tuple[int, ...]) -> list[Gate]:
-    """One of two matrices on the other qubits, chosen by the first."""
-    from scipy.linalg import schur
-
-    # Unlike an eigensolver's, Schur vectors stay orthogonal where eigenvalues repeat.
-    diagonal, after = schur(if_zero @ if_one.conj().T, output="complex")
-    phases = np.angle(np.diag(diagonal))
-    before = np.exp(0.5j * phases)[:, None] * (after.conj().T @ if_one)
-    return [
-        *synthesize(before, qubits[1:]),
-        *_selected_rotation("rz", -phases, qubits),
-        *synthesize(after, qubits[1:]),
-    ]
-
-
-def _selected_rotation(name: str, angles: Array, qubits: tuple[int, ...]) -> list[Gate]:
+def _multiplexed_rotation(name: str, angles: Array, qubits: tuple[int, ...]) -> list[Gate]:
     """Rotate the first qubit by `angles[j]` where the others read j."""
     target, *controls = qubits
     parts = np.array(angles, np.float64) / len(angles)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import stim
 
-from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import DELAY_UNITS, is_unitary, matrix_of
 from bellscope.circuits.noise import PAULI_NOISE, kraus_operators, pauli_errors
 from bellscope.circuits.stim_spelling import stim_text
 from bellscope.errors import InputError, require
 from bellscope.formats.braket.writing import to_qasm3
-from bellscope.formats.circuits.qasm.writing import can_write, to_qasm2
+from bellscope.formats.circuits.qasm.writing import can_write, refuse_slots, to_qasm2
 from bellscope.formats.circuits.qiskit_writing import to_qiskit
 from bellscope.paulis.lists import PauliList
 
@@ -24,16 +24,15 @@ _PICOSECONDS = {"s": 1e12, "ms": 1e9, "us": 1e6, "ns": 1e3, "ps": 1.0}
 
 def to_stim(circuit: Circuit) -> stim.Circuit:
     """A `stim.Circuit`. A barrier becomes TICK, and a delay a tagged identity."""
-    _refuse_slots(circuit, "Stim")
-    return stim.Circuit(
-        f"{stim_text(circuit.gates)}\nM {' '.join(map(str, range(circuit.qubits)))}"
-    )
+    refuse_slots(circuit.gates, "Stim")
+    wires = " ".join(map(str, range(circuit.qubits)))
+    return stim.Circuit(f"{stim_text(circuit.gates)}\nM {wires}")
 
 
 def to_cirq(circuit: Circuit) -> Any:
     """A `cirq.Circuit` on line qubits, measured under the key `CIRQ_KEY`."""
     cirq = require("cirq", "cirq-core")
-    _refuse_slots(circuit, "Cirq")
+    refuse_slots(circuit.gates, "Cirq")
     wires = cirq.LineQubit.range(circuit.qubits)
     named = cirq_gates(cirq)
     parts: list[list[Any]] = [[]]
@@ -48,7 +47,7 @@ def to_cirq(circuit: Circuit) -> Any:
 
 
 def cirq_gates(cirq: Any) -> dict[str, Any]:
-    """Cirq's forms of the gates without parameters that both name."""
+    """The library's gates without parameters that Cirq has too, by our name."""
     return {
         **{"id": cirq.I, "x": cirq.X, "y": cirq.Y, "z": cirq.Z, "h": cirq.H},
         **{"s": cirq.S, "sdg": cirq.S**-1, "t": cirq.T, "tdg": cirq.T**-1},
@@ -93,14 +92,6 @@ def cirq_barrier(cirq: Any) -> Any:
             return ""
 
     return WaitGate(cirq.Duration(picos=0))
-
-
-def _refuse_slots(circuit: Circuit, tool: str) -> None:
-    if any(gate.name == SLOT for gate in circuit.gates):
-        raise InputError(
-            f"{tool} has no opaque gates, so it needs the subject. Give the subject's circuit, "
-            "or use OpenQASM 2"
-        )
 
 
 def _cirq_gate(cirq: Any, gate: Gate) -> Any:

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from bellscope.arrays import Array
-from bellscope.errors import InputError
+from bellscope.errors import InputError, located
 
+# Limits chosen by hand, because a file is read into memory whole.
 MAX_FILE_BYTES = 1 << 32
 MAX_TEXT_BYTES = 1 << 30
 NPY_MAGIC = b"\x93NUMPY"
@@ -151,6 +152,16 @@ def load(path: Path) -> Any:
     text = decode(data)
     del data
     return parse_json(text) if text.lstrip().startswith(("{", "[")) else text
+
+
+@contextmanager
+def opened(source: object) -> Iterator[Any]:
+    """A path's content, with its name put before every error inside; any other object as it is."""
+    if (path := path_of(source)) is None:
+        yield source
+        return
+    with located(path):
+        yield load(path)
 
 
 def as_array(value: Any) -> Array:

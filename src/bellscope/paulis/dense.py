@@ -41,7 +41,7 @@ def traces_of(matrices: Array) -> Complexes:
 
 
 def transpose_input(entries: Floats) -> Floats:
-    """Turn a channel's entries into its Choi state's expectations, or back."""
+    """Convert a channel's entries to its Choi state's expectations, or back."""
     qubits = (len(entries).bit_length() - 1) // 4
     signs = (-1.0) ** np.count_nonzero(PauliList.all(qubits).codes == Y, axis=1)
     return np.asarray((entries.reshape(4**qubits, -1) * signs[:, None]).ravel())
@@ -54,6 +54,7 @@ def commutation_sums(numbers: Floats) -> Floats:
 
 
 def on_each_qubit(change: Array, numbers: Array, qubits: int) -> Complexes:
+    """Multiply 4^n numbers by the n-fold tensor power of the 4×4 matrix `change`."""
     for _ in range(qubits):
         numbers = numbers.reshape(4, -1).T @ change.T
     return np.asarray(numbers.ravel(), np.complex128)

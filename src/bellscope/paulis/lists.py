@@ -15,6 +15,7 @@ from bellscope.errors import InputError
 LETTERS = "IXYZ"
 I, X, Y, Z = range(4)  # noqa: E741
 
+# Limits chosen by hand to bound memory. A list takes one byte for each letter.
 MAX_QUBITS = 2000
 MAX_PAULIS = 1 << 22
 MAX_LETTERS = 1 << 28
@@ -157,8 +158,8 @@ class PauliSum:
     def coefficients_of(self, paulis: PauliList) -> Floats:
         """The coefficient of each of these strings, which is 0 for most."""
         both, places = PauliList(np.vstack([self.paulis.codes, paulis.codes])).unique()
-        own = np.bincount(places[: len(self.paulis)], self.coefficients, len(both))
-        return np.asarray(own[places[len(self.paulis) :]], np.float64)
+        merged = np.bincount(places[: len(self.paulis)], self.coefficients, len(both))
+        return np.asarray(merged[places[len(self.paulis) :]], np.float64)
 
     def split(self) -> tuple[float, PauliSum]:
         """The constant, and the other terms that are not zero, each once."""

@@ -11,6 +11,7 @@ from bellscope.arrays import Floats
 from bellscope.errors import InputError
 from bellscope.paulis.lists import PauliList, PauliSum
 
+# Limits chosen by hand, which keep the dense table of coefficients within 128 MiB.
 MAX_OBSERVABLES = 1000
 MAX_COEFFICIENTS = 1 << 24
 
@@ -24,16 +25,16 @@ class PauliSums:
 
     @classmethod
     def of(cls, operators: Sequence[PauliSum]) -> PauliSums:
-        paulis, places = PauliList(np.vstack([own.paulis.codes for own in operators])).unique()
+        paulis, places = PauliList(np.vstack([op.paulis.codes for op in operators])).unique()
         if len(operators) > MAX_OBSERVABLES or len(operators) * len(paulis) > MAX_COEFFICIENTS:
             raise InputError(
                 f"{len(operators):,} observables of {len(paulis):,} Paulis in all is more than the "
                 f"limit of {MAX_OBSERVABLES:,}, or of {MAX_COEFFICIENTS:,} for the product. Ask "
                 "for them in parts, or for single Paulis with --paulis"
             )
-        owners = np.repeat(np.arange(len(operators)), [len(own.paulis) for own in operators])
+        owners = np.repeat(np.arange(len(operators)), [len(op.paulis) for op in operators])
         table = np.zeros((len(operators), len(paulis)))
-        np.add.at(table, (owners, places), np.concatenate([o.coefficients for o in operators]))
+        np.add.at(table, (owners, places), np.concatenate([op.coefficients for op in operators]))
         return cls(paulis, table)
 
     def __len__(self) -> int:
@@ -44,7 +45,7 @@ class PauliSums:
 
     @property
     def scales(self) -> Floats:
-        """The largest magnitude that each can have."""
+        """Each observable's sum of absolute coefficients, which bounds its expectation."""
         return np.asarray(np.abs(self.coefficients).sum(axis=1))
 
     def equals(self, other: PauliSums) -> bool:

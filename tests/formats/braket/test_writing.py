@@ -235,7 +235,7 @@ def test_the_gate_and_couplers_are_those_that_the_device_has_calibrated(tmp_path
         (capabilities("forte"), [1, 1], "different physical qubit"),
         (capabilities("forte"), "12", "different physical qubit"),
         (None, [1, 2], "Give --device"),
-        (LocalSimulator(), None, "leave out the device"),
+        (LocalSimulator(), None, "leave out --device"),
         ({"paradigm": {"nativeGateSet": ["ecr", "v", "rz"]}}, None, "ecr, rz, v"),
         ({"paradigm": {"nativeGateSet": ["cz", "prx"]}}, None, "damaged"),
         ("garnet", None, "no such file"),

@@ -62,6 +62,13 @@ def test_the_gates_prepare_the_vector(amplitudes):
     np.testing.assert_allclose(found, np.outer(vector, vector.conj()), atol=1e-9)
 
 
+def test_errors_of_single_precision_do_not_change_the_prepared_state():
+    # Qiskit 2.6's StatePreparation makes an orthogonal state of this.
+    vector = np.array([0, -1, 0, 1, 1, 0, 0, 1j]) + 1e-7 * np.array([-1, 1, -1, 1, 0, 1, 0, 1])
+    found = prepared(vector / 2).reverse_qargs()
+    np.testing.assert_allclose(found, np.outer(vector, vector.conj()) / 4, atol=1e-6)
+
+
 def test_simple_states_get_simple_gates():
     stabilizer = qi.StabilizerState(qi.random_clifford(4, seed=3))
     vector = qi.Statevector(stabilizer.clifford.to_circuit())

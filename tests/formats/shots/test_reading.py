@@ -211,7 +211,8 @@ def test_paths_that_cannot_be_read(tmp_path):
 
 def test_importing_the_readers_imports_no_sdk():
     code = (
-        "import json, sys; from bellscope.formats import operators, shots, subsystems;"
+        "import json, sys, bellscope.formats.paulis.operators, bellscope.formats.shots.reading;"
+        "import bellscope.formats.subsystems;"
         "print(json.dumps(list(sys.modules)))"
     )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))

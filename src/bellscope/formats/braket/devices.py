@@ -1,12 +1,11 @@
 """What an Amazon Braket device plays verbatim, read from its capabilities."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from bellscope.errors import InputError, located
-from bellscope.formats.sources import expecting, load, path_of
+from bellscope.errors import InputError
+from bellscope.formats.sources import expecting, opened
 
 Pair = tuple[int, int]
 
@@ -37,16 +36,14 @@ def read_braket_device(source: object) -> BraketDevice:
     """From an `AwsDevice` or its `properties`: live, as a dict or as a JSON file."""
     if isinstance(source, BraketDevice):
         return source
-    path = path_of(source)
-    place = nullcontext() if path is None else located(path)
-    with place, expecting("the capabilities of a Braket device"):
-        capabilities = getattr(source, "properties", source) if path is None else load(path)
+    with opened(source) as data, expecting("the capabilities of a Braket device"):
+        capabilities = getattr(data, "properties", data)
         paradigm = field(capabilities, "paradigm")
         native = frozenset(name.lower() for name in field(paradigm, "nativeGateSet") or ())
         if not native:
             raise InputError(
                 "this names no native gates. Give a gate-based AwsDevice, or a file of its "
-                "`properties.json()`. For the local simulator, leave out the device"
+                "`properties.json()`. For the local simulator, leave out --device"
             )
         entanglers = [two for two, ones in _UNIVERSAL_SETS if {two, *ones} <= native]
         if not entanglers:

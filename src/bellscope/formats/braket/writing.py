@@ -5,20 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from bellscope.circuits.gates import SLOT, Circuit, Gate
-from bellscope.circuits.library import DELAY_UNITS, is_unitary, matrix_of
+from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.library import DELAY_UNITS, euler_angles, is_unitary, matrix_of
 from bellscope.circuits.noise import NOISE, kraus_operators
 from bellscope.circuits.pulses import QUARTER_TURN
 from bellscope.circuits.stim_spelling import describe
-from bellscope.circuits.synthesis import synthesize
 from bellscope.errors import InputError
 from bellscope.formats.braket.devices import ENTANGLERS, BraketDevice
+from bellscope.formats.braket.entanglers import with_entangler
 from bellscope.formats.braket.results import ID_COMMENT
-from bellscope.formats.circuits.entanglers import with_entangler
-from bellscope.formats.circuits.qasm.writing import gate_call, number_text
+from bellscope.formats.circuits.qasm.writing import gate_call, number_text, refuse_slots
 
 _LOCAL_SIMULATOR = BraketDevice(frozenset({"rx", "rz", "cz", "barrier"}), "cz")
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # Chosen by hand: above an angle's rounding error, far below a pulse's error.
 
 
 def to_qasm3(circuit: Circuit, circuit_id: str | None = None) -> str:
@@ -64,7 +63,7 @@ class _Box:
             return
         for step in with_entangler(gate, ENTANGLERS[self._device.entangler]):
             if len(step.qubits) == 1:
-                self._rotate(step.qubits[0], *_euler_angles(step.name, step.params))
+                self._rotate(step.qubits[0], *_reduced_angles(step.name, step.params))
             else:
                 self._entangle(step)
 
@@ -98,7 +97,7 @@ class _Box:
             self._write("gpi" if about_x == math.pi else "gpi2", (self._phase(qubit),), (qubit,))
 
     def _entangle(self, gate: Gate) -> None:
-        """Of the devices without `rz`, only those with `ms` have a gate that feels the frames."""
+        """Write a two-qubit gate. Without `rz`, `ms` takes the frames as phases; others commute."""
         name, couplers = self._device.entangler, self._device.couplers
         # All the native two-qubit gates are symmetric.
         qubits = gate.qubits if couplers is None or gate.qubits in couplers else gate.qubits[::-1]
@@ -121,9 +120,8 @@ class _Box:
 
 
 @lru_cache(maxsize=1 << 14)
-def _euler_angles(name: str, params: tuple[float, ...]) -> tuple[float, ...]:
-    [rotation] = synthesize(matrix_of(Gate(name, (0,), params)), (0,))
-    return tuple(map(_reduced, rotation.params))
+def _reduced_angles(name: str, params: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(map(_reduced, euler_angles(matrix_of(Gate(name, (0,), params)))))
 
 
 def _reduced(angle: float) -> float:
@@ -135,7 +133,7 @@ def _reduced(angle: float) -> float:
 
 
 def _statement(gate: Gate) -> str:
-    """An operation that is not a unitary gate."""
+    """The line for an operation that is not a unitary gate."""
     qubits = [f"${qubit}" for qubit in gate.qubits]
     if gate.name in ("barrier", "reset"):
         return gate_call(gate.name, (), qubits)
@@ -143,11 +141,7 @@ def _statement(gate: Gate) -> str:
         return f"delay[{_duration(*gate.params)}] {qubits[0]};"
     if gate.name in NOISE and len(qubits) <= 2:
         return f"#pragma braket noise kraus({_kraus_text(gate)}) {', '.join(qubits)}"
-    if gate.name == SLOT:
-        raise InputError(
-            "OpenQASM 3 has no opaque gates, so it needs the subject. Give the subject's "
-            "circuit, or use OpenQASM 2"
-        )
+    refuse_slots([gate], "OpenQASM 3")
     raise InputError(
         f"Braket's OpenQASM 3 cannot express {describe(gate)}: it takes noise on at "
         "most 2 qubits. Take the circuit as a Qiskit or Cirq object"

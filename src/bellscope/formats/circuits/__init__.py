@@ -16,9 +16,9 @@ from bellscope.formats.circuits.builder import checked
 from bellscope.formats.circuits.channels import gate_of_matrices
 from bellscope.formats.circuits.state_arrays import read_qiskit_state, read_state_array
 from bellscope.formats.circuits.stim_reading import read_stim_circuit, read_stim_text, read_tableau
-from bellscope.formats.sources import NPY_MAGIC, is_a, load
+from bellscope.formats.sources import NPY_MAGIC, exists, is_a, load
 
-MAX_CHARACTERS = 1 << 25
+MAX_CHARACTERS = 1 << 25  # Chosen by hand, to bound the time that the parsers take.
 
 _QASM = re.compile(r"^[ \t]*(?:(?:OPENQASM|include|qreg|qubit)\b|/[/*])", re.MULTILINE)
 _FORMS = "OpenQASM 2 or 3 or Stim as a path or text, a .npy file, a Qiskit, Stim or Cirq circuit"
@@ -33,21 +33,16 @@ def read_subject(source: object, kind: Literal["state", "channel"]) -> Circuit:
     """The subject's gates, with definitions expanded and final measurements dropped."""
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_file(source)):
         with located(source):
-            content = _content_of(Path(source))
-            if isinstance(content, str):
-                return _with_qubits(_read_text(content))
-            return _read_array(content, kind)
-    if isinstance(source, str):
-        return _with_qubits(_read_text(source.removeprefix("\ufeff")))
-    circuit = _read_object(source, kind)
+            return _read(_content_of(Path(source)), kind)
+    return _read(source.removeprefix("\ufeff") if isinstance(source, str) else source, kind)
+
+
+def _read(source: object, kind: str) -> Circuit:
+    circuit = _read_text(source) if isinstance(source, str) else _read_object(source, kind)
     if circuit is None:
         raise InputError(
             f"a {kind} cannot be read from {type(source).__name__}. Give {_FORMS}, {_ARRAYS[kind]}"
         )
-    return _with_qubits(circuit)
-
-
-def _with_qubits(circuit: Circuit) -> Circuit:
     if circuit.qubits < 1:
         raise InputError("the circuit has no qubits. Declare a register, or apply a gate")
     return circuit
@@ -57,7 +52,7 @@ def _names_file(text: str) -> bool:
     """One line is a circuit only if it ends like a statement, or begins like one of Stim's."""
     if "\n" in text or not text.strip():
         return False
-    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    if exists(text):
         return True
     if ";" in text:
         return False
@@ -65,7 +60,7 @@ def _names_file(text: str) -> bool:
 
 
 def _content_of(path: Path) -> object:
-    """An array, or else text, of which no more is read than shows that it is too long."""
+    """A file's array, or else its text, cut off just past the limit."""
     try:
         with path.open("rb") as file:
             if not file.peek().startswith(NPY_MAGIC):

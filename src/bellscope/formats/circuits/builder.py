@@ -12,6 +12,7 @@ from bellscope.errors import InputError
 from bellscope.formats.circuits.channels import gate_of_matrices
 from bellscope.paulis.lists import MAX_QUBITS
 
+# Limits chosen by hand, so that a short file cannot expand to fill the memory or the stack.
 MAX_GATES = 500_000
 MAX_NUMBERS = 1 << 23
 """Parameters in all; a matrix has many, and a run stores each use of it."""
@@ -59,9 +60,6 @@ class Builder:
         self._measured: set[int] = set()
         self._numbers = 0
 
-    def __len__(self) -> int:
-        return len(self._gates)
-
     def measure(self, qubits: Iterable[int]) -> None:
         self._measured.update(qubits)
 
@@ -85,12 +83,16 @@ class Builder:
                 "numbers. Shorten it, or merge its matrices"
             )
 
+    def extend(self, gates: Iterable[Gate]) -> None:
+        for gate in gates:
+            self.add(gate)
+
     def circuit(self, qubits: int) -> Circuit:
         return Circuit(qubits, tuple(self._gates))
 
 
 def checked(circuit: Circuit) -> Circuit:
-    """One of our own circuits, which may have been put together by hand."""
+    """Check one of our own circuits, which may have been put together by hand."""
     check_qubits(circuit.qubits)
     builder = Builder()
     for place, (name, qubits, params) in enumerate(circuit.gates):

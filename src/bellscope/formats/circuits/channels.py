@@ -1,4 +1,4 @@
-"""Turn matrices and maps into gates, refusing what is not a channel."""
+"""Convert matrices and maps to gates, refusing what is not a channel."""
 
 from typing import Any
 
@@ -6,14 +6,15 @@ import numpy as np
 
 from bellscope.arrays import Array, Complexes
 from bellscope.circuits.gates import Gate
-from bellscope.circuits.library import PAULIS, flatten
+from bellscope.circuits.library import flatten
 from bellscope.circuits.noise import MAX_KRAUS_QUBITS, MAX_UNITARY_QUBITS, pauli_noise
 from bellscope.errors import InputError
+from bellscope.paulis.dense import traces_of
 from bellscope.paulis.lists import PauliList
 
 TOLERANCE = 1e-6
 """How far a map may be from a channel: single precision passes."""
-_ROUNDING = 1e-13
+_ROUNDING = 1e-13  # Chosen by hand: a few hundred times the rounding error of a double.
 
 
 def reversed_qubits(array: Array) -> Complexes:
@@ -98,7 +99,7 @@ def _stacked(matrices: object) -> Complexes:
 
 
 def _kraus_of_choi(choi: Array, size: int) -> Complexes:
-    """From Qiskit's Choi matrix, which has the input first."""
+    """Kraus operators from Qiskit's Choi matrix, which has the input first."""
     if not np.abs(choi - choi.conj().T).max() <= TOLERANCE:
         raise InputError(
             "the map is not completely positive: its Choi matrix is not finite and Hermitian. "
@@ -123,10 +124,7 @@ def _kraus_of_choi(choi: Array, size: int) -> Complexes:
 
 def _as_pauli_noise(operators: Complexes, qubits: tuple[int, ...]) -> Gate | None:
     """The same map as Pauli noise, which Stim can simulate, if its process matrix is diagonal."""
-    parts = operators.reshape((-1,) + (2,) * 2 * len(qubits))
-    for left in range(len(qubits), 0, -1):
-        parts = np.tensordot(parts, PAULIS.conj() / 2, ([1, 1 + left], [1, 2]))
-    parts = parts.reshape(len(operators), -1)
+    parts = traces_of(operators) / 2 ** len(qubits)
     process = parts.T @ parts.conj()
     chances = np.diag(process).real
     if np.abs(process - np.diag(chances)).max() > _ROUNDING:

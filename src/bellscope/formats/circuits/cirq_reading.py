@@ -93,8 +93,7 @@ def _add(builder: Builder, operation: Any, index: dict[Any, int]) -> None:
         if isinstance(operation.gate, cirq.MeasurementGate) and not unmoved:
             check_bit_order({qubit: bit for bit, qubit in enumerate(qubits)})
     elif gates := list(_gates(operation.gate, qubits)):
-        for gate in gates:
-            builder.add(gate)
+        builder.extend(gates)
     elif qubits:
         parts = cirq.decompose_once(operation, None)
         if parts is None or any(qubit not in index for part in parts for qubit in part.qubits):
@@ -107,16 +106,16 @@ def _add(builder: Builder, operation: Any, index: dict[Any, int]) -> None:
 
 
 def _gates(gate: Any, qubits: tuple[int, ...]) -> Iterator[Gate]:
-    """Nothing, for a gate that has to be decomposed."""
+    """Our gates for one of Cirq's; none if it has to be decomposed first."""
     if gate is None or not qubits:
         return
-    turns = [name for kind, name in _ROTATIONS.items() if isinstance(gate, kind)]
-    if turns and not np.isfinite(gate.exponent):
-        yield Gate(turns[0], qubits, (gate.exponent,))
-    elif names := [name for name, known in _NAMED.items() if known == gate]:
+    rotation = next((name for kind, name in _ROTATIONS.items() if isinstance(gate, kind)), None)
+    # An exponent that is not finite goes on to the builder, which refuses it.
+    comparable = not rotation or np.isfinite(gate.exponent)
+    if comparable and (names := [name for name, known in _NAMED.items() if known == gate]):
         yield Gate(names[0], qubits)
-    elif turns:
-        yield Gate(turns[0], qubits, (float(np.pi * gate.exponent),))
+    elif rotation:
+        yield Gate(rotation, qubits, (float(np.pi * gate.exponent),))
     elif isinstance(gate, cirq.WaitGate):
         duration = float(gate.duration.total_nanos()), float(DELAY_UNITS.index("ns"))
         yield from (Gate("delay", (k,), duration) for k in qubits)

@@ -34,21 +34,18 @@ from bellscope.formats.circuits.channels import check_width, gate_of_qiskit_map
 from bellscope.formats.circuits.qasm.writing import delay_name
 from bellscope.formats.circuits.qiskit_writing import qiskit_classes
 from bellscope.formats.circuits.renumbering import check_bit_order, without_layout
+from bellscope.formats.sources import is_a
 
 _CLASSES = qiskit_classes()
 _OPAQUE_DELAYS = {delay_name(unit): unit for unit in DELAY_UNITS}
 _CIRQ_REGISTER = re.compile(r"m\d+|m_\w+")
-_MAPS = tuple(
-    getattr(quantum_info, name)
-    for name in ("Operator", "Kraus", "Choi", "PTM", "SuperOp", "Chi", "Stinespring")
-)
+_MAPS = ("Operator", "Kraus", "Choi", "PTM", "SuperOp", "Chi", "Stinespring")
 
 
 def read_qiskit_circuit(circuit: Any, name_places: bool = True, is_state: bool = False) -> Circuit:
     """`name_places` puts the number of the instruction at fault before a message."""
     check_qubits(circuit.num_qubits)
-    builder = Builder()
-    expander = _Expander()
+    builder, expander = Builder(), _Expander()
     bit_of_wire: dict[int, int] = {}
     for number, (operation, wires, bits) in enumerate(_steps(circuit)):
         try:
@@ -75,7 +72,7 @@ def read_qiskit_channel(source: Any) -> Circuit | None:
     if hasattr(source, "to_quantumchannel"):
         check_width(source.num_qubits, unitary=False)
         source = source.to_quantumchannel()
-    if isinstance(source, _MAPS):
+    if is_a(source, "qiskit", *_MAPS):
         gate = gate_of_qiskit_map(source)
         return Circuit(len(gate.qubits), (gate,))
     if not isinstance(source, qiskit_circuit.Operation | quantum_info.Pauli):
@@ -96,7 +93,7 @@ def _layout_of(circuit: Any) -> tuple[list[int], list[int]]:
 
 
 def _check_measurements(circuit: Any, ends: list[int], bit_of_wire: dict[int, int]) -> None:
-    """Compare the qubits of each register, since a compiler leaves only one."""
+    """Check the order of the bits within each quantum register: a compiled circuit has one."""
     groups: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for qubit, wire in enumerate(ends):
         if (bit := bit_of_wire.get(wire)) is not None:
@@ -121,7 +118,7 @@ def _steps(circuit: Any) -> Iterator[tuple[Any, tuple[int, ...], list[int]]]:
 
 
 def _placed(gates: tuple[Gate, ...], wires: tuple[int, ...], bits: list[int]) -> list[Gate]:
-    """A measurement's one parameter is its bit, which moves as its qubit does."""
+    """Move gates to `wires`, and each measurement's bit, which is its parameter, to `bits`."""
     return [
         gate._replace(params=(bits[int(gate.params[0])],)) if gate.name == "measure" else gate
         for gate in placed(gates, wires)
@@ -129,7 +126,7 @@ def _placed(gates: tuple[Gate, ...], wires: tuple[int, ...], bits: list[int]) ->
 
 
 class _Expander:
-    """Turns operations into our gates, on qubits 0, 1, ..."""
+    """Converts operations to our gates, on qubits 0, 1, ..."""
 
     def __init__(self) -> None:
         # Holding each operation keeps its id from being given to another.
@@ -253,14 +250,13 @@ def _definition(operation: Any) -> Any:
 
         circuit = QuantumCircuit(operation.num_qubits)
         circuit.append(operation, circuit.qubits)
-        return HighLevelSynthesis(basis_gates=["u", "cx", "swap"], qubits_initially_zero=False)(
-            circuit
-        )
+        synthesis = HighLevelSynthesis(basis_gates=["u", "cx", "swap"], qubits_initially_zero=False)
+        return synthesis(circuit)
     return getattr(operation, "definition", None)
 
 
 def _named(operation: Any, body: tuple[Gate, ...]) -> tuple[Gate, ...]:
-    """Files define gates such as ecr. One that is what its name says stays a single gate."""
+    """A definition that equals the library gate of its name, such as ecr, stays one gate."""
     name = operation.name.rstrip("_")
     if name not in LIBRARY or len(body) > 100 or not all(map(is_unitary, body)):
         return body

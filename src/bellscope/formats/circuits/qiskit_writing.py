@@ -1,5 +1,6 @@
-"""Circuits as Qiskit objects, and the gates of what Qiskit's passes make of them."""
+"""Convert circuits to Qiskit's, and convert them back after its transpiler has run."""
 
+from functools import cache
 from typing import Any
 
 from bellscope.circuits.gates import SLOT, Circuit, Gate
@@ -47,6 +48,7 @@ def compiled_gates(circuit: Any) -> list[Gate]:
     return gates
 
 
+@cache
 def qiskit_classes() -> dict[str, Any]:
     from qiskit.circuit.library import get_standard_gate_name_mapping
 

@@ -20,7 +20,7 @@ def numbers_clash(other_numbers: Sequence[int]) -> bool:
 
 
 def check_bit_order(bit_of_qubit: Mapping[int, int]) -> None:
-    """A compiler that moves qubits leaves this trace: it measures them into their first bits."""
+    """Refuse measurements into bits out of order, which show that a compiler moved qubits."""
     for (first, earlier), (second, later) in itertools.pairwise(sorted(bit_of_qubit.items())):
         if later < earlier:
             raise InputError(

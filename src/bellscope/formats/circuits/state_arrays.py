@@ -10,6 +10,7 @@ from bellscope.errors import InputError
 from bellscope.formats.circuits.channels import TOLERANCE, reversed_qubits
 from bellscope.formats.sources import as_array
 
+# Chosen by hand: limits that bound time and memory, and the least eigenvalue that is not rounding.
 MAX_VECTOR_QUBITS = 16
 MAX_DENSITY_QUBITS = 10
 _ROUNDING = 1e-12

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import stim
@@ -27,60 +26,50 @@ _REPEAT = re.compile(r"REPEAT(?:\[[^\]]*\])?\s+(\d{1,18})\s*\{", re.IGNORECASE)
 
 
 @dataclass
-class _Loop:
-    times: int
-    steps: "list[tuple[str, stim.CircuitInstruction] | _Loop]" = field(default_factory=list)
-    """Inner loops, and instructions with the place to name in a message."""
+class _Block:
+    """Instructions with their loops unrolled, each with the place to name in a message."""
+
+    steps: list[tuple[str, stim.CircuitInstruction]] = field(default_factory=list)
     size: int = 0
 
     def add(self, place: str, instruction: stim.CircuitInstruction) -> None:
         if instruction.name not in _IGNORED:
-            self.steps.append((place, instruction))
-            self._grow(len(instruction.target_groups()) or 1)
+            self.repeat(_Block([(place, instruction)], len(instruction.target_groups()) or 1), 1)
 
-    def add_loop(self, inner: "_Loop") -> None:
-        if inner.size:
-            self.steps.append(inner)
-            self._grow(inner.size * inner.times)
-
-    def _grow(self, gates: int) -> None:
-        self.size += gates
+    def repeat(self, inner: "_Block", times: int) -> None:
+        self.size += inner.size * times
         check_gates(self.size)
-
-    def unrolled(self) -> Iterator[tuple[str, stim.CircuitInstruction]]:
-        for _ in range(self.times):
-            for step in self.steps:
-                yield from step.unrolled() if isinstance(step, _Loop) else (step,)
+        self.steps += inner.steps * times
 
 
 def read_stim_text(text: str) -> Circuit:
     """Stim parses one line at a time here, because its own messages name no line."""
-    loops, opened, qubits = [_Loop(1)], [], 0
+    blocks, repeats, qubits = [_Block()], [], 0
     for number, line in enumerate(text.split("\n"), 1):
         place, rest = f"line {number}", line.strip()
         with located(place):
             while repeat := _REPEAT.match(rest):
                 if not int(repeat[1]):
                     raise InputError("Stim does not repeat 0 times. Remove the block")
-                loops.append(_Loop(int(repeat[1])))
-                opened.append(place)
-                check_nesting(len(opened))
+                blocks.append(_Block())
+                repeats.append((place, int(repeat[1])))
+                check_nesting(len(repeats))
                 rest = rest[repeat.end() :].strip()
-            while rest.startswith("}") and opened:
-                inner, _ = loops.pop(), opened.pop()
-                loops[-1].add_loop(inner)
+            while rest.startswith("}") and repeats:
+                inner, (_, times) = blocks.pop(), repeats.pop()
+                blocks[-1].repeat(inner, times)
                 rest = rest[1:].strip()
             for instruction in _parsed(rest):
                 qubits = max(qubits, _width(instruction))
-                loops[-1].add(place, instruction)
-    if opened:
-        raise InputError(f"{opened[-1]}: this REPEAT is never closed. Add a line with }}")
-    return _built(loops[0], qubits)
+                blocks[-1].add(place, instruction)
+    if repeats:
+        raise InputError(f"{repeats[-1][0]}: this REPEAT is never closed. Add a line with }}")
+    return _built(blocks[0], qubits)
 
 
 def read_stim_circuit(circuit: stim.Circuit) -> Circuit:
     check_qubits(circuit.num_qubits)
-    return _built(_loop_of(circuit, 1, 0), circuit.num_qubits)
+    return _built(_block_of(circuit, 0), circuit.num_qubits)
 
 
 def read_tableau(tableau: stim.Tableau) -> Circuit:
@@ -107,39 +96,30 @@ def _width(instruction: stim.CircuitInstruction) -> int:
     return int(width)
 
 
-def _loop_of(circuit: stim.Circuit, times: int, depth: int) -> _Loop:
+def _block_of(circuit: stim.Circuit, depth: int) -> _Block:
     check_nesting(depth)
-    loop = _Loop(times)
+    block = _Block()
     for number, step in enumerate(circuit):
         if isinstance(step, stim.CircuitRepeatBlock):
-            loop.add_loop(_loop_of(step.body_copy(), step.repeat_count, depth + 1))
+            block.repeat(_block_of(step.body_copy(), depth + 1), step.repeat_count)
         else:
-            loop.add(f"instruction {number}{' of a REPEAT' if depth else ''} ({step.name})", step)
-    return loop
+            block.add(f"instruction {number}{' of a REPEAT' if depth else ''} ({step.name})", step)
+    return block
 
 
-def _built(program: _Loop, qubits: int) -> Circuit:
+def _built(program: _Block, qubits: int) -> Circuit:
     builder = Builder()
     chain: list[stim.CircuitInstruction] = []
-    chain_place = ""
-
-    def close_chain() -> None:
-        if chain:
-            with located(chain_place):
-                for gate in _correlated_errors(chain):
-                    builder.add(gate)
-            chain.clear()
-
-    for place, instruction in program.unrolled():
-        if instruction.name != "ELSE_CORRELATED_ERROR":
-            close_chain()
-        if instruction.name == "E" or chain:
-            chain.append(instruction)
-            chain_place = place
-        else:
-            with located(place):
+    for (place, instruction), (_, after) in itertools.pairwise([*program.steps, ("", None)]):
+        with located(place):
+            if instruction.name != "E" and not chain:
                 _add(builder, instruction)
-    close_chain()
+                continue
+            # A CORRELATED_ERROR and the ELSE_CORRELATED_ERRORs after it make one gate.
+            chain.append(instruction)
+            if after is None or after.name != "ELSE_CORRELATED_ERROR":
+                builder.extend(_correlated_errors(chain))
+                chain.clear()
     return builder.circuit(qubits)
 
 
@@ -148,8 +128,7 @@ def _add(builder: Builder, instruction: stim.CircuitInstruction) -> None:
     if name == "ELSE_CORRELATED_ERROR":
         raise InputError(f"{name} does not follow a CORRELATED_ERROR. Put it directly after one")
     if name in ("SPP", "SPP_DAG"):
-        for gate in gates_of_stim(_decomposed(instruction)):
-            builder.add(gate)
+        builder.extend(gates_of_stim(_decomposed(instruction)))
         return
     measures = stim.gate_data(name).produces_measurements and not name.startswith("HERALDED")
     for group in instruction.target_groups():
@@ -159,8 +138,7 @@ def _add(builder: Builder, instruction: stim.CircuitInstruction) -> None:
         if measures:
             builder.measure(qubits)
         else:
-            for gate in _gates(name, qubits, instruction.gate_args_copy()):
-                builder.add(gate)
+            builder.extend(_gates(name, qubits, instruction.gate_args_copy()))
 
 
 def _decomposed(instruction: stim.CircuitInstruction) -> stim.Circuit:

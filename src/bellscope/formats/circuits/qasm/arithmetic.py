@@ -38,8 +38,8 @@ def _block(statements: list[Any], outer: dict[str, Value]) -> list[Any]:
                 names[statement.identifier.name] = _constant(statement, names)
                 continue
             case ast.QuantumGateDefinition():
-                own = dict.fromkeys(name.name for name in statement.arguments + statement.qubits)
-                statement.body = _block(statement.body, names | own)
+                local = dict.fromkeys(name.name for name in statement.arguments + statement.qubits)
+                statement.body = _block(statement.body, names | local)
             case ast.ForInLoop():
                 statement.set_declaration = _substituted(statement.set_declaration, names)
                 counter = {statement.identifier.name: _Counter()}

@@ -54,8 +54,8 @@ def _rxxyyzz(*angles: float) -> Any:
     if not np.isfinite(angles).all():
         raise InputError("Rxxyyzz has a parameter that is not finite")
     names = ("rxx", "ryy", "rzz")
-    turns = [Gate(name, (0, 1), (angle,)) for name, angle in zip(names, angles, strict=True)]
-    return library.UnitaryGate(product(turns, 2))
+    gates = [Gate(name, (0, 1), (angle,)) for name, angle in zip(names, angles, strict=True)]
+    return library.UnitaryGate(product(gates, 2))
 
 
 # Parameters, qubits and constructor.

@@ -13,7 +13,7 @@ from bellscope.formats.circuits.qiskit_reading import read_qiskit_circuit
 from bellscope.formats.circuits.renumbering import numbers_clash
 from bellscope.formats.sources import shown
 
-MAX_BITS = 100_000
+MAX_BITS = 100_000  # Chosen by hand: far more than a subject measures, and little memory.
 
 _COMMENT = re.compile(
     r"//[^\n]*|/\*(?P<inside>.*?)(?P<closed>\*/|\Z)"
@@ -123,8 +123,8 @@ def _check_limits(statements: list[_Statement]) -> None:
                     raise InputError(f"more than {MAX_BITS:,} bits are declared. Declare fewer")
             elif defined := re.match(r"gate\s+(\w+)[^{]*\{(.*)", text, re.DOTALL):
                 called = [word for word in re.findall(r"\w+", defined[2]) if word in sizes]
-                sizes[defined[1]] = defined[2].count(";") + sum(sizes[word] - 1 for word in called)
-                sizes[defined[1]] = max(sizes[defined[1]], 1)
+                size = defined[2].count(";") + sum(sizes[word] - 1 for word in called)
+                sizes[defined[1]] = max(size, 1)
                 depths[defined[1]] = 1 + max((depths[word] for word in called), default=0)
                 check_nesting(depths[defined[1]])
             elif not text.startswith(("barrier", "measure", "OPENQASM")):

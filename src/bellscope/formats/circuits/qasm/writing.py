@@ -1,13 +1,12 @@
-"""Write circuits as OpenQASM 2, and spell the parts that both versions share."""
+"""Write circuits as OpenQASM 2, with the helpers that OpenQASM 3 shares."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 
 from bellscope.circuits.gates import SLOT, Circuit, Gate
-from bellscope.circuits.library import DELAY_UNITS, LIBRARY, matrix_of
+from bellscope.circuits.library import DELAY_UNITS, LIBRARY, euler_angles, matrix_of
 from bellscope.circuits.noise import NOISE
 from bellscope.circuits.stim_spelling import describe
-from bellscope.circuits.synthesis import synthesize
 from bellscope.errors import InputError
 
 QELIB1 = {"id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "rx", "ry", "rz", "u1", "u2", "u3"}
@@ -30,9 +29,7 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
     lines = []
     for gate in circuit.gates:
         name, qubits, params = gate
-        if name in QELIB1 or name in ("barrier", "reset"):
-            pass
-        elif name in LIBRARY:
+        if name in LIBRARY and name not in QELIB1:
             declarations[name] = library_definition(name)
         elif name == SLOT:
             name = slot_name(gate)
@@ -44,7 +41,7 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
             name = matrices.setdefault(params, f"unitary{len(matrices)}")
             declarations[name] = definition(name, len(qubits), 0, _body(len(qubits), params))
             params = ()
-        else:
+        elif name not in QELIB1 and name not in ("barrier", "reset"):
             raise InputError(
                 f"OpenQASM 2 cannot express {describe(gate)}. Leave the subject's slot "
                 "unfilled, or take the circuit as a Qiskit, Cirq or Stim object"
@@ -54,6 +51,14 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
     registers = [f"qreg q[{circuit.qubits}];", f"creg c[{circuit.qubits}];"]
     readout = [f"measure q[{k}] -> c[{k}];" for k in range(circuit.qubits)]
     return "\n".join([*head, *registers, *lines, *readout, ""])
+
+
+def refuse_slots(gates: Iterable[Gate], tool: str) -> None:
+    if any(gate.name == SLOT for gate in gates):
+        raise InputError(
+            f"{tool} has no opaque gates, so it needs the subject. Give the subject's circuit, "
+            "or use OpenQASM 2"
+        )
 
 
 def slot_name(slot: Gate) -> str:
@@ -99,6 +104,15 @@ def gate_call(name: str, params: tuple[float, ...], wires: Iterable[str]) -> str
 
 @lru_cache(maxsize=1024)
 def _body(qubits: int, entries: tuple[float, ...]) -> str:
-    gate = Gate("unitary", tuple(range(qubits)), entries)
-    steps = synthesize(matrix_of(gate), gate.qubits)
-    return " ".join(gate_call(name, params, [f"q{k}" for k in on]) for name, on, params in steps)
+    """A unitary matrix in u3 and cx gates, up to a phase."""
+    matrix = matrix_of(Gate("unitary", tuple(range(qubits)), entries))
+    if qubits == 1:
+        return gate_call("u3", euler_angles(matrix), ["q0"])
+    from qiskit import QuantumCircuit, transpile
+
+    circuit = QuantumCircuit(qubits)
+    # Qiskit takes a matrix's first tensor factor for its last qubit.
+    circuit.unitary(matrix, circuit.qubits[::-1])
+    circuit = transpile(circuit, basis_gates=["u3", "cx"], optimization_level=0)
+    wires = {qubit: f"q{k}" for k, qubit in enumerate(circuit.qubits)}
+    return " ".join(gate_call(s.name, s.params, [wires[q] for q in s.qubits]) for s in circuit.data)
