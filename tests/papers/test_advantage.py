@@ -29,10 +29,10 @@ def test_the_mixed_state_and_its_source():
     gates = mixed_state(PauliList.from_labels(["IYZX"]).codes[0])
     assert np.allclose(density_matrix(gates, 4), (np.eye(16) + matrix("IYZX")) / 16)
     source = Source(gates, 4, seed=0)
-    own, other = (
+    same, other = (
         source.measure_paulis(PauliList.from_labels(["IYZX", "XZYI"] * 900)).reshape(-1, 2).T
     )
-    assert not own.any()
+    assert not same.any()
     assert other.mean() == pytest.approx(0.5, abs=0.1)
     source.measure_bell(5)
     assert source.copies == 1810

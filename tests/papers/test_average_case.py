@@ -145,13 +145,13 @@ def test_bad_input_is_explained(problem, call, message):
 
 def test_separation_circuit_is_equation_d2():
     label, epsilon, basis = 0b110, 0.05, np.eye(16)
-    turns = [Gate("u", (k,), (0.7 + k, 0.3, 0.0)) for k in range(3)] + [Gate("cx", (0, 2))]
-    given, exact = density_matrix(turns, 3), 0
+    rotations = [Gate("u", (k,), (0.7 + k, 0.3, 0.0)) for k in range(3)] + [Gate("cx", (0, 2))]
+    given, exact = density_matrix(rotations, 3), 0
     for z, flip in product(range(8), (0, 1)):
         weight = (1 + (-1) ** flip * math.sqrt(3 * epsilon)) / 2
         kraus = np.outer(basis[2 * label + ((label & z).bit_count() + flip) % 2], np.eye(8)[z])
         exact = exact + weight * kraus @ given @ kraus.T
-    found = density_matrix([*turns, *maps.separation_map("110", epsilon).gates], 4)
+    found = density_matrix([*rotations, *maps.separation_map("110", epsilon).gates], 4)
     assert np.allclose(found, exact)
 
 
@@ -166,9 +166,9 @@ def test_separation_learners_agree_with_the_general_one():
     strings = ["".join(map(str, row)) for row in inputs.astype(int)]
     for count in (5, 20, 4000):
         label = maps.least_squares_label(inputs[:count], outcomes[:count])
-        own = general.functions[int(label, 2), [int(bits, 2) for bits in strings[:count]]]
+        chosen = general.functions[int(label, 2), [int(bits, 2) for bits in strings[:count]]]
         best = general.fit(strings[:count], outcomes[:count], 0.05)
-        assert np.mean((own - outcomes[:count]) ** 2) == pytest.approx(best.training_error)
+        assert np.mean((chosen - outcomes[:count]) ** 2) == pytest.approx(best.training_error)
     assert label == "110"
 
 

@@ -38,7 +38,7 @@ def products(*factors):
     return np.array([reduce(np.kron, choice) for choice in product(*factors)])
 
 
-def turned(seed):
+def rotated(seed):
     return unitary(2, seed) @ PAULIS @ unitary(2, seed).conj().T / 2**0.5
 
 
@@ -69,7 +69,7 @@ def random_effect(size, seed):
 
 
 def test_rotated_bases_take_two_copies_whatever_their_order_and_hand():
-    factors = [turned(1), turned(2)[[2, 1, 0, 3]] * np.array([1, 1, -1, -1])[:, None, None]]
+    factors = [rotated(1), rotated(2)[[2, 1, 0, 3]] * np.array([1, 1, -1, -1])[:, None, None]]
     for second in (factors[1], factors[1][[1, 0, 2, 3]]):
         basis = OperatorBasis.local([factors[0], second])
         result = bases.learn_transfer_matrix(lopsided(2), basis, epsilon=0.15, **SURE)
@@ -107,7 +107,7 @@ def test_clifford_rotations_are_simulated_wide_and_any_can_be_planned(tmp_path):
     assert bs.Run.open(tmp_path / "run").rounds[0]["method"] == "two-copy"
 
 
-@pytest.mark.parametrize("elements", [turned(4), UNITS], ids=["rotated", "units"])
+@pytest.mark.parametrize("elements", [rotated(4), UNITS], ids=["rotated", "units"])
 def test_a_plan_runs_on_qiskit(elements):
     basis, gate = OperatorBasis.local(elements), unitary(2, 9)
     run = bases.plan(gate, basis, epsilon=0.5, calibrate=False, **SURE)
@@ -118,11 +118,11 @@ def test_a_plan_runs_on_qiskit(elements):
 
 def test_noise_falls_on_the_subject_and_not_on_the_rotations():
     kraus = [c**0.5 * p @ PAULIS[1] for c, p in zip([0.7, 0.1, 0.1, 0.1], PAULIS, strict=True)]
-    basis, noisy = OperatorBasis.local(turned(3)), bs.Simulator(noise=0.3)
+    basis, noisy = OperatorBasis.local(rotated(3)), bs.Simulator(noise=0.3)
     result = bases.learn_transfer_matrix(
         stim.Circuit("X 0"), basis, epsilon=0.1, backend=noisy, **SURE
     )
-    assert_covers(result, truth(kraus, turned(3)))
+    assert_covers(result, truth(kraus, rotated(3)))
 
 
 def test_conversion_carries_the_error_into_a_global_basis():
@@ -148,10 +148,10 @@ def test_listed_entries_of_a_wide_local_basis():
     assert [result[entry].value for entry in entries] == pytest.approx([1, 0], abs=0.2)
 
 
-@pytest.mark.parametrize("factor", [turned(6), UNITS], ids=["rotated", "units"])
+@pytest.mark.parametrize("factor", [rotated(6), UNITS], ids=["rotated", "units"])
 def test_lemma_b5_and_corollary_b6(factor):
-    turn = unitary(2, 6) if factor is not UNITS else np.eye(2)
-    kraus = [turn @ k @ np.diag([1, 1j]) @ turn.conj().T for k in DAMPING]
+    rotation = unitary(2, 6) if factor is not UNITS else np.eye(2)
+    kraus = [rotation @ k @ np.diag([1, 1j]) @ rotation.conj().T for k in DAMPING]
     matrix, epsilon = truth(kraus, factor), 0.3
     result = bases.learn_sparse(kraus, OperatorBasis.local(factor), epsilon=epsilon, **SURE)
     true = assert_covers(result, matrix)

@@ -126,7 +126,9 @@ def test_circuit_matches_the_register_and_clears_its_counter(copies, labels):
     subject = tilted(len(labels[0]))
     circuit = vote_circuit(subject, labels, copies, measure=False)
     state = Statevector(circuit)
-    counter, answer = ([circuit.find_bit(q).index for q in own] for own in circuit.qregs[1:])
+    counter, answer = (
+        [circuit.find_bit(q).index for q in register] for register in circuit.qregs[1:]
+    )
     assert state.probabilities(counter)[0] == pytest.approx(1)
     for outcome, chance in enumerate(state.probabilities(answer)):
         signs = [1 - 2 * (outcome >> k & 1) for k in range(len(labels))]

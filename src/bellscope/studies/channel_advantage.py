@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-import bellscope as bs
 from bellscope.answers.style import COLOURS, GREY, MARKERS
+from bellscope.api.learning import learn_channel
 from bellscope.papers.hard_channels import hard_channel
 from bellscope.paulis.lists import PauliList
 from bellscope.studies.rows import Row, columns, grouped
@@ -46,7 +46,7 @@ def run(job: Row) -> list[Row]:
     rng = np.random.default_rng(job["seed"])
     ends, entry = rng.integers(1, 4**qubits, 2), 3 * epsilon * float(rng.choice([-1, 1]))
     source, image = PauliList.all(qubits)[ends].labels()
-    result = bs.learn_channel(
+    result = learn_channel(
         hard_channel(source, image, entry),
         "all",
         epsilon=epsilon,

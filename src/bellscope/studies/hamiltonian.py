@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-import bellscope as bs
 from bellscope.answers.style import COLOURS, GREY, MARKERS
+from bellscope.api.learning import learn_hamiltonian
 from bellscope.paulis.lists import PauliList
 from bellscope.studies.rows import Row, columns
 
@@ -25,7 +25,7 @@ def run(job: Row) -> list[Row]:
     rng, everything = np.random.default_rng(job["seed"]), PauliList.all(_QUBITS).labels()[1:]
     sizes = rng.uniform(0.1, 1, _TERMS) * rng.choice([-1, 1], _TERMS)
     terms = dict(zip(rng.choice(everything, _TERMS, replace=False).tolist(), sizes, strict=True))
-    result = bs.learn_hamiltonian(terms, **job)
+    result = learn_hamiltonian(terms, **job)
     found = dict(zip(result.labels, np.nan_to_num(result.columns.value), strict=True))
     error = max(abs(found.get(label, 0) - terms.get(label, 0)) for label in everything)
     return [job | {"error": float(error), "evolution_time": result.details["evolution_time"]}]

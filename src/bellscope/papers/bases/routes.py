@@ -1,5 +1,6 @@
 """The two routes through Pauli entries: rotate the channel, or convert its answer."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from bellscope.answers.result import Result
 from bellscope.arrays import Bytes, Complexes, Floats
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.library import PAULIS, flatten, is_unitary, matrix_of
+from bellscope.circuits.library import is_unitary, matrix_of
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
@@ -38,7 +39,7 @@ class Frame:
         self.basis = basis
         self._digits: Bytes = np.zeros((basis.qubits, 4), np.uint8)
         self._signs = np.ones((basis.qubits, 4))
-        self._rotations: dict[int, Complexes] = {}
+        self._before: list[Gate] = []
         for k, change in enumerate(basis.changes):
             one = int(np.abs(change[:, 0]).argmax())
             self._digits[k] = [one, *(digit for digit in range(4) if digit != one)]
@@ -48,13 +49,15 @@ class Frame:
             self._signs[k] = [np.sign(change[one, 0]), hand, hand, hand]
             x, y, z, w = Rotation.from_matrix(hand * axes.T).as_quat()
             if max(abs(x), abs(y), abs(z)) > 1e-14:
-                self._rotations[k] = np.tensordot([w, -1j * x, -1j * y, -1j * z], PAULIS, 1)
+                self._before.append(_u_gate(k, w - 1j * z, y - 1j * x))
 
     def around(self, circuit: Circuit) -> Circuit:
         """U†·N(U·ρ·U†)·U, whose Pauli entries are the channel's entries in the basis."""
-        before = [_gate(k, matrix) for k, matrix in self._rotations.items()]
-        after = [_gate(k, matrix.conj().T) for k, matrix in self._rotations.items()]
-        return Circuit(circuit.qubits, (*before, *circuit.gates, *after))
+        after = [
+            Gate("u", gate.qubits, (-gate.params[0], -gate.params[2], -gate.params[1]))
+            for gate in self._before
+        ]
+        return Circuit(circuit.qubits, (*self._before, *circuit.gates, *after))
 
     def paulis_of(self, entries: Wanted) -> Wanted:
         """The rotated channel's Pauli entries that equal these entries, up to their signs."""
@@ -87,7 +90,7 @@ def fused(circuit: Circuit) -> Circuit:
     def flush(wires: tuple[int, ...]) -> None:
         for wire in wires:
             if (matrix := waiting.pop(wire, None)) is not None:
-                gates.append(_gate(wire, matrix))
+                gates.append(_u_gate(wire, *matrix[:, 0] / np.sqrt(np.linalg.det(matrix))))
 
     for gate in circuit.gates:
         if len(gate.qubits) == 1 and is_unitary(gate):
@@ -167,5 +170,8 @@ def _per_qubit(table: Bytes | Floats, entries: PauliList) -> Bytes:
     return np.asarray(table[np.tile(np.arange(len(table)), 2), entries.codes])
 
 
-def _gate(wire: int, matrix: Complexes) -> Gate:
-    return Gate("unitary", (wire,), flatten(matrix))
+def _u_gate(wire: int, top: complex, bottom: complex) -> Gate:
+    """The gate of determinant 1 with this first column, up to a phase."""
+    first, second = float(np.angle(top)), float(np.angle(bottom))
+    theta = 2 * math.atan2(abs(bottom), abs(top))
+    return Gate("u", (wire,), (theta, second - first, -second - first))
