@@ -1,10 +1,11 @@
-"""Sets of qubits, as asked for by `properties`."""
+"""Read subsystems: sets of qubits, such as those whose entropy is asked for."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bellscope.errors import InputError, located
-from bellscope.formats.sources import exists, expecting, is_whole, load, path_of, shown
+from bellscope.errors import InputError
+from bellscope.formats.sources import exists, expecting, is_whole, opened, shown
+from bellscope.formats.text.headers import Schema
 from bellscope.formats.text.lines import (
     content_lines,
     declared_qubits,
@@ -15,7 +16,7 @@ from bellscope.formats.text.lines import (
 )
 from bellscope.formats.text.tables import Table, read_table
 
-_NAMES = {"subsystem": "qubits sites region", "size": ""}
+_SCHEMA = Schema({"subsystem": "qubits sites region", "size": ""}, "subsystem")
 _HOW = "Give qubit numbers, as in 0,1,5"
 
 
@@ -23,14 +24,10 @@ def read_subsystems(source: object, qubits: int) -> list[list[int]]:
     """One subsystem from "0,1,5" or a list; several from lists, a table or `shadow-text`."""
     if isinstance(source, str) and not exists(source) and not any(map(str.isalpha, source)):
         return [_subsystem(source, qubits)]
-    path = path_of(source)
-    if path is None:
-        return _from_lists(source, qubits)
-    with located(path):
-        data = load(path)
+    with opened(source) as data:
         if not isinstance(data, str):
             return _from_lists(data, qubits)
-        if table := read_table(data, _NAMES, "subsystem"):
+        if table := read_table(data, _SCHEMA):
             return _from_table(table, qubits)
         lines = content_lines(data)
         declared_qubits(lines, qubits)

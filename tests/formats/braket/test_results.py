@@ -16,8 +16,8 @@ import bellscope as bs
 from bellscope.circuits.gates import Gate
 from bellscope.errors import InputError
 from bellscope.formats.braket.devices import BraketDevice
-from bellscope.formats.braket.program_sets import split_by_circuit
 from bellscope.formats.braket.writing import verbatim_program
+from bellscope.formats.shots.naming import split_by_circuit
 from bellscope.formats.shots.reading import read_shots
 
 IDS = [f"r1-0000{k}-abcdef" for k in range(3)]

@@ -57,7 +57,7 @@ def test_each_tool_has_its_own_bit_order(format, data):
 
 @pytest.mark.parametrize("data", [{"001": 9}, ["001"], np.zeros((2, 3), int), "counts.json"])
 def test_data_of_unstated_origin_is_refused(data):
-    with pytest.raises(InputError, match="Give the format"):
+    with pytest.raises(InputError, match="Give --format"):
         read_shots(data)
 
 

@@ -8,13 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bellscope.errors import InputError
+from bellscope.formats.text.headers import Schema
 from bellscope.formats.text.tables import read_table
 
 NAMES = {"input": "", "time": "t", "basis": "setting", "outcome": "bitstring", "count": "shots"}
 
 
 def read(text):
-    return read_table(text, NAMES, "outcome")
+    return read_table(text, Schema(NAMES, "outcome"))
 
 
 @pytest.mark.parametrize(

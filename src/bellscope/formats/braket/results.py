@@ -18,19 +18,13 @@ from bellscope.formats.sources import is_a, load, shown
 ID_COMMENT = "// bellscope circuit "
 """Results carry their program's text, and so the id that follows these words."""
 
-_RESULT_FIELDS = {
-    "measurements",
-    "measuredQubits",
-    "taskMetadata",
-    "programResults",
-    "executableResults",
-    "failureMetadata",
-}
+_TASK_FIELDS = {"measurements", "measuredQubits", "taskMetadata", "failureMetadata"}
+_RESULT_FIELDS = _TASK_FIELDS | {"programResults", "executableResults"}
 
 
 @dataclass(frozen=True, eq=False)
 class Executable:
-    """What came of running one circuit once. Column j of a shot is `measured_qubits[j]`."""
+    """The result of one run of one circuit. Column j of a shot is `measured_qubits[j]`."""
 
     source: str
     """The program's OpenQASM, or nothing if the result does not hold it."""
@@ -93,7 +87,8 @@ def without_failures(executables: list[Executable]) -> list[Executable]:
     if reasons:
         warnings.warn(
             f"{len(reasons)} of {len(executables)} circuits failed on Braket, the first with "
-            f"{shown(reasons[0])}. The others' shots are kept, and `pending` lists what is missing",
+            f"{shown(reasons[0])}. The others' shots are kept, and `bellscope pending` lists "
+            "what is missing",
             stacklevel=2,
         )
     return finished
@@ -138,7 +133,7 @@ def _followed(part: Any, folder: Path | None) -> tuple[Any, Path | None]:
     if folder is None:
         raise InputError(
             f"the result only points to {shown(part)}. Download the task's whole folder from S3, "
-            "and give `add` its results.json; or give one of the files in its `executables`"
+            "and give `bellscope add` its results.json; or give a file from its folder executables"
         )
     path = folder / part
     if not path.resolve().is_relative_to(folder.resolve()):

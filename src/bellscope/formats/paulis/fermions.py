@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from bellscope.errors import InputError, require
-from bellscope.formats.paulis.objects import coefficient_of, terms_from_object
+from bellscope.formats.paulis.objects import coefficient_of, terms_from
 from bellscope.formats.paulis.terms import Terms, checked_coefficients
 from bellscope.formats.paulis.text import parse_coefficient, sum_lines
 from bellscope.formats.sources import is_a, shown
@@ -67,7 +67,7 @@ def mapped_to_qubits(source: Any, qubits: int | None, mapping: str | None) -> Pa
     paulis = transform(operator) if mapping == "jordan-wigner" else transform(operator, qubits)
     if constant or not paulis.terms:
         paulis.constant += constant
-    found = terms_from_object(paulis)
+    found = terms_from(paulis)
     unscaled = [value / scale for value in found.coefficients]
     return Terms("mapped term", found.numbers, unscaled, found.words).as_sum(qubits)
 

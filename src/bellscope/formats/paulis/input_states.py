@@ -11,14 +11,14 @@ from bellscope.errors import InputError
 from bellscope.formats.paulis.operators import read_operator
 from bellscope.formats.paulis.terms import MAX_TOTAL, non_hermitian_part
 from bellscope.formats.sources import exists, is_a
-from bellscope.paulis.dense import density_from, places, traces_of
+from bellscope.paulis.dense import matrix_of_sum, traces_of
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
 
 _BLOCH_VECTORS = {
     "0": (0, 0, 1), "1": (0, 0, -1), "+": (1, 0, 0), "-": (-1, 0, 0),
     "r": (0, 1, 0), "l": (0, -1, 0), "m": (0, 0, 0),
 }  # fmt: skip
-_ROUNDING = 1e-3
+_ROUNDING = 1e-3  # Chosen by hand, for expectations that were typed with a few decimals.
 
 
 def read_input_state(source: object, qubits: int) -> PauliSum:
@@ -87,10 +87,9 @@ def _product_state(label: object, qubits: int) -> Floats | None:
 
 
 def _positive(state: PauliSum) -> bool:
-    """Checked where the state differs from the mixed one on few enough qubits."""
+    """Whether no eigenvalue is negative. Taken on trust if the terms touch too many qubits."""
     active = PauliList(state.paulis.codes[:, state.paulis.codes.any(axis=0)])
     if not 0 < active.qubits <= MAX_QUBITS_FOR_ALL:
         return True
-    expectations = np.zeros(4**active.qubits)
-    expectations[places(active)] = state.coefficients
-    return bool(np.linalg.eigvalsh(density_from(expectations)).min() > -_ROUNDING)
+    density = matrix_of_sum(PauliSum(active, state.coefficients / 2**active.qubits))
+    return bool(np.linalg.eigvalsh(density).min() > -_ROUNDING)

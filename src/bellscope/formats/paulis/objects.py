@@ -1,6 +1,6 @@
 """Paulis and operators held in Python's containers, in JSON, and in the SDKs' objects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Number
 from typing import Any
 
@@ -18,12 +18,15 @@ from bellscope.paulis.lists import PauliList, PauliSum, check_size
 _SDKS = ("qiskit", "openfermion", "cirq", "pennylane", "stim")
 
 
-def terms_from_json(data: Any) -> Terms:
-    if is_cirq_json(data):
-        return terms_from_object(load_cirq(data))
-    if isinstance(data, list) and data and all(map(_is_labelled_row, data)):
-        return _numbered(parse_each(enumerate(data, 1), _saved_qiskit_term, "term"))
-    return terms_from_object(data)
+def terms_from(source: Any, is_file: bool = False) -> Terms:
+    """The terms of a container or an SDK's object, or of the JSON that a file held."""
+    if is_file and is_cirq_json(source):
+        source = load_cirq(source)
+    elif is_file and isinstance(source, list) and source and all(map(_is_labelled_row, source)):
+        return _each(source, _saved_qiskit_term)
+    if _is_operator(source):
+        return _each(_operator_terms(source), lambda term: [term])
+    return _each(items_of(source.items() if isinstance(source, Mapping) else source), _item_terms)
 
 
 def _is_labelled_row(row: Any) -> bool:
@@ -48,18 +51,9 @@ def _saved_qiskit_term(row: list[Any]) -> list[Term]:
     return [(coefficient, word[::-1] if isinstance(word, str) else word)]
 
 
-def terms_from_object(source: Any) -> Terms:
-    if _is_operator(source):
-        return _numbered([[term] for term in _operator_terms(source)])
-    if isinstance(source, Mapping):
-        source = list(source.items())
-    return _numbered(parse_each(enumerate(items_of(source), 1), _item_terms, "term"))
-
-
 def items_of(source: Any) -> list[Any]:
-    if hasattr(source, "toarray") or (
-        isinstance(source, np.ndarray) and source.dtype.kind not in "UO"
-    ):
+    is_numeric = isinstance(source, np.ndarray) and source.dtype.kind not in "UO"
+    if is_numeric or hasattr(source, "toarray"):
         raise InputError(MATRIX)
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(f"{shown(source)} is not Paulis. Give a file, or a list such as ['XIZ']")
@@ -69,11 +63,8 @@ def items_of(source: Any) -> list[Any]:
     return items
 
 
-def _numbered(groups: list[list[Term]]) -> Terms:
-    terms = Terms("term")
-    for number, group in enumerate(groups, 1):
-        terms.add(number, group)
-    return terms
+def _each(items: list[Any], parse: Callable[[Any], list[Term]]) -> Terms:
+    return Terms.of("term", enumerate(parse_each(enumerate(items, 1), parse, "term"), 1))
 
 
 def _item_terms(item: Any) -> list[Term]:
@@ -84,7 +75,7 @@ def _item_terms(item: Any) -> list[Term]:
         if len(parts) == 2:
             value, pauli = parts if isinstance(parts[0], Number) else parts[::-1]
             factor = coefficient_of(value)
-            return [(factor * own, word) for own, word in single_terms(pauli)]
+            return [(factor * weight, word) for weight, word in single_terms(pauli)]
     if isinstance(item, str) and not item.isalpha():
         return parse_terms(plain(item).strip())
     return single_terms(item)

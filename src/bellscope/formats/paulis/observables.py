@@ -45,7 +45,7 @@ def _is_term(item: object) -> bool:
 
 
 def _is_numbers(item: object) -> bool:
-    """As in a matrix, which the operator's reader refuses by name."""
+    """Whether this is an entry or a row of a matrix, which `read_operator` goes on to refuse."""
     return _is_number(item) or (isinstance(item, list | tuple) and any(map(_is_number, item)))
 
 

@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.errors import InputError, located
-from bellscope.formats.paulis.fermions import is_fermionic, mapped_to_qubits, mapping_named
-from bellscope.formats.paulis.objects import (
-    items_of,
-    single_terms,
-    terms_from_json,
-    terms_from_object,
-)
+from bellscope.formats.paulis import fermions, objects
 from bellscope.formats.paulis.tables import entries_from_text, terms_from_table
 from bellscope.formats.paulis.terms import NO_PAULIS
 from bellscope.formats.paulis.text import list_from_text, split_entry, sum_from_text
@@ -40,7 +34,7 @@ def read_paulis(source: object, qubits: int) -> PauliList:
                 return PauliList.from_labels(data)
         if isinstance(data, str):
             return (terms_from_table(data, qubits) or list_from_text(data, qubits)).as_list(qubits)
-        return (terms_from_json if is_file else terms_from_object)(data).as_list(qubits)
+        return objects.terms_from(data, is_file).as_list(qubits)
 
 
 def read_operator(source: object, qubits: int | None, mapping: str | None = None) -> PauliSum:
@@ -48,15 +42,15 @@ def read_operator(source: object, qubits: int | None, mapping: str | None = None
 
     `mapping` names the transform that puts a fermionic operator on qubits.
     """
-    mapping = mapping_named(mapping)
+    mapping = fermions.mapping_named(mapping)
     if qubits is not None:
         _check_qubits(qubits)
     with _opened(source, qubits or 1) as (data, is_file):
-        if is_fermionic(data):
-            return mapped_to_qubits(data, qubits, mapping)
+        if fermions.is_fermionic(data):
+            return fermions.mapped_to_qubits(data, qubits, mapping)
         if isinstance(data, str):
             return (terms_from_table(data, qubits) or sum_from_text(data)).as_sum(qubits)
-        return (terms_from_json if is_file else terms_from_object)(data).as_sum(qubits)
+        return objects.terms_from(data, is_file).as_sum(qubits)
 
 
 def read_entries(source: object, qubits: int) -> PauliList:
@@ -70,7 +64,7 @@ def read_entries(source: object, qubits: int) -> PauliList:
         if isinstance(data, str):
             unit, entries = "line", entries_from_text(data, qubits)
         else:
-            items = items_of(data.items() if isinstance(data, dict) else data)
+            items = objects.items_of(data.items() if isinstance(data, dict) else data)
             unit, entries = "entry", list(enumerate(items, 1))
         if not entries:
             raise InputError(NO_PAULIS)
@@ -94,7 +88,7 @@ def _entry_label(entry: Any, qubits: int) -> str:
 def _bare_label(pauli: object, qubits: int) -> str:
     if isinstance(pauli, str):
         return dense_label(parse_word(pauli), qubits)
-    terms = single_terms(pauli)
+    terms = objects.single_terms(pauli)
     if [coefficient for coefficient, _ in terms] != [1]:
         raise InputError(f"{shown(pauli)} has a sign or a coefficient. Give one bare Pauli")
     return dense_label(terms[0][1], qubits)

@@ -9,7 +9,7 @@ from bellscope.formats.paulis.terms import Term, Terms
 from bellscope.formats.paulis.text import ARROW, parse_coefficient
 from bellscope.formats.paulis.words import Word, dense_label, parse_word
 from bellscope.formats.sources import shown
-from bellscope.formats.text.headers import find_header
+from bellscope.formats.text.headers import Schema, find_header
 from bellscope.formats.text.lines import (
     checked_text,
     content_lines,
@@ -42,13 +42,14 @@ _OUTPUT_FIRST = re.compile(
 
 def terms_from_table(text: str, qubits: int | None) -> Terms | None:
     """The rows of a table with a header, or None for free text."""
-    header = find_header(checked_text(text), _TERM_NAMES, "pauli", is_title)
+    schema = Schema(_TERM_NAMES, "pauli")
+    header = find_header(checked_text(text), schema)
     if header and header.separator == " " and not header.indent:
         # Free text tells a coefficient from a Pauli by itself, and its terms may hold spaces.
         names = sorted(column.name or "" for column in header.columns)
         if names == ["coefficient", "pauli"] and header.columns[0].qubit is None:
             return None
-    table = read_table(text, _TERM_NAMES, "pauli")
+    table = read_table(text, schema)
     if table is None:
         return None
     if "pauli" in table.by_qubit:
@@ -115,27 +116,23 @@ def _refuse_unnamed_total(table: Table) -> None:
 
 def entries_from_text(text: str, qubits: int) -> Sequence[tuple[int, object]]:
     """Each entry's line number, with its text or with the labels of its input and output."""
-    text = checked_text(text)
-    header = find_header(text, _ENTRY_NAMES, "entry", _is_entry_title)
+    text, schema = checked_text(text), Schema(_ENTRY_NAMES, "entry", _is_entry_title)
+    header = find_header(text, schema)
     is_one_column = header and any(column.name == "entry" for column in header.columns)
     has_arrows = header and ARROW.search(re.sub("#.*", "", plain(text[header.end :])))
-    table = None
-    if is_one_column or not has_arrows:
-        table = read_table(text, _ENTRY_NAMES, "entry", _is_entry_title)
+    table = read_table(text, schema) if is_one_column or not has_arrows else None
     if table is None:
         lines = content_lines(text, _is_entry_title)
         refuse_empty_cells(text, lines, "XYZ")
         return lines
     if "entry" in table.columns and "input" not in table and "output" not in table:
         return table.cells("entry")
-    inputs, outputs = (
-        parse_each(
-            zip(table.lines, _words(table, side, qubits), strict=True),
-            partial(dense_label, qubits=qubits),
-        )
-        for side in ("input", "output")
-    )
-    return list(zip(table.lines, zip(inputs, outputs, strict=True), strict=True))
+
+    def labels(side: str) -> list[str]:
+        numbered = zip(table.lines, _words(table, side, qubits), strict=True)
+        return parse_each(numbered, partial(dense_label, qubits=qubits))
+
+    return list(zip(table.lines, zip(labels("input"), labels("output"), strict=True), strict=True))
 
 
 def _is_entry_title(line: str) -> bool:

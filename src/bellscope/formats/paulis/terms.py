@@ -1,7 +1,7 @@
 """Terms as they are read, and their checked form as a list or a sum."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ Term = tuple[complex, Word]
 
 NO_PAULIS = "there is no Pauli in it. Give at least one, such as XIZ or X0 Z2"
 MAX_TOTAL = 1e30
-"""Of the coefficients' sizes: above any choice of units, and low enough for their squares."""
+"""The largest sum of absolute coefficients. Chosen by hand: any units fit, and so do squares."""
 
+# An imaginary part is rounding if it is within single precision or the 8 decimals that Qiskit
+# prints, and below a share of the largest term that was chosen by hand.
 _SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 _PRINTED_PRECISION = 1e-8
 _MAX_NOISE_FRACTION = 1e-3
@@ -29,15 +31,20 @@ class Terms:
     """Terms, each with the number of the line or item that it came from."""
 
     unit: str
-    numbers: list[int] = field(default_factory=list)
-    coefficients: list[complex] = field(default_factory=list)
-    words: list[Word] = field(default_factory=list)
+    numbers: list[int]
+    coefficients: list[complex]
+    words: list[Word]
 
-    def add(self, number: int, terms: list[Term]) -> None:
-        for coefficient, word in terms:
-            self.numbers.append(number)
-            self.coefficients.append(coefficient)
-            self.words.append(word)
+    @classmethod
+    def of(cls, unit: str, groups: Iterable[tuple[int, list[Term]]]) -> "Terms":
+        """From the terms of each numbered line or item."""
+        terms = cls(unit, [], [], [])
+        for number, group in groups:
+            for coefficient, word in group:
+                terms.numbers.append(number)
+                terms.coefficients.append(coefficient)
+                terms.words.append(word)
+        return terms
 
     def as_list(self, qubits: int) -> PauliList:
         for number, coefficient in zip(self.numbers, self.coefficients, strict=True):
@@ -90,7 +97,7 @@ def checked_coefficients(coefficients: Any, unit: str, numbers: Sequence[int]) -
 
 
 def non_hermitian_part(paulis: PauliList, values: Array) -> tuple[int, float] | None:
-    """A row whose Pauli has an imaginary part in all that is more than rounding, and that part."""
+    """The first row whose Pauli's summed imaginary part exceeds rounding, and that sum."""
     if not values.imag.any():
         return None
     _, places = paulis.unique()

@@ -105,11 +105,9 @@ def sum_from_text(text: str) -> Terms:
     _refuse_unclear_cells(text, lines)
     if "," in text:
         lines = _with_decimal_points(lines)
-    terms = Terms("line")
-    for (number, _), found in zip(lines, parse_each(lines, parse_terms), strict=True):
-        terms.add(number, found)
+    groups = parse_each(lines, parse_terms)
     _refuse_lost_coefficient(lines)
-    return terms
+    return Terms.of("line", zip(map(itemgetter(0), lines), groups, strict=True))
 
 
 def sum_lines(text: str) -> list[Line]:

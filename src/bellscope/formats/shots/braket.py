@@ -4,50 +4,40 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bellscope.errors import InputError
-from bellscope.formats.braket.results import (
-    Executable,
-    executables_of,
-    is_braket_result,
-    without_failures,
-)
+from bellscope.formats.braket.results import Executable, executables_of, without_failures
 from bellscope.formats.shots.outcomes import NO_SHOTS, from_outcomes
-from bellscope.formats.shots.registers import Registers, chosen, refuse_registers, selected
+from bellscope.formats.shots.registers import Registers, chosen, selected, stacked
 from bellscope.formats.sources import expecting, is_whole, shown
 from bellscope.runs.shots import Shots, check_size
 
+_MAX_ROUNDING = 0.05  # In shots. Chosen by hand: rounded shares pass, and mitigated ones do not.
 _BIT = r"\[(?P<bit>\d+)\]"
 _MEASURE = r"measure\s+(?:\$|\w+\[)(?P<qubit>\d+)\]?"
 _MEASUREMENTS = re.compile(rf"{_BIT}\s*=\s*{_MEASURE}"), re.compile(rf"{_MEASURE}\s*->\s*\w+{_BIT}")
 
 
-def from_braket(data: Any, width: int | None, registers: Registers) -> Shots:
-    """One circuit's shots: a task's, one entry of a program set, or bare counts."""
-    if not is_braket_result(data):
-        refuse_registers(registers)
-        return from_outcomes(data, "bits", width)
+def from_braket(data: Any, registers: Registers) -> Shots:
+    """One circuit's shots: a task's, or those of one entry of a program set."""
     with expecting("a Braket result"):
         executables = executables_of(data)
         names = {executable.circuit_id for executable in executables}
         if len(executables) > 1 and (len(names) > 1 or None in names):
             raise InputError(
                 f"the program set holds {len(executables)} circuits. Give one at a time, as in "
-                "result[0]. A set of a run's pending circuits goes whole to `add`"
+                "result[0]. A set of a run's pending circuits goes whole to `bellscope add`"
             )
         parts = [_shots(executable, registers) for executable in without_failures(executables)]
     if len({part.width for part in parts}) > 1:
         raise InputError("repeats of one circuit have different widths. Save the result again")
     check_size(sum(map(len, parts)), parts[0].width)
-    return replace(parts[0], packed=np.vstack([part.packed for part in parts]), circuit=names.pop())
+    return replace(stacked(parts)[1], circuit=names.pop())
 
 
 def _shots(executable: Executable, registers: Registers) -> Shots:
     rows, qubits = executable.measurements, executable.measured_qubits
-    shots = from_outcomes(
-        _counts(executable) if rows is None or not len(rows) else rows, "bits", None
-    )
+    outcomes = _counts(executable) if rows is None or not len(rows) else rows
+    shots = from_outcomes(outcomes, "bits", None)
     if qubits is None or len(qubits) != shots.width or not all(map(is_whole, qubits)):
         raise InputError(
             f"measuredQubits is {shown(qubits)}, but the shots have {shots.width} bits. "
@@ -57,8 +47,7 @@ def _shots(executable: Executable, registers: Registers) -> Shots:
     if registers is None:
         registers = list(map(str, _qubit_of_each_bit(executable, columns)))
     names = list(map(str, columns))
-    column_of = {name: column for column, name in enumerate(names)}
-    return selected(shots, [column_of[name] for name in chosen(names, registers, ordered=False)])
+    return selected(shots, [names.index(name) for name in chosen(names, registers, ordered=False)])
 
 
 def _counts(executable: Executable) -> dict[str, int]:
@@ -73,7 +62,7 @@ def _counts(executable: Executable) -> dict[str, int]:
         )
     counts = {key: round(float(share) * total) for key, share in shares.items()}
     rounding = max(abs(float(shares[key]) * total - count) for key, count in counts.items())
-    if sum(counts.values()) != total or rounding > 0.05:
+    if sum(counts.values()) != total or rounding > _MAX_ROUNDING:
         raise InputError(
             f"the result has only probabilities, and they are not counts out of {total} shots. "
             "Ask the device for raw shots, without debiasing or sharpening"

@@ -1,13 +1,20 @@
 """Which circuit each of a lab's results belongs to."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bellscope.errors import InputError
-from bellscope.formats.braket.program_sets import split_by_circuit
-from bellscope.formats.braket.results import is_braket_result
-from bellscope.formats.sources import path_of, shown
+from bellscope.formats.braket.results import (
+    ID_COMMENT,
+    Executable,
+    executables_of,
+    is_braket_result,
+    without_failures,
+)
+from bellscope.formats.sources import expecting, opened, path_of, shown
+from bellscope.runs.record import CIRCUIT_ID
 
 
 class NamedResult(NamedTuple):
@@ -35,3 +42,26 @@ def named_results(results: Any, format: str | None) -> Iterator[NamedResult]:
             raise InputError(f"{shown(source)} names no circuit. Give {{circuit id: result}}")
         else:
             yield NamedResult(file.stem, source, format, file, str(source))
+
+
+def split_by_circuit(source: object, format: str | None) -> dict[str, list[Executable]] | None:
+    """A Braket task's or program set's results by circuit id; None for any other source.
+
+    A file that is named after a circuit is not split. Failed circuits are left out with a warning.
+    """
+    path = path_of(source)
+    if path and (format != "braket" or CIRCUIT_ID.fullmatch(path.stem.lower())):
+        return None
+    with opened(source) as data, expecting("a Braket result"):
+        if not is_braket_result(data):
+            return None
+        entries = defaultdict(list)
+        for executable in without_failures(executables_of(data, path and path.parent)):
+            if (name := executable.circuit_id) is None:
+                raise InputError(
+                    f"a program lacks the line `{ID_COMMENT}ID` that `bellscope pending` writes, "
+                    "so its circuit is unknown. Name each result after its circuit's id, or give "
+                    "{id: result}"
+                )
+            entries[name].append(executable)
+        return dict(entries)

@@ -15,6 +15,9 @@ from bellscope.runs.shots import Shots, check_size, pack, row_bytes
 Order = Literal["bits", "qiskit", "cirq"]
 """Bit 0 is on the right in "qiskit", and otherwise on the left. "bits" has no numbered outcomes."""
 
+Place = Callable[[int], str]
+"""What a message calls the outcome in a given row, such as `line 7`."""
+
 MAX_WIDTH = 4 * MAX_QUBITS
 """Two copies of the largest channel's Choi state."""
 
@@ -22,7 +25,7 @@ NO_SHOTS = "there are no shots in it. Check that the job finished and was saved 
 _SIGNS = "bits are 0 and 1, not +1 and -1. Convert each eigenvalue e to the bit (1 - e) / 2"
 _PUNCTUATION = " \t,;|_()[]"
 _DIGITS = re.compile(r"0|[1-9][0-9]{0,30}")
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 20  # Chosen by hand, to keep temporary arrays small.
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+|0|[1-9][0-9]{0,3000}")
 
 
@@ -58,10 +61,8 @@ def from_outcomes(data: Any, order: Order, width: int | None) -> Shots:
 
 
 def repeated(distinct: Shots, keys: Sequence[Any], counts: Sequence[Any]) -> Shots:
-    """Each outcome as often as it was counted, in an order that the file's cannot change."""
-    counts = [
-        int(own) if isinstance(own, str) and _DIGITS.fullmatch(own) else own for own in counts
-    ]
+    """Each outcome as often as it was counted, sorted so that the file's order has no effect."""
+    counts = [int(n) if isinstance(n, str) and _DIGITS.fullmatch(n) else n for n in counts]
     for key, count in zip(keys, counts, strict=True):
         whole = is_whole(count) or (isinstance(count, float) and count.is_integer())
         if not whole or count < 0:
@@ -79,9 +80,7 @@ def repeated(distinct: Shots, keys: Sequence[Any], counts: Sequence[Any]) -> Sho
     return Shots(np.repeat(distinct.packed[rows], times, axis=0), distinct.width)
 
 
-def from_list(
-    outcomes: Sequence[Any], order: Order, width: int | None, place: Callable[[int], str]
-) -> Shots:
+def from_list(outcomes: Sequence[Any], order: Order, width: int | None, place: Place) -> Shots:
     if not outcomes:
         raise InputError(NO_SHOTS)
     kinds = set(map(type, outcomes))
@@ -103,9 +102,7 @@ def _are_numbers(texts: Sequence[str]) -> bool:
     return all(map(_NUMBER.fullmatch, texts)) and any(text.strip("01") for text in texts)
 
 
-def _from_numbers(
-    numbers: list[int], order: Order, width: int | None, place: Callable[[int], str]
-) -> Shots:
+def _from_numbers(numbers: list[int], order: Order, width: int | None, place: Place) -> Shots:
     width = needed_width(width)
     check_size(len(numbers), width)
     for row, number in enumerate(numbers):
@@ -120,12 +117,11 @@ def _from_numbers(
     return shots if order == "qiskit" else Shots.from_bits(shots.bits()[:, ::-1])
 
 
-def from_strings(texts: Sequence[str], order: Order, place: Callable[[int], str]) -> Shots:
+def from_strings(texts: Sequence[str], order: Order, place: Place) -> Shots:
     """Bit strings, which may have spaces or commas between their bits."""
     shots = _from_aligned(texts, order)
     if shots is None:
-        bare = _bare_bits(texts, place)
-        shots = _from_aligned(bare, order)
+        shots = _from_aligned(_bare_bits(texts, place), order)
         assert shots is not None
     return shots
 
@@ -159,7 +155,7 @@ def from_grid(grid: Bytes, order: Order) -> Shots | None:
     return Shots(packed, width)
 
 
-def _bare_bits(texts: Sequence[str], place: Callable[[int], str]) -> list[str]:
+def _bare_bits(texts: Sequence[str], place: Place) -> list[str]:
     without_punctuation = str.maketrans("", "", _PUNCTUATION)
     bare = [text.translate(without_punctuation) for text in texts]
     for row, bits in enumerate(bare):

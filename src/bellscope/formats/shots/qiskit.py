@@ -7,7 +7,7 @@ and follows the order of a dictionary where `field_names` holds the true order o
 import base64
 import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,8 +20,9 @@ from bellscope.formats.shots.registers import Registers, chosen, joined, refuse_
 from bellscope.formats.sources import expecting, is_a, parse_npy
 from bellscope.runs.shots import Shots, check_size
 
-MAX_INFLATED_BYTES = 1 << 28
+MAX_INFLATED_BYTES = 1 << 28  # Chosen by hand, so that a small file cannot fill the memory.
 
+_PUBS = ("PubResult", "SamplerPubResult")
 _NOT_BITS = "this is not measured bits. Run a Sampler with classified (level 2) measurements"
 
 
@@ -32,10 +33,11 @@ def from_qiskit(data: Any, width: int | None, registers: Registers) -> Shots:
         if isinstance(data, Mapping) and "results" in data:
             return _from_experiment(_only(data["results"]), width, registers)
         if _saved_type(data) == "PrimitiveResult":
-            return _from_pub(_only(data["__value__"]["pub_results"]), registers)
-        if is_a(data, "qiskit", "PrimitiveResult") or _is_list_of_pubs(data):
+            return _from_pub(_only(_field(data, "pub_results")), registers)
+        is_list_of_pubs = isinstance(data, list | tuple) and data and _is(data[0], *_PUBS)
+        if is_list_of_pubs or is_a(data, "qiskit", "PrimitiveResult"):
             return _from_pub(_only(data), registers)
-        if _is_pub(data):
+        if _is(data, *_PUBS):
             return _from_pub(data, registers)
         if _is(data, "DataBin"):
             return _from_data_bin(data, registers)
@@ -51,12 +53,9 @@ def _is(data: Any, *names: str) -> bool:
     return _saved_type(data) in names or is_a(data, "qiskit", *names)
 
 
-def _is_pub(data: Any) -> bool:
-    return _is(data, "PubResult", "SamplerPubResult")
-
-
-def _is_list_of_pubs(data: Any) -> bool:
-    return isinstance(data, list | tuple) and len(data) > 0 and _is_pub(data[0])
+def _field(data: Any, name: str) -> Any:
+    """A field of a live object, or of its saved form."""
+    return getattr(data, name) if _saved_type(data) is None else data["__value__"][name]
 
 
 def _only(results: Sequence[Any]) -> Any:
@@ -81,9 +80,9 @@ def _from_unnamed(data: Any, width: int | None) -> Shots:
         return from_packed(_one_setting(data)[..., ::-1], needed_width(width))
     if is_a(data, "qiskit", "Counts") and data.hex_raw and not data.memory_slots:
         # Its own keys lack their leading zeros.
-        return from_outcomes(data.int_raw, "qiskit", width)
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        return from_outcomes(_only(data), "qiskit", width)
+        data = data.int_raw
+    elif isinstance(data, list) and data and isinstance(data[0], Mapping):
+        data = _only(data)
     return from_outcomes(data, "qiskit", width)
 
 
@@ -105,24 +104,16 @@ def _from_experiment(result: Mapping[str, Any], width: int | None, registers: Re
     return _named(shots, header.get("name"))
 
 
-def _getter(data: Any) -> Callable[[str], Any]:
-    """Look up the fields of a live object and of its saved form alike."""
-    if _saved_type(data) is None:
-        return lambda name: getattr(data, name)
-    return lambda name: data["__value__"][name]
-
-
 def _from_pub(pub: Any, registers: Registers) -> Shots:
-    field = _getter(pub)
-    circuit_metadata = (field("metadata") or {}).get("circuit_metadata") or {}
-    return _named(_from_data_bin(field("data"), registers), circuit_metadata.get("bellscope"))
+    metadata = (_field(pub, "metadata") or {}).get("circuit_metadata") or {}
+    return _named(_from_data_bin(_field(pub, "data"), registers), metadata.get("bellscope"))
 
 
 def _from_data_bin(data: Any, registers: Registers) -> Shots:
     if _saved_type(data) is None:
         names, arrays = list(data), data
     else:
-        names, arrays = data["__value__"]["field_names"], data["__value__"]["fields"]
+        names, arrays = _field(data, "field_names"), _field(data, "fields")
     parts = []
     for name in chosen(names, registers, ordered=True):
         with located(f"register {name!r}"):
@@ -133,8 +124,7 @@ def _from_data_bin(data: Any, registers: Registers) -> Shots:
 
 
 def _from_bit_array(bit_array: Any) -> Shots:
-    field = _getter(bit_array)
-    array, width = field("array"), needed_width(field("num_bits"))
+    array, width = _field(bit_array, "array"), needed_width(_field(bit_array, "num_bits"))
     array = _one_setting(array if _saved_type(array) is None else _inflated(array["__value__"]))
     check_size(len(array), width)
     packed = array[..., ::-1].copy()

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from bellscope.errors import InputError, located
-from bellscope.formats.shots import shadows as shots_bases
+from bellscope.formats.braket.results import is_braket_result
+from bellscope.formats.shots import shadows
 from bellscope.formats.shots.braket import from_braket
+from bellscope.formats.shots.cirq import from_cirq, is_cirq_result
 from bellscope.formats.shots.outcomes import Order, check_width, from_outcomes, needed_width
+from bellscope.formats.shots.pytket import from_pytket, is_pytket_result
 from bellscope.formats.shots.qiskit import from_qiskit
-from bellscope.formats.shots.records import qiskit as records_qiskit
-from bellscope.formats.shots.records import reading as records
-from bellscope.formats.shots.registers import Registers, refuse_registers
-from bellscope.formats.shots.sdks import from_cirq, from_pytket
+from bellscope.formats.shots.records import qiskit_experiments
+from bellscope.formats.shots.records.reading import from_records, is_table
+from bellscope.formats.shots.registers import Registers, refuse_registers, stacked
 from bellscope.formats.shots.stim import from_stim_array, from_stim_file
 from bellscope.formats.shots.text import from_text
 from bellscope.formats.sources import is_a, load, path_of, shown
@@ -26,12 +28,6 @@ SHOT_FORMATS = ("qiskit", "bits", *_STIM_FORMATS, "braket", "cirq", "pennylane",
 BASIS_FORMATS = (*SHOT_FORMATS, "shadow-text")
 
 _READOUTS = 'give plain JSON or a dict of {prepared bits: counts}, as in {"0": {"0": 98, "1": 2}}'
-_RESULT_READERS = {
-    "qiskit": from_qiskit,
-    "cirq": from_cirq,
-    "braket": from_braket,
-    "pytket": from_pytket,
-}
 _FORMAT_WITH_FIELD = {
     "results": "qiskit",
     "__type__": "qiskit",
@@ -46,7 +42,7 @@ def read_shots(
     format: str | None = None,
     *,
     width: int | None = None,
-    registers: Sequence[str] | None = None,
+    registers: Registers = None,
 ) -> Shots:
     """Read one circuit's shots from a path, an SDK's result, or bare counts, lists or arrays.
 
@@ -66,7 +62,7 @@ def read_basis_shots(
     format: str | None = None,
     *,
     qubits: int | None = None,
-    registers: Sequence[str] | None = None,
+    registers: Registers = None,
 ) -> BasisShots:
     """Read single-copy shots with their settings: records, `{basis: counts}` or a shadow.
 
@@ -81,13 +77,13 @@ def read_basis_shots(
         data = _as_records(source if path is None else load(path))
         if format == "shadow-text":
             refuse_registers(registers)
-            return shots_bases.from_shadow_text(data, qubits)
+            return shadows.from_shadow_text(data, qubits)
         if _is_shadow(data):
             refuse_registers(registers)
             if _format_of(data, format, BASIS_FORMATS) != "pennylane":
                 raise InputError("arrays are read as PennyLane's shadows. Use --format pennylane")
-            return shots_bases.from_pennylane_shadow(data, qubits)
-        if isinstance(data, str) or records.is_table(data):
+            return shadows.from_pennylane_shadow(data, qubits)
+        if isinstance(data, str) or is_table(data):
             refuse_registers(registers)
             format = _format_of(data, format, BASIS_FORMATS)
         order: Order | None = None if format is None else _order_of(format)
@@ -95,25 +91,23 @@ def read_basis_shots(
         def read(counts: Any, width: int | None) -> Shots:
             return _read(counts, _format_of(counts, format, SHOT_FORMATS), width, registers)
 
-        return records.from_data(data, order, qubits, read)
+        return from_records(data, order, qubits, read)
 
 
 def _as_records(data: Any) -> Any:
     if is_a(data, "qiskit_experiments", "ExperimentData"):
-        return records_qiskit.records_of(data)
+        return qiskit_experiments.records_of(data)
     if is_a(data, "pandas", "DataFrame"):
-        return (
-            data.to_dict("records")
-            if "counts" in data and data["counts"].dtype == object
-            else data.to_csv(index=data.index.dtype.kind != "i")
-        )
+        if "counts" in data and data["counts"].dtype == object:
+            return data.to_dict("records")
+        return data.to_csv(index=data.index.dtype.kind != "i")
     return data
 
 
 def _is_shadow(data: Any) -> bool:
     """A `ClassicalShadow`, or arrays of bits and recipes."""
     if isinstance(data, list | tuple):
-        return len(data) == 2 and all(isinstance(own, list | np.ndarray) for own in data)
+        return len(data) == 2 and all(isinstance(part, list | np.ndarray) for part in data)
     return is_a(data, "pennylane") or (isinstance(data, np.ndarray) and data.dtype != object)
 
 
@@ -140,31 +134,26 @@ def read_readouts(
                 raise InputError(_READOUTS)
             with located(f"prepared state {shown(state)}"):
                 name = _format_of(counts, format, SHOT_FORMATS)
-                prepared.append(
-                    _read({state: 1}, name if name == "qiskit" else "bits", width, None)
-                )
+                order = "qiskit" if name == "qiskit" else "bits"
+                prepared.append(_read({state: 1}, order, width, None).bits())
                 # Braket's registers reorder qubits, which data and calibration must share.
                 parts.append(_read(counts, name, width, registers if name == "braket" else None))
-        shots = Shots(np.concatenate([part.packed for part in parts]), width)
-        sizes = np.array([len(part) for part in parts], np.int64)
-        return Readouts(np.vstack([state.bits() for state in prepared]), sizes, shots)
+        return Readouts(np.vstack(prepared), *stacked(parts))
 
 
 def _format_of(source: object, format: str | None, choices: Sequence[str]) -> str:
     listed = ", ".join(choices)
     if format is not None and format not in choices:
-        raise InputError(
-            f"there is no format {shown(format)} for these shots. Choose from {listed}"
-        )
+        raise InputError(f"these shots have no format {shown(format)}. Choose from {listed}")
     item = source[0] if isinstance(source, list | tuple) and source else source
     maker = next((name for name in choices if is_a(item, name)), None)
     if maker and format not in (None, maker):
-        raise InputError(f"this object comes from {maker}, not {format}. Leave out the format")
+        raise InputError(f"this object comes from {maker}, not {format}. Leave out --format")
     name = maker or format
     if name is None:
         raise InputError(
             "tools order their bits differently, and nothing here says which one wrote these. "
-            f"Give the format: one of {listed}"
+            f"Give --format, one of {listed}"
         )
     return name
 
@@ -186,8 +175,15 @@ def _from_data(data: Any, format: str, width: int | None, registers: Registers) 
         for field, maker in _FORMAT_WITH_FIELD.items():
             if field in data and maker != format:
                 raise InputError(f"this looks like a result of {maker}. Use --format {maker}")
-    if format in _RESULT_READERS and not isinstance(data, str):
-        return _RESULT_READERS[format](data, width, registers)
+    if format == "qiskit" and not isinstance(data, str):
+        return from_qiskit(data, width, registers)
+    if format == "cirq" and is_cirq_result(data):
+        return from_cirq(data, registers)
+    if format == "braket" and is_braket_result(data):
+        return from_braket(data, registers)
+    if format == "pytket" and is_pytket_result(data):
+        return from_pytket(data, registers)
     refuse_registers(registers)
-    order: Order = "qiskit" if format == "qiskit" else "bits"
-    return (from_text if isinstance(data, str) else from_outcomes)(data, order, width)
+    if isinstance(data, str):
+        return from_text(data, "qiskit" if format == "qiskit" else "bits", width)
+    return from_outcomes(data, _order_of(format), width)

@@ -1,9 +1,10 @@
-"""Choosing and joining the named registers of a result."""
+"""Choose a result's named registers, and join shots side by side or end to end."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from bellscope.arrays import Ints
 from bellscope.errors import InputError
 from bellscope.runs.shots import Shots, check_size
 
@@ -47,6 +48,12 @@ def joined(parts: Sequence[Shots]) -> Shots:
         raise InputError("the registers hold different numbers of shots. Save the result again")
     check_size(len(parts[0]), sum(part.width for part in parts))
     return Shots.from_bits(np.hstack([part.bits() for part in parts]))
+
+
+def stacked(parts: Sequence[Shots]) -> tuple[Ints, Shots]:
+    """The number of shots in each part, and all the shots. The parts are of one width."""
+    sizes = np.array([len(part) for part in parts], np.int64)
+    return sizes, Shots(np.concatenate([part.packed for part in parts]), parts[0].width)
 
 
 def selected(shots: Shots, columns: Sequence[int]) -> Shots:

@@ -36,8 +36,8 @@ def counts_of(table: Table, keys: list[str], settings: Sequence[Sequence[int]]) 
 
     A column named shots may hold the counts, or each circuit's total.
     """
-    name = next((name for name in ("count", "shots") if name in table), None)
-    if name is None:
+    name = "count" if "count" in table else "shots"
+    if name not in table:
         if "probability" in table:
             raise InputError(
                 f"line {table.header.line}: probabilities do not tell how many shots there were. "
@@ -75,6 +75,7 @@ def _check_totals(table: Table, counts: list[int], settings: Sequence[Sequence[i
 def _may_be_totals(
     table: Table, numbers: list[int], keys: list[str], settings: Sequence[Sequence[int]]
 ) -> bool:
+    """Whether a column named shots could hold each circuit's total in place of counts."""
     if any(numbers[row] != numbers[rows[0]] for rows in settings for row in rows):
         return False
     return max(numbers) > 1 and any(
@@ -104,7 +105,7 @@ def outcomes_of(table: Table, order: Order, width: int | None) -> tuple[list[str
 
 
 def _with_leading_zeros(keys: list[str], width: int) -> list[str]:
-    """Put back what a spreadsheet or pandas dropped, where nothing else explains the outcomes."""
+    """Restore leading zeros that a spreadsheet dropped, if the outcomes cannot be decimal."""
     distinct = set(keys)
     if max(map(len, distinct)) != width or not all(map(_BITS_AS_A_NUMBER.fullmatch, distinct)):
         return keys

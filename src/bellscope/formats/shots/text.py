@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bellscope.errors import InputError, located
+from bellscope.formats.shots import tables
 from bellscope.formats.shots.outcomes import (
     NO_SHOTS,
     Order,
@@ -15,16 +16,8 @@ from bellscope.formats.shots.outcomes import (
     repeated,
 )
 from bellscope.formats.shots.registers import selected
-from bellscope.formats.shots.tables import (
-    SHOT_NAMES,
-    are_row_numbers,
-    bit_numbers,
-    from_table,
-    refuse_row_of_bits,
-    without_zero_decimals,
-)
 from bellscope.formats.sources import shown
-from bellscope.formats.text.headers import find_header
+from bellscope.formats.text.headers import Schema, find_header
 from bellscope.formats.text.lines import (
     Line,
     checked_text,
@@ -48,12 +41,12 @@ def from_text(text: str, order: Order, width: int | None) -> Shots:
     if shots is not None and width in (None, shots.width):
         return shots
     text = checked_text(text)
-    title = partial(_is_title, order=order)
-    if (shots := _from_clean_table(text, order)) is not None:
+    schema = Schema(tables.SHOT_NAMES, "outcome", partial(_is_title, order=order))
+    if (shots := _from_clean_table(text, schema, order)) is not None:
         return shots
-    if table := read_table(text, SHOT_NAMES, "outcome", title):
-        return from_table(table, order, width)
-    lines = content_lines(text, title)
+    if table := read_table(text, schema):
+        return tables.from_table(table, order, width)
+    lines = content_lines(text, schema.is_title)
     if not lines:
         raise InputError(NO_SHOTS)
     is_series = text.startswith((",0\n", ",0\r"))  # The header that pandas gives a Series.
@@ -67,7 +60,7 @@ def from_text(text: str, order: Order, width: int | None) -> Shots:
 
 
 def _from_lines(lines: list[Line], order: Order, width: int | None) -> Shots:
-    rows = [without_zero_decimals(row) if "." in row or "+" in row else row for _, row in lines]
+    rows = [tables.without_zero_decimals(row) for _, row in lines]
     parts = fields(rows[0])
     bits = len("".join(parts))
     if 1 < len(parts) < bits != width and all(map(str.isdecimal, parts)):
@@ -78,7 +71,7 @@ def _from_lines(lines: list[Line], order: Order, width: int | None) -> Shots:
         )
     shots = from_list(rows, order, width, lambda row: f"line {lines[row][0]}")
     if order == "qiskit":
-        refuse_row_of_bits(rows[0], lines[0][0])
+        tables.refuse_row_of_bits(rows[0], lines[0][0])
     return shots
 
 
@@ -91,32 +84,30 @@ def _from_counted_lines(lines: list[Line], order: Order, width: int | None) -> S
             return None
         counts[match[1]] = int(match[2])
     keys, values = list(counts), list(counts.values())
-    if are_row_numbers(values) or not any(str(value).strip("01") for value in values):
+    if tables.are_row_numbers(values) or not any(str(value).strip("01") for value in values):
         return None
-    return repeated(
-        from_list(keys, order, width, lambda row: f"line {lines[row][0]}"), keys, values
-    )
+    distinct = from_list(keys, order, width, lambda row: f"line {lines[row][0]}")
+    return repeated(distinct, keys, values)
 
 
-def _from_clean_table(text: str, order: Order) -> Shots | None:
-    """A column for each bit and nothing else, of which only the first row is read as a table."""
-    title = partial(_is_title, order=order)
-    header = find_header(text, SHOT_NAMES, "outcome", title)
+def _from_clean_table(text: str, schema: Schema, order: Order) -> Shots | None:
+    """The fast path for a table of bits alone: only its first row goes to the table reader."""
+    header = find_header(text, schema)
     if header is None or any(column.qubit is None for column in header.columns):
         return None
     body = text[header.end :].replace('"', "").replace("\r\n", "\n").rstrip() + "\n"
     shots = _from_clean_text(body, _CLEAN_ROW, "bits")
     if shots is None or shots.width != len(header.columns):
         return None
-    table = read_table(text[: header.end] + body[: body.index("\n")], SHOT_NAMES, "outcome", title)
+    table = read_table(text[: header.end] + body[: body.index("\n")], schema)
     if table is None or list(table.by_qubit) != ["outcome"]:
         return None
     places = {number: place for place, number in enumerate(table.by_qubit["outcome"])}
-    return selected(shots, [places[number] for number in bit_numbers(table, order)])
+    return selected(shots, [places[number] for number in tables.bit_numbers(table, order)])
 
 
 def _from_clean_text(text: str, line: re.Pattern[str], order: Order) -> Shots | None:
-    """The usual file, with nothing but bits, is read without making a string of each line."""
+    """The fast path for a file of bits alone, which makes no string of each line."""
     first = line.match(text)
     if first is None or len(text) % first.end() or not text.isascii():
         return None

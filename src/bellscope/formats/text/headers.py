@@ -3,16 +3,14 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice, pairwise
 
 from bellscope.errors import InputError, located
 from bellscope.formats.sources import shown
 from bellscope.formats.text.lines import SEPARATORS, plain
-from bellscope.formats.text.titles import MAX_TITLES
-
-Names = Mapping[str, str]
-"""Each column's name, and its synonyms with spaces between. Case, a plural and marks are free."""
+from bellscope.formats.text.titles import MAX_TITLES, is_title
 
 INDEX, NOTE = "row number", "note"
 
@@ -38,6 +36,23 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Schema:
+    """The columns that one kind of table may have."""
+
+    names: Mapping[str, str]
+    """Each column's name, with its synonyms. Case, a plural and punctuation make no difference."""
+    key: str
+    """The column that q0, q1... spell out, and that pandas' index holds if no other does."""
+    is_title: Callable[[str], bool] = is_title
+    grid: Callable[[list[str]], list[Column]] | None = None
+    """The columns of a row of cells, if it heads a grid: a table with data for column names."""
+
+    @cached_property
+    def meanings(self) -> dict[str, str]:
+        return {word: name for name, words in self.names.items() for word in [name, *words.split()]}
+
+
+@dataclass(frozen=True)
 class Header:
     line: int
     end: int
@@ -55,34 +70,36 @@ class _Row:
     comment_above: "_Row | None" = None
 
 
-def find_header(text: str, names: Names, key: str, title: Callable[[str], bool]) -> Header | None:
+def find_header(text: str, schema: Schema) -> Header | None:
     """The last row above the data, if it names two columns or more. Only the top is read."""
-    meanings = {word: name for name, words in names.items() for word in [name, *words.split()]}
     rows = list(islice(_content_rows(text), MAX_TITLES + 2))
     found: Header | None = None
     for row, below in pairwise([*rows, _Row(0, 0, "")]):
-        header = _as_header(row, meanings, key)
+        header = _as_header(row, schema)
+        if schema.grid and (columns := schema.grid([column.written for column in header.columns])):
+            found = replace(header, columns=columns)
+            break
         may_be_bits = found is not None and any(c.written.isdecimal() for c in header.columns)
         if _heads(header, row.text, below.text) and not may_be_bits:
             found = header
         elif found:
             break
-        elif not _is_title(row, title):
-            return _commented_header(row, meanings, key)
+        elif not _is_title(row, schema):
+            return _commented_header(row, schema)
         elif _has_shape_of(header, row.text, below.text) and not _is_words(below.text):
             # Unknown names are still a header, which the table's reader then refuses.
             found = header
     for row in rows:
-        if found and row.line < found.line and not _is_title(row, title):
+        if found and row.line < found.line and not _is_title(row, schema):
             raise InputError(
                 f"line {row.line}: {shown(row.text)} is above the header. Remove it, or put # first"
             )
     return found
 
 
-def _is_title(row: _Row, title: Callable[[str], bool]) -> bool:
+def _is_title(row: _Row, schema: Schema) -> bool:
     with located(f"line {row.line}"):
-        return title(plain(row.text).strip(SEPARATORS))
+        return schema.is_title(plain(row.text).strip(SEPARATORS))
 
 
 def separator_of(line: str) -> str:
@@ -109,14 +126,15 @@ def _content_rows(text: str) -> Iterator[_Row]:
             comment = _Row(number, match.end(), remark.strip(" "))
 
 
-def _as_header(row: _Row, meanings: Mapping[str, str], key: str) -> Header:
+def _as_header(row: _Row, schema: Schema) -> Header:
     line, separator = row.text, separator_of(row.text)
     cells = _SPACED_NAME.findall(plain(line)) if separator == " " else cells_of(line, separator)
-    columns = [_column(cell, meanings, key) for cell in cells]
+    columns = [_column(cell, schema) for cell in cells]
     return Header(row.line, row.end, len(line) - len(line.lstrip(" ")), separator, columns)
 
 
-def _column(written: str, meanings: Mapping[str, str], key: str) -> Column:
+def _column(written: str, schema: Schema) -> Column:
+    meanings, key = schema.meanings, schema.key
     word = re.sub(r"[ _.:()\[\]]|(?<=[a-z])-(?=[a-z])", "", written.lower())
     if word not in meanings and _INDEX.fullmatch(word):
         return Column(written, INDEX)
@@ -140,7 +158,7 @@ def _heads(header: Header, line: str, below: str) -> bool:
     if not known or len(named) + has_index < 2:
         return False
     numbers = [column.written for column in named if column.written.isdecimal()]
-    if numbers and not _count_qubits(numbers, has_index or len(numbers) < len(named)):
+    if numbers and not _are_qubit_numbers(numbers, has_index or len(numbers) < len(named)):
         return False
     for column in named:
         # Z0,Z1 may name columns of bits, but not of anything that has letters.
@@ -161,8 +179,8 @@ def _is_phrase(line: str, known: list[Column]) -> bool:
     return repeats or (len(line.split(" ")) == 2 and line.lower().endswith("s"))
 
 
-def _count_qubits(numbers: list[str], has_other_names: bool) -> bool:
-    """Whether bare numbers, which pandas gives to columns, cannot be a row of data."""
+def _are_qubit_numbers(numbers: list[str], has_other_names: bool) -> bool:
+    """Whether bare numbers are pandas' column names 0, 1, 2..., and not a row of data."""
     rising = sorted(numbers, key=lambda number: (len(number), number))
     from_zero = [str(qubit) for qubit in range(len(numbers) + 1)]
     is_range = rising in (from_zero[:-1], from_zero[1:])
@@ -182,11 +200,11 @@ def _is_words(line: str) -> bool:
     return not any(map(_DATA.fullmatch, cells_of(line, separator_of(line))))
 
 
-def _commented_header(first: _Row, meanings: Mapping[str, str], key: str) -> Header | None:
+def _commented_header(first: _Row, schema: Schema) -> Header | None:
     """`numpy.savetxt` writes its header as a comment above the first row of data."""
     if (comment := first.comment_above) is None:
         return None
-    header = _as_header(comment, meanings, key)
+    header = _as_header(comment, schema)
     cells = re.split(r"[ \t]*[,;|][ \t]*|[ \t]+", first.text.strip())
     known = all(column.name for column in header.columns)
     fits = len(cells) == len(header.columns) > 1

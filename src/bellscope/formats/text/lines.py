@@ -68,7 +68,7 @@ def content_lines(text: str, title: Callable[[str], bool] = is_title) -> list[Li
 
 
 def refuse_empty_cells(text: str, lines: list[Line], symbols: str) -> None:
-    """Without a header, a letter or bit after an empty cell would move to another qubit."""
+    """Refuse an empty cell with no header: what follows it would move to another qubit."""
     marks = [mark for mark in ",;|\t" if mark in text]
     gaps = [gap + mark for mark in marks for gap in (mark, f"{mark} ", "\n", "\r", '""')]
     if not text.startswith(tuple(marks)) and not any(gap in text for gap in gaps):

@@ -40,7 +40,7 @@ def parse_count(cell: str, separator: str = ",") -> int:
 
 
 def with_decimal_points(cells: list[Line], separator: str) -> list[Line]:
-    """A column's numbers with points for decimal commas, which need another separator."""
+    """Replace a column's decimal commas by points, unless the commas could mean another thing."""
     cells = [(number, _ungrouped(cell)) for number, cell in cells]
     commas = [(number, cell) for number, cell in cells if "," in cell]
     if not commas:
@@ -56,6 +56,6 @@ def with_decimal_points(cells: list[Line], separator: str) -> list[Line]:
 
 
 def _ungrouped(cell: str) -> str:
-    """Marks between thousands are certain only before another mark for the decimals."""
+    """Drop the marks between thousands, where a different decimal mark shows what they are."""
     match = _GROUPED_REAL.fullmatch(cell)
     return cell.replace(match[1], "") if match else cell

@@ -10,16 +10,8 @@ from typing import TypeVar
 
 from bellscope.errors import InputError, located
 from bellscope.formats.sources import shown
-from bellscope.formats.text.headers import (
-    INDEX,
-    NOTE,
-    Column,
-    Header,
-    Names,
-    cells_of,
-    find_header,
-    separator_of,
-)
+from bellscope.formats.text import headers
+from bellscope.formats.text.headers import INDEX, NOTE, Column, Header, Schema
 from bellscope.formats.text.lines import SEPARATORS, Line, checked_text, parse_each, plain
 from bellscope.formats.text.numbers import parse_count, parse_real, with_decimal_points
 from bellscope.formats.text.titles import is_title, refuse_remark, refuse_remark_on_order
@@ -62,16 +54,13 @@ class Table:
         return parse_each(with_decimal_points(self.cells(name), self.header.separator), parse_real)
 
 
-def read_table(
-    text: str, names: Names, key: str, title: Callable[[str], bool] = is_title
-) -> Table | None:
+def read_table(text: str, schema: Schema) -> Table | None:
     """The table in a text, or None if no header names two columns or more.
 
-    `key` is the column that q0, q1... spell out, and that pandas' index holds if no other does.
-    Row numbers, notes and a true row of totals are left out. Any other column is refused.
+    Row numbers, notes and a correct row of totals are left out. Any other column is refused.
     """
     text = checked_text(text)
-    header = find_header(text, names, key, title)
+    header = headers.find_header(text, schema)
     if header is None:
         return None
     # Files that were joined repeat their header.
@@ -87,7 +76,7 @@ def read_table(
         raise InputError(f"line {header.line}: there is no row below this header. Save it again")
     columns = [Column("", INDEX)] * _has_printed_index(header, rows) + header.columns
     flat: list[str] = []
-    for cells in _split(rows, header.separator, columns, key):
+    for cells in _split(rows, header.separator, columns, schema.key):
         flat += cells
     # One pass over all the cells is many times faster than one for each.
     flat = list(map(str.strip, plain("\n".join(flat)).split("\n")))
@@ -95,7 +84,7 @@ def read_table(
     lines = [number for number, _ in rows]
     _drop_totals(lines, grid, header.separator)
     with located(f"line {header.line}"):
-        return _named(Table(header, lines), list(zip(columns, grid, strict=True)), names, key)
+        return _named(Table(header, lines), list(zip(columns, grid, strict=True)), schema)
 
 
 def _without_comment(line: str) -> str:
@@ -138,8 +127,8 @@ def _fitted(
     if len(cells) == 1 and len(cells[0]) == size and all(c.qubit is not None for c in columns):
         cells = list(cells[0])
     elif separator == " " or len(cells) == 1:
-        cells = cells_of(row, separator_of(row))
-        if len(cells) > size and separator_of(row) == " ":
+        cells = headers.cells_of(row, headers.separator_of(row))
+        if len(cells) > size and headers.separator_of(row) == " ":
             cells = _with_spaces_inside(row, cells, columns, key)
     is_spare = [column.name == NOTE or not column.written for column in columns[len(cells) :]]
     if "".join(cells[size:]).strip() or not all(is_spare):
@@ -151,7 +140,7 @@ def _fitted(
 
 
 def _with_spaces_inside(row: str, words: list[str], columns: list[Column], key: str) -> list[str]:
-    """Cells set apart by wide gaps, or of which the key is a sparse Pauli such as X0 Z2."""
+    """A row's cells where some hold spaces: split at wide gaps, or around a Pauli like X0 Z2."""
     if len(cells := re.split(r" {2,}", row.strip())) == len(columns):
         return cells
     start = next((place for place, column in enumerate(columns) if column.name == key), 0)
@@ -185,18 +174,17 @@ def ends_in_sum(cells: list[str], separator: str) -> bool:
     return False
 
 
-def _named(table: Table, columns: list[tuple[Column, list[str]]], names: Names, key: str) -> Table:
-    has_key = any(column.name == key for column, _ in columns)
+def _named(table: Table, columns: list[tuple[Column, list[str]]], schema: Schema) -> Table:
+    has_key = any(column.name == schema.key for column, _ in columns)
     numbered: dict[str, list[tuple[Column, list[str]]]] = {}
     for column, cells in columns:
         name = column.name
         if name == INDEX and not any(cells):
             continue
         if name == INDEX and not has_key:
-            name, has_key = key, True
+            name, has_key = schema.key, True
         if name is None or name in (INDEX, NOTE):
-            is_first = not (table.columns or numbered)
-            _check_ignorable(column, cells, names, is_first)
+            _check_ignorable(column, cells, schema, is_first=not (table.columns or numbered))
         elif name in table.columns or (name in numbered and column.qubit is None):
             raise InputError(f"two columns give the {name}. Remove or rename one")
         elif column.qubit is None:
@@ -207,7 +195,7 @@ def _named(table: Table, columns: list[tuple[Column, list[str]]], names: Names, 
     return table
 
 
-def _check_ignorable(column: Column, cells: list[str], names: Names, is_first: bool) -> None:
+def _check_ignorable(column: Column, cells: list[str], schema: Schema, is_first: bool) -> None:
     distinct = set(cells)
     if column.name == INDEX:
         is_number = all(map(_ROW_NUMBER.fullmatch, distinct))
@@ -224,7 +212,8 @@ def _check_ignorable(column: Column, cells: list[str], names: Names, is_first: b
     which = f"the column {shown(column.written)}" if column.written else "a column without a name"
     raise InputError(
         f"{which} is not understood, and could change what the others mean. Name it one of "
-        f"{', '.join(names)}, with no unit; q0, q1... for single qubits; or note to have it ignored"
+        f"{', '.join(schema.names)}, with no unit; q0, q1... for single qubits; or note to have "
+        "it ignored"
     )
 
 

@@ -5,7 +5,7 @@ import re
 from bellscope.errors import InputError
 from bellscope.formats.sources import shown
 
-MAX_TITLES = 5
+MAX_TITLES = 5  # Chosen by hand: with more, mistyped data could pass for titles.
 
 _FACTOR = re.compile(r"(?i)(?<![a-z])[XYZ][(\[_ ]?\d")
 _HEADING = re.compile(

@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from bellscope.errors import InputError, located
-from bellscope.formats.shots.outcomes import NO_SHOTS, Order, check_width
-from bellscope.formats.shots.records import qiskit as records_qiskit
+from bellscope.formats.shots.outcomes import Order, check_width
+from bellscope.formats.shots.records import qiskit_experiments
 from bellscope.formats.shots.records.settings import (
     Setting,
-    check_input,
     collected,
     read_axes,
     read_basis,
@@ -19,33 +18,31 @@ from bellscope.formats.shots.records.settings import (
 )
 from bellscope.formats.shots.records.tables import from_table
 from bellscope.formats.sources import is_whole, shown
-from bellscope.runs.shots import BasisShots, Shots, check_size
+from bellscope.runs.shots import BasisShots, Shots
 
 ReadShots = Callable[[Any, int | None], Shots]
-"""Turns one circuit's counts or result into shots, given their width if that is known."""
+"""Reads shots from one circuit's counts or result, given their width if that is known."""
 
 _EXAMPLE = '[{"basis": "XZ", "counts": {"01": 7}}]'
 _KEYS = {"basis", "unitaries", "input", "counts", "shots"}
 _NOTES = {"id", "name", "note", "comment", "index", "date", "timestamp", "job_id", "backend"}
 
 
-def from_data(data: Any, order: Order | None, qubits: int | None, read: ReadShots) -> BasisShots:
+def from_records(data: Any, order: Order | None, qubits: int | None, read: ReadShots) -> BasisShots:
     """Records, a table of them, or `{basis: counts}`. `order` is None if no format was named."""
     if is_table(data):
         data = _as_table(data)
     if isinstance(data, str):
-        return _gathered(from_table(data, order or "bits", qubits))
+        return collected(from_table(data, order or "bits", qubits))
     if isinstance(data, Mapping) and "counts" not in data:
-        items: Iterable[tuple[str, Any]] = (
-            (f"basis {shown(basis)}", {"basis": basis, "counts": counts})
-            for basis, counts in data.items()
-        )
+        items = [(f"basis {shown(key)}", {"basis": key, "counts": data[key]}) for key in data]
     elif isinstance(data, Iterable) and not isinstance(data, bytes):
-        records = records_qiskit.out_of_batch([data] if isinstance(data, Mapping) else list(data))
-        items = ((f"record {number}", record) for number, record in enumerate(records, 1))
+        listed = [data] if isinstance(data, Mapping) else list(data)
+        records = qiskit_experiments.out_of_batch(listed)
+        items = [(f"record {number}", record) for number, record in enumerate(records, 1)]
     else:
         raise InputError(f"{shown(data)} is not records. Give a file, or a list like {_EXAMPLE}")
-    return _gathered(_from_records(list(items), order, qubits, read))
+    return collected(_from_items(items, order, qubits, read))
 
 
 def is_table(data: Any) -> bool:
@@ -54,33 +51,21 @@ def is_table(data: Any) -> bool:
     return bool(rows) and all(isinstance(row, Mapping) and "outcome" in row for row in rows)
 
 
-def _gathered(found: Iterable[tuple[Setting, Shots]]) -> BasisShots:
-    settings, parts, total = [], [], 0
-    for setting, shots in found:
-        total += len(shots)
-        check_size(total, shots.width)
-        settings.append(setting)
-        parts.append(shots)
-    if not parts:
-        raise InputError(NO_SHOTS)
-    return collected(settings, parts)
-
-
-def _from_records(
+def _from_items(
     items: list[tuple[str, Any]], order: Order | None, qubits: int | None, read: ReadShots
 ) -> Iterator[tuple[Setting, Shots]]:
-    six_inputs = records_qiskit.has_six_inputs(record for _, record in items)
+    six_inputs = qiskit_experiments.has_six_inputs(record for _, record in items)
     for place, record in items:
         with located(place):
             if not isinstance(record, Mapping):
                 raise InputError(f"{shown(record)} is not a record. Give a list like {_EXAMPLE}")
-            if records_qiskit.is_tomography(record):
-                setting, shots = records_qiskit.from_tomography(record, order, six_inputs)
+            if qiskit_experiments.is_tomography(record):
+                setting, shots = qiskit_experiments.from_tomography(record, order, six_inputs)
                 check_width(shots.width, qubits)
             else:
                 setting, shots = _from_record(record, qubits, read)
             qubits = shots.width
-            check_input(setting, qubits)
+            setting.check_input(qubits)
         yield setting, shots
 
 
@@ -88,7 +73,12 @@ def _from_record(
     record: Mapping[Any, Any], qubits: int | None, read: ReadShots
 ) -> tuple[Setting, Shots]:
     fields = {str(key).lower(): value for key, value in record.items() if value is not None}
-    _refuse_other_kinds(fields)
+    for name in ("time", "depth"):
+        if name in fields:
+            raise InputError(
+                f"records with a {name} are not read yet, and pooling them would be wrong. "
+                f"Import those of one {name}, without that key"
+            )
     if unknown := fields.keys() - _KEYS - _NOTES:
         raise InputError(
             f"the key {shown(min(unknown))} is not understood, and could change what the others "
@@ -110,15 +100,6 @@ def _from_record(
     if not (is_whole(stated) or isinstance(stated, float)) or stated != len(shots):
         raise InputError(f"it says {shown(stated)} shots, but its counts sum to {len(shots):,}")
     return replace(setting, input=read_input(fields["input"]) if "input" in fields else None), shots
-
-
-def _refuse_other_kinds(fields: Mapping[str, Any]) -> None:
-    for name in ("time", "depth"):
-        if name in fields:
-            raise InputError(
-                f"records with a {name} are not read yet, and pooling them would be wrong. "
-                f"Import those of one {name}, without that key"
-            )
 
 
 def _as_table(rows: list[Mapping[str, Any]]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,12 @@ import numpy as np
 from bellscope.arrays import Bytes, Complexes, Floats
 from bellscope.errors import InputError
 from bellscope.formats.paulis.words import dense_label, parse_word, width_of
+from bellscope.formats.shots.outcomes import NO_SHOTS
+from bellscope.formats.shots.registers import stacked
 from bellscope.formats.sources import shown
 from bellscope.formats.text.lines import SEPARATORS, plain
 from bellscope.paulis.lists import PauliList, X, Y, Z
-from bellscope.runs.shots import BasisShots, Shots
+from bellscope.runs.shots import BasisShots, Shots, check_size
 
 _RANDOM = re.compile(r"(?i)random(?:[ _:-]*\w+)?")
 _INPUTS, _PAULI_OF_INPUT = "01+-rl", np.array([Z, Z, X, X, Y, Y], np.uint8)
@@ -41,11 +43,18 @@ class Setting:
         known = self.basis if self.axes is None else self.axes
         return None if known is None else len(known)
 
+    def check_input(self, qubits: int) -> None:
+        if self.input is not None and len(self.input) != qubits:
+            raise InputError(
+                f"the input {shown(self.input)} is not of {qubits} qubits, as its outcomes are. "
+                "If a spreadsheet dropped leading zeros, save the column as text"
+            )
+
 
 def read_basis(label: object, qubits: int | None) -> str | None:
     """A dense label, or None for the word `random`, which may be followed by a name or number."""
     if not isinstance(label, str):
-        if not isinstance(label, Sequence) or not all(isinstance(own, str) for own in label):
+        if not isinstance(label, Sequence) or not all(isinstance(part, str) for part in label):
             raise InputError(f"{shown(label)} is not a basis. Give a letter for each qubit: XZY")
         label = "".join(label)
     if _RANDOM.fullmatch(label.strip()):
@@ -58,7 +67,7 @@ def read_basis(label: object, qubits: int | None) -> str | None:
 
 
 def read_input(label: object) -> str:
-    if isinstance(label, list | tuple) and all(isinstance(own, str) for own in label):
+    if isinstance(label, list | tuple) and all(isinstance(part, str) for part in label):
         label = "".join(label)
     letters = plain(label).lower().translate(_NOT_IN_AN_INPUT) if isinstance(label, str) else ""
     if not letters or letters.strip(_INPUTS):
@@ -69,16 +78,8 @@ def read_input(label: object) -> str:
     return letters
 
 
-def check_input(setting: Setting, qubits: int) -> None:
-    if setting.input is not None and len(setting.input) != qubits:
-        raise InputError(
-            f"the input {shown(setting.input)} is not of {qubits} qubits, as its outcomes are. "
-            "If a spreadsheet dropped leading zeros, save the column as text"
-        )
-
-
 def read_axes(unitaries: Any) -> Floats:
-    """The Bloch vector that each unitary turns into |0>, before the qubit is read in Z."""
+    """The Bloch vector that each unitary rotates to |0>, before the qubit is read in Z."""
     matrices = _matrices(unitaries)
     errors = np.abs(matrices @ matrices.conj().swapaxes(1, 2) - np.eye(2)).max(axis=(1, 2))
     if not (errors < _ROUNDING).all():
@@ -112,22 +113,27 @@ def _matrices(unitaries: Any) -> Complexes:
     raise InputError(f"these are not the qubits' unitaries (shape {numbers.shape}). {_UNITARIES}")
 
 
-def collected(settings: Sequence[Setting], parts: Sequence[Shots]) -> BasisShots:
+def collected(records: Iterable[tuple[Setting, Shots]]) -> BasisShots:
     """The shots of all settings, which are of one width."""
-    shots = Shots(np.concatenate([part.packed for part in parts]), parts[0].width)
-    sizes = np.array([len(part) for part in parts], np.int64)
+    settings, parts, total = [], [], 0
+    for setting, part in records:
+        total += len(part)
+        check_size(total, part.width)
+        settings.append(setting)
+        parts.append(part)
+    if not parts:
+        raise InputError(NO_SHOTS)
+    sizes, shots = stacked(parts)
     inputs = _inputs(settings)
-    bases = [own.basis for own in settings if own.basis is not None]
+    bases = [setting.basis for setting in settings if setting.basis is not None]
     if len(bases) == len(settings):
         return BasisShots(PauliList.from_labels(bases).codes, sizes, shots, inputs)
     if inputs is not None:
         raise InputError("a channel's outputs must be read in Pauli bases: give X, Y or Z")
     plain_z = np.full((len(settings), shots.width), Z, np.uint8)
-    if all(own.width is None for own in settings):
-        return BasisShots(plain_z, sizes, shots, rotated=True)
-    return BasisShots(
-        plain_z, sizes, shots, rotated=True, axes=np.array(list(map(_axes, settings)))
-    )
+    is_recorded = any(setting.width is not None for setting in settings)
+    axes = np.array(list(map(_axes, settings))) if is_recorded else None
+    return BasisShots(plain_z, sizes, shots, rotated=True, axes=axes)
 
 
 def _axes(setting: Setting) -> Floats:
@@ -140,7 +146,7 @@ def _axes(setting: Setting) -> Floats:
 
 def _inputs(settings: Sequence[Setting]) -> tuple[Bytes, Bytes] | None:
     """Each input's Pauli, and 1 where its eigenvalue is -1."""
-    labels = [own.input for own in settings if own.input is not None]
+    labels = [setting.input for setting in settings if setting.input is not None]
     if not labels:
         return None
     if len(labels) < len(settings):

@@ -38,7 +38,7 @@ def is_tomography(record: Any) -> bool:
 
 def out_of_batch(records: list[Any]) -> list[Any]:
     """The one tomography in a batch, as the mitigated experiments run it. Others stay as given."""
-    if not records or not all("composite_metadata" in _metadata(own) for own in records):
+    if not records or not all("composite_metadata" in _metadata(record) for record in records):
         return records
     with expecting(_WHAT):
         found, experiments = [], set()
@@ -62,9 +62,9 @@ def _metadata(record: Any) -> Mapping[str, Any]:
 
 
 def has_six_inputs(records: Iterable[Any]) -> bool:
-    """Input 3 is r in the usual set of four, and - in the set of six."""
+    """Whether the six-state basis was prepared. Index 3 means - there, but r in the usual four."""
     with expecting(_WHAT):
-        used = (own["metadata"].get("p_idx", ()) for own in records if is_tomography(own))
+        used = (_metadata(record).get("p_idx", ()) for record in records if is_tomography(record))
         return any(index >= len(_FOUR_INPUTS) for indices in used for index in indices)
 
 
@@ -92,7 +92,7 @@ def from_tomography(
 
 
 def _label(indices: Sequence[int], letters: str) -> str:
-    if not len(indices) or not all(is_whole(own) and 0 <= own < len(letters) for own in indices):
+    if not len(indices) or not all(is_whole(k) and 0 <= k < len(letters) for k in indices):
         raise InputError(
             f"{shown(indices)} are not indices from 0 to {len(letters) - 1}, as the Pauli bases "
             "have. Give records with their own inputs and unitaries"
