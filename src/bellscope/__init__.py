@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from bellscope.api.learning import learn, learn_channel, learn_hamiltonian, learn_state
     from bellscope.api.properties import Properties
     from bellscope.api.run import Run
+    from bellscope.backends.jobs.ledger import JobError
+    from bellscope.backends.lab import Lab
     from bellscope.backends.pending import PendingCircuit
-    from bellscope.backends.qiskit.device import Device, JobError
+    from bellscope.backends.protocol import Backend
+    from bellscope.backends.qiskit.device import Device
     from bellscope.backends.simulators.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
     from bellscope.report.budget import Budget, budget
@@ -20,12 +23,14 @@ if TYPE_CHECKING:
     from bellscope.studies.runner import reproduce
 
 __all__ = [
+    "Backend",
     "Budget",
     "DamagedRunError",
     "Device",
     "Estimate",
     "InputError",
     "JobError",
+    "Lab",
     "OutOfReachError",
     "PendingCircuit",
     "Properties",
@@ -46,11 +51,14 @@ _MODULES = (
     "errors",
     "answers.result",
     "backends.pending",
+    "backends.protocol",
+    "backends.jobs.ledger",
     "api.run",
     "api.properties",
     "api.learning",
     "backends.simulators.simulator",
     "backends.qiskit.device",
+    "backends.lab",
     "report.budget",
     "report.page",
     "studies.runner",

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.backends.simulators import hamiltonians
-from bellscope.backends.simulators.loaded import Loaded
-from bellscope.backends.simulators.simulator import Simulator
+from bellscope.backends.simulators.limits import MAX_EXACT_QUBITS
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
@@ -55,23 +53,12 @@ def same(one: Subject, other: Subject | None) -> bool:
 def norm_bound(operator: PauliSum) -> float:
     """What a simulation tells the learner of its subject: an upper bound on the norm, rounded."""
     operator = operator.split()[1]
-    if operator.paulis.qubits > hamiltonians.MAX_EXACT_QUBITS:
+    if operator.paulis.qubits > MAX_EXACT_QUBITS:
         norm = float(np.abs(operator.coefficients).sum())
     else:
         norm = float(np.abs(np.linalg.eigvalsh(matrix_of_sum(operator))).max())
     step = 10.0 ** np.floor(np.log10(norm or 10) - 1)
     return float(f"{(norm // step + 1) * step:.2g}")
-
-
-def load(simulator: Simulator, subject: Subject, kind: Kind, qubits: int, method: str) -> Loaded:
-    """Check that a simulator can hold the subject."""
-    if isinstance(subject, PauliSum):
-        return hamiltonians.load_operator(simulator, subject, method)
-    if simulator.decays:
-        raise InputError("damping and dephasing are rates, for a Hamiltonian given as an operator")
-    if isinstance(subject, Circuit):
-        return simulator.load(subject, kind != "state")
-    return hamiltonians.load_circuits(simulator, subject, qubits)
 
 
 def circuit_at(subject: Subject | None, time: float | None) -> Circuit | None:
@@ -92,7 +79,8 @@ def needed(subject: Subject | None) -> Subject:
     return subject
 
 
-def for_device(subject: Subject) -> Circuit | Callable[[float], Circuit]:
+def for_device(subject: Subject | None) -> Circuit | Callable[[float], Circuit]:
+    subject = needed(subject)
     if isinstance(subject, PauliSum):
         raise InputError("a device needs gates: give a function from a time to a circuit")
     return subject

@@ -1,19 +1,132 @@
 """The command that fills a run on a back end."""
 
+import importlib
+import inspect
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
 import bellscope as bs
 from bellscope.cli import options as o
-from bellscope.cli.output import show_rounds
+from bellscope.cli.output import describe_round, show
 from bellscope.cli.simulator import simulator_options
+from bellscope.errors import InputError, located
+
+_NO_ID = "unknown"
 
 
 @o.grouped(simulator=simulator_options)
 def run(
+    context: Context,
     folder: o.RunArgument,
+    *,
+    device: Annotated[
+        str | None,
+        Option(
+            metavar="MODULE:NAME",
+            help="A back end or a Qiskit sampler, or a class or function that makes one.",
+        ),
+    ] = None,
+    no_wait: Annotated[
+        bool, Option("--no-wait", help="Send jobs, store those that are done, and return.")
+    ] = False,
+    preview: Annotated[
+        bool, Option("--preview", help="Only show what would be sent next.")
+    ] = False,
+    recover: Annotated[
+        str | None, Option(metavar="JOB", help="Only store this unnoted or abandoned job.")
+    ] = None,
+    abandon: Annotated[
+        str | None,
+        Option(metavar="JOB", help=f"Only stop waiting for this job: `{_NO_ID}` if it has no id."),
+    ] = None,
     simulator: "bs.Simulator",
     subject: o.SubjectOption = None,
     max_queries: o.MaxQueries = None,
     as_json: o.Json = False,
 ) -> None:
-    """Fill all rounds on the built-in simulators."""
-    filled = bs.Run.open(folder).execute(simulator, subject, max_queries=max_queries)
-    show_rounds(filled, f"Next: bellscope estimate {folder}", as_json)
+    """Fill all rounds on a device, or on the built-in simulators."""
+    simulated = inspect.signature(simulator_options).parameters
+    given = [f"--{n.replace('_', '-')}" for n in simulated if context.params[n] is not None]
+    if device is not None and given:
+        raise InputError(f"{', '.join(given)} would set up a simulator, so cannot go with --device")
+    if no_wait + preview + (recover is not None) + (abandon is not None) > 1:
+        raise InputError("give only one of --no-wait, --preview, --recover and --abandon")
+    if device is None and (no_wait or recover is not None):
+        raise InputError("--no-wait and --recover are for a device's jobs. Give --device as well")
+    opened, waiting = bs.Run.open(folder), 0
+    if abandon is not None:
+        opened.abandon(None if abandon == _NO_ID else abandon)
+        text = f"Abandoned job {abandon}. It is not cancelled, and its circuits wait again."
+        return show({"run": str(opened.path), "abandoned": abandon}, text, as_json)
+    try:
+        # Whatever a lab's code prints must not get into the answer.
+        with redirect_stdout(sys.stderr):
+            backend = simulator if device is None else _load(device)
+            if preview:
+                planned = opened.preview(backend, subject)
+            elif recover is not None:
+                opened.recover(backend, recover)
+            elif no_wait:
+                waiting = _send_and_collect(opened, backend, subject, max_queries)
+            else:
+                opened.execute(backend, subject, max_queries=max_queries)
+    except bs.JobError as error:
+        raise bs.JobError(
+            f"{error}\nRun this command again to go on. To recover or abandon a job, add "
+            f"--recover JOB or --abandon JOB, where JOB is its id, or `{_NO_ID}` to abandon one "
+            "whose id was not noted"
+        ) from error
+    if preview:
+        return show(asdict(planned), repr(planned), as_json)
+    if recover is not None:
+        text = f"Job {recover} is stored. Next: bellscope run {folder} --device {device}"
+        return show({"run": str(opened.path), "recovered": recover}, text, as_json)
+    advice = f"Next: bellscope estimate {folder}"
+    if waiting:
+        advice = f"Jobs that still wait: {waiting:,}. Run this command again to collect them."
+    content = {"run": str(opened.path), "queries": opened.queries, "rounds": opened.rounds}
+    text = "\n".join([*map(describe_round, opened.rounds), advice])
+    return show(content | {"waiting": waiting}, text, as_json)
+
+
+def _send_and_collect(
+    run: "bs.Run", backend: object, subject: Path | None, max_queries: float | None
+) -> int:
+    """Go through rounds until jobs have to be waited for, and count those."""
+    from bellscope.backends.jobs.notes import holds_local_jobs
+
+    while True:
+        run.submit(backend, subject, max_queries=max_queries)
+        # Leaving now would lose the jobs that live in this process.
+        waiting = run.collect(backend, wait=holds_local_jobs())
+        if waiting or not run.pending(subject, max_queries=max_queries):
+            return waiting
+
+
+def _load(device: str) -> "bs.Backend":
+    """The back end that MODULE:NAME or FILE.py:NAME stands for."""
+    from bellscope.backends.running import as_backend
+
+    module, _, name = device.rpartition(":")
+    with located(f"--device {device}"):
+        if not (module and name):
+            raise InputError("give a module and a name in it, such as my_lab:Machine")
+        folder = Path()
+        if module.endswith(".py"):
+            if not (file := Path(module)).is_file():
+                raise InputError("there is no such file")
+            folder, module = file.parent, file.stem
+        sys.path.insert(0, str(folder.resolve()))
+        try:
+            found = getattr(importlib.import_module(module), name)
+            is_made = isinstance(found, bs.Backend) or hasattr(found, "run")
+            if isinstance(found, type) or (callable(found) and not is_made):
+                found = found()
+        except Exception as error:
+            raise InputError(f"{type(error).__name__}: {error}") from error
+        return as_backend(found)

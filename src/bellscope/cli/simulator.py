@@ -21,8 +21,8 @@ def _fault(metavar: str, help: str) -> Any:
 
 def simulator_options(
     chip: Annotated[
-        Chip, Option(help="The simulated chip. `typical` has every fault below at a usual size.")
-    ] = Chip.perfect,
+        Chip | None, Option(help="The simulated chip. `typical` has every fault below.")
+    ] = None,
     noise: Annotated[
         float | None, _fault("P", "Depolarising noise after each of the subject's gates.")
     ] = None,
@@ -55,7 +55,7 @@ def simulator_options(
         float | None, _fault("PART", "How much the readout errors grow during a round.")
     ] = None,
     register_mismatch: Annotated[
-        float | None, _fault("RAD", "A turn of each qubit of the second register.")
+        float | None, _fault("RAD", "A rotation of each qubit of the second register.")
     ] = None,
     damping: Annotated[float | None, _fault("RATE", "1/T1 while a Hamiltonian acts.")] = None,
     dephasing: Annotated[float | None, _fault("RATE", "1/Tφ while it acts.")] = None,
@@ -65,7 +65,7 @@ def simulator_options(
     seed: o.Seed = None,
 ) -> "bs.Simulator":
     given = {name: value for name, value in locals().items() if value is not None}
-    del given["chip"]
+    given.pop("chip", None)
     if readout_error is not None:
         first, _, second = readout_error.partition(",")
         try:

@@ -17,9 +17,8 @@ from qiskit.primitives import StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import CouplingMap
 
-from bellscope import Run
-from bellscope.backends.qiskit import device as devices
-from bellscope.backends.qiskit.device import Device, JobError
+from bellscope import Device, JobError, Run
+from bellscope.backends.jobs import notes
 from bellscope.errors import InputError
 
 
@@ -148,7 +147,7 @@ def test_a_job_that_cannot_be_reached_is_not_sent_again(run, service):
         raise ConnectionError("no network")
 
     ids = run.submit(service.device())
-    devices.notes.held_jobs.clear()
+    notes.held_jobs.clear()
     for fetch, words in [
         (offline, "no network"),
         (None, "fetch_job"),

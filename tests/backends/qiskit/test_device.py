@@ -18,22 +18,10 @@ from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
 
 from bellscope import Run
 from bellscope.backends.jobs.packing import MOST_SHOTS_IN_ALL, pack_jobs
-from bellscope.backends.qiskit import device as devices
 from bellscope.backends.qiskit.device import Device
 from bellscope.errors import InputError
 
 SURE = {"delta": 1e-6}
-
-
-def execute(run, device):
-    while run._advance():
-        devices.submit(device, run._record, run._subject)
-        assert devices.collect(device, run._record, wait=True) == 0
-    return run
-
-
-def preview(run, device):
-    return devices.preview(device, run._record, run._subject)
 
 
 def gates(qubits, *names):
@@ -54,7 +42,7 @@ def gates(qubits, *names):
 def test_a_state_on_aer(options):
     paulis = truth.labels(3)[1:]
     run = Run.plan("state", truth.tilted(), paulis, epsilon=0.25, **SURE, **options)
-    result = execute(run, Device(AerSampler(seed=3))).estimate()
+    result = run.execute(Device(AerSampler(seed=3))).estimate()
     truth.assert_within(result, truth.expectations(truth.tilted(), paulis), 0.25)
 
 
@@ -64,14 +52,14 @@ def test_a_channel_on_aer(method):
     true = truth.entries(truth.twisted(), names)
     assert true.min() < -0.4 and true.max() > 0.4
     run = Run.plan("channel", truth.twisted(), names, epsilon=0.25, method=method, **SURE)
-    truth.assert_within(execute(run, Device(AerSampler())).estimate(), true, 0.25)
+    truth.assert_within(run.execute(Device(AerSampler())).estimate(), true, 0.25)
 
 
 def test_a_swap_is_not_a_relabelling_on_a_fake_device():
     run = Run.plan(
         "channel", gates(2, ("swap", 0, 1)), ["XI -> IX", "XI -> XI"], epsilon=0.2, **SURE
     )
-    result = execute(run, Device(RuntimeSampler(FakeManilaV2()))).estimate()
+    result = run.execute(Device(RuntimeSampler(FakeManilaV2()))).estimate()
     # Three gates of 1% error leave the swap within 0.1 of a perfect one.
     assert np.abs(result.columns.value - [1, 0]).max() <= 0.2 + 0.1
 
@@ -81,7 +69,7 @@ def test_calibrated_intervals_hold_on_a_fake_device():
     subject, paulis = gates(2, ("x", 0), ("rx", 2.0, 1)), ["ZI", "IY", "IZ", "ZY", "XI"]
     run = Run.plan("state", subject, paulis, epsilon=0.1, method="two-copy", **SURE)
     device = Device(RuntimeSampler(FakeManilaV2()), layout=[2, 1, 3, 0])
-    result = execute(run, device).estimate()
+    result = run.execute(device).estimate()
     true = truth.expectations(subject, paulis)
     assert np.all((result.columns.low - 0.005 <= true) & (true <= result.columns.high + 0.005))
     assert {tuple(note["layout"]) for note in run._record.jobs} == {(2, 1, 3, 0)}
@@ -105,7 +93,7 @@ def test_a_fixed_seed_repeats_the_run_but_no_shots_within_it(make):
     def shots():
         subject = gates(1, ("h", 0))
         run = Run.plan("state", subject, ["Z"], queries=800, calibrate=False, seed=1)
-        record = execute(run, Device(make(), max_shots=100, max_circuits=2))._record
+        record = run.execute(Device(make(), max_shots=100, max_circuits=2))._record
         return np.concatenate([piece.load() for piece in record.pieces(0, 0)]).reshape(8, 100)
 
     first = shots()
@@ -117,7 +105,7 @@ def test_aer_repeats_no_shots_between_circuits():
     # A reset in mid-circuit makes Aer simulate shot by shot.
     subject = gates(2, ("h", 0), ("cx", 0, 1), ("reset", 0), ("h", 0))
     run = Run.plan("state", subject, ["ZZ"], queries=10_000, calibrate=False, method="direct")
-    record = execute(run, Device(AerSampler(), max_shots=5000))._record
+    record = run.execute(Device(AerSampler(), max_shots=5000))._record
     shots = np.concatenate([piece.load() for piece in record.pieces(0, 0)]).ravel()
     stretches = np.lib.stride_tricks.sliding_window_view(shots, 64)
     assert len(np.unique(stretches, axis=0)) == len(stretches)
@@ -147,7 +135,7 @@ def test_many_shot_counts_take_few_jobs():
 
 def test_preview_counts_the_round_and_spends_nothing():
     run = Run.plan("state", truth.tilted(), "all", epsilon=0.2, method="two-copy")
-    shown = preview(run, Device(RuntimeSampler(FakeGuadalupeV2())))
+    shown = run.preview(Device(RuntimeSampler(FakeGuadalupeV2())))
     round_ = run._record.rounds[0]
     assert (shown.circuits, shown.shots) == (len(round_.shots), round_.shots.sum())
     assert (len(shown.qubits), shown.two_qubit_gates, shown.queries) == (6, 12, round_.queries)
@@ -158,15 +146,15 @@ def test_preview_counts_the_round_and_spends_nothing():
 def test_a_circuit_wider_than_the_device_is_refused():
     run = Run.plan("state", truth.tilted(), "all", epsilon=0.2, method="two-copy")
     with pytest.raises(InputError, match=r"take 6 qubits, but fake_manila has 5.*direct"):
-        preview(run, Device(RuntimeSampler(FakeManilaV2())))
+        run.preview(Device(RuntimeSampler(FakeManilaV2())))
     with pytest.raises(InputError, match="take 6 qubits, but the layout has 3"):
-        preview(run, Device(AerSampler(), layout=[0, 1, 2]))
+        run.preview(Device(AerSampler(), layout=[0, 1, 2]))
 
 
 def test_aer_runs_clifford_circuits_wider_than_a_state_vector():
     subject = gates(40, ("x", 39))
     run = Run.plan("state", subject, ["Z39", "Z0"], queries=100, calibrate=False, method="direct")
-    assert execute(run, Device(AerSampler())).estimate().columns.value.tolist() == [-1, 1]
+    assert run.execute(Device(AerSampler())).estimate().columns.value.tolist() == [-1, 1]
 
 
 @pytest.mark.parametrize(
@@ -182,7 +170,7 @@ def test_aer_runs_clifford_circuits_wider_than_a_state_vector():
 def test_runtime_options_that_would_spoil_the_shots_are_refused(options, name):
     run = Run.plan("channel", gates(1, ("delay", 160, 0)), "all", queries=1000)
     with pytest.raises(InputError, match=name):
-        execute(run, Device(RuntimeSampler(FakeManilaV2(), options=options)))
+        run.execute(Device(RuntimeSampler(FakeManilaV2(), options=options)))
     assert run._record.jobs == []
 
 
@@ -194,9 +182,9 @@ def test_subjects_that_a_sampler_would_get_wrong_are_refused():
         (gates(1, ("reset", 0)), StatevectorSampler(), "reset"),
     ]:
         with pytest.raises(InputError, match=words):
-            preview(Run.plan("channel", subject, "all", queries=1000), Device(sampler))
+            Run.plan("channel", subject, "all", queries=1000).preview(Device(sampler))
     run = Run.plan("channel", noisy, ["X -> X"], epsilon=0.2, calibrate=False, **SURE)
-    truth.assert_within(execute(run, Device(AerSampler())).estimate(), np.array([0.5]), 0.2)
+    truth.assert_within(run.execute(Device(AerSampler())).estimate(), np.array([0.5]), 0.2)
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,8 @@ from qiskit_ibm_runtime.decoders.result_decoder import ResultDecoder
 from qiskit_ibm_runtime.executor_sampler.prepare import prepare
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
-from bellscope import Run
+from bellscope import Device, JobError, Run
 from bellscope.backends.qiskit import ibm
-from bellscope.backends.qiskit.device import Device, JobError
 from bellscope.errors import InputError
 
 

@@ -122,5 +122,5 @@ def test_wide_gates_and_noise_on_a_density_matrix():
     ],
 )
 def test_bad_options(options):
-    with pytest.raises(InputError, match=next(iter(options))):
+    with pytest.raises(InputError, match=next(iter(options)).replace("_", "[-_]")):
         Simulator(**options)

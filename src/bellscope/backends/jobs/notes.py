@@ -8,18 +8,28 @@ import os
 import uuid
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from bellscope.arrays import Ints
+from bellscope.errors import InputError
 from bellscope.runs.record import Record
 
 Note = dict[str, Any]
 
-held_jobs: dict[str, Any] = {}
-"""The job objects that this process has sent and not yet settled, by tag."""
+
+class SentJob(NamedTuple):
+    id: str
+    handle: Any = None
+    """The provider's own object for the job, if it has one."""
+    is_local: bool = False
+    """Whether the job ends with this process."""
+
+
+held_jobs: dict[str, SentJob] = {}
+"""The jobs that this process has sent and not yet settled, by tag."""
 
 _OPEN = ("sending", "sent")
 _TOKEN = uuid.uuid4().hex[:8]
@@ -28,6 +38,11 @@ _signs_of_life: dict[Path, Any] = {}
 
 def open_notes(record: Record) -> list[Note]:
     return [note for note in record.jobs if note["state"] in _OPEN]
+
+
+def without_id(record: Record) -> list[Note]:
+    """The jobs that may or may not have been sent."""
+    return [n for n in open_notes(record) if n["id"] is None and n["tag"] not in held_jobs]
 
 
 def tagged(record: Record, tag: str) -> Note:
@@ -48,11 +63,19 @@ def unsent(record: Record) -> Ints:
     return np.maximum(wanted, 0)
 
 
-def counts(record: Record, note: Note) -> bool:
-    """Whether the job has brought shots, or still may."""
-    if note["state"] in _OPEN:
-        return not is_lost(record, note)
-    return bool(note["state"] == "collected")
+def first_job(record: Record, backend: str, layout: tuple[int, ...] | None = None) -> Note | None:
+    """The first job that brought shots or still may. Another back end or layout is refused."""
+    for note in record.jobs:
+        is_open = note["state"] in _OPEN and not is_lost(record, note)
+        if is_open or note["state"] == "collected" or "stored" in note:
+            if note["backend"] == backend and (layout is None or list(layout) == note["layout"]):
+                return note
+            qubits = f"qubits {note['layout']} of " if note["layout"] else ""
+            raise InputError(
+                f"this run is on {qubits}{note['backend']}, and shots from elsewhere would spoil "
+                "it. Go on there, or plan a new run"
+            )
+    return None
 
 
 def close(note: Note, state: str, reason: str | None = None) -> None:
@@ -78,8 +101,13 @@ def show_life(record: Record) -> str:
     return _own_name()
 
 
+def holds_local_jobs() -> bool:
+    """Whether a run in a folder waits for a job that would end with this process."""
+    return bool(_signs_of_life)
+
+
 def let_go(record: Record) -> None:
-    """Drop the job objects of settled notes, and the sign of life once none needs it."""
+    """Forget the jobs of settled notes, and release this process's lock once none needs it."""
     waiting = open_notes(record)
     for tag in {note["tag"] for note in record.jobs} - {note["tag"] for note in waiting}:
         held_jobs.pop(tag, None)

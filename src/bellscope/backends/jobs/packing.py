@@ -6,23 +6,26 @@ drifts, so nearly all shots go into jobs that hold data and calibration in the s
 """
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from bellscope.arrays import Floats, Ints
+from bellscope.errors import InputError
 
 MOST_CIRCUITS = 5_000
 MOST_SHOTS_IN_ALL = 2_000_000
-"""These bound a job's size in memory, and what is lost when one fails."""
+"""Chosen by hand, to bound a job's size in memory and what is lost when one fails."""
 
+# The rest are chosen by hand too. They trade fewer jobs against fewer circuits and less drift.
 _JOB_COST = 1_000
 """One more place in a queue is taken to be as bad as this many more circuits."""
-_RADIXES = (4, 8, 32)
-_VALUES_TRIED = 24
+_RADIXES, _VALUES_TRIED = (4, 8, 32), 24
+"""The bases in which leftover shots are split into digits, and the shot counts that are tried."""
 _MOST_LEFT_OVER = 0.05
-"""The part of any block's shots that may go into jobs without its share of the others'."""
+"""The part of any block's shots that may go into jobs that do not mix the blocks in proportion."""
 _MOST_REPEATS = 12
-"""How many times the circuits may be multiplied for that, beyond one job's worth."""
+"""The mean number of repeats of a circuit that such mixing may cost, beyond one full job."""
 _STRETCHES = 4
 """A job runs one block after another, so it is cut into stretches that each hold all blocks."""
 
@@ -31,8 +34,15 @@ _STRETCHES = 4
 class Load:
     """One job: `shots` of each of `circuits`, in this order. They may repeat."""
 
-    shots: int
+    shots: int | Ints
     circuits: Ints
+
+
+def checked_limit(name: str, given: float | None, stated: int | None = None) -> int | None:
+    """The stricter of the limit that the user has given and the one that the device states."""
+    if given is not None and not (isinstance(given, Real) and given >= 1 and given % 1 == 0):
+        raise InputError(f"{name} must be a whole number of at least 1; got {given!r}")
+    return min((int(n) for n in (given, stated) if n), default=None)
 
 
 def pack_jobs(
@@ -49,7 +59,7 @@ def pack_jobs(
     most_circuits = min(max_circuits or MOST_CIRCUITS, MOST_CIRCUITS)
     most_shots = min(max_shots or MOST_SHOTS_IN_ALL, MOST_SHOTS_IN_ALL)
     common = None if blocks is None else _common_shots(wanted, blocks, most_shots)
-    # Where no shot count suits all blocks, they can still take turns, job by job.
+    # Where no shot count suits all blocks, they can still alternate, job by job.
     least_jobs = 2 if blocks is not None and common is None else 1
     places = np.arange(len(wanted)) / len(wanted) if lateness is None else lateness
     timed: list[tuple[float, Load]] = []
@@ -60,21 +70,18 @@ def pack_jobs(
         repeat = np.arange(len(circuits)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
         circuits = circuits[np.argsort((repeat + places[circuits]) / repeats[circuits])]
         jobs = -(-len(circuits) // min(most_circuits, MOST_SHOTS_IN_ALL // shots))
-        jobs, common, offset = (
-            min(max(jobs, least_jobs), len(circuits)),
-            None,
-            0.5 / (1 + len(timed)),
-        )
-        for number, own in enumerate(np.array_split(circuits, jobs)):
+        jobs = min(max(jobs, least_jobs), len(circuits))
+        common, offset = None, 0.5 / (1 + len(timed))
+        for number, part in enumerate(np.array_split(circuits, jobs)):
             time = 0.5 if jobs == 1 else (number + (1 - offset if number % 2 else offset)) / jobs
-            timed.append((time, Load(shots, _in_stretches(own))))
+            timed.append((time, Load(shots, _in_stretches(part))))
     return [load for _, load in sorted(timed, key=lambda pair: pair[0])]
 
 
 def _in_stretches(circuits: Ints) -> Ints:
     """Block by block, forwards and then backwards, which cancels a steady drift."""
     stretches = enumerate(np.array_split(circuits, _STRETCHES))
-    return np.concatenate([np.sort(own)[:: -1 if number % 2 else 1] for number, own in stretches])
+    return np.concatenate([np.sort(part)[:: -1 if number % 2 else 1] for number, part in stretches])
 
 
 def _common_shots(wanted: Ints, blocks: Ints, most_shots: int) -> int | None:

@@ -1,44 +1,45 @@
-"""Run a plan on any Qiskit SamplerV2. Sending and collecting are separate, and safe to repeat."""
+"""Run a plan on any Qiskit SamplerV2."""
 
 from __future__ import annotations
 
-import logging
-import uuid
-import warnings
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from numbers import Integral, Real
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from bellscope.arrays import Ints
+from bellscope.backends import subjects
 from bellscope.backends.jobs import notes
-from bellscope.backends.jobs.packing import Load, pack_jobs
+from bellscope.backends.jobs.ledger import JobError, Ledger
+from bellscope.backends.jobs.notes import Note, SentJob
+from bellscope.backends.jobs.packing import Load, checked_limit, pack_jobs
+from bellscope.backends.protocol import Backend
 from bellscope.backends.qiskit import ibm, results, samplers
 from bellscope.backends.qiskit.layout import Placement, place
-from bellscope.backends.qiskit.preview import Preview, summarise
 from bellscope.backends.qiskit.quality import faulty_parts
-from bellscope.backends.qiskit.results import JobError
-from bellscope.backends.qiskit.templates import Compiler
+from bellscope.backends.qiskit.templates import Compiler, Template
+from bellscope.backends.runner import Preview, Runner
+from bellscope.backends.subjects import Subject
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
 from bellscope.formats.sources import is_a
-from bellscope.runs.record import Record
-
-__all__ = ["Device", "JobError", "Preview", "abandon", "collect", "preview", "recover", "submit"]
-
-Subject = Circuit | Callable[[float], Circuit]
-"""The gates for the slot, or for a Hamiltonian those of each time."""
-
-_log = logging.getLogger("bellscope")
+from bellscope.runs.record import Delivery, Record
 
 
-class Device:
-    """A Qiskit SamplerV2, and how to use it.
+class Device(Backend):
+    """A Qiskit SamplerV2 as a back end: the `sampler`, and how to use it.
 
-    `backend` is the sampler's own unless given. `layout` lists a physical qubit for each wire.
+    `backend` is the Qiskit backend to compile for, by default the sampler's own.
+    `layout` lists a physical qubit for each wire.
     A job holds at most `max_circuits` circuits, each with at most `max_shots` shots.
     `fetch_job` finds a job by its id in a later process; by default the backend's service does.
+
+    >>> import bellscope as bs
+    >>> from qiskit.primitives import StatevectorSampler
+    >>> bs.Device(StatevectorSampler(), max_shots=1000)
+    <Device StatevectorSampler>
     """
 
     def __init__(
@@ -58,8 +59,8 @@ class Device:
         self.backend = samplers.backend_of(sampler) if backend is None else backend
         self.layout = None if layout is None else _checked_layout(layout, self.backend)
         stated = samplers.limit_of(self.backend, "max_circuits")
-        self.max_circuits = _limit("max_circuits", max_circuits, stated)
-        self.max_shots = _limit("max_shots", max_shots, samplers.shot_limit_of(self.backend))
+        self.max_circuits = checked_limit("max_circuits", max_circuits, stated)
+        self.max_shots = checked_limit("max_shots", max_shots, samplers.shot_limit_of(self.backend))
 
     @property
     def name(self) -> str:
@@ -68,161 +69,101 @@ class Device:
     def __repr__(self) -> str:
         return f"<Device {self.name}>"
 
-
-def preview(device: Device, record: Record, subject: Subject) -> Preview:
-    """What `submit` would send now. Spends nothing."""
-    record.refresh()
-    if not notes.unsent(record).any():
-        return Preview(device.name)
-    return _Shipment(device, record, subject).preview()
+    def runner_for(self, record: Record, subject: Subject | None) -> Runner:
+        """Called by bellscope."""
+        return _SamplerLedger(self, record, subject)
 
 
-def submit(device: Device, record: Record, subject: Subject) -> list[str]:
-    """Send what the last round lacks and no job will bring. Returns the new jobs' ids."""
-    with notes.sending_lock(record):
-        for message in results.free_lost(record):
-            warnings.warn(message, stacklevel=3)
-        results.identify(record, ibm.job_finder(device.backend))
-        if doubts := results.unconfirmed(record):
-            raise JobError("\n".join(doubts))
-        if not notes.unsent(record).any():
-            return []
-        shipment = _Shipment(device, record, subject)
-        _log.info("Sending %r", shipment.preview())
-        try:
-            return [shipment.send(load) for load in shipment.loads]
-        finally:
-            notes.let_go(record)
+class _SamplerLedger(Ledger):
+    def __init__(self, device: Device, record: Record, subject: Subject | None) -> None:
+        super().__init__(device.name, record)
+        self._device, self._subject = device, subject
 
+    def check_fit(self) -> None:
+        subjects.for_device(self._subject)
 
-def collect(device: Device, record: Record, wait: bool) -> int:
-    """Store the shots of finished jobs, and return how many jobs still wait.
+    def pack(self, wanted: Ints) -> tuple[list[Load], Preview]:
+        device, round_ = self._device, self.record.rounds[-1]
+        owners = np.repeat(np.arange(len(round_.blocks)), np.diff(round_.starts))
+        blocks = np.unique(owners[wanted > 0]).tolist()
+        self._placement, self._templates = self._compile(blocks)
+        circuits = [template.circuit for template in self._templates.values()]
+        fitting = ibm.circuit_limit(device.sampler, device.backend, circuits)
+        limits = checked_limit("max_circuits", device.max_circuits, fitting), device.max_shots
+        if samplers.repeats_in_each_pub(device.sampler):
+            parts = (wanted * (owners == block) for block in blocks)
+            loads = [load for part in parts for load in pack_jobs(part, *limits)]
+        elif self.record.setup.calibrate:
+            loads = pack_jobs(wanted, *limits, owners, np.argsort(round_.order) / len(wanted))
+        else:
+            loads = pack_jobs(wanted, *limits)
+        return loads, replace(
+            self.summary(wanted, len(loads)),
+            qubits=self._placement.qubits,
+            depth=max(circuit.depth() for circuit in circuits),
+            two_qubit_gates=max(circuit.num_nonlocal_gates() for circuit in circuits),
+            subject_swaps=max(template.subject_swaps for template in self._templates.values()),
+        )
 
-    A job that failed frees its circuits, and raises `JobError` once the others are stored.
-    """
-    return results.gather(record, _fetcher(device), ibm.job_finder(device.backend), wait)
-
-
-def recover(device: Device, record: Record, job_id: str) -> None:
-    """Store a finished job whose id a crash kept from being noted, or that was abandoned."""
-    results.take_found(record, _fetcher(device), job_id)
-
-
-def abandon(record: Record, job_id: str | None = None) -> None:
-    """Stop waiting for a job, by default one whose id was never noted. It is not cancelled."""
-    with notes.sending_lock(record), record.editing():
-        waiting = notes.open_notes(record)
-        chosen = [note for note in waiting if note["id"] == job_id]
-        if not chosen:
-            ids = ", ".join(note["id"] for note in waiting if note["id"]) or "none"
-            raise InputError(f"this run waits for no such job. The ids that it waits for: {ids}")
-        for note in chosen:
-            notes.close(note, "abandoned")
-
-
-class _Shipment:
-    """The unsent part of the last round, compiled and shared among jobs."""
-
-    def __init__(self, device: Device, record: Record, subject: Subject) -> None:
-        times = {block.time for block in record.rounds[-1].blocks}
+    def _compile(self, numbers: list[int]) -> tuple[Placement, dict[int, Template]]:
+        """Place the last round on the device, and compile those of its blocks."""
+        device, setup, blocks = self._device, self.record.setup, self.record.rounds[-1].blocks
+        subject, times = subjects.for_device(self._subject), {block.time for block in blocks}
         longest = max(time or 0.0 for time in times)
         at = {time: subject(time or longest) if callable(subject) else subject for time in times}
         for circuit in at.values():
             samplers.check_fit(device.sampler, device.backend, circuit)
-        self._device, self._record = device, record
-        self._number, self._round = len(record.rounds), record.rounds[-1]
-        wanted = notes.unsent(record)
         target = None if device.backend is None else device.backend.target
-        self._placement = _placement(device, record, at[longest or None], target)
-        question = record.setup
-        one_use = question.equal_copies or len(self._placement.qubits) == question.width
-        fresh = one_use and not question.choi
-        compilers = {
-            time: Compiler(target, self._placement, own, fresh) for time, own in at.items()
-        }
-        owners = np.repeat(np.arange(len(self._round.blocks)), np.diff(self._round.starts))
-        blocks = np.unique(owners[wanted > 0]).tolist()
-        self._templates = {
-            j: compilers[self._round.blocks[j].time].compile(self._round.blocks[j]) for j in blocks
-        }
-        circuits = (template.circuit for template in self._templates.values())
-        fitting = ibm.circuit_limit(device.sampler, device.backend, circuits)
-        limits = _limit("max_circuits", device.max_circuits, fitting), device.max_shots
-        if samplers.repeats_in_each_pub(device.sampler):
-            parts = (wanted * (owners == block) for block in blocks)
-            self.loads = [load for part in parts for load in pack_jobs(part, *limits)]
-        elif question.calibrate:
-            lateness = np.argsort(self._round.order) / len(wanted)
-            self.loads = pack_jobs(wanted, *limits, owners, lateness)
-        else:
-            self.loads = pack_jobs(wanted, *limits)
+        placement = _placement(device, self.record, at[longest or None], target)
+        fresh = not setup.choi and (setup.equal_copies or len(placement.qubits) == setup.width)
+        compilers = {time: Compiler(target, placement, gates, fresh) for time, gates in at.items()}
+        return placement, {j: compilers[blocks[j].time].compile(blocks[j]) for j in numbers}
 
-    def preview(self) -> Preview:
-        qubits, templates = self._placement.qubits, self._templates.values()
-        return summarise(self._device.name, self._round, qubits, self.loads, templates)
-
-    def send(self, load: Load) -> str:
-        """Note the intent, send the job, then note its id: a crash never hides a paid job."""
-        device, record, tag = self._device, self._record, uuid.uuid4().hex[:15]
-        sampler, pubs = samplers.reseeded(device.sampler, len(record.jobs)), self._pubs(load, tag)
-        is_local = samplers.runs_in_process(sampler)
-        with ibm.tagging(sampler, tag) as job_tag:
-            with record.editing():
-                record.jobs.append(self._note(load, tag, job_tag, is_local))
-            try:
-                job = notes.held_jobs[tag] = sampler.run(pubs, shots=load.shots)
-            except Exception as error:
-                return self._id_despite(error, tag, is_local)
-        job_id = str(job.job_id())
-        is_local = device.fetch_job is None and is_a(job, "qiskit", "PrimitiveJob")
-        try:
-            with record.editing():
-                process = notes.show_life(record) if is_local else None
-                notes.tagged(record, tag).update(id=job_id, state="sent", process=process)
-        except InputError as error:
-            raise JobError(f"job {job_id} was sent; keep its id for `recover`. {error}") from error
-        return job_id
-
-    def _id_despite(self, error: Exception, tag: str, is_local: bool) -> str:
-        """The id of a job that arrived although sending it raised. Otherwise a `JobError`."""
-        record = self._record
-        # Even a refusal may answer the runtime's second try, after the first one got through.
-        results.identify(record, ibm.job_finder(self._device.backend))
-        if job_id := notes.tagged(record, tag)["id"]:
-            return str(job_id)
-        reason = ibm.refusal(error)
-        if not (reason or is_local or samplers.was_refused(error)):
-            doubt = results.unconfirmed(record)[0]
-            raise JobError(f"sending broke off ({error!r}), so {doubt}") from error
-        reason = reason or str(error)
-        with record.editing():
-            notes.close(notes.tagged(record, tag), "failed", reason)
-        raise JobError(f"the sampler refused a job, which cost nothing: {reason}") from error
-
-    def _pubs(self, load: Load, tag: str) -> list[tuple[Any, Any]]:
-        pubs = []
-        for block, rows in results.by_block(self._round, load.circuits):
+    def send(self, load: Load, tag: str) -> str:
+        sampler, pubs = samplers.reseeded(self._device.sampler, len(self.record.jobs)), []
+        for block, rows in results.by_block(self.record.rounds[-1], load.circuits):
             circuit = self._templates[block].circuit.copy()
             circuit.metadata = {results.TAG_KEY: tag}
             pubs.append((circuit, self._templates[block].angles(rows)))
-        return pubs
 
-    def _note(self, load: Load, tag: str, job_tag: str | None, is_local: bool) -> notes.Note:
+        def run() -> SentJob:
+            job = sampler.run(pubs, shots=load.shots)
+            is_local = self._device.fetch_job is None and is_a(job, "qiskit", "PrimitiveJob")
+            return SentJob(str(job.job_id()), job, is_local)
+
         couplers = self._placement.couplers
-        return {
-            "tag": tag,
-            "job_tag": job_tag,
-            "id": None,
-            "state": "sending",
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            "process": notes.show_life(self._record) if is_local else None,
-            "backend": self._device.name,
+        where = {
             "layout": list(self._placement.qubits),
             "couplers": None if couplers is None else [list(pair) for pair in couplers],
-            "round": self._number,
-            "shots": load.shots,
-            "circuits": load.circuits.tolist(),
         }
+        is_local = samplers.runs_in_process(sampler)
+        with ibm.tagging(sampler, tag) as job_tag:
+            return self.dispatch(load, tag, run, is_local, job_tag=job_tag, **where)
+
+    def refusal(self, error: Exception) -> str | None:
+        return ibm.refusal(error) or (str(error) if samplers.was_refused(error) else None)
+
+    def find(self, job_tag: str) -> list[str]:
+        return ibm.tagged_jobs(self._device.backend, job_tag)
+
+    def fetch(self, job_id: str, handle: Any, wait: bool) -> Any:
+        if handle is None:
+            device = self._device
+            fetch_job = device.fetch_job or samplers.look_up(device.backend, "service.job")
+            if fetch_job is None:
+                raise JobError(
+                    f"job {job_id} was sent by another process, and this device cannot look jobs "
+                    "up. Give it one that can, as Device(sampler, fetch_job=service.job)"
+                )
+            handle = fetch_job(job_id)
+        return results.result_of(handle, job_id, wait)
+
+    def read(self, result: Any, note: Note) -> list[Delivery]:
+        return results.deliveries_of(self.record.rounds[note["round"] - 1], note, result)
+
+    def may_belong(self, result: Any, note: Note) -> bool:
+        tag = results.tag_of(result)
+        return bool(note["state"] == "sending" if tag is None else note["tag"] == tag)
 
 
 def _placement(device: Device, record: Record, subject: Circuit, target: Any) -> Placement:
@@ -230,13 +171,13 @@ def _placement(device: Device, record: Record, subject: Circuit, target: Any) ->
     widest = max(
         record.rounds[-1].blocks, key=lambda block: (block.wires, block.choi, block.copies)
     )
-    advice = ', or one copy at a time with method="direct"' if widest.copies == 2 else ""
+    advice = ", or one copy at a time with --method direct" if widest.copies == 2 else ""
     if widest.wires > (width := samplers.width_of(device.backend) or widest.wires):
         raise InputError(
             f"the circuits take {widest.wires} qubits, but {device.name} has {width}. "
             f"Use a larger device{advice}"
         )
-    earlier = next((note for note in record.jobs if notes.counts(record, note)), None)
+    earlier = notes.first_job(record, device.name, device.layout)
     layout = device.layout if earlier is None else tuple(earlier["layout"])
     if layout is not None and len(layout) < widest.wires:
         raise InputError(
@@ -244,17 +185,8 @@ def _placement(device: Device, record: Record, subject: Circuit, target: Any) ->
         )
     if earlier is None:
         return place(target, widest, subject, layout, faulty_parts(device.backend))
-    if earlier["backend"] != device.name or device.layout not in (None, layout):
-        raise InputError(
-            f"this run is on qubits {earlier['layout']} of {earlier['backend']}, and its shots "
-            "describe only those. Go on there, or plan a new run"
-        )
     couplers = earlier["couplers"]
     return Placement(tuple(earlier["layout"]), couplers and tuple((a, b) for a, b in couplers))
-
-
-def _fetcher(device: Device) -> results.Fetch:
-    return device.fetch_job or samplers.job_fetcher(device.backend)
 
 
 def _check_sampler(sampler: Any) -> None:
@@ -274,10 +206,3 @@ def _checked_layout(layout: Iterable[int], backend: Any) -> tuple[int, ...]:
     if (width := samplers.width_of(backend)) and max(qubits) >= width:
         raise InputError(f"layout names qubit {max(qubits)}, but {backend.name} has {width} qubits")
     return tuple(map(int, qubits))
-
-
-def _limit(name: str, given: float | None, stated: int | None) -> int | None:
-    """The stricter of the user's limit and the backend's."""
-    if given is not None and not (isinstance(given, Real) and given >= 1 and given % 1 == 0):
-        raise InputError(f"{name} must be a whole number of at least 1; got {given!r}")
-    return min((int(n) for n in (given, stated) if n), default=None)

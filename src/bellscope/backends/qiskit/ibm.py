@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ _RUNTIME = "qiskit_ibm_runtime"
 _HTTP_TIMEOUTS = (408, 499)
 
 _MOST_TAGS = 8
+"""IBM's limit on the tags of a job."""
 _tagging = threading.Lock()
 
 # The figures of the "Job limits" guide of IBM Quantum.
@@ -57,19 +58,15 @@ def tagging(sampler: Any, tag: str) -> Iterator[str | None]:
             environment.job_tags = users_tags
 
 
-def job_finder(backend: Any) -> Callable[[str], list[str]]:
-    """Maps a tag to the ids of the jobs that bear it, oldest first."""
-
-    def find(job_tag: str) -> list[str]:
-        list_jobs = look_up(backend, "service.jobs")
-        if list_jobs is None:
-            return []
-        # Unless told, a service with several instances searches the one that it used last.
-        instance = look_up(backend, "_instance")
-        jobs = list_jobs(job_tags=[job_tag], **({"instance": instance} if instance else {}))
-        return [str(job.job_id()) for job in reversed(jobs)]
-
-    return find
+def tagged_jobs(backend: Any, job_tag: str) -> list[str]:
+    """The ids of the jobs that bear a tag, oldest first."""
+    list_jobs = look_up(backend, "service.jobs")
+    if list_jobs is None:
+        return []
+    # Unless told, a service with several instances searches the one that it used last.
+    instance = look_up(backend, "_instance")
+    jobs = list_jobs(job_tags=[job_tag], **({"instance": instance} if instance else {}))
+    return [str(job.job_id()) for job in reversed(jobs)]
 
 
 def circuit_limit(sampler: Any, backend: Any, circuits: Iterable[Any]) -> int | None:
@@ -93,7 +90,7 @@ def _instructions_per_qubit(circuit: Any, decoupled: bool) -> int:
     idle = _DECOUPLING if decoupled else 0
     for step in circuit.data:
         is_joint = len(step.qubits) > 1
-        own = _INSTRUCTIONS.get(step.name, _TWO_QUBIT_GATE if is_joint else _ONE_QUBIT_GATE)
+        cost = _INSTRUCTIONS.get(step.name, _TWO_QUBIT_GATE if is_joint else _ONE_QUBIT_GATE)
         for qubit in step.qubits:
-            counts[qubit] += own + idle * is_joint
+            counts[qubit] += cost + idle * is_joint
     return _INITIALISATION + max(counts.values()) + idle

@@ -19,13 +19,15 @@ from bellscope.runs.blocks import Block
 
 Pair = tuple[int, int]
 
+# These weights are chosen by hand. They only rank layouts.
 _GATES_TO_A_HOP = 60
 """A swap there and back is six gates. They count tenfold, since no calibration removes them."""
 _SUBJECT_APART, _PAIR_APART = 1e9, 1e6
 """Swaps in the subject change what is learned. Those between a pair's halves are calibrated."""
 _TOGETHER = 0.02
-"""A slight pull between wires that share no gate, since a later round may entangle them."""
+"""A slight attraction between wires that share no gate, since a later round may entangle them."""
 _BEAM = 1024
+"""The partial layouts that the search keeps: more find better ones, and take longer."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class _Chip:
 
 
 def _interactions(block: Block, subject: Circuit) -> tuple[Floats, Floats, list[Pair]]:
-    """The gates between wires, the cost of two not being neighbours, and the foremost pairs."""
+    """The gates between wires, the cost of two not being neighbours, and the Bell pairs."""
     gates, apart = np.zeros((2, block.wires, block.wires))
     span = block.wires // block.copies
     measured = [(k, span + k) for k in range(span)] if block.copies == 2 else []
@@ -142,15 +144,15 @@ def _beam(
     """Seat each unit of wires in turn, keeping the cheapest partial layouts. Gives the cost too."""
     layouts = np.full((1, len(gates)), -1)
     taken, costs = np.zeros((1, chip.size), bool), np.zeros(1)
-    own = chip.qubit_errors[seats].sum(axis=1) + chip.errors[seats[:, 0], seats[:, -1]]
+    seat_errors = chip.qubit_errors[seats].sum(axis=1) + chip.errors[seats[:, 0], seats[:, -1]]
     waiting, seated = units.tolist(), np.zeros(len(gates), bool)
     while waiting:
-        pull = (gates + apart) @ seated
+        attraction = (gates + apart) @ seated
         # The subject's wires are seated before all others, which could get in their way.
-        pull += (apart.max(axis=1) >= _SUBJECT_APART) * _SUBJECT_APART / 2
-        unit = max(waiting, key=lambda wires: float(pull[wires].sum()))
+        attraction += (apart.max(axis=1) >= _SUBJECT_APART) * _SUBJECT_APART / 2
+        unit = max(waiting, key=lambda wires: float(attraction[wires].sum()))
         waiting.remove(unit)
-        options = np.where(taken[:, seats].any(axis=2), np.inf, costs[:, None] + own)
+        options = np.where(taken[:, seats].any(axis=2), np.inf, costs[:, None] + seat_errors)
         for wire, qubits in zip(unit, seats.T, strict=True):
             for other in np.flatnonzero(seated & (gates[wire] > 0)):
                 between = np.ix_(layouts[:, other], qubits)

@@ -12,12 +12,12 @@ Faulty = Collection[tuple[int, ...]]
 """The qubits, alone or in pairs, that a backend flags as not operational."""
 
 _DEAD = 0.5
-"""IBM reports an error of 1 for a gate that is out of order."""
-_UNREPORTED = 0.5
-"""A part with no figure, among others that have one, is used last."""
-_LEAST_ERROR = 1e-4
+"""IBM reports an error of 1 for a gate that is out of order. Half of that is chosen by hand."""
+_UNREPORTED, _LEAST_ERROR = 0.5, 1e-4
+"""Chosen by hand, so that a part with no figure is used last and no coupler is free."""
 _PULSES = ("sx", "x")
 _PULSES_TO_A_READOUT = 4
+"""The pulses that a qubit gets for each readout: two layers of two, as a guess at a circuit."""
 
 
 def faulty_parts(backend: Any) -> Faulty:

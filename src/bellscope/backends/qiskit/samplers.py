@@ -1,7 +1,6 @@
 """What the SamplerV2 interface leaves open, and Qiskit's samplers each do in their own way."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ from bellscope.circuits.noise import NOISE
 from bellscope.errors import InputError
 from bellscope.formats.sources import is_a
 
-_OWN_TWIRL = "rewrites the subject's gates and rounds the shots up, and bellscope twirls by itself"
+_TWIRLS = "rewrites the subject's gates and rounds the shots up, and bellscope twirls by itself"
 _NOT_BITS = "gives no bits"
 _NEEDED_OPTIONS = {
-    "twirling.enable_gates": (False, _OWN_TWIRL),
-    "twirling.enable_measure": (False, _OWN_TWIRL),
+    "twirling.enable_gates": (False, _TWIRLS),
+    "twirling.enable_measure": (False, _TWIRLS),
     "execution.meas_type": ("classified", _NOT_BITS),
     "execution.init_qubits": (True, "starts each shot where the last one ended"),
     "run_options.meas_level": (2, _NOT_BITS),
@@ -63,11 +62,6 @@ def width_of(backend: Any) -> int | None:
     return limit_of(backend, "num_qubits")
 
 
-def job_fetcher(backend: Any) -> Callable[[str], Any] | None:
-    fetch: Callable[[str], Any] | None = look_up(backend, "service.job")
-    return fetch
-
-
 def runs_in_process(sampler: Any) -> bool:
     """Whether the sampler is known to keep its jobs in this process only."""
     home = getattr(sampler.run, "__module__", None) or ""
@@ -110,22 +104,22 @@ def repeats_in_each_pub(sampler: Any) -> bool:
 
 
 def reseeded(sampler: Any, job_number: int) -> Any:
-    """The sampler, or a copy whose seed is this job's own: shots that repeat are worth nothing."""
+    """The sampler, or a copy whose seed is this job's own: repeated shots tell nothing new."""
     seed = _seed_of(sampler)
     if seed is None:
         return sampler
     rng = np.random.default_rng([int(np.random.default_rng(seed).integers(1 << 62)), job_number])
-    own, twin = int(rng.integers(1, 1 << 48)), copy.copy(sampler)
+    job_seed, twin = int(rng.integers(1, 1 << 48)), copy.copy(sampler)
     fields = vars(twin)
     for name in fields.keys() & {"options", "_options"}:
         fields[name] = copy.deepcopy(fields[name])
     if "_seed" in fields:
         # Given a number, StatevectorSampler starts from it again for every row of angles.
-        fields["_seed"] = rng if is_a(sampler, "qiskit", "StatevectorSampler") else own
+        fields["_seed"] = rng if is_a(sampler, "qiskit", "StatevectorSampler") else job_seed
     elif hasattr(look_up(twin, "options"), "seed_simulator"):
-        twin.options.seed_simulator = own
+        twin.options.seed_simulator = job_seed
     elif look_up(twin, "options.simulator") is not None:
-        twin.options.simulator.seed_simulator = own
+        twin.options.simulator.seed_simulator = job_seed
     if _seed_of(twin) == seed:
         raise InputError(
             "this sampler has a fixed seed that bellscope cannot vary, so every job would repeat "

@@ -21,7 +21,7 @@ TYPICAL: dict[str, Any] = {
     "drift": 0.3,
     "register_mismatch": 0.1,
 }
-"""Sizes like those of a superconducting chip of today."""
+"""Chosen by hand, to be like a superconducting chip of today."""
 
 _RATES = ("damping", "dephasing", "pair_dephasing", "drift")
 _ANGLES = ("overrotation", "readout_tilt", "register_mismatch")
@@ -61,7 +61,7 @@ class Faults:
     drift: float = 0.0
     """The part by which `readout_error` grows from a round's first circuit to its last."""
     register_mismatch: float = 0.0
-    """The angle by which the second register's |0>, and the subject on it, are turned about X."""
+    """The angle by which the second register's |0>, and the subject on it, are rotated about X."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -71,14 +71,14 @@ class Faults:
             up, down = self.readout_error
         except (TypeError, ValueError):
             raise InputError(
-                "readout_error must be two probabilities, of reading 1 for 0 and 0 for 1, "
+                "--readout-error must be two probabilities, of reading 1 for 0 and 0 for 1, "
                 f"not {self.readout_error!r}"
             ) from None
         chances = _checked("readout_error", up), _checked("readout_error", down)
         object.__setattr__(self, "readout_error", chances)
         seed: object = self.seed
         if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
-            raise InputError(f"the seed must be a whole number, 0 or more, not {seed!r}")
+            raise InputError(f"--seed must be a whole number, 0 or more, not {seed!r}")
 
     @property
     def spoils_measurement(self) -> bool:
@@ -105,5 +105,5 @@ def _checked(name: str, value: object) -> float:
     else:
         fits, wanted = 0 <= number <= 1, "a probability from 0 to 1"
     if not fits:
-        raise InputError(f"{name} must be {wanted}, not {value!r}")
+        raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {value!r}")
     return number

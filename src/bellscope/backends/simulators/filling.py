@@ -1,16 +1,41 @@
 """Fill a round's waiting circuits from a simulator, as a lab would from a device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 
 from bellscope import progress
 from bellscope.arrays import Ints
+from bellscope.backends.jobs import notes
+from bellscope.backends.runner import Preview, Runner
 from bellscope.backends.simulators.loaded import Loaded
 from bellscope.runs.record import Delivery, Record
 
-_SHOTS_AT_ONCE = 1 << 22
-_BYTES_TO_A_BATCH = 1 << 26
+_SHOTS_AT_ONCE, _BITS_AT_ONCE, _BYTES_TO_A_BATCH = 1 << 22, 1 << 28, 1 << 26
+"""Chosen by hand, to bound the memory in use and the work that a kill loses."""
+
+
+class Filler(Runner):
+    """The simulators' runner. Simulated shots cost nothing, so it keeps no notes of jobs."""
+
+    def __init__(self, record: Record, load: Callable[[], Loaded], seed: int | None) -> None:
+        super().__init__("the simulator", record)
+        self._load, self._seed = cache(load), seed
+
+    def check_fit(self) -> None:
+        self._load()
+
+    def preview(self) -> Preview:
+        self.check_fit()
+        missing = self.record.missing()
+        return self.summary(missing, jobs=int(missing.any()))
+
+    def submit(self) -> list[str]:
+        if self.record.missing().any():
+            notes.first_job(self.record, self.name)
+            fill_round(self.record, self._load(), self._seed)
+        return []
 
 
 def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
@@ -39,8 +64,9 @@ def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
 
     with progress.task(f"Simulating round {index + 1}", int(missing.sum())) as advance:
         for number, block in enumerate(round_.blocks):
-            own = missing[round_.starts[number] : round_.starts[number + 1]]
-            for rows, counts in _portions(own, min(_SHOTS_AT_ONCE, (1 << 28) // block.wires)):
+            wanted = missing[round_.starts[number] : round_.starts[number + 1]]
+            size = min(_SHOTS_AT_ONCE, _BITS_AT_ONCE // block.wires)
+            for rows, counts in _portions(wanted, size):
                 late = lateness[round_.starts[number] + rows]
                 shots = simulator.sample(block, rows, counts, rng, late)
                 waiting.append(Delivery(number, rows, counts, shots))
@@ -55,5 +81,5 @@ def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
 def _portions(counts: Ints, size: int) -> Iterator[tuple[Ints, Ints]]:
     edges = np.concatenate([[0], np.cumsum(counts)])
     for low in range(0, edges[-1], size):
-        own = np.diff(np.clip(edges, low, low + size))
-        yield np.flatnonzero(own), own[own > 0]
+        portion = np.diff(np.clip(edges, low, low + size))
+        yield np.flatnonzero(portion), portion[portion > 0]

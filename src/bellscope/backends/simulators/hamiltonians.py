@@ -1,70 +1,48 @@
-"""Put a Hamiltonian, or a function from a time to a circuit, into a plan's slot."""
+"""Simulate the evolution under a Hamiltonian that is given as an operator."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 import numpy as np
 
 from bellscope.arrays import Complexes
+from bellscope.backends.simulators import limits
 from bellscope.backends.simulators.coherent import check_coherent
 from bellscope.backends.simulators.exact import MixedCopy, PureCopy
+from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.loaded import Copy, Loaded
-from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
-from bellscope.circuits.gates import Circuit
-from bellscope.errors import InputError
 from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliSum
-
-MAX_EXACT_QUBITS = 10
-
-
-def load_circuits(
-    simulator: Simulator, circuit_at: Callable[[float], Circuit], qubits: int
-) -> Loaded:
-    def at(time: float) -> Copy:
-        if not simulator.is_coherent:
-            return simulator.load(circuit_at(time), True).copy((), time)
-        simulator.check_exact(circuit_at(time), True)
-        return simulator.exact_copy(circuit_at(time), True)
-
-    return _timed(simulator, qubits, lambda: at)
+from bellscope.runs.blocks import Block
 
 
-def load_operator(simulator: Simulator, operator: PauliSum, method: str) -> Loaded:
-    """Check that the evolution can be simulated for this method."""
+def load_operator(faults: Faults, operator: PauliSum, blocks: Iterable[Block]) -> Loaded:
+    """Check that the evolution can be simulated in circuits like those of `blocks`."""
     qubits = operator.paulis.qubits
-    if simulator.noise or simulator.decays:
-        _check(qubits, MAX_MIXED_WIDTH // 2, "with decay")
-        return _timed(simulator, qubits, lambda: _decaying(simulator, operator))
-    if method == "chebyshev":
-        _check(qubits, MAX_PURE_WIDTH // 2, "for two copies")
-    if method == "prepare-measure":
-        _check(qubits, MAX_EXACT_QUBITS, "with no reference qubits")
-    if qubits <= MAX_EXACT_QUBITS:
-        return _timed(simulator, qubits, lambda: _unitary(operator))
-    check_coherent(qubits * simulator.is_coherent, MAX_EXACT_QUBITS)
+    check = partial(limits.check_qubits, "Hamiltonian", qubits)
+
+    def loaded(prepare: Callable[[], Callable[[float], Copy]]) -> Loaded:
+        """`prepare` does the work that all times share, once the first is sampled."""
+        shared = cache(prepare)
+        return Loaded(faults, qubits, True, lambda _, time: shared()(time or 0.0))
+
+    if faults.noise or faults.decays:
+        check(limits.MAX_MIXED_WIDTH // 2, "with decay")
+        return loaded(lambda: _decaying(faults, operator))
+    for block in (block for block in blocks if block.source == "subject"):
+        if block.copies == 2:
+            check(limits.MAX_PURE_WIDTH // 2, "for two copies")
+        if block.inputs is not None:
+            check(limits.MAX_EXACT_QUBITS, "with no reference qubits")
+    if qubits <= limits.MAX_EXACT_QUBITS:
+        return loaded(lambda: _unitary(operator))
+    check_coherent(qubits * faults.is_coherent, limits.MAX_EXACT_QUBITS)
     from bellscope.backends.simulators.chain import Chain
 
     chain = Chain(operator)
-    return _timed(simulator, qubits, lambda: chain.at)
-
-
-def _timed(
-    simulator: Simulator, qubits: int, prepare: Callable[[], Callable[[float], Copy]]
-) -> Loaded:
-    """`prepare` does the work that all times share, and is called when the first is sampled."""
-    shared = cache(prepare)
-    return Loaded(simulator, qubits, True, lambda _, time: shared()(time or 0.0))
-
-
-def _check(qubits: int, most: int, case: str) -> None:
-    if qubits > most:
-        raise InputError(
-            f"this Hamiltonian has {qubits} qubits, and {case} the built-in simulators take at "
-            f"most {most}. Use fewer, or plan the run and measure its circuits elsewhere"
-        )
+    return loaded(lambda: chain.at)
 
 
 def _unitary(operator: PauliSum) -> Callable[[float], Copy]:
@@ -77,16 +55,16 @@ def _unitary(operator: PauliSum) -> Callable[[float], Copy]:
     return at
 
 
-def _decaying(simulator: Simulator, operator: PauliSum) -> Callable[[float], Copy]:
+def _decaying(faults: Faults, operator: PauliSum) -> Callable[[float], Copy]:
     from scipy.linalg import expm
 
     qubits, matrix = operator.paulis.qubits, matrix_of_sum(operator)
     one = np.eye(len(matrix))
     lindbladian: Complexes = -1j * (np.kron(matrix, one) - np.kron(one, matrix.T))
     x, z = np.array([[0, 1], [1, 0]]), np.diag([1, -1])
-    jumps = [(simulator.damping, np.triu(x)), (simulator.dephasing / 2, z)]
-    jumps += [(simulator.noise / 3, pauli) for pauli in (x, x @ z, z)]
-    for rate, small in [*jumps, (simulator.pair_dephasing, np.kron(z, z))]:
+    jumps = [(faults.damping, np.triu(x)), (faults.dephasing / 2, z)]
+    jumps += [(faults.noise / 3, pauli) for pauli in (x, x @ z, z)]
+    for rate, small in [*jumps, (faults.pair_dephasing, np.kron(z, z))]:
         for before in 1 << np.arange(qubits + 1 - len(small) // 2 if rate else 0):
             jump = np.kron(np.kron(np.eye(before), small), np.eye(len(one) // before // len(small)))
             loss = jump.T @ jump / 2

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+from bellscope.backends import subjects
+from bellscope.backends.runner import Runner
+from bellscope.backends.simulators import limits
 from bellscope.backends.simulators.coherent import MAX_COHERENT_WIRES, check_coherent
 from bellscope.backends.simulators.exact import MixedCopy, PureCopy
 from bellscope.backends.simulators.faults import TYPICAL, Faults
+from bellscope.backends.simulators.filling import Filler
+from bellscope.backends.simulators.hamiltonians import load_operator
+from bellscope.backends.simulators.limits import MAX_MIXED_WIDTH, MAX_PURE_WIDTH
 from bellscope.backends.simulators.loaded import Copy, Loaded
 from bellscope.backends.simulators.stabilizer import CliffordCopy
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
@@ -19,22 +25,66 @@ from bellscope.circuits.slots import copy_gates
 from bellscope.circuits.states import GivenState
 from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError
-from bellscope.paulis.lists import MAX_QUBITS
+from bellscope.paulis.lists import MAX_QUBITS, PauliSum
+from bellscope.runs.record import Record
+from bellscope.runs.setup import Kind
 
-MAX_PURE_WIDTH = 14
-MAX_MIXED_WIDTH = 10
-MAX_MIXED_WORK = 1 << 35
-"""Gates times entries of the density matrix: a few minutes."""
+__all__ = ["MAX_MIXED_WIDTH", "MAX_PURE_WIDTH", "Simulator"]
 
 
 @dataclass(frozen=True)
 class Simulator(Faults):
-    """A simulated device. A depolarising chance is that of a Pauli other than the identity."""
+    """A simulated device, which is perfect by default. `seed` fixes its shots.
+
+    The subject has `noise`, and a Hamiltonian also the rates `damping`, `dephasing` and
+    `pair_dephasing`. The chip has the error probabilities `init_error`, `gate_error`,
+    `one_qubit_error`, `idle_error`, `crosstalk`, `readout_error` and `correlated_readout`; the
+    angles `overrotation`, `readout_tilt` and `register_mismatch`; and a `drift` of its readout.
+    A depolarising chance is that of a Pauli other than the identity.
+
+    >>> import bellscope as bs, stim
+    >>> chip = bs.Simulator(readout_error=(0.01, 0.04), seed=7)
+    >>> bs.learn_state(stim.Circuit("H 0"), ["X"], queries=1000, backend=chip).calibrated
+    True
+    """
 
     @classmethod
     def typical(cls, **options: Any) -> Simulator:
         """A chip with every fault at a typical size, except where `options` give another."""
         return cls(**TYPICAL | options)
+
+    def plan_defaults(self, kind: Kind, seed: int | None) -> tuple[Simulator, dict[str, Any]]:
+        """Called by bellscope: calibrate and fit only the faults that are simulated."""
+        seeded = replace(self, seed=seed) if self.seed is None else self
+        return seeded, {
+            "seed": seeded.seed,
+            "calibrate": self.spoils_measurement,
+            "equal_copies": not self.spoils_measurement,
+            "decay": kind == "hamiltonian" and bool(self.noise or self.decays),
+        }
+
+    def runner_for(self, record: Record, subject: subjects.Subject | None) -> Runner:
+        """Called by bellscope."""
+        return Filler(record, lambda: self._load_any(record, subjects.needed(subject)), self.seed)
+
+    def _load_any(self, record: Record, subject: subjects.Subject) -> Loaded:
+        if isinstance(subject, PauliSum):
+            return load_operator(self, subject, (b for r in record.rounds for b in r.blocks))
+        if self.decays:
+            raise InputError(
+                "--damping and --dephasing are rates, for a Hamiltonian given as an operator"
+            )
+        if isinstance(subject, Circuit):
+            return self.load(subject, record.setup.kind != "state")
+
+        def copy_at(_: object, time: float | None) -> Copy:
+            circuit = subject(time or 0.0)
+            if not self.is_coherent:
+                return self.load(circuit, True).copy((), time)
+            self._check_exact(circuit, True)
+            return self._exact_copy(circuit, True)
+
+        return Loaded(self, record.setup.qubits, True, copy_at)
 
     def load(self, subject: Circuit, choi: bool) -> Loaded:
         """Check that the subject can be simulated. Its state is worked out when first sampled."""
@@ -43,8 +93,7 @@ class Simulator(Faults):
         gates, qubits = with_noise(subject.gates, self.noise), subject.qubits
         width = qubits * (2 if choi else 1)
         if first_non_clifford(gates) is None:
-            if width > MAX_QUBITS:
-                raise _too_large(subject, choi, MAX_QUBITS, "Clifford gates")
+            _check_width(subject, choi, MAX_QUBITS, "Clifford gates")
             ideal = tuple(gate for gate in gates if gate.name not in NOISE)
             if not self.is_coherent:
                 return Loaded(
@@ -57,15 +106,15 @@ class Simulator(Faults):
                 return Loaded(
                     self, qubits, choi, lambda *_: PureCopy(state_vector(steps, width)), gates
                 )
-        self.check_exact(subject, choi)
+        self._check_exact(subject, choi)
         return Loaded(
-            self, qubits, choi, lambda flipped, _: self.exact_copy(subject, choi, flipped)
+            self, qubits, choi, lambda flipped, _: self._exact_copy(subject, choi, flipped)
         )
 
     def _load_state(self, subject: GivenState) -> Loaded:
         """The state is made in one step, and is the same however the qubits start."""
-        if self.noise and subject.qubits > MAX_MIXED_WIDTH:
-            raise _too_large(subject, False, MAX_MIXED_WIDTH, "noise")
+        if self.noise:
+            _check_width(subject, False, MAX_MIXED_WIDTH, "noise")
 
         @cache
         def copy() -> Copy:
@@ -74,26 +123,25 @@ class Simulator(Faults):
 
         return Loaded(self, subject.qubits, False, lambda *_: copy())
 
-    def check_exact(self, subject: Circuit, choi: bool) -> None:
+    def _check_exact(self, subject: Circuit, choi: bool) -> None:
         steps, width = self._steps(subject, choi), subject.qubits * (2 if choi else 1)
-        too_large, reason = partial(_too_large, subject, choi), "coherent faults"
+        reason = "coherent faults"
         if obstacle := first_non_clifford(subject.gates):
             reason = (
                 f"a step that is neither a Clifford gate nor Pauli noise ({describe(obstacle)})"
             )
         if all(map(is_unitary, steps)):
-            if width > MAX_PURE_WIDTH:
-                raise too_large(MAX_PURE_WIDTH, reason)
-        elif width > MAX_MIXED_WIDTH:
-            raise too_large(MAX_MIXED_WIDTH, f"noise or resets and {reason}")
-        elif len(steps) * 4**width > MAX_MIXED_WORK:
+            _check_width(subject, choi, MAX_PURE_WIDTH, reason)
+            return
+        _check_width(subject, choi, MAX_MIXED_WIDTH, f"noise or resets and {reason}")
+        if len(steps) * 4**width > limits.MAX_MIXED_WORK:
             raise InputError(
                 f"{len(steps):,} gates and noise steps are too many to simulate on this mixed "
-                f"state: the limit at its size is {MAX_MIXED_WORK // 4**width:,}. Shorten the "
-                "circuit, or leave out the noise"
+                f"state: the limit at its size is {limits.MAX_MIXED_WORK // 4**width:,}. "
+                "Shorten the circuit, or leave out the noise"
             )
 
-    def exact_copy(self, subject: Circuit, choi: bool, flipped: tuple[int, ...] = ()) -> Copy:
+    def _exact_copy(self, subject: Circuit, choi: bool, flipped: tuple[int, ...] = ()) -> Copy:
         """A state vector or density matrix, where the `flipped` qubits of a state start in 1."""
         steps, width = self._steps(subject, choi), subject.qubits * (2 if choi else 1)
         start = tuple(Gate("x", (k,)) for k in flipped if k not in _reset_first(subject))
@@ -114,10 +162,6 @@ def _reset_first(subject: Circuit) -> set[int]:
     return {qubit for qubit, name in first.items() if name == "reset"}
 
 
-def _too_large(subject: Circuit, choi: bool, width: int, reason: str) -> InputError:
-    kind, limit = ("channel", width // 2) if choi else ("state", width)
-    return InputError(
-        f"this {kind} has {subject.qubits} qubits, and with {reason} the built-in simulators "
-        f"take at most {limit}. Use fewer qubits (idle ones count), or plan the run and measure "
-        "its circuits elsewhere"
-    )
+def _check_width(subject: Circuit, choi: bool, width: int, reason: str) -> None:
+    kind, most = ("channel", width // 2) if choi else ("state", width)
+    limits.check_qubits(kind, subject.qubits, most, f"with {reason}")
