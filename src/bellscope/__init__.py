@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bellscope.answers.result import Estimate, Result
+    from bellscope.answers.estimate import Estimate
+    from bellscope.answers.result import Result
     from bellscope.api.learning import learn, learn_channel, learn_hamiltonian, learn_state
-    from bellscope.api.properties import Properties
     from bellscope.api.run import Run
     from bellscope.backends.jobs.ledger import JobError
     from bellscope.backends.lab import Lab
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from bellscope.backends.qiskit.device import Device
     from bellscope.backends.simulators.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
+    from bellscope.questions.entropy.answer import Properties
+    from bellscope.questions.hamiltonian.answer import HamiltonianResult
     from bellscope.report.budget import Budget, budget
     from bellscope.report.page import write_report
     from bellscope.studies.runner import reproduce
@@ -28,6 +30,7 @@ __all__ = [
     "DamagedRunError",
     "Device",
     "Estimate",
+    "HamiltonianResult",
     "InputError",
     "JobError",
     "Lab",
@@ -54,7 +57,6 @@ _MODULES = (
     "backends.protocol",
     "backends.jobs.ledger",
     "api.run",
-    "api.properties",
     "api.learning",
     "backends.simulators.simulator",
     "backends.qiskit.device",

@@ -5,13 +5,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bellscope.wording import for_reader
+
 
 class InputError(ValueError):
-    """Something that the user gave cannot be used. The message says why, and what to do."""
+    """Something that the user gave cannot be used. The message says why, and what to do.
+
+    Example:
+        >>> import bellscope as bs
+        >>> try:
+        ...     bs.budget("state", 12, "all", epsilon=0.1)
+        ... except bs.InputError as error:
+        ...     print(str(error).split(";")[0])
+        `paulis="all"` on a state of 12 qubits is 4^12 values
+    """
+
+    def __str__(self) -> str:
+        return for_reader(super().__str__())
 
 
 class OutOfReachError(InputError):
-    """The question would cost more than its limit. No further shot has been asked for."""
+    """The question would cost more than its limit. No further shot has been asked for.
+
+    Example:
+        >>> import bellscope as bs
+        >>> try:
+        ...     bs.Run.plan("state", qubits=2, paulis=["XY"], epsilon=1e-6)
+        ... except bs.OutOfReachError as error:
+        ...     print(str(error).split(":")[0])
+        this accuracy is out of reach
+    """
 
 
 class SignalLostError(OutOfReachError):
@@ -19,7 +42,18 @@ class SignalLostError(OutOfReachError):
 
 
 class DamagedRunError(InputError):
-    """A file in a run folder is missing, or differs from what was stored."""
+    """A file in a run folder is missing, or differs from what was stored.
+
+    Example:
+        >>> import bellscope as bs
+        >>> run = bs.Run.plan("state", qubits=2, paulis=["XY"], epsilon=0.1, path="lost")
+        >>> (run.path / "question.json").unlink()
+        >>> try:
+        ...     bs.Run.open("lost")
+        ... except bs.DamagedRunError as error:
+        ...     print(str(error).split(":")[0])
+        the run is damaged
+    """
 
 
 @contextmanager
@@ -29,6 +63,16 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{place}: {error}") from None
+
+
+@contextmanager
+def renamed(keyword: str, name: str) -> Iterator[None]:
+    """Make errors speak of an argument by the `name` that one function has for it."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace(f"`{keyword}", f"`{name}"),)
+        raise
 
 
 def require(module: str, package: str) -> Any:

@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 import stim
-
 from bellscope.api.asking import ask
+
 from bellscope.errors import InputError
 from bellscope.papers import bounds
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bellscope.protocols.sign_circuits import interfering
 from qiskit import QuantumCircuit, qasm2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, SuperOp
 from qiskit_aer import AerSimulator
@@ -20,7 +21,6 @@ from bellscope.dynamics import chebyshev
 from bellscope.dynamics.model import Model
 from bellscope.formats.paulis.operators import read_operator
 from bellscope.paulis.lists import PauliList
-from bellscope.protocols.sign_circuits import interfering
 from bellscope.runs.shots import unpack
 
 SURE = {"delta": 1e-4, "seed": 1}

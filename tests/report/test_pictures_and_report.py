@@ -95,7 +95,7 @@ def test_the_report_is_whole_and_keeps_names_as_text(page):
     assert not re.search(r"""(src|href)=["'](?!data:)""", text)
     assert str(Path.cwd()) not in text
     for part in (
-        "Setup",
+        "Question",
         "Answer",
         "Calibration",
         "Cost by round",

@@ -17,7 +17,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a name that cannot be written, or that an input or a run has."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file in it")
-    if path.is_file() and any(own.exists() and own.samefile(path) for own in inputs):
+    if path.is_file() and any(file.exists() and file.samefile(path) for file in inputs):
         raise InputError(
             f"{path} is an input of this command, and would be lost. Choose another name"
         )

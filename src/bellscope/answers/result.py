@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import csv
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,54 +13,43 @@ from typing import Any
 import numpy as np
 import stim
 
-from bellscope.answers import tables
+from bellscope.answers import details, plots, tables
+from bellscope.answers.details import Detail
+from bellscope.answers.estimate import Deviation, ErrorRate, Estimate, known
+from bellscope.answers.intended import MAX_DENSE_QUBITS, ideal_values, read_intended
 from bellscope.answers.matrices import all_values
 from bellscope.answers.outputs import check_answer_table, writing
 from bellscope.answers.predicting import predict
-from bellscope.answers.structure import tableau_of
+from bellscope.answers.style import GREY, new_figure
 from bellscope.answers.systematics import Systematic
 from bellscope.arrays import Complexes, Floats
 from bellscope.errors import InputError, require
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.paulis.operators import read_entries, read_paulis
-from bellscope.paulis.dense import density_from
+from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.setup import Kind
+from bellscope.search.cliffords import images, tableau_of
 
 _NOTEBOOK_ROWS = 30
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """One quantity. `None` means unknown: no shot gave the sign, or none bears on it."""
-
-    value: float | None
-    """The signed estimate, which lies between `low` and `high`."""
-    low: float
-    high: float
-    magnitude: float | None
-    """The same without the sign, which is all that two-copy shots give."""
-    magnitude_low: float
-    magnitude_high: float
-    square: float | None
-    """The plain two-copy mean, with no correction for noise. It can be negative."""
-    standard_error: float | None = None
-    """One standard deviation of `value`, the calibration's error included."""
-    systematic: float = 0.0
-    """The part of `high - low` that no number of shots can remove."""
-
-    def __repr__(self) -> str:
-        value, bounds = tables.rounded(self.value, self.low, self.high)
-        if self.value is None and self.magnitude is not None:
-            size = tables.rounded(self.magnitude, self.magnitude_low, self.magnitude_high)
-            return f"Estimate(sign unknown, magnitude {size[0]}, {size[1]})"
-        return f"Estimate({value}, {bounds})"
+"""About one screen."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """An answer. Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`."""
+    """An answer. Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`.
+
+    What its question does not give, such as a `fidelity` with no `intended` gate, is None.
+
+    Example:
+        >>> import bellscope as bs
+        >>> ghz = '''H 0
+        ... CX 0 1 1 2'''
+        >>> result = bs.learn_state(ghz, ["XXX", "YYX"], intended=ghz, epsilon=0.1)
+        >>> result.labels, result["YYX"].value, result.fidelity.low > 0.5
+        (['XXX', 'YYX'], -1.0, True)
+    """
 
     kind: Kind
     qubits: int
@@ -78,8 +66,6 @@ class Result:
     """Each has a `code` and a `message`."""
     totals: tuple[Estimate, ...] = ()
     """The observables that were asked for, in their order. The rows are then their terms."""
-    details: dict[str, Any] = field(default_factory=dict)
-    """Further entries of the JSON answer."""
     generators: Result | None = None
     """Rows that generate a stabilizer group which is too large to list."""
     intended: object = None
@@ -88,6 +74,27 @@ class Result:
     """Where the rows' `systematic` widths come from. Each has a `code`, a `cause` and a `cure`."""
     imported: bool = False
     """Whether the shots were taken elsewhere, so that at most their readout is corrected."""
+    fidelity: Estimate | None = None
+    """To the `intended` state. For a channel it is the process fidelity."""
+    average_gate_fidelity: Estimate | None = None
+    largest_deviations: tuple[Deviation, ...] | None = None
+    """Entries minus those of the intended gate, with their `input`, `output` and `intended`."""
+    error_rates: tuple[ErrorRate, ...] | None = None
+    """The chance of each `pauli` error, after the intended gate if there is one."""
+    unlisted_bound: float | None = None
+    """After a search: nothing in its `scope` that is not listed has a larger magnitude."""
+    scope: str | None = None
+    tableau: stim.Tableau | None = None
+    """The Clifford gate that a search of a channel found."""
+    conserved: tuple[str, ...] | None = None
+    """Generators of the Paulis that such a channel keeps exactly."""
+    conserved_up_to_sign: tuple[str, ...] | None = None
+    """The same, where the signs were not measured."""
+    assumed: str | None = None
+    """What the intervals rest on besides the shots."""
+    physical: bool = False
+    """Whether the values are those of the nearest valid state or channel."""
+    _state: Complexes | None = None
 
     def __len__(self) -> int:
         return len(self.paulis)
@@ -102,7 +109,7 @@ class Result:
             if label not in self._rows:
                 raise KeyError(f"{key} is not among the rows of this answer")
             key = self._rows[label]
-        return single(self.columns[np.array([key])])
+        return Estimate._at(self.columns, int(key))
 
     def __repr__(self) -> str:
         return self.table(_NOTEBOOK_ROWS)
@@ -121,6 +128,35 @@ class Result:
         return next(iter(self.totals), None)
 
     @property
+    def process_fidelity(self) -> Estimate | None:
+        """A channel's `fidelity`."""
+        return self.fidelity if self.kind == "channel" else None
+
+    @cached_property
+    def details(self) -> Mapping[str, Any]:
+        """The entries beside the rows, as the JSON answer has them."""
+        return {detail.key: detail.data for detail in self._details() if detail}
+
+    def _details(self) -> Iterator[Detail | None]:
+        """A subclass yields its own fields too."""
+        yield details.plain("assumed", self.assumed)
+        yield details.titled("physical", True, "yes") if self.physical else None
+        if self._state is not None:
+            parts = {"real": self._state.real.tolist(), "imag": self._state.imag.tolist()}
+            yield Detail("density_matrix", parts)
+        yield details.table("error_rates", self.error_rates)
+        yield details.interval("process_" * (self.kind == "channel") + "fidelity", self.fidelity)
+        yield details.interval("average_gate_fidelity", self.average_gate_fidelity)
+        yield details.table("largest_deviations", self.largest_deviations, intended="z.3f")
+        # A bound is easily quoted alone, and noise that is not corrected hides large Paulis.
+        note = f", {self._correction}" if self.imported or not self.calibrated else ""
+        yield details.rounded_up("unlisted_bound", self.unlisted_bound, note)
+        yield details.plain("scope", self.scope)
+        yield None if self.tableau is None else Detail("tableau", images(self.tableau))
+        yield details.words("conserved", self.conserved)
+        yield details.words("conserved_up_to_sign", self.conserved_up_to_sign)
+
+    @property
     def labels(self) -> list[str]:
         """Each row's Pauli, or `INPUT -> OUTPUT`."""
         return [" -> ".join(names) for names in zip(*self._names().values(), strict=True)]
@@ -134,8 +170,9 @@ class Result:
         """The lines above the table: the run's facts, and any observables."""
         title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
         lines = tables.heading(f"{title}, {self.queries:,} queries", self._correction, self.delta)
-        if self.totals and not any("fidelity" in key for key in self.details):
-            lines += [*tables.details(self._named_totals("observable")), ""]
+        if self.totals and self.fidelity is None:
+            totals = (details.interval(*pair) for pair in self._named_totals("observable").items())
+            lines += [*(line for total in totals if total for line in total.lines), ""]
         return lines
 
     @property
@@ -155,9 +192,36 @@ class Result:
 
     def plot(self, intended: object = None) -> Any:
         """A matplotlib figure. A channel's heat map also shows its difference from `intended`."""
-        from bellscope.answers.plots import plot_result
+        shown = self.generators if self.generators and not len(self) else self
+        figure = shown._figure(self.intended if intended is None else intended)
+        title = f"{self.kind.capitalize()} of {self.qubits} qubits, {self.queries:,} queries"
+        figure.suptitle(f"{title}\nsum: {self.total!r}" if len(self.totals) == 1 else title)
+        return figure
 
-        return plot_result(self, self.intended if intended is None else intended)
+    def _figure(self, intended: object) -> Any:
+        if self.kind != "channel" or self.totals or not plots.fills_a_grid(self.paulis):
+            figure = new_figure(7, self._height)
+            self._draw_rows(figure.subplots())
+            return figure
+        ideal = None
+        if intended is not None and self.qubits <= MAX_DENSE_QUBITS:
+            gate = read_intended(intended, self.qubits)
+            ideal = ideal_values(gate, self.kind)[places(self.paulis)]
+        figure = new_figure(6.5 if ideal is None else 11, 5.6)
+        plots.draw_heat_maps(figure, self.paulis, self.columns, ideal)
+        return figure
+
+    @property
+    def _height(self) -> float:
+        return 5.0 if len(self) > plots.NAMED_ROWS else max(1.8 + 0.15 * len(self), 3.0)
+
+    def _draw_rows(self, axes: Any) -> None:
+        if len(self) > plots.NAMED_ROWS:
+            plots.draw_ranks(axes, self.columns)
+            return
+        if (bound := self.unlisted_bound) is not None and bound < 1:
+            axes.axvspan(-bound, bound, color=GREY, alpha=0.2, lw=0, label="all unlisted")
+        plots.draw_rows(axes, [plots.short_name(label) for label in self.labels], self.columns)
 
     def _repr_html_(self) -> str:
         return tables.html(
@@ -179,15 +243,13 @@ class Result:
 
     def detail_lines(self) -> list[str]:
         """`details` and `systematics` as text."""
-        # A bound is easily quoted alone, and noise that is not corrected hides large Paulis.
-        uncorrected = self.imported or not self.calibrated
-        notes = {"unlisted_bound": self._correction} if uncorrected else {}
-        return [*tables.details(self.details, notes), *tables.systematics(self.systematics)]
+        lines = (line for detail in self._details() if detail for line in detail.lines)
+        return [*lines, *tables.systematics(self.systematics)]
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""
         facts = ("kind", "qubits", "method", "queries", "delta", "calibrated")
-        answer = {name: getattr(self, name) for name in facts} | self.details
+        answer = {name: getattr(self, name) for name in facts} | dict(self.details)
         answer["warnings"] = [asdict(caveat) for caveat in self.warnings]
         answer["correction"] = self._correction
         answer["systematics"] = [asdict(source) for source in self.systematics]
@@ -195,7 +257,9 @@ class Result:
             answer["generators"] = list(self.generators._records())
         if not self.totals:
             return answer | {"estimates": list(self._records())}
-        totals = [{"observable": name, **row} for name, row in self._named_totals("total").items()]
+        totals = [
+            {"observable": k, **asdict(row)} for k, row in self._named_totals("total").items()
+        ]
         return answer | {"estimates": totals, "terms": list(self._records())}
 
     def to_csv(self, path: str | PathLike[str]) -> None:
@@ -206,7 +270,7 @@ class Result:
             writer = csv.DictWriter(file, [*names, *self.columns.columns()])
             writer.writeheader()
             for name, row in self._named_totals("total").items():
-                writer.writerow({names[0]: name, **row})
+                writer.writerow({names[0]: name, **asdict(row)})
             writer.writerows(self.generators._records() if self.generators else [])
             writer.writerows(self._records())
 
@@ -257,7 +321,10 @@ class Result:
 
     def to_tableau(self) -> stim.Tableau:
         """The Clifford gate that a search of a channel found."""
-        if self.kind != "channel" or (tableau := tableau_of(self)) is None:
+        tableau = self.tableau
+        if tableau is None and self.kind == "channel":
+            tableau = tableau_of(self.paulis, self.columns.value)
+        if tableau is None:
             raise InputError(
                 "these rows fix no Clifford gate. That takes a channel's signed entries "
                 "for 2n independent inputs: plan a run with --above"
@@ -274,15 +341,15 @@ class Result:
         if self.kind != "channel":
             raise InputError("only a channel's answer predicts")
         rows = np.unique(self.paulis.unique()[1], return_index=True)[1]
-        bound = self.details.get("unlisted_bound", 1.0)
+        bound = 1.0 if self.unlisted_bound is None else self.unlisted_bound
         found = predict(
             self.paulis[rows], self.columns[rows], bound, observable, input_state, sparsity
         )
-        return single(found)
+        return Estimate._at(found, 0)
 
-    def _named_totals(self, word: str) -> dict[str, dict[str, Any]]:
+    def _named_totals(self, word: str) -> dict[str, Estimate]:
         return {
-            f"{word} {number}" if len(self.totals) > 1 else word: asdict(total)
+            f"{word} {number}" if len(self.totals) > 1 else word: total
             for number, total in enumerate(self.totals, 1)
         }
 
@@ -298,15 +365,5 @@ class Result:
     def _records(self) -> Iterator[dict[str, Any]]:
         columns: dict[str, Any] = dict(self._names())
         for name, column in self.columns.columns().items():
-            columns[name] = map(_known, column.tolist())
+            columns[name] = map(known, column.tolist())
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-
-
-def _known(number: Any) -> Any:
-    # Adding zero turns -0.0 into 0.0.
-    return None if math.isnan(number) else float(number) + 0.0
-
-
-def single(columns: Expectations) -> Estimate:
-    """The estimate that columns of one row hold."""
-    return Estimate(**{name: _known(column[0]) for name, column in columns.columns().items()})

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import ROUND_CEILING, Context
 from html import escape
 from typing import Any
 
@@ -11,10 +10,11 @@ import numpy as np
 from bellscope.answers.systematics import Systematic
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
+from bellscope.wording import for_reader
 
 UNKNOWN = "unknown"
-_DETAIL_ROWS = 24
 _MOST_DECIMALS = 10
+"""Smaller numbers are written with an exponent."""
 
 
 def rounded(
@@ -30,7 +30,7 @@ def rounded(
         ), f"{parts[1]}e-{digits - 2}"
     scale = 10**digits
     ends = math.floor(low * scale + 1e-9) / scale, math.ceil(high * scale - 1e-9) / scale
-    return _number(value, digits), f"[{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]"
+    return number(value, digits), f"[{ends[0]:.{digits}f}, {ends[1]:.{digits}f}]"
 
 
 def digits_for(width: float) -> int:
@@ -44,11 +44,11 @@ def correction(calibrated: bool, imported: bool = False) -> str:
 
 
 def warnings(caveats: Iterable[Caveat]) -> list[str]:
-    return [f"Warning: {caveat.message}" for caveat in caveats]
+    return [for_reader(f"Warning: {caveat.message}") for caveat in caveats]
 
 
 def systematics(sources: Iterable[Systematic]) -> list[str]:
-    return [f"Systematic: {source.cause} {source.cure}" for source in sources]
+    return [for_reader(f"Systematic: {source.cause} {source.cure}") for source in sources]
 
 
 def heading(title: str, state: str, delta: float) -> list[str]:
@@ -59,8 +59,8 @@ def heading(title: str, state: str, delta: float) -> list[str]:
     ]
 
 
-def count(number: float) -> str:
-    return f"{number:,.0f}" if number < 1e10 else f"{number:.1e}"
+def count(amount: float) -> str:
+    return f"{amount:,.0f}" if amount < 1e10 else f"{amount:.1e}"
 
 
 def html(
@@ -90,7 +90,7 @@ def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, S
     add(("value", "interval"), columns.value, columns.low, columns.high)
     if columns.systematic.any():
         parts = np.where(np.isnan(columns.magnitude), np.nan, columns.systematic)
-        table["systematic"] = [_number(part, digits) for part in parts]
+        table["systematic"] = [number(part, digits) for part in parts]
     if (np.isnan(columns.value) & ~np.isnan(columns.magnitude)).any():
         add(
             ("magnitude", "its interval"),
@@ -98,7 +98,7 @@ def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, S
             columns.magnitude_low,
             columns.magnitude_high,
         )
-        table["square"] = [_number(square, digits + 1) for square in columns.square]
+        table["square"] = [number(square, digits + 1) for square in columns.square]
     return table
 
 
@@ -113,42 +113,5 @@ def _padded(column: list[str], flush_left: bool) -> list[str]:
     return [cell.ljust(width) if flush_left else cell.rjust(width) for cell in column]
 
 
-def details(entries: dict[str, Any], notes: Mapping[str, str] | None = None) -> list[str]:
-    """Lines for the further entries of an answer. A key's note follows its number."""
-    lines = []
-    for key, entry in entries.items():
-        title = key.replace("_", " ").capitalize()
-        if isinstance(entry, dict) and "low" in entry:
-            value, bounds = rounded(entry["value"], entry["low"], entry["high"])
-            part = _number(entry["systematic"], digits_for(entry["high"] - entry["low"]))
-            remark = f", of which {part} is systematic" if entry["systematic"] else ""
-            lines.append(f"{title}: {value} in {bounds}{remark}")
-        elif isinstance(entry, list) and entry and "low" in entry[0]:
-            lines += ["", f"{title}:", *_listed(entry[:_DETAIL_ROWS])]
-        elif isinstance(entry, list) and entry and isinstance(entry[0], str):
-            lines.append(f"{title}: {' '.join(entry)}")
-        elif isinstance(entry, dict) and "p_value" in entry:
-            lines.append(f"{title}: p = {entry['p_value']:.2g}")
-        elif isinstance(entry, float):
-            number = Context(4, ROUND_CEILING).create_decimal(repr(float(entry)))
-            note = f", {notes[key]}" if notes and key in notes else ""
-            lines.append(f"{title}: {number:g}{note}")
-        elif type(entry) in (str, int):
-            lines.append(f"{title}: {entry}")
-        elif entry is True:
-            lines.append(f"{title}: yes")
-    return lines
-
-
-def _listed(rows: list[dict[str, Any]]) -> list[str]:
-    names = [key for key, cell in rows[0].items() if isinstance(cell, str | int)]
-    table = {name: [str(row[name]) for row in rows] for name in names}
-    if "intended" in rows[0]:
-        table["intended"] = [_number(row["intended"], 3) for row in rows]
-    cells = [rounded(row["value"], row["low"], row["high"]) for row in rows]
-    table |= {"value": [cell[0] for cell in cells], "interval": [cell[1] for cell in cells]}
-    return aligned(table, left=len(names))
-
-
-def _number(value: float | None, digits: int) -> str:
+def number(value: float | None, digits: int) -> str:
     return UNKNOWN if value is None or math.isnan(value) else f"{value:z.{digits}f}"

@@ -1,17 +1,19 @@
-"""Plan, run and estimate in one call; and what that would cost."""
+"""Plan, run and estimate in one call."""
 
 from pathlib import Path
 from typing import Any, Unpack
 
 from bellscope.answers.result import Result
-from bellscope.api import asking
 from bellscope.api.run import Location, Run
 from bellscope.backends import running, subjects
-from bellscope.errors import InputError
+from bellscope.errors import InputError, renamed
+from bellscope.keywords import Options, spelled_out
+from bellscope.questions.hamiltonian.answer import HamiltonianResult
 from bellscope.runs.setup import Kind, check_size
 from bellscope.runs.store import check_vacant
 
 
+@spelled_out(Options, "state")
 def learn_state(
     circuit: object,
     paulis: object = None,
@@ -19,12 +21,30 @@ def learn_state(
     backend: object = None,
     path: Location | None = None,
     physical: bool = False,
-    **options: Unpack[asking.Options],
+    **options: Unpack[Options],
 ) -> Result:
-    """Learn Pauli expectations, or an `observable`, of the state that a circuit prepares."""
+    """Learn Pauli expectations, an `observable` or a fidelity of the state that a circuit prepares.
+
+    Args:
+        circuit: An SDK's circuit, OpenQASM or Stim as text or as a file, or a state as an array.
+        paulis: Strings such as "XIY" or "X0 Y2", a file of them, or "all". Letter k is qubit k.
+        backend: A `Simulator` (by default a perfect one), a `Device`, a sampler or a `Backend`.
+        path: A new folder in which to keep the run.
+        physical: With "all", give the values of the nearest valid state.
+
+    Example:
+        >>> import bellscope as bs
+        >>> from qiskit import QuantumCircuit
+        >>> circuit = QuantumCircuit(2)
+        >>> _ = circuit.h(0), circuit.cx(0, 1), circuit.s(1)
+        >>> result = bs.learn_state(circuit, ["XY", "ZI"], epsilon=0.05)
+        >>> result["XY"].value, result["ZI"].high - result["ZI"].low <= 0.1001
+        (1.0, True)
+    """
     return learn("state", circuit, paulis, backend=backend, path=path, physical=physical, **options)
 
 
+@spelled_out(Options, "channel")
 def learn_channel(
     channel: object,
     entries: object = None,
@@ -32,26 +52,58 @@ def learn_channel(
     backend: object = None,
     path: Location | None = None,
     physical: bool = False,
-    **options: Unpack[asking.Options],
+    **options: Unpack[Options],
 ) -> Result:
-    """Learn entries, written `INPUT -> OUTPUT`, of a channel's Pauli transfer matrix."""
-    return learn(
-        "channel", channel, entries, backend=backend, path=path, physical=physical, **options
-    )
+    """Learn entries of a channel's Pauli transfer matrix, a prediction, or a fidelity.
+
+    Args:
+        channel: A circuit as for `learn_state`, a unitary, Kraus matrices or an SDK's channel.
+        entries: Strings such as "XI -> XX", input first; a file of them; "all" or "diagonal".
+        backend: A `Simulator` (by default a perfect one), a `Device`, a sampler or a `Backend`.
+        path: A new folder in which to keep the run.
+        physical: With "all", give the values of the nearest valid channel.
+
+    Example:
+        >>> import bellscope as bs
+        >>> bs.learn_channel("CX 0 1", ["YY -> XZ"], epsilon=0.05)["YY -> XZ"].value
+        -1.0
+    """
+    with renamed("paulis", "entries"):
+        return learn(
+            "channel", channel, entries, backend=backend, path=path, physical=physical, **options
+        )
 
 
+@spelled_out(Options, "hamiltonian")
 def learn_hamiltonian(
     hamiltonian: object,
     terms: object = None,
     *,
     backend: object = None,
     path: Location | None = None,
-    **options: Unpack[asking.Options],
-) -> Result:
-    """Learn the terms of an operator, or of a function from a time to its evolution's circuit."""
-    return learn("hamiltonian", hamiltonian, terms, backend=backend, path=path, **options)
+    **options: Unpack[Options],
+) -> HamiltonianResult:
+    """Learn a Hamiltonian's terms from its evolution.
+
+    Args:
+        hamiltonian: An operator, its file, or a function from a time to its evolution's circuit.
+        terms: The Paulis that it has, if you know them. Otherwise they are searched for.
+        backend: A `Simulator` (by default a perfect one), a `Device`, a sampler or a `Backend`.
+        path: A new folder in which to keep the run.
+
+    Example:
+        >>> import bellscope as bs
+        >>> result = bs.learn_hamiltonian({"XY": 0.5, "ZI": -0.3}, epsilon=0.05, seed=1)
+        >>> abs(result["ZI"].value + 0.3) < 0.1
+        True
+    """
+    with renamed("paulis", "terms"):
+        result = learn("hamiltonian", hamiltonian, terms, backend=backend, path=path, **options)
+    assert isinstance(result, HamiltonianResult)
+    return result
 
 
+@spelled_out(Options)
 def learn(
     kind: Kind,
     subject: object,
@@ -61,9 +113,18 @@ def learn(
     backend: object = None,
     path: Location | None = None,
     physical: bool = False,
-    **options: Unpack[asking.Options],
+    **options: Unpack[Options],
 ) -> Result:
-    """Plan a run, fill its rounds on `backend` and answer its question. `path` keeps the run."""
+    """Plan a run, fill its rounds and answer its question, for a subject of any `kind`.
+
+    `qubits` is the subject's size, where it does not tell that itself. The other arguments are
+    those of `learn_state`, `learn_channel` and `learn_hamiltonian`.
+
+    Example:
+        >>> import bellscope as bs
+        >>> bs.learn("state", "X 1", ["IZ"], epsilon=0.1)["IZ"].value
+        -1.0
+    """
     if physical and not (isinstance(paulis, str) and paulis == "all"):
         raise InputError("--physical needs every value: use it with --all")
     if path is not None:

@@ -1,50 +1,70 @@
 """One experiment: its question, its rounds of circuits and every shot."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from bellscope.answers.result import Result
-from bellscope.api import asking, describing
-from bellscope.api.discovering import discover
-from bellscope.api.properties import Properties, properties_of
 from bellscope.backends import running, subjects
 from bellscope.backends.pending import PendingCircuit, pending_circuits
+from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located, whole
+from bellscope.estimators.calibration.summary import calibration_of
+from bellscope.formats import circuit_export
 from bellscope.formats.shots.naming import named_results
 from bellscope.formats.shots.reading import read_basis_shots, read_readouts, read_shots
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.kernels.workers import using
+from bellscope.keywords import Options, What, spelled_out
+from bellscope.methods import imports
 from bellscope.paulis.lists import PauliSum
-from bellscope.protocols.planner import next_round
-from bellscope.runs import codec, imports
+from bellscope.questions import registry
+from bellscope.questions.entropy.answer import Properties
+from bellscope.questions.entropy.estimating import properties_of
+from bellscope.questions.search.question import discover
+from bellscope.runs.codec import SETUP_KEYS
 from bellscope.runs.intake import Arrival, Receipt, take_in
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Kind, check_delta, check_size, copy_width
 from bellscope.runs.store import Folder, Store, check_vacant
+from bellscope.runs.stored_subject import read_subject, write_subject
 
 Location = str | PathLike[str]
+_MOST_ROUNDS = 10
+"""Only shots that contradict each other keep a run going this long."""
 
 
 class Run:
-    """An experiment, in memory or in a folder. Any number of processes may share a folder."""
+    """An experiment, in memory or in a folder. Any number of processes may share a folder.
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    Make one with `plan`, `open` or a `from_` method. A lab loops over `pending` and `add`; a back
+    end does so in `execute`.
+
+    Example:
+        >>> import bellscope as bs
+        >>> run = bs.Run.plan("state", "X 1", ["IZ"], epsilon=0.1, calibrate=False, path="run")
+        >>> while circuits := run.pending():
+        ...     _ = run.add({c.id: {"01": c.shots} for c in circuits}, "bits")
+        >>> bs.Run.open("run").estimate()["IZ"].value
+        -1.0
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._record = store, Record(store)
+        self._question = registry.question_of(self._record)
         self._subject: subjects.Subject | None = None
 
     @classmethod
-    def open(cls, path: Location) -> Run:
+    def open(cls, path: Location) -> Self:
         """A stored run. Its files are checked against their checksums as they are read."""
-        return cls(Record(Folder.open(Path(path))))
+        return cls(Folder.open(Path(path)))
 
     @classmethod
+    @spelled_out(Options)
     def plan(
         cls,
         kind: Kind,
@@ -53,8 +73,8 @@ class Run:
         *,
         qubits: int | None = None,
         path: Location | None = None,
-        **options: Unpack[asking.Options],
-    ) -> Run:
+        **options: Unpack[Options],
+    ) -> Self:
         """Plan the first round, for a `subject` or for an unseen one on `qubits` qubits.
 
         The plan is twirled and calibrated for a real device unless `calibrate=False`.
@@ -62,19 +82,21 @@ class Run:
         if path is not None:
             check_vacant(Path(path))
         check_size(kind, 1 if qubits is None else qubits)
-        store = Store()
+        store, known = Store(), None
         if subject is not None:
             known, qubits = subjects.read(subject, kind, qubits, options.get("mapping"))
             if not callable(known):
-                codec.write_subject(store, known)
+                write_subject(store, known)
             if isinstance(known, PauliSum) and options.get("norm_bound") is None:
                 options["norm_bound"] = subjects.norm_bound(known)
         if qubits is None:
             raise InputError("give a subject, or --qubits for one that bellscope does not see")
         if options.get("calibrate") is None:
             options["calibrate"] = True
-        run = cls(Record.new(asking.ask(kind, qubits, paulis, **options), store))
-        run._subject = None if subject is None else known
+        question = registry.ask(kind, qubits, paulis, options)
+        Record.begin(store, question, registry.stored_form(question))
+        run = cls(store)
+        run._question, run._subject = question, known
         run._advance()
         return run if path is None else run.save(path)
 
@@ -88,7 +110,7 @@ class Run:
         kind: Kind = "state",
         registers: Sequence[str] | None = None,
         calibration: object = None,
-    ) -> Run:
+    ) -> Self:
         """Two-copy shots taken elsewhere: files, or an SDK's results. `qubits` is the subject's.
 
         `calibration` maps prepared bit strings to what the same readout made of them.
@@ -110,7 +132,7 @@ class Run:
         kind: Kind = "state",
         registers: Sequence[str] | None = None,
         calibration: object = None,
-    ) -> Run:
+    ) -> Self:
         """One-copy shots in local bases, such as a tomography grid or classical shadows.
 
         `kind="channel"` takes them for a Choi state's. `calibration` maps prepared bit strings to
@@ -120,10 +142,10 @@ class Run:
         width = qubits if kind == "state" else None
         data = read_basis_shots(source, format, qubits=width, registers=registers)
         readouts = read_readouts(calibration, format, data.shots.width, registers)
-        record = imports.from_bases(data, kind, readouts)
-        if qubits not in (None, found := record.setup.qubits):
+        run = cls(imports.from_bases(data, kind, readouts))
+        if qubits not in (None, found := run._question.qubits):
             raise InputError(f"the shots are of {found} qubits, not {qubits}. Check --qubits")
-        return cls(record)
+        return run
 
     @classmethod
     def from_records(
@@ -134,7 +156,7 @@ class Run:
         qubits: int | None = None,
         registers: Sequence[str] | None = None,
         calibration: object = None,
-    ) -> Run:
+    ) -> Self:
         """Records of a `basis` and its `counts`, which are of a channel if they have an `input`.
 
         `source` is a JSON file, a table, a list, a DataFrame or qiskit-experiments' data.
@@ -143,9 +165,10 @@ class Run:
             source, format, qubits=qubits, registers=registers, calibration=calibration
         )
 
-    def save(self, path: Location) -> Run:
+    def save(self, path: Location) -> Self:
         """Write the run to a new folder, and keep it there from now on."""
-        self._record = Record(self._record.store.copy_to(Path(path)))
+        self._store = self._store.copy_to(Path(path))
+        self._record = Record(self._store)
         return self
 
     @property
@@ -177,15 +200,26 @@ class Run:
     @property
     def options(self) -> dict[str, Any]:
         """What the run asks for, and its settings by their keyword names."""
-        return describing.options_of(self._record)
+        question = self._question
+        names = (
+            ("kind", "qubits") if self._record.is_imported else (*SETUP_KEYS, *question.stored_keys)
+        )
+        values = {name: getattr(question, name) for name in names}
+        plain = {name: v for name, v in values.items() if isinstance(v, str | int | float)}
+        return {"asks": question.description} | plain
 
     def calibration(self) -> list[dict[str, Any]]:
         """The part of each qubit's signal that the measurement keeps, by the latest calibration."""
-        return describing.calibration_of(self._record)
+        return calibration_of(self._record)
 
     def subject_text(self) -> str | None:
         """The subject as OpenQASM 2 or as an operator file, if the run holds it so."""
-        return describing.subject_text(self._subject_or(None))
+        if isinstance(subject := self._subject_or(None), PauliSum):
+            terms = zip(subject.coefficients.tolist(), subject.paulis.labels(), strict=True)
+            return "\n".join(f"{size!r} {label}" for size, label in terms)
+        if isinstance(subject, Circuit) and circuit_export.can_write(subject):
+            return circuit_export.to_qasm2(subject)
+        return None
 
     def __repr__(self) -> str:
         question, place = self._record.setup, self.path or "memory"
@@ -233,23 +267,23 @@ class Run:
 
     def execute(
         self, backend: object = None, subject: object = None, *, max_queries: float | None = None
-    ) -> Run:
-        """Fill every round on a `Simulator` (the default), a `Device` or any Qiskit SamplerV2."""
-        known = self._needed_subject(subject)
+    ) -> Self:
+        """Fill every round on a `Simulator` (the default), a `Device`, a sampler or a `Backend`."""
+        known = self._subject_or(subject)
         running.execute(backend, self._record, known, lambda: self._advance(max_queries))
         return self
 
     def preview(self, device: object, subject: object = None) -> running.Preview:
         """The jobs, qubits, depth and two-qubit gates that `submit` would send. Spends nothing."""
         self._advance()
-        return running.preview(device, self._record, self._needed_subject(subject))
+        return running.preview(device, self._record, self._subject_or(subject))
 
     def submit(
         self, device: object, subject: object = None, *, max_queries: float | None = None
     ) -> list[str]:
         """Send what the round lacks and no job will bring, and return the new jobs' ids."""
         self._advance(max_queries)
-        return running.submit(device, self._record, self._needed_subject(subject))
+        return running.submit(device, self._record, self._subject_or(subject))
 
     def collect(self, device: object, wait: bool = False) -> int:
         """Store the shots of finished jobs, and return how many jobs still wait."""
@@ -263,6 +297,7 @@ class Run:
         """Stop waiting for a job, by default one whose id was never noted. It is not cancelled."""
         running.abandon(self._record, job_id)
 
+    @spelled_out(What)
     def estimate(
         self,
         paulis: object = None,
@@ -271,7 +306,7 @@ class Run:
         delta: float | None = None,
         preparation_error: float | None = None,
         executor: Executor | None = None,
-        **what: Unpack[asking.What],
+        **what: Unpack[What],
     ) -> Result:
         """Answer the run's own question, or one about other `paulis` or an `observable`.
 
@@ -280,14 +315,16 @@ class Run:
         replaces what the calibration says of the chance that a qubit starts in 1.
         """
         record, delta = self._ready(delta, preparation_error)
+        question = registry.ask_later(self._question, paulis, physical, what)
         with using(executor):
-            result = asking.answer(record, paulis, physical, delta, **what)
-        return replace(
-            result,
-            intended=self._record.setup.intended
-            if what.get("intended") is None
-            else what["intended"],
-        )
+            result = question.answer(record, self._question, delta)
+        intended = what.get("intended")
+        return replace(result, intended=self._question.intended if intended is None else intended)
+
+    def overview(self) -> Result:
+        """The run's own answer; for imported shots, what such shots are usually taken for."""
+        self._record.refresh()
+        return replace(self._question.overview(self._record), intended=self._question.intended)
 
     def discover(
         self,
@@ -326,18 +363,19 @@ class Run:
         delta = record.setup.delta if delta is None else delta
         check_delta(delta)
         if preparation_error is not None:
-            record = Record(record.store)
+            record = Record(self._store)
             record.setup = replace(record.setup, preparation_error=float(preparation_error))
         return record, delta
 
     def _advance(self, max_queries: float | None = None) -> bool:
         """Open a round if none is waiting, and say whether any circuit now waits."""
-        record = self._record
+        record, question = self._record, self._question
+        if max_queries is not None:
+            question = replace(question, max_queries=whole(max_queries, "--max-queries"))
         record.refresh()
         # A round may only store what a search found, and hold no circuit.
-        while not record.missing().any():
-            known = len(record.rounds)
-            if (planned := next_round(record, whole(max_queries, "max-queries"))) is None:
+        while not record.missing().any() and (known := len(record.rounds)) < _MOST_ROUNDS:
+            if (planned := question.next_round(record)) is None:
                 break
             with record.editing():
                 # Another process may have opened the round while this one was planning.
@@ -345,21 +383,11 @@ class Run:
                     record.add_round(planned)
         return bool(record.missing().any())
 
-    def _needed_subject(self, subject: object) -> subjects.Subject:
-        known = self._subject_or(subject)
-        if known is None:
-            raise InputError(
-                "this run does not hold its subject, so bellscope cannot run it. Give the subject "
-                "with --subject, or run the circuits of `pending` yourself and `add` the results"
-            )
-        return known
-
     def _subject_or(self, subject: object) -> subjects.Subject | None:
-        question = self._record.setup
-        self._subject = self._subject or codec.read_subject(self._record.store)
+        self._subject = self._subject or read_subject(self._store)
         if subject is None:
             return self._subject
-        given = subjects.read(subject, question.kind, question.qubits)[0]
+        given = subjects.read(subject, self._question.kind, self._question.qubits)[0]
         comparable = self._subject is not None and not (callable(given) or callable(self._subject))
         if comparable and not subjects.same(given, self._subject):
             raise InputError("this run was planned for another subject; plan a new run")

@@ -12,14 +12,7 @@ from bellscope.cli.output import check_files, show, show_result, show_rounds
 from bellscope.cli.simulator import simulator_options
 from bellscope.errors import InputError
 
-Calibration = Annotated[
-    bool | None,
-    Option(
-        "--calibration/--no-calibration",
-        help="Twirl and calibrate the measurement. On, unless it is simulated as perfect.",
-        show_default=False,
-    ),
-]
+Calibration = Annotated[bool | None, o.described("calibrate", "--calibration/--no-calibration")]
 
 
 @o.grouped(what=o.what, how=o.how, simulator=simulator_options)

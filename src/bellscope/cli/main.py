@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bellscope import progress
+from bellscope import progress, wording
 from bellscope.cli import answers, experiments, lab, running
 from bellscope.cli.output import Progress, remark
 from bellscope.errors import InputError
@@ -42,13 +42,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Scanning the objects that imports create would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    try:
-        with progress.listening(Progress()), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: remark(f"warning: {message}")
-            app(arguments, prog_name="bellscope")
-    except (InputError, OSError) as error:
-        remark(f"error: {error}")
-        sys.exit(2)
-    except MemoryError:
-        remark("error: this needs more memory than there is. Give the data in parts, or ask less")
-        sys.exit(2)
+    with wording.command_line():
+        try:
+            with progress.listening(Progress()), warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: remark(f"warning: {message}")
+                app(arguments, prog_name="bellscope")
+        except (InputError, OSError) as error:
+            remark(f"error: {error}")
+            sys.exit(2)
+        except MemoryError:
+            remark("error: this needs more memory than there is. Give less data, or ask less")
+            sys.exit(2)

@@ -12,6 +12,16 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bellscope.errors import InputError, require
+from bellscope.keywords import How, Options, What, declared
+
+_KEYWORDS = declared(Options)
+
+
+def described(name: str, *flags: str, **more: Any) -> Any:
+    """The option for a keyword of the library."""
+    keyword = _KEYWORDS[name][1]
+    shown = keyword.default is not None
+    return Option(*flags, metavar=keyword.metavar, help=keyword.help, show_default=shown, **more)
 
 
 class Kind(StrEnum):
@@ -25,7 +35,7 @@ RunArgument = Annotated[Path, Argument(metavar="RUN", help="The run folder.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new or empty folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Csv = Annotated[Path | None, Option(metavar="FILE", help="Also write the rows as CSV.")]
-Seed = Annotated[int | None, Option(min=0, help="Makes the run repeatable.")]
+Seed = Annotated[int | None, described("seed", min=0)]
 Qubits = Annotated[int | None, Option(help="The subject's size.")]
 Physical = Annotated[bool, Option("--physical", help="Give the nearest valid state or channel.")]
 Format = Annotated[
@@ -39,16 +49,8 @@ Format = Annotated[
 Registers = Annotated[
     str | None, Option(metavar="A,B", help="The registers to read, from bit 0 on.")
 ]
-MaxQueries = Annotated[
-    float | None, Option(metavar="Q", help="Refuse a run that would take more. [default: 1e9]")
-]
-PreparationError = Annotated[
-    float | None,
-    Option(
-        metavar="P",
-        help="Your own figure for the chance that a qubit starts in 1. Narrows the intervals.",
-    ),
-]
+MaxQueries = Annotated[float | None, described("max_queries")]
+PreparationError = Annotated[float | None, described("preparation_error")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
@@ -61,34 +63,38 @@ def what(
     paulis: Annotated[
         Path | None, Option(metavar="FILE", help="One Pauli, or INPUT -> OUTPUT, on each line.")
     ] = None,
-    observable: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="A coefficient and a Pauli on each line. May be repeated."),
-    ] = None,
     everything: Annotated[bool, Option("--all", help="Every Pauli, or every entry.")] = False,
     diagonal: Annotated[bool, Option("--diagonal", help="A channel's Pauli eigenvalues.")] = False,
-    input_state: Annotated[
-        str | None,
-        Option(
-            metavar="FILE",
-            help="A channel's input for --observable: a file, or a label like 0+r.",
-        ),
-    ] = None,
-    intended: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Give the fidelity to this gate or stabilizer state."),
-    ] = None,
-    mapping: Annotated[
-        str | None,
-        Option(metavar="NAME", help="For fermionic operators: jordan-wigner or bravyi-kitaev."),
-    ] = None,
+    **more: Any,
 ) -> dict[str, Any]:
     """The keywords that the library takes for these options."""
     rows = [row for row in (paulis, everything and "all", diagonal and "diagonal") if row]
     if len(rows) > 1:
         raise InputError("give only one of --paulis, --observable, --all and --diagonal")
-    more = {"input_state": input_state, "intended": intended, "mapping": mapping}
-    return {"paulis": next(iter(rows), None), "observable": observable or None, **more}
+    return {"paulis": next(iter(rows), None)} | {key: value or None for key, value in more.items()}
+
+
+def how(**more: Any) -> dict[str, Any]:
+    return more
+
+
+def _add_options(build: Callable[..., Any], group: type) -> None:
+    """Replace a function's `**more` by an option for each keyword of a group."""
+    *parameters, _ = inspect.signature(build).parameters.values()
+    for name, (hint, keyword) in declared(group).items():
+        # A switch that is off unless it is given needs no --no- form.
+        names = ["--" + name.replace("_", "-")] * (hint is bool)
+        typed = hint if keyword.typed_as is None else keyword.typed_as | None
+        option = Annotated[typed, described(name, *names)]  # type: ignore[valid-type]
+        place = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(
+            inspect.Parameter(name, place, default=keyword.default, annotation=option)
+        )
+    build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+
+
+_add_options(what, What)
+_add_options(how, How)
 
 
 def names(registers: str | None) -> list[str] | None:
@@ -100,53 +106,6 @@ def numbers(text: str | None, option: str) -> list[int] | None:
         return None if text is None else list(map(int, text.split(",")))
     except ValueError:
         raise InputError(f"{option} takes numbers, such as 5,2,1; got {text!r}") from None
-
-
-def how(
-    above: Annotated[
-        float | None, Option(metavar="T", help="Find and measure all that is larger than T.")
-    ] = None,
-    epsilon: Annotated[float | None, Option(metavar="E", help="Every value to within E.")] = None,
-    queries: Annotated[
-        float | None, Option(metavar="Q", help="The best that Q uses of the subject can do.")
-    ] = None,
-    delta: Annotated[float, Option(metavar="D", help="The chance that any interval fails.")] = 0.05,
-    method: Annotated[
-        str,
-        Option(help="auto, or one that `bellscope budget` lists."),
-    ] = "auto",
-    entangling: Annotated[
-        bool, Option("--entangling", help="Allow deep Clifford measurement circuits.")
-    ] = False,
-    pauli_channel: Annotated[
-        bool, Option("--pauli-channel", help="Promise that all entries off the diagonal are zero.")
-    ] = False,
-    norm_bound: Annotated[
-        float | None, Option(metavar="B", help="An upper bound on a Hamiltonian's operator norm.")
-    ] = None,
-    degree: Annotated[
-        int | None, Option(help="The number of times for --method chebyshev.")
-    ] = None,
-    decay: Annotated[
-        bool | None,
-        Option(
-            help="Learn decay rates with a Hamiltonian. On, unless none is simulated.",
-            show_default=False,
-        ),
-    ] = None,
-    preparation_error: PreparationError = None,
-    equal_copies: Annotated[
-        bool | None,
-        Option(
-            "--equal-copies",
-            help="Promise that the subject acts alike on both registers, for shorter circuits.",
-            show_default=False,
-        ),
-    ] = None,
-    max_queries: MaxQueries = None,
-) -> dict[str, Any]:
-    """The keywords that the library takes for these options."""
-    return dict(locals())
 
 
 @contextmanager
@@ -179,8 +138,8 @@ def grouped(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Cal
 
         parameters = [
             parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for name, own in inspect.signature(command).parameters.items()
-            for parameter in options.get(name, {name: own}).values()
+            for name, single in inspect.signature(command).parameters.items()
+            for parameter in options.get(name, {name: single}).values()
         ]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {p.name: p.annotation for p in parameters}

@@ -44,8 +44,12 @@ def check_files(*inputs: object, csv: Path | None = None, output: Path | None = 
     """Before any work is done, refuse to write over data. `inputs` are a command's arguments."""
     from bellscope.answers.outputs import check_answer_table, check_output
 
-    given = (part for own in inputs for part in (own if isinstance(own, list) else [own]))
-    files = [Path(own) for own in given if isinstance(own, str | Path)]
+    given = (
+        part
+        for argument in inputs
+        for part in (argument if isinstance(argument, list) else [argument])
+    )
+    files = [Path(argument) for argument in given if isinstance(argument, str | Path)]
     if csv is not None:
         check_answer_table(csv, files)
     if output is not None:

@@ -11,14 +11,14 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.dynamics.model import Model
+from bellscope.estimators.caveats import FALSE_ALARM
 from bellscope.estimators.expectations import Expectations, combine, sizes
 from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.lists import PauliList, X, Z
 from bellscope.runs.record import Record
 
-_FALSE_ALARM = 1e-4
 _NORM_MARGIN = 2
-"""Shots bound a norm only from below. One that they contradict is replaced by this multiple."""
+"""Chosen by hand. A norm bound that the shots contradict becomes this multiple of theirs."""
 
 
 def times(degree: int, norm: float) -> Floats:
@@ -71,13 +71,13 @@ class Interpolated(NamedTuple):
     causes: set[str]
 
 
-def coefficients(record: Record, terms: PauliList, delta: float) -> Interpolated:
-    """Values where all signs were measured, and otherwise magnitudes."""
-    planned, nodes = record.setup.scale, np.array(record.rounds[0].facts["times"])
+def coefficients(record: Record, terms: PauliList, planned: float, delta: float) -> Interpolated:
+    """Values where all signs were measured, and otherwise magnitudes, for a `planned` norm."""
+    nodes = np.array(record.rounds[0].facts["times"])
     entries, signs = entries_for(terms)
     readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
-    at = [combine(own, len(terms), None) for own in readings]
-    weights, turns = slope_weights(nodes)[:, None] * signs / 2, 2 * nodes[:, None]
+    at = [combine(at_time, len(terms), None) for at_time in readings]
+    weights, angles = slope_weights(nodes)[:, None] * signs / 2, 2 * nodes[:, None]
     low, high, size, least, most, widths = (
         np.array([getattr(part, name) for part in at])
         for name in ("low", "high", "magnitude", "magnitude_low", "magnitude_high", "systematic")
@@ -94,28 +94,23 @@ def coefficients(record: Record, terms: PauliList, delta: float) -> Interpolated
     def smallest_under(norm: float) -> Floats:
         # Each time also bounds the size alone, by Taylor's theorem.
         interpolated = sizes(lower, upper)[0] - bias(len(nodes), norm, planned)
-        by_taylor = (least / turns - norm**2 * turns / 2).max(axis=0)
+        by_taylor = (least / angles - norm**2 * angles / 2).max(axis=0)
         return np.asarray(np.maximum(by_taylor, interpolated).clip(0))
 
     seen = max(_least_norm(record, nodes), float(np.linalg.norm(smallest_under(planned))))
     norm = planned if seen <= planned else _NORM_MARGIN * seen
-    own_bias, largest = (
-        bias(len(nodes), norm, planned),
-        (most / turns + norm**2 * turns / 2).min(axis=0),
-    )
-    smallest, largest = (
-        smallest_under(norm),
-        np.minimum(largest, norm if norm == planned else np.inf),
-    )
-    lower, upper = np.clip([lower - own_bias, upper + own_bias], -largest, largest)
+    most_bias, smallest = bias(len(nodes), norm, planned), smallest_under(norm)
+    largest = (most / angles + norm**2 * angles / 2).min(axis=0)
+    largest = np.minimum(largest, norm if norm == planned else np.inf)
+    lower, upper = np.clip([lower - most_bias, upper + most_bias], -largest, largest)
     largest = sizes(lower, upper)[1]
     smallest = np.minimum(smallest, largest)
     value = np.clip(slope, lower, upper)
     unsigned = np.clip(np.abs((weights * size).sum(axis=0)), smallest, largest)
     magnitude = np.where(np.isnan(value), unsigned, np.abs(value))
-    systematic = np.minimum(systematic + 2 * own_bias, upper - lower)
+    systematic = np.minimum(systematic + 2 * most_bias, upper - lower)
     rest = np.full(len(terms), np.nan), error, systematic
-    causes = {cause for own in readings for reading in own for cause in reading.causes}
+    causes = {cause for at_time in readings for reading in at_time for cause in reading.causes}
     rows = Expectations(value, lower, upper, magnitude, smallest, largest, *rest)
     return Interpolated(rows, norm, causes)
 
@@ -123,8 +118,8 @@ def coefficients(record: Record, terms: PauliList, delta: float) -> Interpolated
 def _least_norm(record: Record, nodes: Floats) -> float:
     """Within a norm B, a Pauli keeps at least cos(2Bt) of itself."""
     kept = PauliList(np.tile(PauliList.one_qubit(record.setup.qubits).codes, 2))
-    readings = (read_rounds(record, kept, _FALSE_ALARM / len(nodes), time=t) for t in nodes)
-    most = [combine(own, len(kept), None).magnitude_high.min() for own in readings]
+    readings = (read_rounds(record, kept, FALSE_ALARM / len(nodes), time=t) for t in nodes)
+    most = [combine(at_time, len(kept), None).magnitude_high.min() for at_time in readings]
     return float(np.max(np.arccos(np.minimum(most, 1)) / 2 / nodes))
 
 
@@ -133,21 +128,18 @@ def _signed_slope(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The weighted sum of the times' one-copy means, its standard error, Hoeffding's bound on its
     statistical error, and the most that its systematic error can be."""
-    values, variances, worth, doubts, shifts = np.zeros((5, *weights.shape))
-    for row, own in enumerate(readings):
-        for reading in (reading for reading in own if reading.copies == 1):
-            values[row], variances[row], worth[row] = (
-                reading.value,
-                reading.variance,
-                reading.weight,
-            )
-            doubts[row] = reading.factor.relative_error * np.abs(reading.value)
+    values, variances, information, uncertainties, shifts = np.zeros((5, *weights.shape))
+    for row, at_time in enumerate(readings):
+        for reading in (reading for reading in at_time if reading.copies == 1):
+            values[row], variances[row] = reading.value, reading.variance
+            information[row] = reading.weight
+            uncertainties[row] = reading.factor.relative_error * np.abs(reading.value)
             shifts[row] = np.expm1(reading.factor.attenuation.range.max(axis=0)) * most[row]
-    signed = (worth > 0).all(axis=0)
-    variance = np.sum(weights**2 / np.where(signed, worth, np.nan), axis=0)
+    signed = (information > 0).all(axis=0)
+    variance = np.sum(weights**2 / np.where(signed, information, np.nan), axis=0)
     noise = np.sqrt(2 * math.log(2 * max(signed.sum(), 1) / delta) * variance)
     slope, squared_error = np.where(
         signed, np.sum([weights * values, weights**2 * variances], axis=1), np.nan
     )
-    uncertainty, shift = np.sum(np.abs(weights) * [doubts, shifts], axis=1)
+    uncertainty, shift = np.sum(np.abs(weights) * [uncertainties, shifts], axis=1)
     return slope, np.sqrt(squared_error), noise + uncertainty, shift

@@ -17,14 +17,14 @@ from bellscope.dynamics.fit import Fit, fit
 from bellscope.dynamics.histograms import read_histogram
 from bellscope.dynamics.jumps import close_pairs
 from bellscope.dynamics.products import odd_products
+from bellscope.dynamics.task import HamiltonianTask
 from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.record import Record
-from bellscope.runs.setup import Setup
 from bellscope.stats.binomial import sigmas_for
 
 ROWS_SHARE, UNSEEN_SHARE, UNLISTED_SHARE = 0.4, 0.35, 0.25
-"""The parts of delta."""
+"""The parts of delta. These constants are chosen by hand, and checked by the audit."""
 MOST_CANDIDATES = 100_000
 POOR_FIT = 1e-3
 """The p-value below which a model is taken not to fit."""
@@ -34,7 +34,6 @@ _CLEAR_DECAY = 3.0
 """The standard errors from which a qubit's decay is worth a second, slower fit."""
 _HARMLESS_PRODUCT = 0.03
 """A product that could hide less than this part of the accuracy is only added to the bound."""
-_LIGHT_WEIGHT, _FEW_QUBITS = 3, 8
 _NEGLIGIBLE = 0.03
 """A block with less than this part of the information is left out, to save time."""
 
@@ -44,7 +43,10 @@ _fits: WeakKeyDictionary[Record, tuple[object, Fit | None]] = WeakKeyDictionary(
 @dataclass(frozen=True, eq=False)
 class Inference:
     record: Record
+    task: HamiltonianTask
     delta: float
+    interferes: bool
+    """Whether the circuits undo the Bell pairs, or else have product inputs."""
 
     @cached_property
     def labels(self) -> list[labels.Labels]:
@@ -52,7 +54,7 @@ class Inference:
 
     @cached_property
     def rungs(self) -> list[speed.Rung]:
-        if method_for(self.record.setup) == "interference":
+        if self.interferes:
             return speed.rungs_of_labels(self.labels)
         return speed.rungs_of_inputs(self.record)
 
@@ -60,32 +62,30 @@ class Inference:
     def bound(self) -> float:
         """The norm bound; or more, where the pilot shows that it is too low."""
         seen = speed.size_of(self.rungs) if self.rungs else 0.0
-        scale = self.record.setup.scale
+        scale = self.task.scale
         return 2 * seen if seen > 3 * scale else scale
 
     @property
     def certain(self) -> int:
         """How many of the first candidates the user has listed."""
-        question = self.record.setup
-        return 0 if question.listed is None else len(question.paulis)
+        return 0 if self.task.terms is None else len(self.task.terms)
 
     @cached_property
     def covers_all(self) -> bool:
         """Whether every Pauli is a candidate, and whole histograms are fitted."""
-        question = self.record.setup
-        return question.qubits <= likelihood.MOST_QUBITS and method_for(question) == "interference"
+        return self.interferes and self.task.qubits <= likelihood.MOST_QUBITS
 
     @cached_property
     def candidates(self) -> PauliList:
         """The user's terms, then what the search saw; with known terms, also light probes."""
-        question, qubits = self.record.setup, self.record.setup.qubits
-        parts = [] if question.listed is None else [question.paulis]
+        terms, qubits = self.task.terms, self.task.qubits
+        parts = [] if terms is None else [terms]
         if self.covers_all:
             parts.append(PauliList.all(qubits)[1:])
-        elif question.listed is not None:
+        elif terms is not None:
             parts.append(PauliList.light(qubits, 3 if qubits <= likelihood.MOST_QUBITS else 2))
         parts.append(labels.seen_often(self.labels, qubits, labels.LEAST_COUNT))
-        parts += [PauliList(own.chosen) for own in self.record.rounds if own.chosen is not None]
+        parts += [PauliList(r.chosen) for r in self.record.rounds if r.chosen is not None]
         found = PauliList(np.vstack([part.codes for part in parts])).unique()[0]
         # Where nothing was seen, the fields stand in, so that there is something to fit.
         return found[:MOST_CANDIDATES] if len(found) else PauliList.one_qubit(qubits)
@@ -103,7 +103,7 @@ class Inference:
     @property
     def sigmas(self) -> float:
         """The half-width of intervals that hold for all candidates and rates at once."""
-        rates = 3 * self.record.setup.qubits * self.record.setup.decay
+        rates = 3 * self.task.qubits * self.task.decay
         return float(
             sigmas_for(self.delta * ROWS_SHARE / ((self.certain or len(self.candidates)) + rates))
         )
@@ -136,7 +136,7 @@ class Inference:
         """The terms that read near the limit of what can be seen. About as many again may hide."""
         count = len(self.candidates)
         weak = np.abs(found.values[:count]) < 2 * (
-            self.record.setup.epsilon or 2 * self.radii(found)[:count]
+            self.task.epsilon or 2 * self.radii(found)[:count]
         )
         return int(
             np.sum(weak & (np.abs(found.values) > (self.sigmas - 0.5) * found.errors)[:count])
@@ -151,7 +151,7 @@ class Inference:
         """The user's terms; or those that are surely there, and any that might exceed epsilon."""
         if self.certain:
             return np.arange(len(self.candidates)) < self.certain
-        epsilon = self.record.setup.epsilon or math.inf
+        epsilon = self.task.epsilon or math.inf
         # A systematic error that would list every candidate goes into the bound instead.
         systematic = np.minimum(self.systematic(found)[: len(self.candidates)], epsilon / 3)
         return self.significant(found) | (self.ceilings(found) + systematic > epsilon)
@@ -166,10 +166,10 @@ class Inference:
 
     def hiding(self, found: Fit) -> PauliSum:
         """The Paulis that are no candidates, and how large a term products could hide at each."""
-        times = [own.time for own in self.labels if own.purpose != "pilot"]
+        times = [seen.time for seen in self.labels if seen.purpose != "pilot"]
         if self.covers_all or self.certain or not times:
             return PauliSum(self.candidates[:0], np.zeros(0))
-        accuracy = self.record.setup.epsilon or self._seen_bound(found)
+        accuracy = self.task.epsilon or self._seen_bound(found)
         products = odd_products(found.model, max(times), _HARMLESS_PRODUCT * accuracy)
         known = PauliSum(self.candidates, np.ones(len(self.candidates)))
         new = known.coefficients_of(products.paulis) == 0
@@ -179,7 +179,7 @@ class Inference:
         return labels.unseen_bound(self.labels, self.weak_terms(found), self.delta * UNSEEN_SHARE)
 
     def _fit(self) -> Fit | None:
-        record, question = self.record, self.record.setup
+        record, task = self.record, self.task
         signed, diagonal = {}, []
         for index, round_ in enumerate(record.rounds):
             for number, block in enumerate(round_.blocks if round_.purpose != "pilot" else ()):
@@ -190,37 +190,29 @@ class Inference:
                     signed[index, number] = shots * (block.time or 0) ** 2
         if not signed:
             return None
-        options = self.candidates, self.certain, question.decay, self.bound
+        options = self.candidates, self.certain, task.decay, self.bound
         if self.covers_all:
             read = {place: read_histogram(record, *place) for place in [*signed, *diagonal]}
             histograms = [histogram for histogram in read.values() if histogram is not None]
             usable = any(read[place] is not None for place in signed)
             return likelihood.fit_histograms(histograms, *options) if usable else None
         worthwhile = [
-            place for place, own in signed.items() if own >= _NEGLIGIBLE * sum(signed.values())
+            place for place, size in signed.items() if size >= _NEGLIGIBLE * sum(signed.values())
         ]
 
         def data(watched: PauliList) -> list[Measured]:
             return [
-                measure(record, *own, self.candidates, watched) for own in worthwhile + diagonal
+                measure(record, *place, self.candidates, watched) for place in worthwhile + diagonal
             ]
 
-        found = fit(data(decay_entries(question.qubits)), *options)
-        if not question.decay:
+        found = fit(data(decay_entries(task.qubits)), *options)
+        if not task.decay:
             return found
         noisy = found.model.decaying(found.errors[len(self.candidates) :], _CLEAR_DECAY)
         if not noisy.any():
             return found
         groups = [*close_pairs(found.model.terms, noisy), *zip(np.flatnonzero(noisy).tolist())]
-        parts = decay_entries(question.qubits), entries_within(groups, question.qubits)
+        parts = decay_entries(task.qubits), entries_within(groups, task.qubits)
         return fit(
             data(PauliList(np.vstack([part.codes for part in parts]))), *options, found, noisy
         )
-
-
-def method_for(question: Setup) -> str:
-    """Known light terms need no reference qubits, while all input signs are few enough to run."""
-    if question.method != "auto":
-        return question.method
-    light = question.listed is not None and question.paulis.weights.max() <= _LIGHT_WEIGHT
-    return "prepare-measure" if light and question.qubits <= _FEW_QUBITS else "interference"

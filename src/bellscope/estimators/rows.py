@@ -48,10 +48,12 @@ class CountedRows:
 
     assumed = None
 
-    def __init__(self, record: Record, paulis: PauliList, delta: float) -> None:
+    def __init__(
+        self, record: Record, paulis: PauliList, delta: float, epsilon: float | None
+    ) -> None:
         self._record, self._paulis, self._delta = record, paulis, delta
         self._readings = read_rounds(record, paulis, delta)
-        self.values = combine(self._readings, len(paulis), record.setup.row_epsilon)
+        self.values = combine(self._readings, len(paulis), epsilon)
         self.unclipped = self.values
         self.causes = causes_of(self._readings)
 
@@ -66,8 +68,13 @@ class CountedRows:
         return total(operator, self.values, sums, delta, planned=place is not None)
 
 
-def estimate_rows(record: Record, paulis: PauliList, delta: float) -> Rows:
-    return (WeightedRows if needs_weights(record) else CountedRows)(record, paulis, delta)
+def estimate_rows(
+    record: Record, paulis: PauliList, delta: float, epsilon: float | None = None
+) -> Rows:
+    """A Pauli that a screen shows to be below `epsilon` gets the value 0."""
+    if needs_weights(record):
+        return WeightedRows(record, paulis, delta)
+    return CountedRows(record, paulis, delta, epsilon)
 
 
 def contradiction(
@@ -118,8 +125,7 @@ def purity_shifts(
 
 
 def _has_one_copy(record: Record) -> bool:
-    blocks = (block for round_ in record.rounds for block in round_.blocks)
-    return any(block.source in ("subject", "rotated") and block.copies == 1 for block in blocks)
+    return any(b.source in ("subject", "rotated") and b.copies == 1 for b in record.blocks)
 
 
 def _unphysical(record: Record, size: int, whole: bool, disagreeing: bool) -> Contradiction:

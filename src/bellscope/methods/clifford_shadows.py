@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,23 +10,68 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.circuits.gates import Gate
 from bellscope.errors import OutOfReachError
-from bellscope.estimators.snapshots import draws_for, snapshot_variance
 from bellscope.kernels.gf2 import reduce_rows
 from bellscope.kernels.planes import from_words, to_words
-from bellscope.paulis.lists import PauliList, Z
-from bellscope.planning.designs import MAX_CLIFFORD_SETTINGS, Design
-from bellscope.planning.drafts import Draft, check_cost
+from bellscope.methods.families import PauliMethod
+from bellscope.paulis.lists import PauliList
+from bellscope.planning.costs import Costs, Load
+from bellscope.planning.designs import (
+    LARGEST_POWER,
+    MAX_CLIFFORD_SETTINGS,
+    Aim,
+    Design,
+    clifford_block,
+    random_draws,
+)
 from bellscope.planning.knowledge import Knowledge
-from bellscope.runs.blocks import Block
-from bellscope.runs.record import LOOKS_SHARE
-from bellscope.runs.setup import Setup
+from bellscope.planning.method import Forecast
 
-MAX_SNAPSHOTS = 50_000
-MAX_GATES = 10**7
-"""In all circuits of a round, which are held in memory."""
-_HITS = 60
-"""Cliffords for each Pauli. More would even out the counts, but labs pay for each circuit."""
-_USUAL_SETTINGS = 3000
+_HITS, _USUAL_SETTINGS = 60, 3000
+"""Cliffords for each Pauli, and in all. Chosen by hand: more would even out the Paulis' counts, but
+labs pay for each circuit."""
+
+
+class CliffordShadows(PauliMethod):
+    name = "clifford-shadows"
+    always_deep = True
+
+    def load(self, costs: Costs) -> Load:
+        paulis = costs.paulis
+        choices = math.prod(2.0**k + 1 for k in range(1, min(paulis.qubits, 40) + 1))
+        return costs.of_random(np.full(len(paulis), _rarity(paulis)), _draws(paulis), choices)
+
+    def forecast(self, costs: Costs) -> Forecast:
+        found, few = super().forecast(costs), _draws(costs.paulis) <= MAX_CLIFFORD_SETTINGS
+        return replace(found, feasible=found.feasible and few)
+
+    def design(self, known: Knowledge, aim: Aim) -> Design:
+        """A Clifford that is drawn twice is listed once."""
+        width, enough, choi = aim.paulis.qubits, _draws(aim.paulis), known.task.choi
+        count = int(min(enough, max(aim.budget, 1)))
+        while True:
+            drawn = Counter(random_clifford(width, known.rng) for _ in range(count))
+            blocks = (clifford_block(gates, width, choi, times) for gates, times in drawn.items())
+            design = Design(aim.paulis, tuple(blocks), random=True)
+            # A tiny budget can miss every Pauli. The intervals hold for any settings: draw again.
+            if design.hits.nnz:
+                return design
+
+    def check_reach(self, paulis: PauliList) -> None:
+        if (enough := _draws(paulis)) > MAX_CLIFFORD_SETTINGS:
+            raise OutOfReachError(
+                f"a random Clifford measures a Pauli once in 2^{paulis.qubits} + 1 times, so this "
+                f"would take {enough:.1e} circuits; the limit is {MAX_CLIFFORD_SETTINGS:,}. Use "
+                "--method auto"
+            )
+
+
+def _rarity(paulis: PauliList) -> float:
+    """One Clifford in this many measures a given Pauli, whatever its weight."""
+    return 2.0 ** min(paulis.qubits, LARGEST_POWER) + 1
+
+
+def _draws(paulis: PauliList) -> float:
+    return random_draws(len(paulis), _rarity(paulis), _HITS, _USUAL_SETTINGS)
 
 
 def random_clifford(qubits: int, rng: np.random.Generator) -> tuple[Gate, ...]:
@@ -66,70 +112,3 @@ def _rank_chances(qubits: int) -> Floats:
         counts.append(counts[-1] * (2 ** (qubits - rank + 1) - 1) * 2**rank // (2**rank - 1))
     total = sum(counts)
     return np.cumsum([count / total for count in counts])
-
-
-def clifford_block(gates: tuple[Gate, ...], width: int, choi: bool, shots: int = 1) -> Block:
-    return Block(np.full((1, width), Z, np.uint8), np.array([shots]), choi=choi, gates=gates)
-
-
-def rarity(width: int) -> float:
-    """One Clifford in this many measures a given Pauli, whatever its weight."""
-    return 2.0 ** min(width, 500) + 1
-
-
-def clifford_draws(paulis: PauliList) -> float:
-    rare = rarity(paulis.qubits)
-    return max(min(_HITS * rare, _USUAL_SETTINGS), rare * (math.log(len(paulis)) + 7))
-
-
-def check_reach(paulis: PauliList) -> None:
-    width, enough = paulis.qubits, clifford_draws(paulis)
-    if enough > MAX_CLIFFORD_SETTINGS:
-        raise OutOfReachError(
-            f"a random Clifford measures a Pauli once in 2^{width} + 1 times, so this would take "
-            f"{enough:.1e} circuits; the limit is {MAX_CLIFFORD_SETTINGS:,}. Use --method auto"
-        )
-
-
-def random_cliffords(
-    paulis: PauliList, choi: bool, most: float, rng: np.random.Generator
-) -> Design:
-    """Settings for Paulis: at most `most` draws, and a repeated one listed once."""
-    width, enough = paulis.qubits, clifford_draws(paulis)
-    while True:
-        drawn = Counter(random_clifford(width, rng) for _ in range(int(min(enough, max(most, 1)))))
-        blocks = tuple(clifford_block(gates, width, choi, times) for gates, times in drawn.items())
-        design = Design(paulis, blocks, random=True)
-        # A tiny budget can miss every Pauli. These intervals hold for any settings, so draw again.
-        if design.hits.nnz:
-            return design
-
-
-def most_snapshots(width: int) -> int:
-    return min(MAX_SNAPSHOTS, MAX_GATES // (width**2 // 4 + 2 * width))
-
-
-def snapshots_for(question: Setup) -> int:
-    """The Cliffords that a fidelity takes. Further shots of one would not narrow its interval."""
-    if question.epsilon is None:
-        return min(question.queries or 0, most_snapshots(question.width))
-    return draws_for(
-        question.epsilon, snapshot_variance(question.width), question.delta / (1 + LOOKS_SHARE)
-    )
-
-
-def next_for_snapshots(known: Knowledge) -> Draft | None:
-    """The one round of a fidelity, which does not depend on the target and so serves any other."""
-    question, width = known.question, known.question.width
-    if known.record.rounds:
-        return None
-    if (count := snapshots_for(question)) > most_snapshots(width):
-        raise OutOfReachError(
-            f"this accuracy is out of reach: it would take {count:,} random Cliffords, and the "
-            f"limit on {width} qubits is {most_snapshots(width):,}. Raise --epsilon, or give "
-            "--queries"
-        )
-    check_cost(count, known)
-    drawn = (random_clifford(width, known.rng) for _ in range(count))
-    blocks = [clifford_block(gates, width, question.choi) for gates in drawn]
-    return Draft(blocks, "measure", known.share_left)

@@ -17,62 +17,55 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.setup import Setup
 
 _MIRROR_WEIGHT, _LEAST_MIRROR = 3, 128
+"""Chosen by hand: a mirror's shots for each of its circuit's, where no plan has sized it."""
 
 Pairs = list[tuple[int, int]]
 
 
 def calibrations(
-    data: Sequence[Block],
-    question: Setup,
-    method: str,
-    shots: int,
-    mirror_shots: int | None = None,
+    data: Sequence[Block], setup: Setup, shots: int, mirror_shots: int | None = None
 ) -> list[Block]:
     """The calibrations that leave the subject out, with about `shots` for each setting.
 
     A Clifford circuit's mirror gets `mirror_shots`, or a few times as many as the circuit itself.
     """
-    if method == "pauli":
-        # This circuit gives all zeros without its subject, so it calibrates itself whole.
-        return [replace(data[0], source="identity", shots=np.array([shots]))]
     blocks: list[Block] = []
     if any(block.copies == 2 for block in data):
-        blocks += _for_two_copies(question, shots)
+        blocks += _for_two_copies(setup, shots)
     if singles := [block for block in data if block.copies == 1]:
-        blocks += _for_one_copy(singles, question, shots)
+        blocks += _for_one_copy(singles, setup, shots)
     return [*blocks, *_mirrors(singles, mirror_shots)]
 
 
-def waits(data: Sequence[Block], shots: dict[float | None, int], rest_shots: int) -> list[Block]:
+def waits(shape: Block, shots: dict[float | None, int], rest_shots: int) -> list[Block]:
     """What happens to wires that wait for the subject, with `shots` for each time and letter.
 
     Only the subject knows how long it takes, so these are the calibrations that cost queries.
     """
-    shape = data[0]
     if not waiting_wires(shape).any():
         return []
     slot, bases = shape.subject_wires[0], _letters(shape.wires)
     bases[:, slot] = Z
     blocks = [
-        Block(bases, np.full(3, own), source="wait", slot=slot, time=time)
-        for time, own in shots.items()
+        Block(bases, np.full(3, count), source="wait", slot=slot, time=time)
+        for time, count in shots.items()
     ]
     return [*blocks, Block(bases[2:], np.array([rest_shots]), source="rest", slot=slot)]
 
 
-def _for_two_copies(question: Setup, shots: int) -> Iterator[Block]:
-    width, memory = question.width, not question.equal_copies
+def _for_two_copies(setup: Setup, shots: int) -> Iterator[Block]:
+    width, memory = setup.width, not setup.equal_copies
     yield Block(_letters(width), np.full(3, shots), 2, "product", memory=memory)
-    if question.choi:
+    if setup.choi:
         yield Block(_letters(width)[2:], np.array([shots]), 2, "identity", True, memory=memory)
     yield _zeros(2 * width, READOUT_WEIGHT * shots, source="product")
     if memory:
         yield _zeros(2 * width, shots, source="move", memory=True)
-    yield from _transfers(question, 2 * width, _both_ways(width), shots)
+    yield from _transfers(setup, 2 * width, _both_ways(width), shots)
 
 
-def _for_one_copy(data: Sequence[Block], question: Setup, shots: int) -> Iterator[Block]:
-    width, half = question.width, question.width // 2
+def _for_one_copy(data: Sequence[Block], setup: Setup, shots: int) -> Iterator[Block]:
+    width, half = setup.width, setup.width // 2
     readout = _zeros(width, READOUT_WEIGHT * shots, source="product")
     pairs = Block(_letters(width), np.full(3, shots), 1, "identity", choi=True)
     if data[0].inputs is not None:
@@ -81,20 +74,20 @@ def _for_one_copy(data: Sequence[Block], question: Setup, shots: int) -> Iterato
         yield replace(pairs, inputs=np.zeros((3, half), np.uint8))
         return
     yield readout
-    if question.choi:
+    if setup.choi:
         yield pairs
         # Read locally, a reference qubit's preparation cancels.
         layers = _both_ways(half)[not any(block.gates for block in data) :]
     else:
         forth = [(k, k + 1) for k in range(0, width - 1, 2)]
         last = [(width - 1, width - 2)] * (width % 2 == 1 and width > 1)
-        layers = [own for own in (forth, [(b, a) for a, b in forth], last) if own]
-    yield from _transfers(question, width, layers, shots)
+        layers = [pairs for pairs in (forth, [(b, a) for a, b in forth], last) if pairs]
+    yield from _transfers(setup, width, layers, shots)
 
 
-def _transfers(question: Setup, wires: int, layers: list[Pairs], shots: int) -> Iterator[Block]:
+def _transfers(setup: Setup, wires: int, layers: list[Pairs], shots: int) -> Iterator[Block]:
     """CNOTs that copy a wire's preparation error onto another's readout."""
-    for pairs in layers if question.preparation_error is None else []:
+    for pairs in layers if setup.preparation_error is None else []:
         gates = tuple(Gate("cx", pair) for pair in pairs)
         yield _zeros(wires, shots, source="transfer", gates=gates)
         yield _zeros(wires, shots, source="echo", gates=gates)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import coo_array, csc_array, hstack
 
 from bellscope.arrays import Bytes, Floats, Ints
-from bellscope.circuits.gates import Gate, bell_measurement
+from bellscope.circuits.gates import Gate
 from bellscope.circuits.measuring import diagonalise, unbiased_bases
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.tally import Viewer
@@ -20,16 +20,16 @@ from bellscope.kernels.first_fit import fit_commuting, fit_qubitwise
 from bellscope.kernels.planes import to_words
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, X, Y, Z
 from bellscope.runs.blocks import Block
-from bellscope.runs.setup import Setup
 
-MAX_SETTINGS = 200_000
-MAX_CLIFFORD_SETTINGS = 20_000
-_SHADOW_HITS = 150
-"""Random bases for each Pauli. More would even out the counts, but labs pay for each circuit."""
-_USUAL_SHADOW_SETTINGS = 20_000
-_BALANCING_STEPS = 4
-_WORST_ROW = 8
-"""A power at which a sum over rows behaves like its largest term."""
+MAX_SETTINGS, MAX_CLIFFORD_SETTINGS = 200_000, 20_000
+"""In a round. Chosen by hand, above what a lab would run; a Clifford setting has its own gates."""
+LARGEST_POWER = 500
+"""3 to this power is still a float."""
+_BALANCING_STEPS, _WORST_ROW = 4, 8
+"""Chosen by hand: the passes that even out several sums, and a power at which a sum over rows
+behaves like its largest term."""
+_DEEP_MUST_SAVE = 0.95
+"""Chosen by hand, so that shallow circuits win a near tie."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +59,9 @@ class Design:
         members = self.hits.T
         for _ in range(0 if self.random else min(30, 10**8 // self.hits.nnz)):
             covered = np.maximum(self.hits @ shares, 1e-300)
-            strain = variances / covered
-            pull = members @ ((strain / strain.max()) ** power / covered)
-            shares *= np.maximum(pull / pull.max(), 1e-9) ** (1 / (power + 1))
+            errors = variances / covered
+            gradient = members @ ((errors / errors.max()) ** power / covered)
+            shares *= np.maximum(gradient / gradient.max(), 1e-9) ** (1 / (power + 1))
             shares /= shares.sum()
         return np.asarray(shares / shares.sum())
 
@@ -91,14 +91,34 @@ class Design:
                 shots *= np.maximum.reduceat(short[self.hits.indices], self.hits.indptr[:-1])
         return np.asarray(shots)
 
-    def blocks_with(self, shots: Ints) -> list[Block]:
-        """The settings that got any shot."""
-        parts = np.split(shots, np.cumsum([len(block) for block in self.blocks])[:-1])
-        return [
-            replace(block, shots=own).take(own > 0)
-            for block, own in zip(self.blocks, parts, strict=True)
-            if own.any()
-        ]
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """What settings are wanted for."""
+
+    paulis: PauliList
+    priority: Floats
+    """Paulis of higher priority are grouped first."""
+    cost: Callable[[Design], float]
+    budget: float
+    needs: Floats | None = None
+    """The shots that each Pauli needs, where that is known."""
+
+    @classmethod
+    def for_rows(cls, paulis: PauliList, needs: Floats, budget: float = math.inf) -> Aim:
+        priority = np.round(np.log2(needs / needs.max()) / 2)
+        return cls(paulis, priority, lambda design: design.for_each(needs).sum(), budget, needs)
+
+    @classmethod
+    def for_sums(cls, paulis: PauliList, variances: Floats, budget: float = math.inf) -> Aim:
+        return cls(paulis, variances.max(axis=0), lambda d: d.variance_of_sums(variances), budget)
+
+
+def with_shots(blocks: Sequence[Block], shots: Ints) -> list[Block]:
+    """The blocks with these shots for their settings in turn, and without those that get none."""
+    parts = np.split(shots, np.cumsum([len(block) for block in blocks])[:-1])
+    pairs = zip(blocks, parts, strict=True)
+    return [replace(block, shots=part).take(part > 0) for block, part in pairs if part.any()]
 
 
 def whole_shots(shares: Floats, total: int) -> Ints:
@@ -108,55 +128,34 @@ def whole_shots(shares: Floats, total: int) -> Ints:
     return np.asarray(np.diff(np.rint(edges), prepend=0) + floor, np.int64)
 
 
-def cheapest_for_rows(paulis: PauliList, needs: Floats, question: Setup, method: str) -> Design:
-    """The groups that give each row its shots most cheaply; shallow ones if they do as well."""
-    priority = np.round(np.log2(needs / needs.max()) / 2)
-    return _cheapest(paulis, priority, question, method, lambda d: d.for_each(needs).sum())
-
-
-def cheapest_for_sums(paulis: PauliList, variances: Floats, question: Setup, method: str) -> Design:
-    """The groups that give sums the least variance; shallow ones if they do as well."""
-    priority = variances.max(axis=0)
-    return _cheapest(paulis, priority, question, method, lambda d: d.variance_of_sums(variances))
-
-
-def _cheapest(
-    paulis: PauliList,
-    priority: Floats,
-    question: Setup,
-    method: str,
-    cost: Callable[[Design], float],
-) -> Design:
-    choi = question.choi
-    if method == "pauli":
-        everywhere = np.full((1, paulis.qubits), Z, np.uint8)
-        return Design(paulis, (_block(everywhere, choi, tuple(bell_measurement(question.qubits))),))
-    if method == "prepare-measure" or not question.entangling:
-        return qubitwise(paulis, priority, choi)
-    deep = commuting(paulis, priority, choi)
+def cheapest(aim: Aim, choi: bool, entangling: bool) -> Design:
+    """The groups that reach an aim most cheaply; shallow ones if they do as well."""
+    if not entangling:
+        return qubitwise(aim.paulis, aim.priority, choi)
+    deep = _commuting(aim.paulis, aim.priority, choi)
     try:
-        shallow = qubitwise(paulis, priority, choi)
+        shallow = qubitwise(aim.paulis, aim.priority, choi)
     except OutOfReachError:
         return deep
-    return deep if cost(deep) < 0.95 * cost(shallow) else shallow
+    return deep if aim.cost(deep) < _DEEP_MUST_SAVE * aim.cost(shallow) else shallow
 
 
 def qubitwise(paulis: PauliList, priority: Floats, choi: bool) -> Design:
-    """Groups that agree letter by letter, which need no two-qubit gate."""
+    """Groups that commute qubit-wise, which need no two-qubit gate."""
     if is_complete(paulis):
         bases = np.array(list(product((X, Y, Z), repeat=paulis.qubits)), np.uint8)
     else:
         bases, placed = fit_qubitwise(_in_order(paulis, priority).codes, MAX_SETTINGS)
         _check_placed(placed, paulis, MAX_SETTINGS)
-    return Design(paulis, (_block(bases, choi),))
+    return Design(paulis, (_local_block(bases, choi),))
 
 
-def commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
+def _commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
     """Groups that commute, each measured through a Clifford circuit."""
-    everywhere = np.full((1, paulis.qubits), Z, np.uint8)
     if is_complete(paulis):
         return Design(
-            paulis, tuple(_block(everywhere, choi, g) for g in unbiased_bases(paulis.qubits))
+            paulis,
+            tuple(clifford_block(g, paulis.qubits, choi) for g in unbiased_bases(paulis.qubits)),
         )
     ordered = _in_order(paulis, priority)
     groups, independent = fit_commuting(
@@ -170,12 +169,12 @@ def commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
         if _agree(ordered.codes[rows]):
             local.append(ordered.codes[rows].max(axis=0))
         else:
-            circuits.append(_block(everywhere, choi, diagonalise(ordered[rows])))
-    return Design(paulis, (*([_block(np.array(local), choi)] if local else []), *circuits))
+            circuits.append(clifford_block(diagonalise(ordered[rows]), paulis.qubits, choi))
+    return Design(paulis, (*([_local_block(np.array(local), choi)] if local else []), *circuits))
 
 
 def count_commuting(paulis: PauliList, priority: Floats) -> float:
-    """How many settings `commuting` makes, without making them; projected if too many."""
+    """How many settings commuting groups take, without making them; projected if too many."""
     if is_complete(paulis):
         return float(2**paulis.qubits + 1)
     ordered = _in_order(paulis, priority)
@@ -183,28 +182,21 @@ def count_commuting(paulis: PauliList, priority: Floats) -> float:
     return float((groups.max() + 1) * len(paulis) / len(groups))
 
 
-def random_bases(paulis: PauliList, choi: bool, most: float, rng: np.random.Generator) -> Design:
-    """Uniformly random local bases: at most `most` draws, and a repeated one listed once."""
-    draws = min(shadow_draws(paulis), max(most, 1))
-    if min(draws, 3.0 ** min(paulis.qubits, 20)) > MAX_SETTINGS:
-        raise OutOfReachError(
-            f"random bases would need {draws:.1e} circuits to hit Paulis of weight "
-            f"{paulis.weights.max()}; the limit is {MAX_SETTINGS:,}. Use --method auto"
-        )
-    drawn = PauliList(rng.integers(X, Z + 1, (int(draws), paulis.qubits), np.uint8))
-    bases, places = drawn.unique()
-    return Design(paulis, (Block(bases.codes, np.bincount(places), choi=choi),), random=True)
+def random_draws(paulis: int, rarity: float, hits: int, usual: int) -> float:
+    """Random settings that hit each Pauli `hits` times, if that takes at most the `usual` number.
+
+    In any case they are enough to miss a Pauli only with a chance of e^-7.
+    """
+    return max(min(hits * rarity, usual), rarity * (math.log(paulis) + 7))
 
 
-def shadow_draws(paulis: PauliList) -> float:
-    rarity = 3.0 ** min(paulis.weights.max(), 500)
-    enough_to_hit_all = rarity * (math.log(len(paulis)) + 7)
-    return float(max(min(_SHADOW_HITS * rarity, _USUAL_SHADOW_SETTINGS), enough_to_hit_all))
+def clifford_block(gates: tuple[Gate, ...], width: int, choi: bool, shots: int = 1) -> Block:
+    """One setting: a Clifford circuit, then Z on every qubit."""
+    return Block(np.full((1, width), Z, np.uint8), np.array([shots]), choi=choi, gates=gates)
 
 
-def _block(bases: Bytes, choi: bool, gates: tuple[Gate, ...] = ()) -> Block:
-    filled = np.where(bases == 0, np.uint8(Z), bases)
-    return Block(filled, np.ones(len(bases), np.int64), choi=choi, gates=gates)
+def _local_block(bases: Bytes, choi: bool) -> Block:
+    return Block(np.where(bases == 0, np.uint8(Z), bases), np.ones(len(bases), np.int64), choi=choi)
 
 
 def _agree(codes: Bytes) -> bool:

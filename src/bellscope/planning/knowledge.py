@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic
 
 import numpy as np
 
@@ -13,16 +14,16 @@ from bellscope.errors import SignalLostError
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.expectations import Expectations, combine
-from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.lists import PauliList
+from bellscope.planning.costs import PauliTask
+from bellscope.planning.method import Task
 from bellscope.runs.record import LOOKS_SHARE, Record
-from bellscope.runs.setup import Setup
 
 _PLANNING_ALPHA = 0.003
-"""A plan that trusts its calibration too far only costs another round, never an interval."""
+"""Three standard errors. Trusting a calibration too far costs a round, never an interval."""
 _PLAIN_SIGNAL = 0.5
-"""A plan counts on a factor above this with a relative error below it, even with no lower bound."""
+"""Chosen by hand: a plan counts on a factor above this whose relative error is below it."""
 _LEAST_TELLING_WAIT = 32
 """In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
 
@@ -52,34 +53,21 @@ def _has_signal(factor: Factor) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
-class Knowledge:
-    question: Setup
+class RunState(Generic[Task]):
+    """A task, and what its run has spent and calibrated."""
+
+    task: Task
     record: Record
-    searched: int = 0
-    """The rounds from which a search picked the question's Paulis."""
 
     @cached_property
     def rng(self) -> np.random.Generator:
         """The next round's random numbers, independent of any simulator's with the same seed."""
-        return np.random.default_rng([self.question.seed, 0, len(self.record.rounds)])
-
-    @property
-    def delta(self) -> float:
-        """The chance that any one Pauli's interval fails."""
-        return self.question.row_delta * (1 if self.question.observables is None else TERMS_SHARE)
+        return np.random.default_rng([self.task.seed, 0, len(self.record.rounds)])
 
     @property
     def pooled_delta(self) -> float:
-        """The same for an interval that pools all rounds."""
-        return self.question.delta * self.record.least_look
-
-    @cached_property
-    def readings(self) -> list[Reading]:
-        return read_rounds(self.record, self.question.paulis, self.delta, self.searched)
-
-    @cached_property
-    def values(self) -> Expectations:
-        return combine(self.readings, len(self.question.paulis), self.question.row_epsilon)
+        """The chance that an interval fails which pools all rounds."""
+        return self.task.delta * self.record.least_look
 
     @property
     def share_left(self) -> float:
@@ -88,56 +76,11 @@ class Knowledge:
 
     @property
     def queries_left(self) -> float:
-        budget = self.question.queries
+        budget = self.task.queries
         return math.inf if budget is None else budget - self.record.queries
 
     def rounds_for(self, purpose: str) -> int:
         return sum(round_.purpose == purpose for round_ in self.record.rounds)
-
-    def sizes(self) -> tuple[Floats, Floats]:
-        """A likely least and greatest magnitude: bolder than the interval, until a round fails."""
-        known, caution = self.values, 1.0 if self.rounds_for("measure") else 0.6
-        middle = np.nan_to_num(known.magnitude, nan=0.0)
-        least = middle - caution * (middle - known.magnitude_low)
-        most = np.where(
-            np.isnan(known.magnitude), 1, middle + caution * (known.magnitude_high - middle)
-        )
-        return least, most
-
-    def local_noise(self, copies: int) -> Noise:
-        """The noise on each of the question's Paulis, from the latest calibration that saw it."""
-        factor = self.calibrated(self.question.paulis, copies)
-        return (
-            Noise.none(len(self.question.paulis)) if factor is None else Noise.from_factor(factor)
-        )
-
-    def noise(self) -> Noise:
-        """The noise of one-copy circuits like the last round's, if they may be used again."""
-        noise, rounds = self.local_noise(1), self.record.rounds
-        for reading in self.readings if self.question.calibrate else []:
-            round_ = rounds[reading.round]
-            allowed = self.question.entangling or round_.method == "pauli"
-            if allowed and any(block.gates for block in round_.blocks):
-                seen, own = reading.tally.shots > 0, Noise.from_factor(reading.factor)
-                noise.factor[seen], noise.spread[seen] = own.factor[seen], own.spread[seen]
-        return noise
-
-    def signal_lost(self, row: int, cost: float, copies: int = 1) -> SignalLostError:
-        """Explain why a Pauli cannot be measured, given what a perfect device would need."""
-        pauli = self.question.paulis[row : row + 1]
-        support = np.flatnonzero(pauli.codes[0])
-        alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * pauli.codes)
-        whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
-        assert whole is not None and parts is not None
-        most = max(float(whole.high[0]), 1e-3)
-        kept = np.where(_has_signal(parts), parts.value, 0)
-        return SignalLostError(
-            f"measurement noise leaves too little of {self.question.name(pauli.labels()[0])} to "
-            f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
-            f"worst is qubit {support[kept.argmin()]} of the circuits, which keeps "
-            f"{kept.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
-            + (", or use --method auto" if copies == 2 else "")
-        )
 
     def calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
         if (calibration := self._latest(copies)) is None:
@@ -155,3 +98,62 @@ class Knowledge:
     def _latest(self, copies: int) -> Calibration | None:
         rounds = (Calibration(self.record, j) for j in reversed(range(len(self.record.rounds))))
         return next((calibration for calibration in rounds if calibration.covers(copies)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge(RunState[PauliTask]):
+    """The same, with what the shots say of each Pauli."""
+
+    searched: int = 0
+    """The rounds from which a search picked the task's Paulis."""
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return read_rounds(self.record, self.task.paulis, self.task.row_delta, self.searched)
+
+    @cached_property
+    def values(self) -> Expectations:
+        return combine(self.readings, len(self.task.paulis), self.task.row_epsilon)
+
+    def sizes(self) -> tuple[Floats, Floats]:
+        """A likely least and greatest magnitude: bolder than the interval, until a round fails."""
+        known, caution = self.values, 1.0 if self.rounds_for("measure") else 0.6
+        middle = np.nan_to_num(known.magnitude, nan=0.0)
+        least = middle - caution * (middle - known.magnitude_low)
+        most = np.where(
+            np.isnan(known.magnitude), 1, middle + caution * (known.magnitude_high - middle)
+        )
+        return least, most
+
+    def local_noise(self, copies: int) -> Noise:
+        """The noise on each of the task's Paulis, from the latest calibration that saw it."""
+        factor = self.calibrated(self.task.paulis, copies)
+        return Noise.none(len(self.task.paulis)) if factor is None else Noise.from_factor(factor)
+
+    def noise(self) -> Noise:
+        """The noise of one-copy circuits like the last round's, if they may be used again."""
+        noise, rounds = self.local_noise(1), self.record.rounds
+        for reading in self.readings if self.task.calibrate else []:
+            round_ = rounds[reading.round]
+            allowed = self.task.entangling or round_.calibrates_itself
+            if allowed and any(block.gates for block in round_.blocks):
+                seen, deep = reading.tally.shots > 0, Noise.from_factor(reading.factor)
+                noise.factor[seen], noise.spread[seen] = deep.factor[seen], deep.spread[seen]
+        return noise
+
+    def signal_lost(self, row: int, cost: float, copies: int = 1) -> SignalLostError:
+        """Explain why a Pauli cannot be measured, given what a perfect device would need."""
+        pauli = self.task.paulis[row : row + 1]
+        support = np.flatnonzero(pauli.codes[0])
+        alone = PauliList(np.eye(pauli.qubits, dtype=np.uint8)[support] * pauli.codes)
+        whole, parts = self.calibrated(pauli, copies), self.calibrated(alone, copies)
+        assert whole is not None and parts is not None
+        most = max(float(whole.high[0]), 1e-3)
+        kept = np.where(_has_signal(parts), parts.value, 0)
+        return SignalLostError(
+            f"measurement noise leaves too little of {self.task.name(pauli.labels()[0])} to "
+            f"calibrate, so this accuracy would take at least {cost / most**2:.1e} queries. The "
+            f"worst is qubit {support[kept.argmin()]} of the circuits, which keeps "
+            f"{kept.min():.0%} of its signal. Use better qubits, or ask for lighter Paulis"
+            + (", or use --method auto" if copies == 2 else "")
+        )

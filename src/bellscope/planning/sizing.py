@@ -12,16 +12,15 @@ from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.stats.betting import Uncertainty
 from bellscope.stats.binomial import count_radius, shots_for, shots_if_certain, sigmas_for
 
-PILOT_SHARE = 0.1
-SCREEN_SHARE = 0.5
+# These are chosen by hand. They change what a run costs, never whether an interval holds. Cost
+# grows only with the logarithm of a share of delta, so those matter little.
+PILOT_SHARE, SCREEN_SHARE = 0.1, 0.5
 MAIN_SHARE = 0.85
 """Of what is left. The rest is kept for rows that a round leaves a little too wide."""
-BUDGET_FOR_PILOT = 0.05
-BUDGET_FOR_SCREEN = 0.7
-LEAST_CALIBRATION = 2048
-"""Shots for each setting that calibrates without the subject."""
-LEAST_WAIT = 64
-"""The same for a wait, whose shots cost queries."""
+BUDGET_FOR_PILOT, BUDGET_FOR_SCREEN = 0.05, 0.7
+"""The parts of a budget of queries."""
+LEAST_CALIBRATION, LEAST_WAIT = 2048, 64
+"""Shots for each calibration setting; and for a wait, whose shots cost queries."""
 QUERY_IN_SHOTS = 2
 """What a query is taken to cost, in shots whose circuits leave the subject out."""
 
@@ -43,7 +42,7 @@ def calibration_uncertainty(spread: Floats, shots: float, alpha: float, choi: bo
 def uncertainty_of_sum(
     sizes: Floats, spread: Floats, shots: float, alpha: float, choi: bool, cancelling: float
 ) -> Uncertainty:
-    """The uncertainty of a sum whose terms are at most so large, after this many calibration shots.
+    """What a calibration of `shots` leaves uncertain in a sum whose terms are at most `sizes`.
 
     `cancelling` is the part of the terms' errors that is left in their sum.
     """

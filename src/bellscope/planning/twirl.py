@@ -14,17 +14,17 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.sequences import flipping
 
 _MOST_PATTERNS = 256
+"""A pattern's number fits in a byte."""
 _LEAST_FOR_DRIFT, _MOST_FOR_DRIFT = 8, 1024
 """A setting's circuits follow a sudden drift to one part in their number. An eighth of the root of
 its shots keeps a jump of a few percent below the shot noise."""
 _ENOUGH_FOR_NEIGHBOURS = 32
 """Patterns that twirl any two of eight wires in a row. Among many settings none gets more."""
-_USUAL_CIRCUITS = 512
-_USUAL_PATTERNS = 64
-_SHOTS_FOR_A_PATTERN = 128
-"""A round of many settings gets few patterns for each, unless their shots are so many that what a
-small twirl leaves over could show beside the shot noise."""
+_USUAL_CIRCUITS, _USUAL_PATTERNS, _SHOTS_FOR_A_PATTERN = 512, 64, 128
+"""Chosen by hand, and checked by the audit. A round of many settings gets few patterns for each,
+unless their shots are so many that what a small twirl leaves could show beside the shot noise."""
 _DESIGNS_TRIED = 32
+"""Chosen by hand: random twirls of a deep circuit, of which the most complete is kept."""
 
 
 def twirled(blocks: Sequence[Block], rng: np.random.Generator) -> tuple[Block, ...]:
@@ -140,7 +140,7 @@ def _masks(patterns: Ints, places: Ints, rng: np.random.Generator) -> Bytes:
     size = np.clip(patterns >> 2, 1, _MOST_PATTERNS >> 2)[:, None]
     scale, shift = rng.integers(0, _MOST_PATTERNS, (2, len(patterns), 1))
     u = (places * (2 * scale + 1) + shift) % size
-    turned = np.where(size >= 4, (u << 1) % size ^ 3 * (2 * u >= size), 0)
-    first, second = 1 | u << 2, 3 | (u ^ turned) << 2
+    multiplied = np.where(size >= 4, (u << 1) % size ^ 3 * (2 * u >= size), 0)
+    first, second = 1 | u << 2, 3 | (u ^ multiplied) << 2
     swapped = places // size % 2 == 1
     return np.array([np.where(swapped, second, first), np.where(swapped, first, second)], np.uint8)

@@ -1,9 +1,7 @@
 """What a question would cost, before anything is spent."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -11,27 +9,27 @@ import numpy as np
 
 from bellscope.answers import tables
 from bellscope.answers.style import COLOURS, MARKERS, new_figure
-from bellscope.api import asking
-from bellscope.dynamics.inference import method_for
-from bellscope.errors import InputError
+from bellscope.keywords import Options, spelled_out
 from bellscope.papers.bounds import Bound, for_question
-from bellscope.protocols.above import search_forecast
-from bellscope.protocols.chebyshev import chebyshev_forecast
-from bellscope.protocols.forecast import Costs, Forecast, sampling_forecasts
-from bellscope.protocols.hamiltonian import hamiltonian_forecast
-from bellscope.runs.setup import Kind, Setup
+from bellscope.planning.method import Forecast
+from bellscope.questions.question import Question
+from bellscope.questions.registry import ask
+from bellscope.runs.setup import Kind
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Budget:
-    """Each method's cost on a perfect device. The one that `auto` picks comes first."""
+    """Each method's cost on a perfect device. The one that `auto` picks comes first.
 
-    question: Setup
+    Example:
+        >>> import bellscope as bs
+        >>> [(f.method, f.qubits) for f in bs.budget("channel", 2, above=0.3)]
+        [('two-copy', 8)]
+    """
 
-    @cached_property
-    def forecasts(self) -> list[Forecast]:
-        """Each has `method`, `queries`, `epsilon`, `circuits`, `qubits` and more."""
-        return _forecasts(self.question)
+    question: Question[Any]
+    forecasts: list[Forecast]
+    """Each has `method`, `queries`, `epsilon`, `circuits`, `qubits` and more."""
 
     @cached_property
     def bounds(self) -> list[Bound]:
@@ -46,7 +44,7 @@ class Budget:
 
     def __repr__(self) -> str:
         remark = f"auto picks {self[0].method}. The costs are for a perfect measurement."
-        lines = [*tables.aligned(self._table()), "", remark, _remark(self.question)]
+        lines = [*tables.aligned(self._table()), "", remark, self.question.cost_remark]
         return "\n".join([*lines, "", *self._bounds_text()])
 
     def _repr_html_(self) -> str:
@@ -62,25 +60,11 @@ class Budget:
         """A matplotlib figure of each method's queries against the accuracy."""
         figure, question = new_figure(7, 4.5), self.question
         errors = self[0].epsilon * np.geomspace(0.1, min(4, question.scale / self[0].epsilon), 7)
-        varied = (
-            {"above": min(e * question.above / self[0].epsilon, 1)} if question.above else {}
-            for e in errors
-        )
-        found = [
-            {
-                own.method: own.queries
-                for own in _forecasts(
-                    replace(question, epsilon=e, queries=None, degree=None, **more)
-                )
-            }
-            for e, more in zip(errors.tolist(), varied, strict=True)
-        ]
+        varied = [question.at_accuracy(e, self[0].epsilon).forecasts() for e in errors.tolist()]
         axes = figure.subplots()
         for j, forecast in enumerate(self):
-            costs, style = (
-                [own[forecast.method] for own in found],
-                {"color": COLOURS[j % 5], "marker": MARKERS[j % 5]},
-            )
+            costs = [f.queries for found in varied for f in found if f.method == forecast.method]
+            style = {"color": COLOURS[j % 5], "marker": MARKERS[j % 5]}
             if forecast.queries < 1e40:
                 axes.loglog(errors, costs, mfc="none", ms=9 - j, label=forecast.method, **style)
         axes.axvline(self[0].epsilon, color="black", lw=0.6)
@@ -119,36 +103,16 @@ class Budget:
         }
 
 
-def budget(
-    kind: Kind, qubits: int, paulis: object = None, **options: Unpack[asking.Options]
-) -> Budget:
-    """What each method would cost for a question. Nothing is spent."""
-    found = Budget(asking.ask(kind, qubits, paulis, **options))
-    # A question that cannot be priced is refused here, not when the answer is printed.
-    assert found.forecasts
-    return found
+@spelled_out(Options)
+def budget(kind: Kind, qubits: int, paulis: object = None, **options: Unpack[Options]) -> Budget:
+    """What each method would cost for a question about a subject of `qubits`. Nothing is spent.
 
+    The arguments are those of `learn`.
 
-def _remark(question: Setup) -> str:
-    if question.evolves:
-        return "Fitted methods are priced as if the terms were as large as the norm bound allows."
-    if question.above is not None:
-        return "The first figure is the search alone. Each Pauli that it finds is then measured."
-    return "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer."
-
-
-def _forecasts(question: Setup) -> list[Forecast]:
-    if question.evolves:
-        best = method_for(replace(question, method="auto"))
-        others = [method for method in question.methods if method not in (best, "chebyshev")]
-        fitted = [hamiltonian_forecast(question, method) for method in (best, *others)]
-        return [*fitted, chebyshev_forecast(question)]
-    if question.above is not None:
-        return [search_forecast(question)]
-    if question.samples_fidelity:
-        return sampling_forecasts(question)
-    if not len(question.paulis):
-        raise InputError("the identity is known without measuring; ask for another Pauli")
-    costs = Costs(question)
-    best = costs.best()
-    return [costs.forecast(method) for method in sorted(question.methods, key=lambda m: m != best)]
+    Example:
+        >>> import bellscope as bs
+        >>> bs.budget("state", 3, ["XXX", "ZZI"], epsilon=0.05)[0].method
+        'direct'
+    """
+    question = ask(kind, qubits, paulis, options)
+    return Budget(question, question.forecasts())

@@ -15,16 +15,24 @@ from bellscope.answers.outputs import check_output, writing
 from bellscope.answers.result import Result
 from bellscope.api.run import Run
 from bellscope.errors import InputError
-from bellscope.paulis.lists import PauliList
-from bellscope.runs.setup import copy_width
+from bellscope.wording import for_reader
 
 MOST_ROWS = 5000
 _MOST_SUBJECT_CHARACTERS = 20_000
-_SEARCHED_ABOVE = 0.1
+"""Chosen by hand, so that the page stays quick to open and to sort."""
 
 
 def write_report(run: Run, path: str | PathLike[str], result: Result | None = None) -> Path:
-    """Write the run's own answer, or another `result` from it, with its costs and calibration."""
+    """Write the run's rows answer, or another `result` from it, with its costs and calibration.
+
+    `path` ends in .html. The page needs no network.
+
+    Example:
+        >>> import bellscope as bs
+        >>> run = bs.Run.plan("state", "H 0", ["X"], epsilon=0.2).execute()
+        >>> bs.write_report(run, "plus.html").name
+        'plus.html'
+    """
     import jinja2
 
     target = Path(path)
@@ -33,7 +41,7 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
             f"a report's name ends in .html, so that it replaces no data; got {target}"
         )
     check_output(target)
-    result = _usual_answer(run) if result is None else result
+    result = run.overview() if result is None else result
     template = resources.files("bellscope.report").joinpath("page.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -43,12 +51,12 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
         name="run" if run.path is None else run.path.resolve().name,
         heading=result.heading(),
         options=run.options,
-        warnings=result.warnings,
+        warnings={caveat: for_reader(caveat.message) for caveat in result.warnings},
         picture=_picture(result.plot()),
         tables=[
-            _rows(title, own)
-            for title, own in (("Answer", result), ("Generators", result.generators))
-            if own
+            _rows(title, rows)
+            for title, rows in (("Answer", result), ("Generators", result.generators))
+            if rows
         ],
         details="\n".join(result.detail_lines()).strip(),
         rounds=run.rounds,
@@ -65,18 +73,6 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
     with writing(target, text=True) as file:
         file.write(page)
     return target
-
-
-def _usual_answer(run: Run) -> Result:
-    """Imported shots have no question, so the report shows what they are usually taken for."""
-    if run.rounds and run.rounds[0]["purpose"] != "imported":
-        return run.estimate()
-    if run.rounds and run.rounds[0]["method"] == "two-copy":
-        return run.discover(_SEARCHED_ABOVE)
-    if not run.rounds:
-        return run.estimate()
-    width = copy_width(run.options["kind"], run.options["qubits"])
-    return run.estimate("all" if width <= 4 else PauliList.light(width, 2 if width <= 100 else 1))
 
 
 def _rows(title: str, result: Result) -> dict[str, Any]:

@@ -1,46 +1,76 @@
-"""Questions, rounds and subjects as JSON and plain arrays. docs/run-format.md specifies them."""
+"""Questions and rounds as JSON and plain arrays. docs/run-format.md specifies them.
+
+The keys below are the format. A field that is renamed has to be mapped to its old key here.
+"""
 
 import io
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from bellscope.arrays import Array
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.states import GivenState
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.lists import PauliList
 from bellscope.runs.blocks import Block
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
 from bellscope.runs.store import Store
 
+SETUP_KEYS = (
+    "kind", "qubits", "intended", "epsilon", "queries", "delta", "method", "entangling",
+    "pauli_channel", "calibrate", "preparation_error", "equal_copies", "max_queries", "seed",
+)  # fmt: skip
+ROUND_KEYS = ("method", "purpose", "share", "stake", "note", "chosen", "facts", "random_bases")
+BLOCK_KEYS = (
+    "bases", "shots", "copies", "source", "choi", "gates", "memory", "slot", "bias", "frames",
+    "flips", "pair_frames", "inner_frames", "wait_frames", "inputs", "targets", "axes", "time",
+    "depth", "repeat_seeds",
+)  # fmt: skip
 
-def write_question(store: Store, question: Setup) -> None:
-    values = _fields(question)
-    values["listed"] = None if question.listed is None else question.listed.codes
-    values["intended"] = question.intended and _fields(question.intended)
+
+def write_question(store: Store, setup: Setup, asked: Mapping[str, Any]) -> None:
+    """`asked` has the keys of the question's own type: plain values, arrays and Pauli lists."""
+    values = values_of(setup, SETUP_KEYS) | {
+        key: value.codes if isinstance(value, PauliList) else value for key, value in asked.items()
+    }
+    values["intended"] = setup.intended and circuit_values(setup.intended)
     plain, arrays = _split(values)
     store.write_json("question.json", plain)
     write_arrays(store, "question.npz", arrays)
 
 
-def read_question(store: Store) -> Setup:
-    values = store.read_json("question.json") | read_arrays(store, "question.npz")
-    if "listed" in values:
-        values["listed"] = PauliList(values["listed"])
+def read_question(store: Store) -> tuple[Setup, dict[str, Any]]:
+    values = store.read_json("question.json")
+    for key, array in read_arrays(store, "question.npz").items():
+        values[key] = PauliList(array) if array.dtype == np.uint8 else array
     if "intended" in values:
-        values["intended"] = _circuit(values["intended"])
-    return Setup(**values)
+        values["intended"] = circuit_from(values["intended"])
+    values.setdefault("asks", _asks_in_version_1(values))
+    return Setup(**{key: values.pop(key) for key in SETUP_KEYS if key in values}), values
+
+
+def _asks_in_version_1(values: Mapping[str, Any]) -> str:
+    """That version did not name the type of a question, but its keys tell."""
+    if values["kind"] == "hamiltonian":
+        return "hamiltonian"
+    if "above" in values:
+        return "search"
+    if "coefficients" in values:
+        return "summed-fidelity" if "intended" in values else "observables"
+    if "listed" in values or values.get("everything"):
+        return "rows"
+    return "sampled-fidelity" if "intended" in values else "nothing"
 
 
 def write_round(store: Store, index: int, round_: Round) -> None:
-    parts = [_split(_fields(block)) for block in round_.blocks]
-    arrays = {f"{j}.{key}": array for j, part in enumerate(parts) for key, array in part[1].items()}
-    described, own = _split(_fields(round_) | {"blocks": [plain for plain, _ in parts]})
-    store.write_json(f"rounds/{index + 1}.json", described)
-    write_arrays(store, f"rounds/{index + 1}.npz", arrays | own)
+    parts = [_split(values_of(block, BLOCK_KEYS)) for block in round_.blocks]
+    plain, arrays = _split(values_of(round_, ROUND_KEYS))
+    arrays |= {
+        f"{j}.{key}": array for j, part in enumerate(parts) for key, array in part[1].items()
+    }
+    store.write_json(f"rounds/{index + 1}.json", plain | {"blocks": [part[0] for part in parts]})
+    write_arrays(store, f"rounds/{index + 1}.npz", arrays)
 
 
 def read_round(store: Store, index: int) -> Round:
@@ -49,32 +79,21 @@ def read_round(store: Store, index: int) -> Round:
     for name, array in read_arrays(store, f"rounds/{index + 1}.npz").items():
         block, _, key = name.rpartition(".")
         (blocks[int(block)] if block else values)[key] = array
+    # Version 1 told this by the method alone.
     values.setdefault("random_bases", values["method"] == "shadows")
     return Round(tuple(map(_block, blocks)), **values)
 
 
-def write_subject(store: Store, subject: Circuit | PauliSum) -> None:
-    if isinstance(subject, GivenState):
-        write_arrays(store, "state.npz", {"state": subject.state})
-    elif isinstance(subject, Circuit):
-        store.write_json("subject.json", _fields(subject))
-    else:
-        arrays: dict[str, Array] = {
-            "paulis": subject.paulis.codes,
-            "coefficients": subject.coefficients,
-        }
-        write_arrays(store, "subject.npz", arrays)
+def values_of(instance: object, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: getattr(instance, key) for key in keys}
 
 
-def read_subject(store: Store) -> Circuit | PauliSum | None:
-    if "subject.npz" in store.manifest["files"]:
-        arrays = read_arrays(store, "subject.npz")
-        return PauliSum(PauliList(arrays["paulis"]), arrays["coefficients"])
-    if "state.npz" in store.manifest["files"]:
-        return GivenState(read_arrays(store, "state.npz")["state"])
-    if "subject.json" in store.manifest["files"]:
-        return _circuit(store.read_json("subject.json"))
-    return None
+def circuit_values(circuit: Circuit) -> dict[str, Any]:
+    return values_of(circuit, ("qubits", "gates"))
+
+
+def circuit_from(values: dict[str, Any]) -> Circuit:
+    return Circuit(values["qubits"], _gates(values["gates"]))
 
 
 def write_arrays(store: Store, name: str, arrays: Mapping[str, Array]) -> None:
@@ -85,10 +104,6 @@ def write_arrays(store: Store, name: str, arrays: Mapping[str, Array]) -> None:
 
 def read_arrays(store: Store, name: str) -> dict[str, Array]:
     return dict(np.load(io.BytesIO(store.read(name).tobytes()), allow_pickle=False))
-
-
-def _fields(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def _split(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -102,10 +117,6 @@ def _block(values: dict[str, Any]) -> Block:
     }
     tuples["gates"] = _gates(values["gates"])
     return Block(**values | tuples)
-
-
-def _circuit(values: dict[str, Any]) -> Circuit:
-    return Circuit(values["qubits"], _gates(values["gates"]))
 
 
 def _gates(rows: Iterable[Any]) -> tuple[Gate, ...]:

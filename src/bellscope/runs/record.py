@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +24,11 @@ from bellscope.runs.store import Store
 
 CIRCUIT_ID = re.compile(r"r(\d{1,4})-(\d{5,9})-([0-9a-f]{6})")
 LOOKS_SHARE = 0.05
-"""For all looks at a round but that at its completion, as a part of the round's own share."""
+"""For all looks at a round but that at its completion, as a part of the round's own share.
+Chosen by hand: it widens a finished round's intervals by under 1%."""
 
 _PIECE_BYTES = 1 << 21
+"""About the size of a core's L2 cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,57 +60,51 @@ class Batch:
 
 
 class Record:
+    """`asked` is what the question's own type stored beside the `setup`."""
+
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self._store = store
+        self.setup, self.asked = codec.read_question(store)
         self.rounds: list[Round] = []
         self.batches: list[Batch] = []
         self._taken: list[Ints] = []
         self._catch_up()
 
-    @classmethod
-    def new(cls, question: Setup, store: Store) -> Record:
+    @staticmethod
+    def begin(store: Store, setup: Setup, asked: Mapping[str, Any]) -> None:
         """Start a run in `store`, which may hold a subject already."""
-        codec.write_question(store, question)
+        codec.write_question(store, setup, asked)
         identity = hashlib.sha256()
         for name in store.manifest["files"]:
             identity.update(store.read(name).tobytes())
-        store.manifest |= {
-            "token": identity.hexdigest()[:6],
-            "rounds": 0,
-            "batches": [],
-            "jobs": [],
-        }
-        return cls(store)
-
-    @cached_property
-    def setup(self) -> Setup:
-        return codec.read_question(self.store)
+        token = identity.hexdigest()[:6]
+        store.manifest |= {"token": token, "rounds": 0, "batches": [], "jobs": []}
 
     @property
     def path(self) -> Path | None:
         """The run's folder, or None while it is in memory."""
-        return self.store.path
+        return self._store.path
 
     @property
     def first_version(self) -> int:
         """The format in which the run was begun."""
-        return self.store.first_version
+        return self._store.first_version
 
     def checksum(self, file: str) -> str:
         """The SHA-256 of a stored file. A run in memory has none."""
-        return str(self.store.manifest["files"][file].get("sha256", ""))
+        return str(self._store.manifest["files"][file].get("sha256", ""))
 
     @property
     def jobs(self) -> list[dict[str, Any]]:
         """What has been sent to a device. Change it only inside `editing`."""
-        jobs: list[dict[str, Any]] = self.store.manifest["jobs"]
+        jobs: list[dict[str, Any]] = self._store.manifest["jobs"]
         return jobs
 
     @contextmanager
     def editing(self) -> Iterator[None]:
         """Lock the run, catch up with other processes, and commit all changes or none."""
         try:
-            with self.store.editing():
+            with self._store.editing():
                 self._catch_up()
                 yield
         finally:
@@ -117,13 +112,13 @@ class Record:
 
     def refresh(self) -> None:
         """See what other processes have added."""
-        self.store.load()
+        self._store.load()
         self._catch_up()
 
     def add_round(self, round_: Round) -> None:
-        codec.write_round(self.store, len(self.rounds), round_)
+        codec.write_round(self._store, len(self.rounds), round_)
         self.rounds.append(round_)
-        self.store.manifest["rounds"] += 1
+        self._store.manifest["rounds"] += 1
         self._catch_up()
 
     def add_batch(self, index: int, deliveries: Sequence[Delivery]) -> None:
@@ -136,9 +131,9 @@ class Record:
             "digests": np.repeat(np.array([d.digest for d in deliveries], np.uint64), sizes),
             "stamps": np.repeat(np.array([d.stamp for d in deliveries], np.int64), sizes),
         }
-        self.store.write(f"{name}.b8", [d.packed.ravel().data for d in deliveries])
-        codec.write_arrays(self.store, f"{name}.npz", entries)
-        self.store.manifest["batches"].append({"name": name, "round": index + 1})
+        self._store.write(f"{name}.b8", [d.packed.ravel().data for d in deliveries])
+        codec.write_arrays(self._store, f"{name}.npz", entries)
+        self._store.manifest["batches"].append({"name": name, "round": index + 1})
         self._catch_up()
 
     def taken(self, index: int) -> Ints:
@@ -191,8 +186,8 @@ class Record:
     def evolution_time(self) -> float:
         """How long a Hamiltonian has acted, over all queries."""
         return sum(
-            (block.time or 0.0) * block.queries_per_shot * int(own.sum())
-            for block, own in self._by_block()
+            (block.time or 0.0) * block.queries_per_shot * int(taken.sum())
+            for block, taken in self._by_block()
         )
 
     def pieces(self, index: int, block: int) -> list[Piece]:
@@ -201,8 +196,8 @@ class Record:
         pieces: list[Piece] = []
         for batch in self.batches:
             if batch.round == index:
-                own = (batch.circuits >= first) & (batch.circuits < last)
-                ends = np.flatnonzero(np.diff(own, prepend=False, append=False))
+                in_block = (batch.circuits >= first) & (batch.circuits < last)
+                ends = np.flatnonzero(np.diff(in_block, prepend=False, append=False))
                 for start, stop in ends.reshape(-1, 2):
                     pieces += self.cut(batch, slice(start, stop))
         taken = self.taken(index)[first:last]
@@ -211,7 +206,11 @@ class Record:
 
     def unused(self) -> int:
         """The stored shots that estimates leave out, to keep a twirl or input signs balanced."""
-        return sum(int(own.sum() - usable_shots(b, own).sum()) for b, own in self._by_block())
+        return sum(int(n.sum() - usable_shots(block, n).sum()) for block, n in self._by_block())
+
+    @property
+    def blocks(self) -> Iterator[Block]:
+        return (block for round_ in self.rounds for block in round_.blocks)
 
     def _by_block(self) -> Iterator[tuple[Block, Ints]]:
         """Each block of each round, with the shots stored for its circuits."""
@@ -231,23 +230,23 @@ class Record:
         for low in range(starts[0], end, step):
             high = min(low + step, end)
             first, last = np.searchsorted(starts, low, "right") - 1, np.searchsorted(starts, high)
-            own = counts[first:last].copy()
-            own[-1] = (high - starts[last - 1]) // size
-            own[0] -= (low - starts[first]) // size
+            sizes = counts[first:last].copy()
+            sizes[-1] = (high - starts[last - 1]) // size
+            sizes[0] -= (low - starts[first]) // size
             shape = round_.blocks[block]
-            yield Piece(self.store, shape, f"{batch.name}.b8", low, rows[first:last], own)
+            yield Piece(self._store, shape, f"{batch.name}.b8", low, rows[first:last], sizes)
 
     def circuit_id(self, index: int, circuit: int) -> str:
         """A name that no circuit of another run is likely to have."""
-        return f"r{index + 1}-{circuit:05d}-{self.store.manifest['token']}"
+        return f"r{index + 1}-{circuit:05d}-{self._store.manifest['token']}"
 
     def find(self, circuit_id: str) -> tuple[int, int]:
         """The round and the number of the circuit that has this id."""
         match = CIRCUIT_ID.fullmatch(circuit_id.lower())
-        if match and match[3] != self.store.manifest["token"]:
+        if match and match[3] != self._store.manifest["token"]:
             raise InputError(
                 f"circuit {circuit_id} belongs to another run: the ids of this one end in "
-                f"{self.store.manifest['token']}"
+                f"{self._store.manifest['token']}"
             )
         if match and 1 <= int(match[1]) <= len(self.rounds):
             index, circuit = int(match[1]) - 1, int(match[2])
@@ -260,13 +259,13 @@ class Record:
 
     def _catch_up(self) -> None:
         """Make the lists match the manifest, which others add to and a failure rolls back."""
-        rounds, batches = self.store.manifest["rounds"], self.store.manifest["batches"]
+        rounds, batches = self._store.manifest["rounds"], self._store.manifest["batches"]
         if rounds < len(self.rounds) or len(batches) < len(self.batches):
             self.rounds, self.batches, self._taken = [], [], []
-        self.rounds += [codec.read_round(self.store, j) for j in range(len(self.rounds), rounds)]
+        self.rounds += [codec.read_round(self._store, j) for j in range(len(self.rounds), rounds)]
         self._taken += [np.zeros_like(round_.shots) for round_ in self.rounds[len(self._taken) :]]
         for entry in batches[len(self.batches) :]:
-            arrays = codec.read_arrays(self.store, f"{entry['name']}.npz")
+            arrays = codec.read_arrays(self._store, f"{entry['name']}.npz")
             round_ = self.rounds[entry["round"] - 1]
             widths = np.repeat([row_bytes(b.wires) for b in round_.blocks], np.diff(round_.starts))
             sizes = arrays["counts"] * widths[arrays["circuits"]]

@@ -168,7 +168,7 @@ class Folder(Store):
         if not (self.path / MANIFEST).is_file():
             raise InputError(
                 f"{self.path} is not a run folder: it holds no {MANIFEST}. "
-                "Make one with `bellscope plan`, `learn -o` or `import`"
+                "Make one with `bellscope plan` or `bellscope import`"
             )
         try:
             manifest = json.loads((self.path / MANIFEST).read_bytes())
@@ -198,7 +198,7 @@ class Folder(Store):
 def check_vacant(path: Path) -> None:
     """Refuse all but a new name, an empty folder, and one whose filling was interrupted."""
     check_not_in_run(path)
-    names = {own.name for own in path.iterdir()} - {_LOCK} if path.is_dir() else set()
+    names = {entry.name for entry in path.iterdir()} - {_LOCK} if path.is_dir() else set()
     interrupted = _UNFINISHED in names and MANIFEST not in names
     if (path.exists() and not path.is_dir()) or (names and not interrupted):
         raise InputError(f"{path} exists already, and a run never overwrites. Choose another name")
@@ -207,9 +207,9 @@ def check_vacant(path: Path) -> None:
 def check_not_in_run(path: Path) -> None:
     """Refuse a file that a run has, or whose name it keeps for later."""
     target = path.resolve()
-    for own in (target, *target.parents):
-        if own.name.lower() in _OWN_NAMES and _holds_run(own.parent):
-            raise InputError(f"{path} belongs to the run in {own.parent}. Choose another name")
+    for part in (target, *target.parents):
+        if part.name.lower() in _OWN_NAMES and _holds_run(part.parent):
+            raise InputError(f"{path} belongs to the run in {part.parent}. Choose another name")
 
 
 def _holds_run(folder: Path) -> bool:

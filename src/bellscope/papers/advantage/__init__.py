@@ -13,9 +13,10 @@ from bellscope.arrays import Bools, Bytes, Floats
 from bellscope.circuits.gates import basis_change
 from bellscope.estimators.tally import Viewer
 from bellscope.kernels.planes import to_words
-from bellscope.methods.clifford_shadows import clifford_block, random_clifford
+from bellscope.methods.clifford_shadows import random_clifford
 from bellscope.papers.advantage.states import Source
 from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.planning.designs import clifford_block
 from bellscope.search.groups import constant_paulis
 
 _PAULIS_AT_ONCE = 1 << 14  # chosen by hand, to bound the size of one Stim circuit

@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 
 from bellscope.answers import tables
+from bellscope.answers.estimate import Estimate
 from bellscope.answers.matrices import all_values
 from bellscope.answers.predicting import Coefficients, weighted_sum
-from bellscope.answers.result import Estimate, Result, single
+from bellscope.answers.result import Result
 from bellscope.arrays import Floats
 from bellscope.estimators.expectations import Expectations
 from bellscope.papers.bases.coefficients import observable_terms, state_coefficients
@@ -47,7 +48,7 @@ class BasisResult:
         key = self.basis.entries(name).labels()[0]
         if key not in self._rows:
             raise KeyError(f"{name} is not among the rows of this answer")
-        return single(self.columns[np.array([self._rows[key]])])
+        return Estimate._at(self.columns, self._rows[key])
 
     def __repr__(self) -> str:
         title = f"Transfer matrix in {self.basis}: {self.route}, {self.queries:,} queries"
@@ -107,7 +108,7 @@ class BasisResult:
         nonzero = int(np.count_nonzero(self.columns.magnitude_low > 1e-9))
         found = weighted_sum(self.columns, self.unlisted_bound, betas, alphas, sparsity, nonzero)
         value, low, high, systematic = found[:, None]
-        return single(Expectations.signed(value, low, high, systematic=systematic))
+        return Estimate._at(Expectations.signed(value, low, high, systematic=systematic), 0)
 
 
 def unlisted(basis: OperatorBasis, entries: PauliList) -> float:

@@ -25,6 +25,10 @@ from bellscope.papers.bounds.states import (
     restricted_lower,
     restricted_upper,
 )
+from bellscope.planning.costs import PauliTask
+from bellscope.questions.hamiltonian.question import Hamiltonian
+from bellscope.questions.observable.question import Observables
+from bellscope.questions.search.question import Search
 from bellscope.runs.setup import Setup
 
 
@@ -37,18 +41,17 @@ def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
     epsilon = question.epsilon if epsilon is None else epsilon
     if epsilon is None or not epsilon > 0:
         raise InputError(f"the bounds need a positive epsilon, such as 0.05; got {epsilon}")
-    count = _count(question)
-    if question.evolves:
-        epsilon = min(epsilon, question.scale)
-        terms = count or 4**question.qubits - 1
-        return [
-            hamiltonian(question.qubits, question.scale, epsilon, question.delta),
-            hamiltonian_signs(terms, question.scale, epsilon, question.delta),
-        ]
+    qubits, delta, count = question.qubits, question.delta, _count(question)
+    if isinstance(question, Hamiltonian):
+        norm, epsilon = question.scale, min(epsilon, question.scale)
+        signs = hamiltonian_signs(count or 4**qubits - 1, norm, epsilon, delta)
+        return [hamiltonian(qubits, norm, epsilon, delta), signs]
     # An observable is within epsilon once each of its terms is within epsilon over its 1-norm.
-    each = min(epsilon / (question.scale or 1), question.above or 1)
-    found = (_state if question.kind == "state" else _channel)(question, count, each)
-    if question.observables is None:
+    each = min(
+        epsilon / (question.scale or 1), question.above if isinstance(question, Search) else 1
+    )
+    found = (_channel if question.choi else _state)(question, count, each)
+    if not isinstance(question, Observables):
         return found
     note = "; ε is epsilon over the 1-norm"
     return [replace(b, formula=b.formula + note) if "ε" in b.formula else b for b in found]
@@ -56,9 +59,11 @@ def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
 
 def _count(question: Setup) -> int | None:
     """The number of values that are listed, or None where any of them may matter."""
-    if question.listed is None or question.everything or question.above is not None:
-        return None
-    return max(len(question.paulis), 1)
+    if isinstance(question, Hamiltonian):
+        return None if question.terms is None else len(question.terms)
+    if isinstance(question, PauliTask) and not question.needs_every_sign:
+        return max(len(question.paulis), 1)
+    return None
 
 
 def _state(question: Setup, count: int | None, epsilon: float) -> list[Bound]:
@@ -85,7 +90,7 @@ def _channel(question: Setup, count: int | None, epsilon: float) -> list[Bound]:
     found = [transfer_matrix(qubits, epsilon, delta, count)]
     if count is not None:
         found.append(known_entries(count, epsilon, delta))
-    if question.above is not None:
+    if isinstance(question, Search):
         # The list has to hold what is above the threshold, with values to epsilon.
         found.append(sparse_list(qubits, min(question.above, 3 * epsilon), delta))
     if question.pauli_channel:

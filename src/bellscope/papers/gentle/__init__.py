@@ -2,14 +2,15 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Literal, Protocol
 
 import numpy as np
 from scipy.special import betainc
 
+from bellscope.answers.details import Detail, plain
 from bellscope.answers.result import Result
 from bellscope.api.run import Run
 from bellscope.arrays import Floats
@@ -20,6 +21,7 @@ from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.paulis.operators import read_paulis
+from bellscope.methods.imports import from_bell
 from bellscope.papers.checks import check_count
 from bellscope.papers.gentle.circuit import vote_circuit
 from bellscope.papers.gentle.register import (
@@ -30,7 +32,6 @@ from bellscope.papers.gentle.register import (
 )
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.blocks import Block
-from bellscope.runs.imports import from_bell
 from bellscope.runs.setup import all_paulis, check_delta
 from bellscope.runs.shots import Shots
 from bellscope.stats.binomial import mean_interval
@@ -58,6 +59,17 @@ class Memory(Protocol):
 
     def vote(self, pauli: str, /) -> int:
         """Measure the majority of this Pauli over the copies: +1 or -1."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GentleResult(Result):
+    bell_shots: int
+    register_copies: int
+    votes: int
+
+    def _details(self) -> Iterator[Detail | None]:
+        for name in ("bell_shots", "register_copies", "votes"):
+            yield plain(name, getattr(self, name))
 
 
 def learn_gently(
@@ -158,9 +170,8 @@ def vote_on_signs(
     if wide := int(np.count_nonzero(~columns.within(epsilon))):
         message = f"{wide} values are not known to within {epsilon:g}. Leave the sizes unset"
         warnings.append(Caveat("epsilon-not-reached", message))
-    details = {"bell_shots": int(bell_shots), "register_copies": int(copies), "votes": len(voted)}
     queries = int(2 * bell_shots + copies)
-    return Result(
+    return GentleResult(
         "state",
         paulis.qubits,
         "gentle-vote",
@@ -170,7 +181,9 @@ def vote_on_signs(
         paulis=paulis,
         columns=columns,
         warnings=tuple(warnings),
-        details=details,
+        bell_shots=int(bell_shots),
+        register_copies=int(copies),
+        votes=len(voted),
     )
 
 

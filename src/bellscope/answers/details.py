@@ -1,0 +1,70 @@
+"""The entries that an answer has beside its rows. Each says how it reads as JSON and as text."""
+
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
+from typing import Any, NamedTuple
+
+from bellscope.answers import tables
+from bellscope.answers.estimate import Estimate
+
+_PRINTED_ROWS = 24
+"""About one screen."""
+
+
+class Detail(NamedTuple):
+    """The functions below make one, or None of what an answer does not have."""
+
+    key: str
+    data: Any
+    lines: Sequence[str] = ()
+
+
+def titled(key: str, data: Any, shown: object) -> Detail:
+    return Detail(key, data, [f"{_title(key)}: {shown}"])
+
+
+def plain(key: str, value: str | int | None) -> Detail | None:
+    return None if value is None else titled(key, value, value)
+
+
+def rounded_up(key: str, number: float | None, note: str = "") -> Detail | None:
+    """A bound or a cost, which must not look smaller than it is."""
+    if number is None:
+        return None
+    shown = Context(4, ROUND_CEILING).create_decimal(repr(float(number)))
+    return titled(key, number, f"{shown:g}{note}")
+
+
+def words(key: str, items: Sequence[str] | None) -> Detail | None:
+    if items is None:
+        return None
+    return titled(key, list(items), " ".join(items)) if items else Detail(key, [])
+
+
+def interval(key: str, found: Estimate | None) -> Detail | None:
+    if found is None:
+        return None
+    value, bounds = tables.rounded(found.value, found.low, found.high)
+    part = tables.number(found.systematic, tables.digits_for(found.high - found.low))
+    remark = f", of which {part} is systematic" if found.systematic else ""
+    return titled(key, _signed(found), f"{value} in {bounds}{remark}")
+
+
+def table(key: str, rows: Sequence[Estimate] | None, **formats: str) -> Detail | None:
+    """Rows of a subclass of `Estimate`. `formats` are for those of its fields that are numbers."""
+    if not rows:
+        return None if rows is None else Detail(key, [])
+    shown, names = rows[:_PRINTED_ROWS], rows[0]._names()
+    cells = {k: [format(getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
+    ends = [tables.rounded(row.value, row.low, row.high) for row in shown]
+    cells |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
+    lines = ["", f"{_title(key)}:", *tables.aligned(cells, left=len(names) - len(formats))]
+    return Detail(key, [row._names() | _signed(row) for row in rows], lines)
+
+
+def _signed(found: Estimate) -> dict[str, float | None]:
+    return {k: getattr(found, k) for k in ("value", "low", "high", "standard_error", "systematic")}
+
+
+def _title(key: str) -> str:
+    return key.replace("_", " ").capitalize()

@@ -1,0 +1,144 @@
+"""The keywords of a question, each declared once for Python and for the command line."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypedDict, TypeVar, get_type_hints
+
+from bellscope.wording import in_python
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_CIRCUITS, _HAMILTONIAN = ("state", "channel"), ("hamiltonian",)
+
+
+@dataclass(frozen=True)
+class Keyword:
+    help: str
+    metavar: str | None = None
+    default: object = None
+    kinds: tuple[str, ...] = (*_CIRCUITS, *_HAMILTONIAN)
+    """The subjects that it is for."""
+    typed_as: Any = None
+    """Its type on the command line, where that is narrower than in Python."""
+
+
+class What(TypedDict, total=False):
+    """What to learn besides `paulis`, before or after measuring."""
+
+    observable: Annotated[
+        object,
+        Keyword("A sum of Paulis, or several.", "FILE", kinds=_CIRCUITS, typed_as=list[Path]),
+    ]
+    input_state: Annotated[
+        object,
+        Keyword(
+            "A channel's input for --observable: an operator, or a label like 0+r.",
+            "FILE",
+            kinds=("channel",),
+            typed_as=str,
+        ),
+    ]
+    intended: Annotated[
+        object,
+        Keyword(
+            "Give the fidelity to this gate or stabilizer state.",
+            "FILE",
+            kinds=_CIRCUITS,
+            typed_as=Path,
+        ),
+    ]
+    mapping: Annotated[
+        str | None, Keyword("For fermionic operators: jordan-wigner or bravyi-kitaev.", "NAME")
+    ]
+
+
+class How(TypedDict, total=False):
+    """What a plan has to know."""
+
+    above: Annotated[
+        float | None,
+        Keyword("Find and measure all that is larger than this.", "T", kinds=_CIRCUITS),
+    ]
+    epsilon: Annotated[float | None, Keyword("Measure every value to within this.", "E")]
+    queries: Annotated[
+        float | None, Keyword("Do the best that so many uses of the subject can.", "Q")
+    ]
+    delta: Annotated[float, Keyword("The chance that any interval fails.", "D", 0.05)]
+    method: Annotated[str, Keyword("auto, or one that `bellscope budget` lists.", "NAME", "auto")]
+    entangling: Annotated[bool, Keyword("Allow deep Clifford measurement circuits.", default=False)]
+    pauli_channel: Annotated[
+        bool,
+        Keyword("Promise that all entries off the diagonal are zero.", None, False, ("channel",)),
+    ]
+    norm_bound: Annotated[
+        float | None,
+        Keyword("An upper bound on a Hamiltonian's operator norm.", "B", kinds=_HAMILTONIAN),
+    ]
+    degree: Annotated[
+        int | None, Keyword("The number of times for --method chebyshev.", "L", kinds=_HAMILTONIAN)
+    ]
+    decay: Annotated[
+        bool | None,
+        Keyword("Learn decay rates too. On, unless none is simulated.", kinds=_HAMILTONIAN),
+    ]
+    preparation_error: Annotated[
+        float | None,
+        Keyword("Your own figure for the chance that a qubit starts in 1. Narrows intervals.", "P"),
+    ]
+    equal_copies: Annotated[
+        bool | None,
+        Keyword("Promise that the subject acts alike on both registers, for shorter circuits."),
+    ]
+    max_queries: Annotated[
+        float | None, Keyword("Refuse a run that would take more. The usual limit is 1e9.", "Q")
+    ]
+
+
+class Options(What, How, total=False):
+    """The keywords of every function that takes a question."""
+
+    calibrate: Annotated[
+        bool | None,
+        Keyword("Twirl and calibrate the measurement. On, unless it is simulated as perfect."),
+    ]
+    seed: Annotated[int | None, Keyword("Makes the run repeatable.", "S")]
+
+
+def declared(group: type) -> dict[str, tuple[Any, Keyword]]:
+    """The type and the description of each keyword of a group."""
+    hints = get_type_hints(group, include_extras=True)
+    return {name: (hint.__origin__, hint.__metadata__[0]) for name, hint in hints.items()}
+
+
+def completed(given: Mapping[str, object], group: type) -> dict[str, Any]:
+    """Every keyword of a group, with its default where it is not given."""
+    defaults = {name: keyword.default for name, (_, keyword) in declared(group).items()}
+    if unknown := given.keys() - defaults.keys():
+        raise TypeError(f"unknown keyword {unknown.pop()!r}; the choices are {', '.join(defaults)}")
+    return defaults | {name: value for name, value in given.items() if value is not None}
+
+
+def spelled_out(group: type, kind: str | None = None) -> Callable[[Function], Function]:
+    """Show a function's `**options` one by one, in its signature and in its docstring."""
+    keywords = {k: v for k, v in declared(group).items() if kind is None or kind in v[1].kinds}
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=k.default, annotation=hint)
+        for name, (hint, k) in keywords.items()
+    ]
+    lines = [
+        textwrap.fill(f"{name}: {in_python(k.help)}", 96, subsequent_indent="    ")
+        for name, (_, k) in keywords.items()
+    ]
+    section = "Keywords:\n" + textwrap.indent("\n".join(lines), "    ")
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        function.__signature__ = signature.replace(parameters=[*named, *added])  # type: ignore[attr-defined]
+        text, heading, example = (inspect.getdoc(function) or "").partition("\n\nExample:")
+        function.__doc__ = f"{text}\n\n{section}{heading}{example}"
+        return function
+
+    return decorate

@@ -1,0 +1,140 @@
+"""The three families of methods, by the task that they are handed."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from bellscope.circuits.gates import Circuit
+from bellscope.dynamics.task import HamiltonianTask
+from bellscope.dynamics.terms import Terms
+from bellscope.errors import InputError
+from bellscope.paulis.lists import PauliList
+from bellscope.planning import sizing
+from bellscope.planning.costs import Costs, Load, PauliTask
+from bellscope.planning.designs import MAX_SETTINGS, Aim, Design
+from bellscope.planning.drafts import Draft
+from bellscope.planning.knowledge import Knowledge, RunState
+from bellscope.planning.method import Forecast, Method
+from bellscope.runs.record import Record
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import Setup
+from bellscope.stats.bounded import Bounded
+
+MANY_CIRCUITS_MUST_SAVE = 0.9
+"""Chosen by hand: labs pay for circuits too, so a method with many must save a tenth."""
+
+
+class PauliMethod(Method[PauliTask], ABC):
+    """Measures a list of Paulis, for rows or for observables. Only `load` and `design` are due."""
+
+    handicap: ClassVar[float] = 1.0
+    """`auto` picks it only if its cost is this part of another method's, or less."""
+    screens: ClassVar[bool] = False
+    """Whether it begins with two-copy shots, which bound every Pauli."""
+    always_deep: ClassVar[bool] = False
+    """Whether all its circuits are deep Clifford circuits, so that `auto` never picks it."""
+    reads_errors: ClassVar[bool] = False
+    """Whether each shot names the Pauli error that a channel made."""
+
+    @abstractmethod
+    def load(self, costs: Costs) -> Load:
+        """What its one-copy settings cost."""
+
+    @abstractmethod
+    def design(self, known: Knowledge, aim: Aim) -> Design:
+        """Its one-copy settings."""
+
+    def check_reach(self, paulis: PauliList) -> None:
+        """Refuse to plan for Paulis that it would hardly ever measure."""
+
+    def opening_round(
+        self, known: Knowledge, costs: Costs, rivals: Sequence["PauliMethod"]
+    ) -> Round | None:
+        """A round to run before the choice among methods is final, if it needs one."""
+        return None
+
+    def screen(self, known: Knowledge) -> Draft | None:
+        """A round to run before its one-copy settings, if it still needs one."""
+        return None
+
+    def queries(self, costs: Costs, epsilon: float) -> float:
+        return self._cached_load(costs).units * costs.unit(epsilon)
+
+    def most_queries(self, costs: Costs, epsilon: float) -> float:
+        return costs.most_queries(self._cached_load(costs), epsilon)
+
+    def circuit_count(self, costs: Costs) -> float:
+        return self._cached_load(costs).settings
+
+    def epsilon(self, costs: Costs, handicap: float = 1.0) -> float:
+        """The accuracy that is asked for, or that the budget buys."""
+        task = costs.task
+        if task.epsilon is not None:
+            return task.epsilon
+        budget = (task.queries or 0) * handicap
+        return sizing.least_within(lambda e: self.queries(costs, e), budget, task.scale)
+
+    def forecast(self, costs: Costs) -> Forecast:
+        epsilon, task = self.epsilon(costs), costs.task
+        queries = most = float(task.queries or math.ceil(self.queries(costs, epsilon)))
+        if task.queries is None:
+            most = math.ceil(self.most_queries(costs, epsilon))
+        circuits = min(self.circuit_count(costs), queries)
+        feasible = circuits <= MAX_SETTINGS and queries <= task.limit
+        return Forecast(self.name, queries, most, epsilon, circuits, self.wires(task), feasible)
+
+    def rank(self, costs: Costs, known: Knowledge | None) -> tuple[bool, float, float]:
+        """`auto` picks the least: in reach first, then the most accurate, then the cheapest."""
+        return self._rank_with(costs, self.handicap)
+
+    def _rank_with(self, costs: Costs, handicap: float) -> tuple[bool, float, float]:
+        epsilon = self.epsilon(costs, handicap)
+        return not self.forecast(costs).feasible, epsilon, self.queries(costs, epsilon) / handicap
+
+    def _cached_load(self, costs: Costs) -> Load:
+        if self.name not in costs.loads:
+            costs.loads[self.name] = self.load(costs)
+        return costs.loads[self.name]
+
+
+class FidelityMethod(Method[Setup], ABC):
+    """Samples a fidelity with a fresh random circuit for each shot."""
+
+    @abstractmethod
+    def forecast(self, task: Setup) -> Forecast: ...
+
+    @abstractmethod
+    def next_draft(self, state: RunState[Setup]) -> Draft | None: ...
+
+    @abstractmethod
+    def estimate(self, record: Record, target: Circuit, delta: float) -> tuple[Bounded, set[str]]:
+        """The fidelity, and the causes of its systematic error."""
+
+    def serves(self, planned: Setup, target: Circuit) -> bool:
+        """Whether the shots of a run tell the fidelity to this target."""
+        return target == planned.intended
+
+
+class HamiltonianMethod(Method[HamiltonianTask], ABC):
+    """Learns a Hamiltonian's terms from its evolution."""
+
+    def check(self, task: HamiltonianTask) -> None:
+        if task.degree is not None:
+            raise InputError("--degree goes with --method chebyshev")
+
+    def is_preferred(self, task: HamiltonianTask) -> bool:
+        """Whether `auto` picks it before those that the registry lists earlier."""
+        return False
+
+    @abstractmethod
+    def forecast(self, task: HamiltonianTask) -> Forecast: ...
+
+    @abstractmethod
+    def next_round(self, state: RunState[HamiltonianTask]) -> Round | None: ...
+
+    @abstractmethod
+    def estimate(
+        self, record: Record, task: HamiltonianTask, named: PauliList | None, delta: float
+    ) -> Terms:
+        """All terms, or those that are `named`."""

@@ -1,0 +1,54 @@
+"""Classical shadows in uniformly random local bases, which serve later questions equally well."""
+
+import math
+
+import numpy as np
+
+from bellscope.arrays import Floats
+from bellscope.errors import OutOfReachError
+from bellscope.methods.families import MANY_CIRCUITS_MUST_SAVE, PauliMethod
+from bellscope.paulis.lists import PauliList, X, Z
+from bellscope.planning.costs import Costs, Load
+from bellscope.planning.designs import LARGEST_POWER, MAX_SETTINGS, Aim, Design, random_draws
+from bellscope.planning.knowledge import Knowledge
+from bellscope.runs.blocks import Block
+
+_HITS, _LEAST_HITS, _USUAL_SETTINGS = 150, 30, 20_000
+"""Bases for each Pauli, and in all. Chosen by hand: more would even out the Paulis' counts, but
+labs pay for each circuit."""
+
+
+class Shadows(PauliMethod):
+    name = "shadows"
+    handicap = MANY_CIRCUITS_MUST_SAVE
+    random_bases = True
+
+    def load(self, costs: Costs) -> Load:
+        paulis = costs.paulis
+        choices = 3.0 ** min(paulis.qubits, LARGEST_POWER)
+        return costs.of_random(_rarity(paulis), _draws(paulis), choices)
+
+    def design(self, known: Knowledge, aim: Aim) -> Design:
+        """A basis that is drawn twice is listed once."""
+        paulis, most = aim.paulis, aim.budget
+        if aim.needs is not None and most == math.inf:
+            shots = float((aim.needs * _rarity(paulis)).max())
+            most = max(shots, _LEAST_HITS * shots / aim.needs.max())
+        draws = min(_draws(paulis), max(most, 1))
+        if min(draws, 3.0 ** min(paulis.qubits, LARGEST_POWER)) > MAX_SETTINGS:
+            raise OutOfReachError(
+                f"random bases would need {draws:.1e} circuits to hit Paulis of weight "
+                f"{paulis.weights.max()}; the limit is {MAX_SETTINGS:,}. Use --method auto"
+            )
+        drawn = PauliList(known.rng.integers(X, Z + 1, (int(draws), paulis.qubits), np.uint8))
+        bases, places = drawn.unique()
+        block = Block(bases.codes, np.bincount(places), choi=known.task.choi)
+        return Design(paulis, (block,), random=True)
+
+
+def _rarity(paulis: PauliList) -> Floats:
+    return np.asarray(3.0 ** np.minimum(paulis.weights, LARGEST_POWER))
+
+
+def _draws(paulis: PauliList) -> float:
+    return random_draws(len(paulis), float(_rarity(paulis).max()), _HITS, _USUAL_SETTINGS)

@@ -1,1 +1,0 @@
-"""A question and the shots so far in, the next round out."""

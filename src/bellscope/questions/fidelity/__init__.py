@@ -1,0 +1,1 @@
+"""The fidelity to an intended gate or state."""

@@ -1,0 +1,173 @@
+"""A fidelity as a sum of Paulis where they are few, and else from random circuits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bellscope.answers.estimate import Deviation, Estimate
+from bellscope.answers.intended import ideal_values
+from bellscope.answers.result import Result
+from bellscope.answers.systematics import OVERSHOOT, explained
+from bellscope.circuits.gates import Circuit
+from bellscope.errors import InputError
+from bellscope.estimators.diagnostics import out_of_range
+from bellscope.estimators.expectations import Expectations
+from bellscope.methods.families import FidelityMethod
+from bellscope.methods.registry import FOR_FIDELITY
+from bellscope.paulis.dense import places
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
+from bellscope.planning.drafts import finish
+from bellscope.planning.knowledge import RunState
+from bellscope.planning.method import Forecast
+from bellscope.questions.answering import result_of, unfinished
+from bellscope.questions.observable.question import Observables
+from bellscope.questions.question import Keywords, Question
+from bellscope.runs.record import Record
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import AUTO, Setup
+from bellscope.stats.bounded import Bounded
+
+_LISTED_DEVIATIONS = 10
+_DESCRIPTION = "the fidelity to a gate or state"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SampledFidelity(Question[FidelityMethod]):
+    asks, keywords = "sampled-fidelity", ("intended",)
+    family: ClassVar[Sequence[FidelityMethod]] = FOR_FIDELITY
+    description: ClassVar[str] = _DESCRIPTION
+
+    @classmethod
+    def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
+        sampled = cls(**setup.shared())
+        # A state's snapshots serve any later target, but only a sum can be calibrated.
+        allowed = setup.method == AUTO or sampled.method_named(setup.method) in sampled.methods
+        if setup.width > MAX_QUBITS_FOR_ALL or (allowed and not (setup.choi or setup.calibrate)):
+            return sampled
+        return SummedFidelity.of(setup, [_projector(setup)])
+
+    @property
+    def chosen(self) -> FidelityMethod:
+        return self.method_named(self.method) or self.methods[0]
+
+    def check(self) -> None:
+        super().check()
+        self.chosen.check(self)
+
+    def forecasts(self) -> list[Forecast]:
+        return [method.forecast(self) for method in self.methods]
+
+    def next_round(self, record: Record) -> Round | None:
+        state = RunState[Setup](self, record)
+        draft = self.chosen.next_draft(state)
+        return finish(draft, self.chosen, state) if draft else None
+
+    def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
+        return _answer(self, record, planned, delta)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SummedFidelity(Observables):
+    asks, keywords = "summed-fidelity", ()
+    description: ClassVar[str] = _DESCRIPTION
+
+    def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
+        return _answer(self, record, planned, delta)
+
+
+def check_dense(setup: Setup) -> None:
+    """Refuse a fidelity that has too many terms to be summed."""
+    if setup.width > MAX_QUBITS_FOR_ALL:
+        most = MAX_QUBITS_FOR_ALL * setup.qubits // setup.width
+        raise InputError(
+            f"beyond {most} qubits, a {setup.kind}'s fidelity needs a run of its own, planned with "
+            "that --intended circuit and no other question"
+        )
+
+
+def with_fidelity(
+    rows: Result, record: Record, planned: Question[Any], target: Circuit, delta: float
+) -> Result:
+    """Compare some rows with a target."""
+    setup = replace(record.setup, intended=target)
+    if setup.choi:
+        check_dense(setup)
+    return _compared(rows, setup, _estimate(setup, record, planned, delta)[0])
+
+
+def _answer(setup: Setup, record: Record, planned: Question[Any], delta: float) -> Result:
+    found, answer = _estimate(setup, record, planned, delta)
+    return _compared(replace(answer, totals=(Estimate._of(found),)), setup, found)
+
+
+def _estimate(
+    setup: Setup, record: Record, planned: Question[Any], delta: float
+) -> tuple[Bounded, Result]:
+    """The fidelity to `setup.intended`, and an answer with its terms if it is a sum."""
+    assert setup.intended is not None
+    if isinstance(planned, SampledFidelity) and planned.chosen.serves(planned, setup.intended):
+        (found, causes), epsilon = (
+            planned.chosen.estimate(record, setup.intended, delta),
+            setup.epsilon,
+        )
+        late = (
+            [unfinished("The fidelity is", epsilon)]
+            if epsilon and not found.within(epsilon)
+            else []
+        )
+        no_rows = PauliList.none(setup.width), Expectations.of([])
+        return _in_range(record, found, result_of(Result, record, delta, *no_rows, late, causes))
+    summed = (
+        setup if isinstance(setup, SummedFidelity) else Observables.of(setup, [_projector(setup)])
+    )
+    (found,), terms = summed.sums(record, planned, delta)
+    return _in_range(record, found, terms)
+
+
+def _projector(setup: Setup) -> PauliSum:
+    """The target's state, or its Choi state, as a sum of Paulis."""
+    assert setup.intended is not None
+    check_dense(setup)
+    values = ideal_values(setup.intended, setup.kind)
+    return PauliSum(PauliList.all(setup.width)[values != 0], values[values != 0] / 2**setup.width)
+
+
+def _in_range(record: Record, fidelity: Bounded, answer: Result) -> tuple[Bounded, Result]:
+    found, warnings = fidelity.in_range(0, 1), answer.warnings
+    if any(caveat.code == OVERSHOOT for caveat in warnings):
+        # The interval is already widened by the excess, and the value stays as the evidence.
+        found = found if 0 <= fidelity.value <= 1 else fidelity
+    elif found.value < 0 or found.value > 1:
+        warnings += (out_of_range(record, "The fidelity", found.value),)
+    causes = explained([*(s.code for s in answer.systematics), *(w.code for w in warnings)])
+    return found, replace(answer, warnings=warnings, systematics=causes)
+
+
+def _compared(rows: Result, setup: Setup, fidelity: Bounded) -> Result:
+    rows, floor = replace(rows, fidelity=Estimate._of(fidelity)), 0.5**setup.qubits
+    if not setup.choi:
+        return rows
+    average = Estimate._of(fidelity.mapped(lambda part: (part + floor) / (1 + floor)))
+    deviations = _deviations(rows, setup) if setup.width <= MAX_QUBITS_FOR_ALL else None
+    return replace(rows, average_gate_fidelity=average, largest_deviations=deviations)
+
+
+def _deviations(rows: Result, setup: Setup) -> tuple[Deviation, ...]:
+    assert setup.intended is not None
+    ideal, half = ideal_values(setup.intended, setup.kind)[places(rows.paulis)], setup.qubits
+    gaps = np.nan_to_num(np.abs(rows.columns.value - ideal), nan=-1)
+    worst = np.argsort(-gaps, kind="stable")[:_LISTED_DEVIATIONS]
+    worst = worst[gaps[worst] > 0]
+    return tuple(
+        Deviation._of(
+            rows.columns.bounded(row).shifted(-ideal[row]),
+            input=label[:half],
+            output=label[half:],
+            intended=float(ideal[row]) + 0.0,
+        )
+        for row, label in zip(worst, rows.paulis[worst].labels(), strict=True)
+    )

@@ -1,0 +1,1 @@
+"""A Hamiltonian's terms."""

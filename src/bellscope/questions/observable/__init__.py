@@ -1,0 +1,1 @@
+"""Sums of Paulis: a state's observables, and a channel's predictions."""

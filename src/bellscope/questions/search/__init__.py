@@ -1,0 +1,1 @@
+"""All Paulis or entries above a threshold."""
