@@ -41,14 +41,14 @@ def test_any_jumps_equal_a_dense_lindbladian(elements):
         return np.array([entry(evolved, name) for name in names])
 
     first, second, imaginary = zip(*elements, strict=True)
-    codes = (PauliList.from_labels(own).codes for own in (first, second))
+    codes = (PauliList.from_labels(part).codes for part in (first, second))
     parameters = np.r_[list(TERMS.values()), np.zeros(6), [0.1, -0.04, 0.07][: len(elements)]]
     model = Model(PauliList.from_labels(TERMS), parameters, Jumps(*codes, np.array(imaginary)))
     found = model.predict(PauliList.all(4), 0.6, 1e-9, True)
     np.testing.assert_allclose(found.values, dense(parameters), atol=1e-7)
     steps = 1e-5 * np.eye(len(parameters))[9:]
-    slopes = [(dense(parameters + step) - dense(parameters - step)) / 2e-5 for step in steps]
-    np.testing.assert_allclose(found.slopes.T[9:], slopes, atol=1e-5)
+    derivatives = [(dense(parameters + step) - dense(parameters - step)) / 2e-5 for step in steps]
+    np.testing.assert_allclose(found.jacobian.T[9:], derivatives, atol=1e-5)
 
 
 @given(st.dictionaries(st.sampled_from(labels(3)[1:]), st.floats(0.2, 1), min_size=2, max_size=6))
@@ -57,7 +57,7 @@ def test_odd_products_are_the_third_and_fifth_order_of_the_evolution(terms):
     orders = [np.linalg.matrix_power(h * time, k) / np.prod(range(1, k + 1)) for k in (3, 5)]
     model = Model(PauliList.from_labels(terms), np.array(list(terms.values())))
     found = odd_products(model, time, 1e-9).coefficients_of(PauliList.from_labels(labels(3)[1:]))
-    true = [sum(abs(np.vdot(pauli(p), own)) for own in orders) / 8 / time for p in labels(3)[1:]]
+    true = [sum(abs(np.vdot(pauli(p), part)) for part in orders) / 8 / time for p in labels(3)[1:]]
     np.testing.assert_allclose(found, true, atol=1e-8)
 
 

@@ -80,7 +80,7 @@ def test_a_large_round_is_tested_on_a_random_part_of_its_shots(monkeypatch):
 
 def test_labels_written_backwards_are_recognised():
     counts = tomography(np.kron(dense.INPUTS["1"], dense.INPUTS["r"]), 500, RNG(2))
-    backwards = {basis[::-1]: own for basis, own in counts.items()}
+    backwards = {basis[::-1]: seen for basis, seen in counts.items()}
     run = bs.Run.from_basis_shots(backwards, "bits")
     for answer in (run.estimate(["ZI"]), run.estimate(["XX"]), run.properties()):
         assert "label is reversed" in answer.warnings[0].message

@@ -34,8 +34,10 @@ def readouts(states, order=slice(None)):
 
 @pytest.mark.parametrize(("form", "order"), [("bits", [0, 1]), ("qiskit", [1, 0])])
 def test_a_biased_readout_is_corrected(cli, form, order):
-    turns = {"YZ": "H_YZ 0", "XZ": "H 0"}
-    shots = {basis: counts(STATE + stim.Circuit(turn), 2, order) for basis, turn in turns.items()}
+    rotations = {"YZ": "H_YZ 0", "XZ": "H 0"}
+    shots = {
+        basis: counts(STATE + stim.Circuit(gate), 2, order) for basis, gate in rotations.items()
+    }
     Path("shots.json").write_text(json.dumps(shots))
     Path("readout.json").write_text(json.dumps(readouts(["01", "10"], order)))
     cli("import", "bases", "shots.json", "--format", form, "-o", "raw")
@@ -94,7 +96,7 @@ def test_the_order_of_a_files_keys_changes_nothing():
     files = [shots, readouts(["01", "10"])]
     answers = [
         bs.Run.from_basis_shots(data, "bits", calibration=calibration).estimate("all")
-        for data, calibration in (files, [dict(reversed(own.items())) for own in files])
+        for data, calibration in (files, [dict(reversed(part.items())) for part in files])
     ]
     assert answers[0].to_dict() == answers[1].to_dict()
     unmeasured = next(line for line in answers[0].table().splitlines() if line.startswith("XX"))

@@ -52,7 +52,7 @@ def test_process_tomography_from_any_spanning_inputs_and_unequal_shots(inputs, w
     assert (result.kind, result.method, result.qubits) == ("channel", "prepare-measure", 2)
     holds(result, entries_of(kraus, result), width)
     fidelity = run.estimate(intended=gate, **SURE).total
-    true = sum(abs(np.trace(gate.conj().T @ own)) ** 2 for own in kraus) / 16
+    true = sum(abs(np.trace(gate.conj().T @ part)) ** 2 for part in kraus) / 16
     assert fidelity.low <= true <= fidelity.high < fidelity.low + 0.02
     assert run.estimate("all", physical=True).to_choi().is_cptp(atol=1e-6)
 
@@ -60,7 +60,7 @@ def test_process_tomography_from_any_spanning_inputs_and_unequal_shots(inputs, w
 def test_standard_errors_and_intervals_are_of_the_right_size():
     rng, scores, misses, draws = RNG(2), [], 0, 150
     gate, kraus = dense.random_channel(1, rng)
-    true = sum(abs(np.trace(gate.conj().T @ own)) ** 2 for own in kraus) / 4
+    true = sum(abs(np.trace(gate.conj().T @ part)) ** 2 for part in kraus) / 4
     for _ in range(draws):
         records = dense.process_records(kraus, grid("01+r", 1), 300, rng)
         found = bs.Run.from_records(records, "bits").estimate(intended=gate, delta=0.1).total
@@ -94,8 +94,8 @@ def test_one_input_gives_its_own_prediction_and_no_entry():
 @pytest.mark.parametrize("inputs", ["01+-rl", "01+r"])
 def test_random_inputs_on_too_many_qubits_for_least_squares(inputs):
     rng = RNG(5)
-    kraus = np.array([np.kron(own, np.eye(16)) for own in dense.random_channel(2, rng)[1]])
-    draws = [["".join(rng.choice(list(own), 6)) for own in (inputs, "XYZ")] for _ in range(1500)]
+    kraus = np.array([np.kron(part, np.eye(16)) for part in dense.random_channel(2, rng)[1]])
+    draws = [["".join(rng.choice(list(part), 6)) for part in (inputs, "XYZ")] for _ in range(1500)]
     run = bs.Run.from_records(dense.process_records(kraus, draws, 20, rng), "bits")
     result = run.estimate(["X0 -> Y1", "Y1 -> Z0", "I -> Z0", "Y3 -> Y3", "Z5 -> X5"], delta=1e-4)
     holds(result, entries_of(kraus, result), 0.4 if len(inputs) == 6 else 1.01)
@@ -137,7 +137,7 @@ def test_recorded_unitaries_give_paulis_and_sums(settings, shots, width):
 
 def test_shadow_weights_are_unbiased_where_rotations_are_too_few_for_least_squares():
     rng, values = RNG(8), []
-    vector = np.einsum("a,b,c,d,e->abcde", *(dense.INPUTS[own] for own in "l+1r-")).ravel()
+    vector = np.einsum("a,b,c,d,e->abcde", *(dense.INPUTS[part] for part in "l+1r-")).ravel()
     for _ in range(20):
         run = bs.Run.from_records(dense.randomized(vector, "unitaries", 150, 9, rng), "bits")
         result = run.estimate(["YXZYX"])
@@ -169,9 +169,9 @@ def test_a_calibration_corrects_rotated_bases():
 def test_unitaries_may_be_angles_pairs_text_or_gates(tmp_path):
     rng = RNG(10)
     vector, angles = random_vector(2, rng), rng.uniform(0, 6, (30, 2, 3))
-    gates = [[UGate(*own) for own in row] for row in angles]
+    gates = [[UGate(*part) for part in row] for row in angles]
     matrices = np.array(gates, complex)
-    counts = [dense.counts_of(vector, own, 20000, rng) for own in matrices]
+    counts = [dense.counts_of(vector, part, 20000, rng) for part in matrices]
     pairs, answers = np.stack([matrices.real, matrices.imag], axis=-1), []
     for form in (angles.tolist(), pairs.tolist(), matrices.astype(str).tolist()):
         records = [{"unitaries": u, "counts": c} for u, c in zip(form, counts, strict=True)]
@@ -224,8 +224,8 @@ def test_500_bases_of_150_shots_give_the_purity_of_ten_qubits_and_their_parts(ki
 def test_bases_that_were_not_drawn_at_random_do_not_stand_for_the_rest():
     rng = RNG(14)
     vector = np.eye(64)[0]
-    for bases in (dense.labels("XYZ", 6)[:300], [own * 2 for own in dense.labels("XYZ", 3)] * 4):
-        counts = (dense.counts_of(vector, [dense.TO_Z[b] for b in own], 50, rng) for own in bases)
+    for bases in (dense.labels("XYZ", 6)[:300], [part * 2 for part in dense.labels("XYZ", 3)] * 4):
+        counts = (dense.counts_of(vector, [dense.TO_Z[b] for b in part], 50, rng) for part in bases)
         records = [{"basis": b, "counts": c} for b, c in zip(bases, counts, strict=True)]
         found = bs.Run.from_records(records, "bits").properties()
         assert (found["purity"].value, found["purity"].high) == (None, 1)
@@ -241,7 +241,8 @@ def test_json_and_tables_in_any_order_give_the_same_answer(tmp_path_factory, see
     lines = [mark.join(str(row[name]) for name in names) for row in rng.permutation(rows)]
     (folder / "table.csv").write_text("\r\n".join([mark.join(names).title(), *lines]))
     one, other = (
-        bs.Run.from_records(own, "bits").estimate("all") for own in (records, folder / "table.csv")
+        bs.Run.from_records(part, "bits").estimate("all")
+        for part in (records, folder / "table.csv")
     )
     assert one.columns.value == pytest.approx(other.columns.value)
     assert one.columns.low == pytest.approx(other.columns.low)

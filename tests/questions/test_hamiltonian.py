@@ -65,7 +65,7 @@ def test_the_model_equals_a_dense_lindbladian():
     slopes = [
         (dense(parameters + step) - dense(parameters - step)) / 2e-5 for step in 1e-5 * np.eye(9)
     ]
-    np.testing.assert_allclose(found.slopes.T, slopes, atol=1e-5)
+    np.testing.assert_allclose(found.jacobian.T, slopes, atol=1e-5)
 
 
 @pytest.mark.parametrize(("terms", "epsilon"), [({"Y": -0.4}, 0.02), (TERMS, 0.03), (WIDE, 0.08)])

@@ -1,4 +1,4 @@
-"""The entries that tell of each term, and what the shots say of them.
+"""The transfer-matrix entries that are of first order in each term, and their measured values.
 
 An entry whose input and output anticommute, and multiply to P, is ±2t·α(P) to first order.
 """
@@ -26,7 +26,9 @@ from bellscope.runs.shots import unpack
 
 NO_TERM = -1
 ONE_SIGMA = 0.32
+"""The chance that a normal variable is more than one standard deviation off."""
 _SHOTS_FOR_CORRELATIONS = 4096
+"""For each setting. Chosen by hand: it gives a variance to about √(2/4096) = 2%."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Measured:
     time: float
     entries: PauliList
     owners: Ints
-    """The term that each entry tells of, or `NO_TERM` for one that tells of decay."""
+    """The term that each entry is of first order in, or `NO_TERM` for one that measures decay."""
     means: Floats
     variances: Floats
     places: Ints
@@ -52,15 +54,15 @@ class Measured:
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def variances_of(self, gains: Floats) -> Floats:
-        """The variance of each row of `gains` times the means. Entries that share shots covary."""
+        """The variance of each element of `gains @ means`, with the covariance of shared shots."""
         view = Viewer(self.entries, choi=True).view(self.block)
         settings, setting_of = PauliList(self.block.bases).unique()
         hits, total = view.matches(settings.codes).tocsc(), np.zeros(len(gains))
         for setting, (bits, shots) in _by_setting(self.pieces, setting_of).items():
-            own = hits.indices[hits.indptr[setting] : hits.indptr[setting + 1]]
-            rows = view.rows[own]
-            odd = bits.astype(np.float32) @ (view.codes[own] != 0).T.astype(np.float32) % 2
-            outcomes = (1 - 2 * odd) * (1 - 2 * view.negative[own]).astype(np.float32)
+            matched = hits.indices[hits.indptr[setting] : hits.indptr[setting + 1]]
+            rows = view.rows[matched]
+            odd = bits.astype(np.float32) @ (view.codes[matched] != 0).T.astype(np.float32) % 2
+            outcomes = (1 - 2 * odd) * (1 - 2 * view.negative[matched]).astype(np.float32)
             weights = gains[:, rows] * self.scales[rows]
             sums = (outcomes - outcomes.mean(axis=0)) @ weights.T.astype(np.float32)
             # One shot of pure noise is added, so that a few equal shots never look certain.
@@ -69,7 +71,8 @@ class Measured:
         return np.asarray(total + self.attenuation.variances_of_sums(self._weights(gains)))
 
     def systematic_of(self, gains: Array | csr_array) -> Floats:
-        """The most that the calibration's ranges move each row of `gains` times the means."""
+        """The most that the calibration's systematic ranges move each element of `gains @
+        means`."""
         return np.asarray(self.attenuation.shifts_of_sums(self._weights(gains)).max(axis=0))
 
     @property
@@ -77,7 +80,7 @@ class Measured:
         return np.asarray(np.abs(self.means) * self.attenuation.range.max(axis=0)[self.places])
 
     def _weights(self, gains: Array | csr_array) -> csr_array:
-        shape = len(self.means), len(self.attenuation.own.value)
+        shape = len(self.means), len(self.attenuation.individual.value)
         means = csr_array((self.means, (np.arange(len(self.means)), self.places)), shape=shape)
         return csr_array(gains) @ means
 
@@ -90,10 +93,10 @@ def label_bits(terms: PauliList) -> Array:
 def interferes(terms: PauliList, settings: Bytes) -> Array:
     """Whether each term's amplitude interferes with the identity's, in each X and Y setting.
 
-    Each label bit that is read in Y turns its phase by i, and so does each Y of the term itself.
+    Each label bit that is read in Y multiplies its phase by i, and so does each Y of the term.
     """
-    turns = label_bits(terms).astype(np.float32) @ (settings == Y).T.astype(np.float32)
-    return np.asarray((turns.astype(np.int32) + has_odd_ys(terms)[:, None]) & 1)
+    read_in_y = label_bits(terms).astype(np.float32) @ (settings == Y).T.astype(np.float32)
+    return np.asarray((read_in_y.astype(np.int32) + has_odd_ys(terms)[:, None]) & 1)
 
 
 def telling_entries(block: Block, terms: PauliList) -> tuple[PauliList, Ints]:
@@ -127,19 +130,17 @@ def measure(
 ) -> Measured:
     """Read the entries that one block has for these terms, and those of `watched` for decay."""
     block, pieces = record.rounds[index].blocks[number], record.pieces(index, number)
-    own, owners = telling_entries(block, terms)
-    entries = PauliList(np.vstack([own.codes, watched.codes])).unique()[0]
+    telling, owners = telling_entries(block, terms)
+    entries = PauliList(np.vstack([telling.codes, watched.codes])).unique()[0]
     view = Viewer(entries, choi=True).view(block)
     tally = tally_one_copy(view, pieces)
-    view, raw, shots = (
-        view[tally.shots > 0],
-        tally.mean[tally.shots > 0],
-        tally.shots[tally.shots > 0],
-    )
+    seen = tally.shots > 0
+    view, raw, shots = view[seen], tally.mean[seen], tally.shots[seen]
     factor = Factor.exact(len(raw))
     if (calibration := Calibration(record, index)).covers(1):
         factor = calibration.one_copy(entries, [(block, view)]).at(ONE_SIGMA)
     value = np.maximum(factor.value, 1e-6)
+    # The term 4/shots keeps the variance positive where all shots agree.
     variances = ((1 - raw**2 + 4 / shots) / shots + (factor.deviation * raw) ** 2) / value**2
     owners = np.r_[owners, np.full(len(watched), NO_TERM)][view.rows]
     assert block.time is not None
@@ -149,25 +150,26 @@ def measure(
 
 
 def _through_labels(block: Block, settings: Bytes, terms: PauliList) -> tuple[Bytes, Ints]:
-    """The parity of a term's label bits, in each setting in which it interferes."""
+    """The entries read as the parity of a term's label bits, in each setting where it
+    interferes."""
     bits, settings = label_bits(terms), settings[(settings != Z).all(axis=1)]
     owners, chosen = np.nonzero(interferes(terms, settings))
     return pulled_back(block, PauliList(settings[chosen] * bits[owners])).codes, owners
 
 
 def pulled_back(block: Block, read: PauliList) -> PauliList:
-    """The entries that a block's gates turn into these strings."""
+    """The entries that are measured by reading these strings after a block's gates."""
     x, z, _ = conjugate(inverse(block.gates), columns_to_planes(read.x), columns_to_planes(read.z))
     before = PauliList.from_bits(from_words(x, len(read)).T, from_words(z, len(read)).T)
     return PauliList(np.ascontiguousarray(before.codes))
 
 
 def _local(terms: PauliList) -> tuple[Bytes, Ints]:
-    """A one-qubit Pauli that anticommutes with the term, as the input or as the output."""
+    """Entries whose input or output is a one-qubit Pauli that anticommutes with the term."""
     owners, qubits = (np.repeat(part, 2) for part in np.nonzero(terms.codes))
     single = np.zeros((len(owners), terms.qubits), np.uint8)
-    turn = np.tile([0, 1], len(owners) // 2)
-    single[np.arange(len(owners)), qubits] = (terms.codes[owners, qubits] + turn) % 3 + X
+    shift = np.tile([0, 1], len(owners) // 2)
+    single[np.arange(len(owners)), qubits] = (terms.codes[owners, qubits] + shift) % 3 + X
     other = single ^ terms.codes[owners]
     return np.block([[single, other], [other, single]]), np.tile(owners, 2)
 
@@ -179,9 +181,9 @@ def _by_setting(pieces: list[Piece], setting_of: Ints) -> dict[int, tuple[Bytes,
         np.add.at(totals, setting_of[piece.rows], piece.counts)
     rng, samples, settings = np.random.default_rng(0), [], []
     for piece in pieces:
-        own = np.repeat(setting_of[piece.rows], piece.counts)
-        kept = rng.random(len(own)) * totals[own] < _SHOTS_FOR_CORRELATIONS
+        of_piece = np.repeat(setting_of[piece.rows], piece.counts)
+        kept = rng.random(len(of_piece)) * totals[of_piece] < _SHOTS_FOR_CORRELATIONS
         samples.append(unpack(piece.load()[kept], piece.shape.width))
-        settings.append(own[kept])
+        settings.append(of_piece[kept])
     bits, of_shot = np.vstack(samples), np.concatenate(settings)
     return {int(s): (bits[of_shot == s], int(totals[s])) for s in np.unique(of_shot)}

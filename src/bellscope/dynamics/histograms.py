@@ -1,4 +1,4 @@
-"""A block's shots as whole histograms, with what its calibration leaves in uncertainty."""
+"""A block's shots as whole histograms, with the uncertainty of its calibration."""
 
 from __future__ import annotations
 
@@ -18,8 +18,11 @@ from bellscope.runs.shots import unpack
 
 
 @dataclass(frozen=True, eq=False)
-class LocalDoubts:
-    """How unsure the factors are on each qubit's 16 entries, which all parities are products of."""
+class LocalUncertainty:
+    """The errors of the attenuation factors on each qubit's 16 transfer-matrix entries.
+
+    Every parity's factor is taken to be a product of these.
+    """
 
     entries: Bytes
     """[qubit, setting, parity]: the qubit's input code times 4, plus its output code."""
@@ -32,7 +35,7 @@ class LocalDoubts:
     """The standard error of each bit's calibrated chance of flipping."""
 
     @classmethod
-    def of(cls, entries: PauliList, factor: Factor, settings: int) -> LocalDoubts:
+    def of(cls, entries: PauliList, factor: Factor, settings: int) -> LocalUncertainty:
         inputs, outputs = np.hsplit(entries.codes, 2)
         codes = 4 * inputs + outputs
         rows, qubits = np.nonzero(codes * (np.count_nonzero(codes, axis=1) == 1)[:, None])
@@ -43,23 +46,15 @@ class LocalDoubts:
         # Crosstalk belongs to no single qubit, so all share it.
         summed = ranges[np.arange(codes.shape[1]), codes].sum()
         ranges *= max(widest.sum() / summed, 1) if summed else 1
-        by_qubit, usual = (
-            codes.T.reshape(-1, settings, len(codes) // settings),
-            deviations[deviations > 0],
-        )
-        return cls(
-            by_qubit,
-            deviations,
-            ranges,
-            factor.attenuation.causes,
-            float(np.quantile(usual, 0.25)) / 2,
-        )
+        by_qubit = codes.T.reshape(-1, settings, len(codes) // settings)
+        # A factor is 1 - 2p, and the best-known factors are those of a single bit.
+        flip_error = float(np.quantile(deviations[deviations > 0], 0.25)) / 2
+        return cls(by_qubit, deviations, ranges, factor.attenuation.causes, flip_error)
 
     def patterns(self, sizes: Floats, qubit: int) -> Array:
         """[entry, setting, parity]: the change in the factors if one entry's is off by its size."""
-        return np.asarray(
-            (self.entries[qubit] == np.arange(16)[:, None, None]) * sizes[qubit, :, None, None]
-        )
+        contains = self.entries[qubit] == np.arange(16)[:, None, None]
+        return np.asarray(contains * sizes[qubit, :, None, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +63,7 @@ class Histogram:
     readout: Readout
     counts: Floats
     """[setting, outcome]"""
-    doubts: LocalDoubts | None = None
+    uncertainty: LocalUncertainty | None = None
 
 
 def read_histogram(record: Record, index: int, number: int) -> Histogram | None:
@@ -89,4 +84,4 @@ def read_histogram(record: Record, index: int, number: int) -> Histogram | None:
     if not factor.low[parities.weights == 1].all():
         return None
     readout = Readout(bases, factor.value.reshape(len(bases), -1))
-    return Histogram(block.time, readout, counts, LocalDoubts.of(entries, factor, len(bases)))
+    return Histogram(block.time, readout, counts, LocalUncertainty.of(entries, factor, len(bases)))

@@ -1,7 +1,7 @@
-"""Dissipation beyond each qubit's own decay: elements of Σ c(P,Q)·(PρQ - {QP, ρ}/2).
+"""Dissipation beyond single-qubit decay: elements of Σ c(P,Q)·(PρQ - {QP, ρ}/2).
 
-Left out of a fit, such noise passes for coherent terms. There are too many elements to fit them
-all, so those that the shots ask for are added.
+Left out of a fit, such noise is mistaken for coherent terms. There are too many elements to fit
+them all, so only those that improve the fit significantly are added.
 """
 
 from __future__ import annotations
@@ -11,14 +11,16 @@ from itertools import combinations
 
 import numpy as np
 
-from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
+from bellscope.arrays import Array, Bools, Bytes, Ints
 from bellscope.paulis.lists import PauliList
 from bellscope.stats.binomial import sigmas_for
+from bellscope.stats.least_squares import LinearFit
 
-_ANY_WEIGHT_QUBITS = 4
-_ANY_PAIR_QUBITS = 8
+# Chosen by hand: larger values find more kinds of noise, in a slower fit.
+_ANY_WEIGHT_QUBITS, _ANY_PAIR_QUBITS = 4, 8
 """Up to so many qubits a jump may have any weight, or join any two. Beyond, only coupled ones."""
-_MOST_ADDED = 40
+SCREENINGS, _MOST_ADDED = 3, 40
+"""How often a fit looks for further elements, and how many it adds each time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,23 +94,25 @@ def _diagonal(codes: Bytes) -> Jumps:
     return Jumps(codes, codes, np.zeros(len(codes), np.bool_))
 
 
-def asked_for(columns: Array, slopes: Array, covariance: Floats, misfits: Array) -> Ints:
-    """The `columns` that explain the `misfits` of a fit with these `slopes`, taken one by one.
+def forward_selection(columns: Array, fit: LinearFit, residuals: Array) -> Ints:
+    """Which further parameters to fit: the best by a score test, then the best given that, etc.
 
-    All are in units of each datum's standard error, with a row for each parameter.
+    `columns[parameter, datum]` are their whitened derivatives. By hand, the threshold lets about
+    two absent ones in by chance, and is at least two standard errors.
     """
-    shared = (columns @ slopes.T).astype(np.float64)
+    shared = (columns @ fit.jacobian).astype(np.float64)
     whole = (columns @ columns.T).astype(np.float64)
-    gram = whole - shared @ covariance @ shared.T
-    pulls = columns @ misfits - shared @ covariance @ (slopes @ misfits)
+    information = whole - shared @ fit.covariance @ shared.T
+    scores = columns @ residuals - shared @ fit.covariance @ (residuals @ fit.jacobian)
     entering, chosen = max(float(sigmas_for(min(2 / len(columns), 0.05))), 2), []
     for _ in range(_MOST_ADDED):
         # What is nearly a sum of the others adds nothing.
-        usable = np.diag(gram) > 1e-3 * np.diag(whole)
-        scores = np.abs(pulls) / np.sqrt(np.where(usable, np.diag(gram), np.inf))
-        if scores[best := int(scores.argmax())] < entering:
+        usable = np.diag(information) > 1e-3 * np.diag(whole)
+        sigmas = np.abs(scores) / np.sqrt(np.where(usable, np.diag(information), np.inf))
+        if sigmas[best := int(sigmas.argmax())] < entering:
             break
         chosen.append(best)
-        pulls = pulls - gram[best] * pulls[best] / gram[best, best]
-        gram = gram - np.outer(gram[best], gram[best]) / gram[best, best]
+        row = information[best]
+        scores = scores - row * scores[best] / row[best]
+        information = information - np.outer(row, row) / row[best]
     return np.array(chosen, np.int64)

@@ -1,8 +1,6 @@
 """Which terms there are. A Bell measurement of the Choi state of exp(-iHt) = Σ u(P)·P returns P
 with probability |u(P)|², which is about t²·α(P)² times that of the identity."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -16,7 +14,7 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 
 LEAST_COUNT = 3
-"""Sightings that make a candidate. Products of terms that are seen once are countless."""
+"""Sightings that make a candidate. By hand: countless products of terms are seen once or twice."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +30,9 @@ class Labels:
 
 
 def is_label_block(block: Block) -> bool:
-    return (
-        bool(block.gates)
-        and block.source in ("subject", "identity")
-        and bool((block.bases == Z).all())
-    )
+    """Whether a block is a plain Bell measurement of the Choi state."""
+    in_z = bool((block.bases == Z).all())
+    return bool(block.gates) and block.source in ("subject", "identity") and in_z
 
 
 def read_labels(record: Record) -> list[Labels]:
@@ -48,29 +44,27 @@ def read_labels(record: Record) -> list[Labels]:
                 paulis, counts = count_labels(pieces, record.setup.qubits)
                 other = paulis.weights > 0
                 totals = int(counts.sum()), int(counts[~other].sum())
-                found.append(
-                    Labels(round_.purpose, block.time or 0.0, *totals, paulis[other], counts[other])
-                )
+                time = block.time or 0.0
+                found.append(Labels(round_.purpose, time, *totals, paulis[other], counts[other]))
     return found
 
 
 def seen_often(labels: list[Labels], qubits: int, least: int) -> PauliList:
     """The Paulis that were returned at least so often, most frequent first."""
-    paulis, places = PauliList(
-        np.vstack([PauliList.none(qubits).codes, *(own.paulis.codes for own in labels)])
-    ).unique()
-    counts = np.bincount(places, np.concatenate([np.zeros(0), *(own.counts for own in labels)]))
+    codes = [PauliList.none(qubits).codes, *(part.paulis.codes for part in labels)]
+    paulis, places = PauliList(np.vstack(codes)).unique()
+    counts = np.bincount(places, np.concatenate([np.zeros(0), *(part.counts for part in labels)]))
     order = np.argsort(-counts, kind="stable")
     return paulis[order[counts[order] >= least]]
 
 
 def exposure(labels: list[Labels]) -> float:
     """A term of coefficient α is expected to be seen at least α² times this often."""
-    return sum(own.time**2 * own.identities for own in labels)
+    return sum(part.time**2 * part.identities for part in labels)
 
 
 def sightings_needed(terms: float, alpha: float) -> float:
-    """How often each of so many terms must be expected, for all to become candidates."""
+    """The Poisson mean at which so many terms all reach `LEAST_COUNT`, but for a chance alpha."""
     return float(gammainccinv(LEAST_COUNT, alpha / (terms + 1)))
 
 

@@ -1,39 +1,45 @@
-"""Fit a Hamiltonian of a few qubits to whole histograms, and test every Pauli against what is left.
+"""Fit a Hamiltonian of a few qubits to whole histograms, with a score test for every other Pauli.
 
-A single parity holds a quarter of what a shot says of a coefficient, and fades after a short time.
-The whole histogram does neither, but has 4^n bins.
+Each bin is weighted by its expected count, so the fit approaches maximum likelihood. A single
+parity holds a quarter of a shot's information on a coefficient, and fades after a short time. The
+whole histogram does neither, but has 4^n bins.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bellscope.arrays import Array, Bools, Floats, Ints
-from bellscope.dynamics.fit import MOST_TERMS, Fit, best_of
-from bellscope.dynamics.histograms import Histogram, LocalDoubts
-from bellscope.dynamics.jumps import Jumps, asked_for, coherences, pauli_jumps
+from bellscope.arrays import Array, Bools, Floats
+from bellscope.dynamics.fit import MOST_TERMS, Fit, best_of, entry_threshold
+from bellscope.dynamics.histograms import Histogram, LocalUncertainty
+from bellscope.dynamics.jumps import SCREENINGS, Jumps, coherences, forward_selection, pauli_jumps
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.outcomes import Evolution, Readout
 from bellscope.kernels.workers import one_blas_thread
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.blocks import Block
-from bellscope.stats.binomial import sigmas_for
+from bellscope.stats.least_squares import LinearFit, gauss_newton
 
+# All chosen by hand. The limits trade time for completeness; the allowances, width for coverage.
 MOST_QUBITS = 6
+"""Each setting then has 4,096 bins, and there are as many candidates."""
 _DRAWS = 256
-_ROUGHNESS = 1.05
-"""Information is estimated from random draws, and the model is not quite linear."""
-_MOST_STEPS, _MOST_PASSES = 12, 8
-_JUMP_SCREENINGS = 3
+"""Of noise, to estimate Fisher information. A standard error is then off by 1/√(2·256) = 4%."""
+_ERROR_ALLOWANCE = 1.05
+"""On standard errors: for those draws, and for the model's curvature."""
+_MOST_STEPS, _MOST_PASSES = 13, 8
+_TOLERANCE, _LONGEST_STEP = 0.05, 0.4
+"""The step that ends a fit, in standard errors; and the largest norm of a step times the time."""
 _FAINT_DECAY = 2.5
 """The standard errors from which a qubit's decay is examined for correlations."""
 _MOST_DECAY = 0.5
 """Times are chosen so that no rate times the shortest is above this."""
 _MISFIT_ALLOWANCE = 1.15
 """Bins also carry the errors of calibration, and of terms too small to fit."""
+_UNIFORM_FRACTION = 0.02
+"""The width of the prior on the fraction of outcomes that are uniform noise."""
 _LEAST_COUNT = 3.0
 """Bins are weighted as if they expected at least this many shots more."""
 
@@ -44,193 +50,173 @@ def fit_histograms(
     """`candidates` holds every Pauli but the identity; the first `certain` are always fitted."""
     order, count = places(candidates), len(candidates)
     values, model = np.zeros(count), Model(candidates[:0], np.zeros(3 * candidates.qubits * decay))
-    entering = max(float(sigmas_for(min(3 / count, 0.15))), 1.5)
+    entering = entry_threshold(count)
     active: Bools = np.arange(count) < certain
     # Each time starts from the fit of the shorter ones, which keeps it on the right branch.
     times = sorted({part.time for part in data})
     for longest in times:
         parts = [part for part in data if part.time <= longest]
-        screenings = _JUMP_SCREENINGS * (decay and longest == times[-1])
+        screenings = SCREENINGS * (decay and longest == times[-1])
         for number in range(_MOST_PASSES + screenings):
-            state = _converged(model.with_terms(candidates[active], values[active]), parts, bound)
-            model, values[active] = state.model, state.model.coefficients
-            information = state.information(_DRAWS // 4)[order] + (3 * bound) ** -2
-            pulls = state.pulls()[order]
-            scores = np.where(active, 0, np.abs(pulls) / np.sqrt(information))
-            values[~active] = (pulls / information)[~active]
-            settled = scores.max() < entering + (number > 1) or active.sum() >= MOST_TERMS
+            start = model.with_terms(candidates[active], values[active])
+            linear = _least_squares(start, parts, bound)
+            model, values[active] = linear.model, linear.model.coefficients
+            information = linear.information(_DRAWS // 4)[order] + (3 * bound) ** -2
+            scores = linear.scores(linear.residuals_after_step[None])[0, order]
+            sigmas = np.where(active, 0, np.abs(scores) / np.sqrt(information))
+            values[~active] = (scores / information)[~active]
+            settled = sigmas.max() < entering + (number > 1) or active.sum() >= MOST_TERMS
             if not settled and number < _MOST_PASSES - 1:
-                # While large terms are missing, their higher orders pass for smaller terms.
-                wanted = active | (scores > max(entering, scores.max() / 4))
-                active = best_of(wanted, np.where(active, np.inf, scores))
-            elif screenings and len(more := state.missing_jumps()):
+                # While large terms are missing, their higher orders look like smaller terms.
+                wanted = active | (sigmas > max(entering, sigmas.max() / 4))
+                active = best_of(wanted, np.where(active, np.inf, sigmas))
+            elif screenings and len(more := linear.missing_jumps()):
                 model, screenings = model.with_jumps(more), screenings - 1
             else:
                 break
-    information = state.information(_DRAWS * (1 if count > 1000 else 2))[order] + (3 * bound) ** -2
-    values[~active] = (pulls / information)[~active]
-    model, rates = state.model, state.model.rates.ravel()
+    information = linear.information(_DRAWS * (1 if count > 1000 else 2))[order] + (3 * bound) ** -2
+    values[~active] = (scores / information)[~active]
+    model, rates = linear.model, linear.model.rates.ravel()
     fitted = np.r_[active, np.ones(len(rates), np.bool_)]
 
-    def by_candidate(own: Array, pulled: Array) -> Floats:
+    def by_candidate(steps: Array, moved_scores: Array) -> Floats:
         """Rows for the fitted parameters and for all Paulis, as one for each candidate and rate."""
-        joined = np.hstack([pulled[:, order] / information, np.zeros((len(own), len(rates)))])
-        joined[:, fitted] = own[:, : fitted.sum()]
+        joined = np.pad(moved_scores[:, order] / information, ((0, 0), (0, len(rates))))
+        joined[:, fitted] = steps[:, : fitted.sum()]
         return joined
 
     variances = np.r_[1 / information, rates]
-    variances[fitted] = np.diag(state.covariance)[: fitted.sum()]
-    variances += (by_candidate(*state.shifts(lambda doubts: doubts.deviations)) ** 2).sum(axis=0)
-    systematic = np.abs(by_candidate(*state.shifts(lambda doubts: doubts.ranges))).sum(axis=0)
+    variances[fitted] = np.diag(linear.covariance)[: fitted.sum()]
+    variances += (by_candidate(*linear.shifts(lambda errors: errors.deviations)) ** 2).sum(axis=0)
+    systematic = np.abs(by_candidate(*linear.shifts(lambda errors: errors.ranges))).sum(axis=0)
     # What a second jump does is only roughly in the model.
     jumps = model.jump_rate * longest
-    slack = np.r_[
-        np.abs(values) * jumps**2 / 8,
-        np.full(len(rates), np.abs(rates).mean() * jumps / 2 if decay else 0),
-    ]
-    causes = {cause for part in data if part.doubts for cause in part.doubts.causes}
-    columns = np.r_[values, rates], np.sqrt(variances) * _ROUGHNESS, slack, systematic
-    return Fit(model, active, *columns, causes, *state.misfit(), 0.0)
+    rate_slack = np.abs(rates).mean() * jumps / 2 if decay else 0
+    slack = np.r_[np.abs(values) * jumps**2 / 8, np.full(len(rates), rate_slack)]
+    causes = {cause for part in data if part.uncertainty for cause in part.uncertainty.causes}
+    columns = np.r_[values, rates], np.sqrt(variances) * _ERROR_ALLOWANCE, slack, systematic
+    return Fit(model, active, *columns, causes, *linear.misfit(), 0.0)
 
 
 @one_blas_thread()
 def information_per_query(
     model: Model, block: Block, shots: float, terms: PauliList, bound: float
 ) -> Floats:
-    """What one of so many queries of a planned block adds to the inverse variance of each term."""
+    """Each term's Fisher information per query, if a planned block gets so many shots."""
     assert block.time is not None
     bins = 4**terms.qubits
     counts = np.full((len(block), bins), shots / len(block) / bins)
-    state = _State(model, [Histogram(block.time, Readout(block.bases), counts)], np.zeros(1), bound)
-    information = state.information(_DRAWS)
-    information[places(model.terms)] = 1 / np.diag(state.covariance)[: len(model.terms)]
-    return np.asarray(information[places(terms)] / counts.sum() / _ROUGHNESS**2)
+    linear = _least_squares(model, [Histogram(block.time, Readout(block.bases), counts)], bound, 1)
+    information = linear.information(_DRAWS)
+    information[places(model.terms)] = 1 / np.diag(linear.covariance)[: len(model.terms)]
+    return np.asarray(information[places(terms)] / counts.sum() / _ERROR_ALLOWANCE**2)
 
 
-class _State:
+class _HistogramFit(LinearFit):
     """The least-squares problem, linearised at a model.
 
-    Besides the model's own parameters there are nuisances: a part of uniform outcomes, which takes
-    up what is too small to fit, and for each calibrated block an error in each bit's flips.
+    The model's parameters are followed by nuisance parameters: for each block a fraction of uniform
+    outcomes, which absorbs what is too small to fit; then, for each calibrated block, an error in
+    each bit's flip probability.
     """
 
     def __init__(
-        self, model: Model, data: Sequence[Histogram], nuisances: Floats, bound: float
+        self, model: Model, data: Sequence[Histogram], nuisances: Floats, precision: Floats
     ) -> None:
         self.model, self._evolutions = model, [Evolution(model, p.time, p.readout) for p in data]
         self._data, size, width = data, len(model.parameters), 2 * model.terms.qubits
-        priors = [
-            np.full(len(model.terms), 30 * bound),
-            np.full(model.dissipation.size, _MOST_DECAY / min(part.time for part in data)),
-            np.full(len(data), 0.02),
-        ]
-        priors += [np.full(width, part.doubts.flip_error) for part in data if part.doubts]
-        precision = np.concatenate(priors) ** -2.0
-        self.nuisances = (
-            nuisances
-            if len(nuisances) == len(precision) - size
-            else np.zeros(len(precision) - size)
-        )
         self._expected_squares = 0.0
-        slopes, misfits, self._roots, column = [], [], [], size + len(data)
+        jacobians, residuals, self._weights, column = [], [], [], size + len(data)
         for number, (part, evolution) in enumerate(zip(data, self._evolutions, strict=True)):
             chances, shots = evolution.chances, part.counts.sum(axis=1, keepdims=True)
-            own = np.zeros((len(precision), *chances.shape), np.float32)
-            own[:size] = np.concatenate([evolution.by_term(), evolution.by_rate])
-            own[size + number] = 1 / chances.shape[1] - chances
-            for bit in range(width if part.doubts else 0):
-                own[column] = chances[:, np.arange(chances.shape[1]) ^ 1 << bit] - chances
+            bins = chances.shape[1]
+            derivatives = np.zeros((len(precision), *chances.shape), np.float32)
+            derivatives[:size] = np.concatenate([evolution.by_term(), evolution.by_rate])
+            derivatives[size + number] = 1 / bins - chances
+            for bit in range(width if part.uncertainty else 0):
+                derivatives[column] = chances[:, np.arange(bins) ^ 1 << bit] - chances
                 column += 1
-            expected = shots * (chances + np.tensordot(self.nuisances, own[size:], 1))
-            spread = np.sqrt(
-                np.maximum(expected, 0) + np.maximum(0.05 * shots / chances.shape[1], _LEAST_COUNT)
-            )
-            self._expected_squares += float((np.maximum(expected, 0) / spread**2).sum())
-            self._roots.append((shots / spread).astype(np.float32))
-            slopes.append((own * self._roots[-1]).reshape(len(own), -1))
-            misfits.append(((part.counts - expected) / spread).ravel())
-        self._slopes, self._misfits = np.hstack(slopes), np.concatenate(misfits).astype(np.float32)
-        # Single precision could leave nearly equal slopes with a negative variance.
-        exact = self._slopes.astype(float)
-        self.covariance = np.linalg.inv(exact @ exact.T + np.diag(precision))
-        pull = self._slopes @ self._misfits - precision * np.r_[np.zeros(size), self.nuisances]
-        self.step = self.covariance @ pull
+            expected = shots * (chances + np.tensordot(nuisances, derivatives[size:], 1))
+            variances = np.maximum(expected, 0)
+            errors = np.sqrt(variances + np.maximum(0.05 * shots / bins, _LEAST_COUNT))
+            self._expected_squares += float((variances / errors**2).sum())
+            self._weights.append((shots / errors).astype(np.float32))
+            jacobians.append((derivatives * self._weights[-1]).reshape(len(precision), -1))
+            residuals.append(((part.counts - expected) / errors).ravel())
+        whitened = np.hstack(jacobians).T, np.concatenate(residuals).astype(np.float32)
+        super().__init__(*whitened, precision, np.r_[np.zeros(size), -nuisances])
 
-    def pulls(self) -> Floats:
-        """How strongly the misfit asks for each of the 4^n Paulis."""
-        return np.asarray(
-            self._pulls((self._misfits - self.step.astype(np.float32) @ self._slopes)[None])[0]
-        )
+    def scores(self, residuals: Array) -> Floats:
+        """For each row of residuals, the log-likelihood's derivative by all 4^n coefficients."""
+        edges = np.cumsum([weight.size for weight in self._weights])[:-1]
+        parts = zip(self._evolutions, self._weights, np.hsplit(residuals, edges), strict=True)
+        return np.asarray(sum(e.by_any_pauli(r.reshape(-1, *w.shape) * w) for e, w, r in parts))
 
     def information(self, draws: int) -> Floats:
-        """The variance of `pulls` under pure noise, which is each Pauli's Fisher information."""
+        """Each Pauli's Fisher information beside the fitted parameters: its score's variance."""
         rng, total = np.random.default_rng(0), np.full(4**self.model.terms.qubits, 1e-300)
         for _ in range(draws // 64):
-            noise = rng.standard_normal((64, len(self._misfits)), np.float32)
-            noise -= (noise @ self._slopes.T @ self.covariance).astype(np.float32) @ self._slopes
-            total += (self._pulls(noise) ** 2).sum(axis=0)
+            noise = rng.standard_normal((64, len(self.residuals)), np.float32)
+            total += (self.scores(self.response(noise)[1]) ** 2).sum(axis=0)
         return total / draws
 
     def missing_jumps(self) -> Jumps:
-        """The further dissipation that the misfit asks for."""
+        """Further elements of the dissipator that would improve the fit significantly."""
         model, start = self.model, len(self.model.terms)
         errors = np.sqrt(np.diag(self.covariance))[start : start + model.rates.size]
-        # In a histogram a joint error does not pass for its qubits' own, so all pairs are tried.
+        # In a histogram a joint error need not show as single-qubit decay: try all pairs.
         candidates = pauli_jumps(model.terms, np.ones(model.terms.qubits, np.bool_))
         candidates += coherences(model.terms, model.decaying(errors, _FAINT_DECAY), model.jumps)
         if not len(candidates):
             return candidates
-        columns = self._weighted(evolution.by_jumps(candidates) for evolution in self._evolutions)
-        return candidates[asked_for(columns, self._slopes, self.covariance, self._misfits)]
+        columns = self._whitened(evolution.by_jumps(candidates) for evolution in self._evolutions)
+        return candidates[forward_selection(columns, self, self.residuals)]
 
-    def shifts(self, sizes: Callable[[LocalDoubts], Floats]) -> tuple[Array, Array]:
-        """How each local error of the calibration moves the parameters, and the pulls."""
-        changes = [np.zeros((0, len(self._misfits)), np.float32)]
-        for qubit in range(self.model.terms.qubits * all(part.doubts for part in self._data)):
-            changes.append(
-                self._weighted(
-                    part.readout.scaled(
-                        own.chances, part.doubts.patterns(sizes(part.doubts), qubit)
-                    )
-                    for part, own in zip(self._data, self._evolutions, strict=True)
-                    if part.doubts
-                )
-            )
-        if not len(moved := np.vstack(changes)):
+    def shifts(self, sizes: Callable[[LocalUncertainty], Floats]) -> tuple[Array, Array]:
+        """How each local error of the calibration moves the parameters, and the scores."""
+        if not all(part.uncertainty for part in self._data):
             return np.zeros((0, len(self.step))), np.zeros((0, 4**self.model.terms.qubits))
-        steps = moved @ self._slopes.T @ self.covariance
-        return steps, self._pulls(moved - steps.astype(np.float32) @ self._slopes)
+        changes = [
+            self._whitened(
+                part.readout.scaled(evolution.chances, errors.patterns(sizes(errors), qubit))
+                for part, evolution in zip(self._data, self._evolutions, strict=True)
+                if (errors := part.uncertainty)
+            )
+            for qubit in range(self.model.terms.qubits)
+        ]
+        steps, residuals = self.response(np.vstack(changes))
+        return steps, self.scores(residuals)
 
     def misfit(self) -> tuple[Floats, float]:
-        """How far the summed squares exceed those of shot noise, in standard deviations; and the
-        root of that excess."""
-        squares = self._misfits.astype(float) ** 2
+        """The excess of χ² over shot noise in standard deviations, and the root of that excess."""
+        squares = self.residuals.astype(float) ** 2
         excess = max(squares.sum() - _MISFIT_ALLOWANCE * self._expected_squares, 0)
         return np.array([excess / np.sqrt(2.5 * len(squares))]), float(np.sqrt(excess))
 
-    def _weighted(self, changes: Iterable[Array]) -> Array:
-        """Changes of each block's chances, [change, setting, outcome], in standard errors."""
-        pairs = zip(changes, self._roots, strict=True)
-        return np.hstack(
-            [(own * root).reshape(len(own), -1) for own, root in pairs], dtype=np.float32
-        )
-
-    def _pulls(self, misfits: Array) -> Floats:
-        edges: Ints = np.cumsum([root.size for root in self._roots])[:-1]
-        parts = zip(self._evolutions, self._roots, np.hsplit(misfits, edges), strict=True)
-        return np.asarray(
-            sum(e.by_any_pauli(own.reshape(-1, *root.shape) * root) for e, root, own in parts)
-        )
+    def _whitened(self, changes: Iterable[Array]) -> Array:
+        """[change, bin] in standard errors, from each block's [change, setting, outcome]."""
+        pairs = zip(changes, self._weights, strict=True)
+        return np.hstack([(c * w).reshape(len(c), -1) for c, w in pairs], dtype=np.float32)
 
 
-def _converged(model: Model, data: Sequence[Histogram], bound: float) -> _State:
-    state, size = _State(model, data, np.zeros(0), bound), len(model.parameters)
-    for _ in range(_MOST_STEPS):
-        if np.all(np.abs(state.step) < 0.05 * np.sqrt(np.diag(state.covariance))):
-            break
-        step = state.step / max(
-            np.linalg.norm(state.step[:size]) * max(p.time for p in data) / 0.4, 1
-        )
-        model = model.stepped(step[:size])
-        state = _State(model, data, state.nuisances + step[size:], bound)
-    return state
+def _least_squares(
+    model: Model, data: Sequence[Histogram], bound: float, steps: int = _MOST_STEPS
+) -> _HistogramFit:
+    size, times = len(model.parameters), [part.time for part in data]
+    flip_errors = [part.uncertainty.flip_error for part in data if part.uncertainty]
+    prior_widths = np.r_[
+        [30 * bound] * len(model.terms),
+        [_MOST_DECAY / min(times)] * model.dissipation.size,
+        [_UNIFORM_FRACTION] * len(data),
+        np.repeat(flip_errors, 2 * model.terms.qubits),
+    ]
+
+    def linearise(at: Floats) -> _HistogramFit:
+        trial = replace(model, parameters=at[:size])
+        return _HistogramFit(trial, data, at[size:], prior_widths**-2.0)
+
+    def length(step: Floats) -> float:
+        return float(np.linalg.norm(step[:size])) * max(times) / _LONGEST_STEP
+
+    start = np.pad(model.parameters, (0, len(prior_widths) - size))
+    return gauss_newton(linearise, start, _TOLERANCE, steps, length)[1]

@@ -18,15 +18,15 @@ from bellscope.paulis.lists import PauliList
 RATES = ("damping", "excitation", "dephasing")
 _EFFECTS = np.array([[0.5, 1, 1], [0.5, 1, -1], [1, 0, 0]])
 """What each rate adds to the decay of X and Y, to the decay of Z, and to the growth of Z."""
-_WEIGHTS = propagation.slope_weights()
+_WEIGHTS = propagation.pairing_weights()
 
 
 class Prediction(NamedTuple):
     values: Floats
     term_derivatives: Floats
     """By the coefficient of the term that is the product of the entry's input and output."""
-    slopes: Floats
-    """By each of the model's parameters, if asked for."""
+    jacobian: Floats
+    """[entry, parameter]; it has no columns unless it was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,40 +66,38 @@ class Model:
         """The same evolution, with further elements of size 0."""
         return Model(self.terms, np.r_[self.parameters, np.zeros(len(more))], self.jumps + more)
 
-    def stepped(self, step: Floats) -> Model:
-        return replace(self, parameters=self.parameters + step)
-
     def decaying(self, rate_errors: Floats, sigmas: float) -> Bools:
-        """The qubits that have a rate of so many standard errors."""
+        """The qubits that have a rate above so many standard errors."""
         return np.asarray((self.rates > sigmas * rate_errors.reshape(-1, 3)).any(axis=1))
 
     def predict(
-        self, entries: PauliList, time: float, least: float, slopes: bool = False
+        self, entries: PauliList, time: float, least: float, jacobian: bool = False
     ) -> Prediction:
         """Evaluate entries, leaving out paths whose amplitude is below `least`."""
         halves = [PauliList(half) for half in np.hsplit(entries.codes, 2)]
         strings = np.hstack([to_words(bits) for half in halves for bits in (half.x, half.z)])
-        values, own = np.zeros((2, len(entries)))
-        found = np.zeros((len(entries), len(self.parameters) * slopes))
+        values, term_derivatives = np.zeros((2, len(entries)))
+        derivatives = np.zeros((len(entries), len(self.parameters) * jacobian))
 
         def work(rows: slice) -> None:
             tables = propagation.new_table(), propagation.new_table()
-            outputs = values[rows], own[rows], found[rows]
+            outputs = values[rows], term_derivatives[rows], derivatives[rows]
             propagation.entries(
                 self._generator, strings[rows], time, least, _WEIGHTS, *tables, *outputs
             )
 
+        # Four jobs for each core even out the load; under 500 entries do not repay new tables.
         step = max(len(entries) // (4 * cores()), 500) + 1
         on_threads(work, [slice(first, first + step) for first in range(0, len(entries), step)])
-        if slopes:
+        if jacobian:
             count, end = len(self.terms), len(self.terms) + self.rates.size
-            by_rate = found[:, count:end].reshape(len(entries), len(self.rates), 3) @ _EFFECTS.T
-            found[:, count:end] = by_rate.reshape(len(entries), self.rates.size)
-            found[:, :count] = found[:, np.argsort(self._order)]
-        return Prediction(values, own, found)
+            by_effect = derivatives[:, count:end].reshape(len(entries), len(self.rates), 3)
+            derivatives[:, count:end] = (by_effect @ _EFFECTS.T).reshape(len(entries), end - count)
+            derivatives[:, :count] = derivatives[:, np.argsort(self._order)]
+        return Prediction(values, term_derivatives, derivatives)
 
     def speeds(self, paulis: PauliList, variances: Floats) -> Floats:
-        """Each string's root-mean-square angular speed, if the coefficients are this unsure."""
+        """Each string's root-mean-square angular speed, given the coefficients' variances."""
         x, z = (bits.astype(np.float32) for bits in (self.terms.x, self.terms.z))
         clashes = (paulis.x @ z.T + paulis.z @ x.T) % 2
         return np.asarray(2 * np.sqrt(clashes @ (self.coefficients**2 + variances)))
@@ -114,7 +112,7 @@ class Model:
         clashes: Words = np.stack([to_words(terms.z.T), to_words(terms.x.T)], axis=1)
         x, z = to_words(terms.x).ravel(), to_words(terms.z).ravel()
         pair = PauliList(self.jumps.first), PauliList(self.jumps.second)
-        words = [to_words(bits) for own in pair for bits in (own.x, own.z)]
+        words = [to_words(bits) for side in pair for bits in (side.x, side.z)]
         jumps = np.hstack([*words, self.jumps.imaginary[:, None].astype(np.uint64)])
         sizes, rates = self.coefficients[self._order], self.rates @ _EFFECTS
         return propagation.Generator(x, z, sizes, clashes, rates, jumps, self.jump_sizes.copy())

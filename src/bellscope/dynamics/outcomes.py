@@ -3,8 +3,6 @@
 An outcome's number has two bits for each qubit, the reference's first, and qubit 0 highest.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -20,7 +18,9 @@ from bellscope.paulis.dense import matrix_of_sum, traces_of
 from bellscope.paulis.lists import PauliList, PauliSum
 
 _JUMPS = np.array([[[0, 1], [0, 0]], [[0, 0], [1, 0]], [[0.5**0.5, 0], [0, -(0.5**0.5)]]])
+"""The jump operators of `model.RATES`."""
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
+"""Quadrature over the moment of a jump. Four nodes, chosen by hand, are exact to degree 7."""
 
 
 def pair_rotations(codes: Bytes, undo_pairs: bool) -> list[Complexes]:
@@ -29,8 +29,8 @@ def pair_rotations(codes: Bytes, undo_pairs: bool) -> list[Complexes]:
     return [product(basis_change(pair.tolist()), 2) @ undo for pair in codes.reshape(2, -1).T]
 
 
-def _joined(factors: list[Complexes]) -> Array:
-    return np.kron(factors[0], _joined(factors[1:])) if factors else np.eye(1)
+def _kron(factors: list[Complexes]) -> Array:
+    return np.kron(factors[0], _kron(factors[1:])) if factors else np.eye(1)
 
 
 def outcome_bits(qubits: int) -> Bytes:
@@ -44,9 +44,9 @@ class Readout:
 
     def __init__(self, settings: Bytes, factors: Floats | None = None) -> None:
         self.qubits, self._factors = settings.shape[1] // 2, factors
-        half, turns = self.qubits // 2, [pair_rotations(codes, True) for codes in settings]
-        self._left = np.array([_joined(own[:half]) for own in turns])
-        self._right = np.array([_joined(own[half:]).T for own in turns])
+        half, rotations = self.qubits // 2, [pair_rotations(codes, True) for codes in settings]
+        self._left = np.array([_kron(pairs[:half]) for pairs in rotations])
+        self._right = np.array([_kron(pairs[half:]).T for pairs in rotations])
         self._order = np.arange(4**self.qubits).reshape((2,) * 2 * self.qubits)
         axes = [axis for k in range(self.qubits) for axis in (self.qubits + k, k)]
         self._order = self._order.transpose(axes).reshape(4**half, -1)
@@ -59,12 +59,9 @@ class Readout:
 
     def matrices(self, amplitudes: Array) -> Array:
         """The adjoint of `amplitudes`."""
-        left, right = (
-            side.conj().mT.astype(amplitudes.dtype) for side in (self._left, self._right)
-        )
-        states = (left @ amplitudes.reshape(*amplitudes.shape[:2], *self._order.shape) @ right).sum(
-            1
-        )
+        left, right = (m.conj().mT.astype(amplitudes.dtype) for m in (self._left, self._right))
+        grids = amplitudes.reshape(*amplitudes.shape[:2], *self._order.shape)
+        states = (left @ grids @ right).sum(axis=1)
         flat = states.reshape(len(states), -1)[:, np.argsort(self._order.ravel())]
         return np.asarray(flat.reshape(len(states), 2**self.qubits, -1) / 2 ** (self.qubits / 2))
 
@@ -82,13 +79,12 @@ class Readout:
 
 
 class Evolution:
-    """A model's outcomes after a time, with decay to first order, and their slopes."""
+    """A model's outcomes after a time, with decay to first order, and their derivatives."""
 
     def __init__(self, model: Model, time: float, readout: Readout) -> None:
         self._model, self._time, self._readout = model, time, readout
-        self._energies, self._states = np.linalg.eigh(
-            matrix_of_sum(PauliSum(model.terms, model.coefficients))
-        )
+        hamiltonian = matrix_of_sum(PauliSum(model.terms, model.coefficients))
+        self._energies, self._states = np.linalg.eigh(hamiltonian)
         halves = np.exp(-0.5j * time * self._energies)
         gaps = np.subtract.outer(self._energies, self._energies)
         self._response = -1j * time * np.outer(halves, halves) * np.sinc(gaps * time / 2 / np.pi)
@@ -98,40 +94,33 @@ class Evolution:
         self.chances += np.tensordot(model.dissipation, self.by_rate, 1)
 
     def by_term(self) -> Array:
-        """[term, setting, outcome]: the slopes by the model's coefficients."""
+        """[term, setting, outcome]: the derivatives by the model's coefficients."""
         terms, parts = self._model.terms, [np.zeros((0, *self.chances.shape), np.float32)]
         for first in range(0, len(terms), 64):
-            own = range(first, min(first + 64, len(terms)))
-            matrices = np.array(
-                [matrix_of_sum(PauliSum(terms[k : k + 1], np.ones(1))) for k in own]
-            )
-            changes = self._readout.amplitudes(self._through(matrices, self._response))
-            parts.append(
-                self._readout.blurred(
-                    2 * (changes * self._amplitudes.conj()).real.astype(np.float32)
-                )
-            )
+            matrices = np.array([pauli_matrix(codes) for codes in terms.codes[first : first + 64]])
+            changes = self._readout.amplitudes(self._perturbed(matrices, self._response))
+            derivatives = 2 * (changes * self._amplitudes.conj()).real.astype(np.float32)
+            parts.append(self._readout.blurred(derivatives))
         return np.concatenate(parts)
 
     def by_any_pauli(self, weights: Array) -> Floats:
-        """For each array of weights on outcomes, the slope of their sum by all 4^n coefficients."""
-        pulls = self._readout.matrices(
-            self._readout.blurred(weights) * self._amplitudes.astype(np.complex64)
-        )
-        return 2 * traces_of(self._through(pulls, self._response.conj())).real
+        """For each array of weights, the derivative of Σ weight·chance by all 4^n coefficients."""
+        weighted = self._readout.blurred(weights) * self._amplitudes.astype(np.complex64)
+        adjoints = self._perturbed(self._readout.matrices(weighted), self._response.conj())
+        return 2 * traces_of(adjoints).real
 
-    def _through(self, matrices: Array, response: Complexes) -> Array:
+    def _perturbed(self, matrices: Array, response: Complexes) -> Array:
+        """The first-order change of exp(-iHt) if each matrix is added to H; or the adjoint map."""
         states = self._states.astype(np.complex64)
         inside = states.conj().T @ matrices.astype(np.complex64) @ states
         return np.asarray(states @ (inside * response.astype(np.complex64)) @ states.conj().T)
 
     def _unitary(self, time: float) -> Complexes:
-        return np.asarray(
-            self._states * np.exp(-1j * time * self._energies) @ self._states.conj().T
-        )
+        phases = np.exp(-1j * time * self._energies)
+        return np.asarray(self._states * phases @ self._states.conj().T)
 
     def by_jumps(self, jumps: Jumps) -> Array:
-        """[element, setting, outcome]: the slopes by the sizes of these elements."""
+        """[element, setting, outcome]: the derivatives by the sizes of these elements."""
         paulis, places = PauliList(np.vstack([jumps.first, jumps.second])).unique()
         operators = np.array([pauli_matrix(codes) for codes in paulis.codes])
         first, second = places.reshape(2, -1)
@@ -147,7 +136,7 @@ class Evolution:
         return self._by_pairs(operators, np.arange(count), np.arange(count), np.ones(count))
 
     def _by_pairs(self, operators: Array, first: Ints, second: Ints, phases: Array) -> Array:
-        """The change that one jump makes at any moment, between A·ρ·B† and its adjoint."""
+        """Derivatives by the rate of phase·AρB†, integrated over the moment of one jump."""
         changes = np.zeros((len(first), *self._amplitudes.shape), np.float32)
         if not len(first):
             return changes
@@ -159,7 +148,7 @@ class Evolution:
                 change += weight * (phase * amplitudes[a] * amplitudes[b].conj()).real
         # Where no jump happens, its operators act like an imaginary part of the Hamiltonian.
         losses = phases[:, None, None] * operators[second].conj().mT @ operators[first]
-        lost = self._readout.amplitudes(self._through(losses + losses.conj().mT, self._response))
+        lost = self._readout.amplitudes(self._perturbed(losses + losses.conj().mT, self._response))
         changes += (lost * self._amplitudes.conj().astype(np.complex64)).imag / 2
         # The chance of no jump at all falls exponentially, not linearly.
         expected = max(self._model.jump_rate * self._time, 1e-9)

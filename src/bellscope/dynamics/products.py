@@ -11,27 +11,26 @@ from bellscope.dynamics.model import Model
 from bellscope.kernels.planes import from_words, to_words
 from bellscope.paulis.lists import PauliList, PauliSum
 
+# All chosen by hand: they trade time and memory for a tighter bound on hidden terms.
 _ORDERS = (3, 5)
 _FINER = 30
 """A product is a sum over orderings and factors, whose parts are kept down to this much less."""
-_MOST_PARTS = 2_000_000
-_MOST_PRODUCTS = 20_000
+_MOST_PARTS, _MOST_PRODUCTS = 2_000_000, 20_000
 _CANDIDATES_PER_EPSILON = 100_000
 """Fitting 1,000 more candidates has to lower the bound on hidden terms by 1% of epsilon."""
 _LATE_PRODUCT, _LATE_GAIN = 0.1, 0.03
-"""Parts of epsilon. Below the first a longer search serves; the second pays for another fit."""
+"""Fractions of epsilon: the least product, and the least gain, that justify a further fit."""
 
 
 def odd_products(model: Model, time: float, least: float) -> PauliSum:
-    """For each Pauli, the size of a term that they could cancel; where that is at least `least`."""
+    """For each Pauli, the largest coefficient that odd products could cancel, if above `least`."""
     order = np.argsort(-np.abs(model.coefficients), kind="stable")
     terms, angles = model.terms[order], model.coefficients[order] * time
     factors = np.hstack([to_words(terms.x), to_words(terms.z)])
     strings, amplitudes, found = factors, angles.astype(np.complex128), []
     for power in range(2, _ORDERS[-1] + 1):
-        strings, amplitudes = _times(
-            strings, amplitudes / power, factors, angles, least * time / _FINER
-        )
+        cutoff = least * time / _FINER
+        strings, amplitudes = _times(strings, amplitudes / power, factors, angles, cutoff)
         if power in _ORDERS:
             found.append((strings, np.abs(amplitudes) / time + 0j))
     strings, sizes = _merged(*map(np.concatenate, zip(*found, strict=True)))
@@ -59,7 +58,7 @@ def worthwhile_products(sizes: Floats, epsilon: float | None, late: bool) -> int
 def _times(
     strings: Words, amplitudes: Complexes, factors: Words, angles: Array, least: float
 ) -> tuple[Words, Complexes]:
-    """One sum of strings times another, whose sizes fall, without the parts below `least`."""
+    """The product of two Pauli sums, without parts below `least`. `angles` fall in magnitude."""
     sizes = np.maximum(np.abs(amplitudes), 1e-300)
     while (counts := np.searchsorted(-np.abs(angles), -least / sizes)).sum() > _MOST_PARTS:
         least *= 1.5
@@ -72,9 +71,8 @@ def _times(
         return np.asarray(np.bitwise_count(words[:, 0] & words[:, 1]), np.int64)
 
     power = ys(first) + ys(second) - ys(product) + 2 * np.bitwise_count(first[:, 1] & second[:, 0])
-    return _merged(
-        product, amplitudes[left] * angles[right] * np.array([1, 1j, -1, -1j])[power % 4]
-    )
+    phases = np.array([1, 1j, -1, -1j])[power % 4]
+    return _merged(product, amplitudes[left] * angles[right] * phases)
 
 
 def _merged(strings: Words, amplitudes: Complexes) -> tuple[Words, Complexes]:

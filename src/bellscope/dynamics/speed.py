@@ -1,9 +1,7 @@
-"""How fast a Hamiltonian is, from how much of an input is left after a ladder of times.
+"""The size of a Hamiltonian, from the survival probability of an input at a ladder of times.
 
 The norm bound only says where the ladder starts, so a wrong one cannot alias a fast term.
 """
-
-from __future__ import annotations
 
 import math
 from typing import NamedTuple
@@ -17,10 +15,10 @@ from bellscope.estimators.tally import Viewer, tally_one_copy
 from bellscope.runs.record import Record
 
 DECAYED = 0.35
-"""The share below which a time is too long to tell the size from."""
+"""Below this survival probability, about 1/e, a time is too long to give the size."""
 
 _DIP = 0.6
-"""The share below which a time tells the size, even if a later share is higher."""
+"""Below this one a time gives the size, even if a revival follows. Chosen by hand."""
 _SHARPENING = 3
 """One qubit's fidelity can level off at 1/2. Its cube is then clearly below `DECAYED`."""
 
@@ -28,14 +26,14 @@ _SHARPENING = 3
 class Rung(NamedTuple):
     time: float
     share: float
-    """Falls as exp(-size²·time²)."""
+    """The survival probability, which falls as exp(-size²·time²)."""
 
 
 def rungs_of_labels(labels: list[Labels]) -> list[Rung]:
     """How often a Bell measurement still returns the identity."""
     kept = kept_share(labels)
-    pilots = (own for own in labels if own.purpose == "pilot" and own.time)
-    return sorted(Rung(own.time, own.identities / own.shots / kept) for own in pilots)
+    pilots = (part for part in labels if part.purpose == "pilot" and part.time)
+    return sorted(Rung(part.time, part.identities / part.shots / kept) for part in pilots)
 
 
 def rungs_of_inputs(record: Record) -> list[Rung]:
@@ -48,15 +46,15 @@ def rungs_of_inputs(record: Record) -> list[Rung]:
             if tally.shots.all():
                 kept[block.time or 0.0] = tally.mean.reshape(-1, 3).mean(axis=1)
     plain: Floats = np.maximum(kept.pop(0.0, np.ones(qubits)), 0.1)
-    fidelities = {time: (1 + 3 * (own / plain).min()) / 4 for time, own in kept.items()}
-    return sorted(Rung(time, own**_SHARPENING) for time, own in fidelities.items())
+    fidelities = {time: (1 + 3 * (fidelity / plain).min()) / 4 for time, fidelity in kept.items()}
+    return sorted(Rung(time, fidelity**_SHARPENING) for time, fidelity in fidelities.items())
 
 
 def size_of(rungs: list[Rung]) -> float:
     """An estimate of the root of the summed squared coefficients: all, or those at one qubit."""
     decayed = next((j for j, rung in enumerate(rungs) if rung.share < DECAYED), len(rungs))
     # A few large terms can bring the share back up, so an earlier dip counts too.
-    telling = [rungs[max(decayed - 1, 0)], *(own for own in rungs[:decayed] if own.share < _DIP)]
+    telling = [rungs[max(decayed - 1, 0)], *(rung for rung in rungs[:decayed] if rung.share < _DIP)]
     size = max(math.sqrt(-math.log(min(max(share, 0.02), 0.99))) / time for time, share in telling)
     # The first time that is too long tells more than a last one that is much too short.
     return max(size, 1 / rungs[decayed].time) if decayed < len(rungs) else size
@@ -64,5 +62,5 @@ def size_of(rungs: list[Rung]) -> float:
 
 def kept_share(labels: list[Labels]) -> float:
     """How often the Bell pairs alone return the identity."""
-    plain = [own for own in labels if not own.time]
+    plain = [part for part in labels if not part.time]
     return max(sum(o.identities for o in plain), 1) / sum(o.shots for o in plain) if plain else 1.0

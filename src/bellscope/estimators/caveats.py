@@ -10,7 +10,7 @@ from bellscope.arrays import Floats
 from bellscope.stats.bounded import Bounded
 
 FALSE_ALARM = 1e-4
-"""The chance that sound shots trip any one test of them."""
+"""The chance that sound shots fail any one test. By hand: a larger one finds smaller faults."""
 SETTINGS_DISAGREE, UNPHYSICAL = "settings-disagree", "unphysical"
 
 
@@ -29,7 +29,7 @@ class Contradiction:
     below: Floats
     above: Floats
     proven: Floats
-    """By how much some setting is surely off. The reach also allows for each one's shot noise."""
+    """A lower bound on some setting's error. `below` and `above` also allow for shot noise."""
     caveats: tuple[Caveat, ...] = ()
 
     @classmethod
@@ -41,7 +41,7 @@ class Contradiction:
         return cls(sizes, sizes, sizes, (caveat,))
 
     def __or__(self, other: Contradiction) -> Contradiction:
-        """Both may have the same cause, so the further reach is enough."""
+        """Both may have the same cause, so the larger widening is enough."""
         below, above = np.maximum(self.below, other.below), np.maximum(self.above, other.above)
         proven = np.maximum(self.proven, other.proven)
         return Contradiction(below, above, proven, self.caveats + other.caveats)

@@ -1,7 +1,5 @@
 """Signs that the shots do not follow the model on which the intervals rest."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -19,9 +17,8 @@ from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.stats.binomial import sigmas_for
 
-_WATCHED_ROWS = 200
-_WATCHED_CIRCUITS = 256
-_WATCHED_PIECES = 2
+_WATCHED_ROWS, _WATCHED_CIRCUITS, _WATCHED_PIECES = 200, 256, 2
+"""How much of a large run is tested. Chosen by hand: more finds smaller faults, but takes time."""
 
 
 def diagnose(
@@ -44,22 +41,22 @@ def diagnose_shots(record: Record) -> list[Caveat]:
 
 
 def diagnose_calibration(record: Record) -> Iterator[Caveat]:
-    question = record.setup
-    if question.calibrate and record.first_version == 1:
+    setup = record.setup
+    if setup.calibrate and record.first_version == 1:
         yield Caveat(
             "old-plan",
             "bellscope 0.1.0 planned this run, with circuits that do not guard against drift, a "
             "tilted readout or unequal registers. The changelog says which answers to distrust.",
         )
-    if question.preparation_error is None:
+    if setup.preparation_error is None:
         return
     for calibration in (Calibration(record, index) for index in range(len(record.rounds))):
         readout = calibration.register(1).readout
         if readout is not None and readout.shots:
             errors = Tally(np.full(len(readout.counts), readout.shots), readout.counts)
             # With no reference qubits, the first half of the bits is never read.
-            wrong = (1 - errors.interval(FALSE_ALARM)[0][-question.qubits :]) / 2
-            if wrong.min() < question.preparation_error:
+            wrong = (1 - errors.interval(FALSE_ALARM)[0][-setup.qubits :]) / 2
+            if wrong.min() < setup.preparation_error:
                 yield Caveat(
                     "preparation-error",
                     f"Preparation and readout together err on qubit {wrong.argmin()} with a chance "
@@ -70,10 +67,10 @@ def diagnose_calibration(record: Record) -> Iterator[Caveat]:
 
 def out_of_range(record: Record, what: str, value: float) -> Caveat:
     """A value that no state or channel has, with its likeliest cause in this run."""
-    question = record.setup
-    if question.preparation_error is not None:
+    setup = record.setup
+    if setup.preparation_error is not None:
         cause = "--preparation-error is too low, so that too much is divided out as readout error"
-    elif not question.calibrate:
+    elif not setup.calibrate:
         cause = "the readout is biased, or the shots are not in the bases or the order given"
     elif record.is_imported:
         cause = "the calibration shots were taken at another time, or on other qubits"
@@ -95,7 +92,7 @@ def _beyond_range(
     for reading in reversed(readings):
         if (beyond := beyond_range(reading)).any():
             worst = int(np.argmax(beyond * np.abs(reading.value)))
-            name = "The square of " * (reading.copies == 2) + _name(record, paulis, worst)
+            name = "The square of " * (reading.copies == 2) + name_of(record, paulis, worst)
             yield out_of_range(record, name, float(reading.value[worst]))
             return
 
@@ -119,7 +116,7 @@ def _negative_squares(
             worst = int(scores.argmin())
             yield Caveat(
                 "negative-square",
-                f"The square of {_name(record, strings, worst)} reads {tally.mean[worst]:.3f}, "
+                f"The square of {name_of(record, strings, worst)} reads {tally.mean[worst]:.3f}, "
                 f"{-scores[worst]:.0f} standard deviations below zero. Two equal copies cannot "
                 "give that: the readout is biased, the copies differ, or the bit layout is wrong.",
             )
@@ -129,6 +126,7 @@ def _negative_squares(
 def _disagreements(
     record: Record, paulis: PauliList, readings: Sequence[Reading]
 ) -> Iterator[Caveat]:
+    """Report the rows whose intervals from different rounds have no value in common."""
     low, high = np.full(len(paulis), -1.0), np.ones(len(paulis))
     least, most = np.zeros(len(paulis)), np.ones(len(paulis))
     for reading in readings:
@@ -147,8 +145,8 @@ def _disagreements(
         yield Caveat(
             "rounds-disagree",
             f"No value fits all rounds for {clash.sum():,} of the rows, such as "
-            f"{_name(record, paulis, int(clash.argmax()))}. The device drifted, the copies differ, "
-            "or measurement noise is not what the calibration assumes.",
+            f"{name_of(record, paulis, int(clash.argmax()))}. The device drifted, the copies "
+            "differ, or measurement noise is not what the calibration assumes.",
         )
 
 
@@ -177,7 +175,7 @@ def _drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
     if scores.max() > sigmas_for(FALSE_ALARM / 2 / len(strings)):
         yield Caveat(
             "drift",
-            f"{_name(record, strings, int(scores.argmax()))} differs by {scores.max():.0f} "
+            f"{name_of(record, strings, int(scores.argmax()))} differs by {scores.max():.0f} "
             "standard deviations between earlier and later results of the same circuits. The "
             "device drifted, so the answer describes its average.",
         )
@@ -192,12 +190,11 @@ def _tally(viewer: Viewer, strings: PauliList, pieces: Sequence[Piece]) -> Tally
 
 
 def _change(early: Tally, late: Tally) -> tuple[Floats, Floats]:
-    """The odd shots that the earlier results have too many, and the variance of that by chance."""
+    """The earlier results' excess of odd shots, and its hypergeometric variance without drift."""
     shots = np.maximum(early.shots + late.shots, 2)
     rate = (early.odd + late.odd) / shots
-    return early.odd - early.shots * rate, rate * (1 - rate) * early.shots * late.shots / (
-        shots - 1
-    )
+    variance = rate * (1 - rate) * early.shots * late.shots / (shots - 1)
+    return early.odd - early.shots * rate, variance
 
 
 def _uncalibrated(
@@ -208,10 +205,11 @@ def _uncalibrated(
     if lost.any():
         yield Caveat(
             "no-signal",
-            f"{lost.sum():,} of the rows, such as {_name(record, paulis, int(lost.argmax()))}, are "
-            "unknown although they have shots: their calibration is missing, or shows no signal.",
+            f"{lost.sum():,} of the rows, such as {name_of(record, paulis, int(lost.argmax()))}, "
+            "are unknown although they have shots: their calibration is missing, or shows no "
+            "signal.",
         )
 
 
-def _name(record: Record, paulis: PauliList, row: int) -> str:
+def name_of(record: Record, paulis: PauliList, row: int) -> str:
     return record.setup.name(paulis[row : row + 1].labels()[0])

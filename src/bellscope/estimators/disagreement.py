@@ -1,9 +1,8 @@
 """Settings that measure the same Pauli, and give it different values.
 
-Pooling them would hide that in a narrow interval. It must hold if any one of them is right.
+A likelihood-ratio test compares each setting's counts with their pooled mean. Where it fails, the
+interval is widened so that it holds if any one of the settings is right.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Floats, Ints, Words
 from bellscope.estimators.caveats import FALSE_ALARM, SETTINGS_DISAGREE, Caveat, Contradiction
+from bellscope.estimators.diagnostics import name_of
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.histograms import in_stretches
 from bellscope.estimators.readings import Reading
@@ -24,12 +24,14 @@ from bellscope.runs.record import Record
 from bellscope.stats.binomial import sigmas_for
 from bellscope.stats.homogeneity import deviances, is_misfit, score_interval
 
+# Chosen by hand: the first three trade sensitivity for time and memory.
 _LEAST_SHOTS = 8
 """A setting with fewer cannot contradict another."""
 _MOST_SHOTS = 1 << 24
 """A larger round is tested on a random part of its shots."""
 _PAIRS_AT_ONCE = 1 << 23
 _OUTLIER = 3.0**2
+"""The deviance, three standard deviations, from which even a setting with few shots counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class _Settings:
 
 
 class _Spread(NamedTuple):
-    """What the settings say of each Pauli. All but `disagree` is set only where that is."""
+    """The settings' range for each Pauli. The other fields are 0 where they do not `disagree`."""
 
     disagree: Bools
     least: Floats
@@ -52,7 +54,7 @@ class _Spread(NamedTuple):
     high: Floats
     """The outermost ends of their intervals."""
     gap: Floats
-    """By how much they surely differ."""
+    """A lower confidence bound on the largest difference between two settings."""
 
 
 def disagreement(
@@ -75,16 +77,13 @@ def disagreement(
         spread = _spread(view.codes, view.negative, settings, alpha, sigmas)
         if not spread.disagree.any():
             continue
-        factor, own = np.maximum(factors.get(index, 1.0), 1e-3), spread.disagree[:size]
-        inherited = ~own * _largest_gap(paulis, spread.gap[size:]) / factor
-        below = own * (values.low + values.systematic / 2 - spread.low[:size] / factor) + inherited
-        above = (
-            own * (spread.high[:size] / factor - values.high + values.systematic / 2) + inherited
-        )
-        found |= Contradiction(below, above, spread.gap[:size] / factor + inherited)
-        caveat = _caveat(
-            record, strings, spread, _agree_backwards(record, strings, settings, alpha)
-        )
+        factor, direct = np.maximum(factors.get(index, 1.0), 1e-3), spread.disagree[:size]
+        inherited = ~direct * _largest_gap(paulis, spread.gap[size:]) / factor
+        below = direct * (values.low + values.systematic / 2 - spread.low[:size] / factor)
+        above = direct * (spread.high[:size] / factor - values.high + values.systematic / 2)
+        found |= Contradiction(*np.array([below, above, spread.gap[:size] / factor]) + inherited)
+        backwards = _agree_backwards(record, strings, settings, alpha)
+        caveat = _caveat(record, strings, spread, backwards)
     return found if caveat is None else replace(found, caveats=(caveat,))
 
 
@@ -101,8 +100,11 @@ def _local_blocks(record: Record) -> Iterator[tuple[int, int]]:
 
 
 def _by_setting(record: Record, index: int, number: int) -> _Settings | None:
-    """Twirled circuits of one setting differ by design, so they are taken together. Imported
-    records of one setting stay apart, since repeating it is how a lab looks for drift."""
+    """Sort a block's shots by setting; None if there are not two settings to compare.
+
+    Twirled circuits of one setting differ by design, so they are pooled. Imported records of one
+    setting stay apart, since repeating it is how a lab looks for drift.
+    """
     block, pieces = record.rounds[index].blocks[number], record.pieces(index, number)
     bases, setting_of_row = PauliList(block.bases).unique()
     if record.is_imported and block.flips is None:
@@ -114,13 +116,12 @@ def _by_setting(record: Record, index: int, number: int) -> _Settings | None:
     rng, part = np.random.default_rng(0), _MOST_SHOTS / sum(map(len, pieces))
     shots, lengths = [], []
     for piece in pieces:
-        kept = None if part >= 1 else rng.random(len(piece)) < part
-        shots.append(piece.load() if kept is None else piece.load()[kept])
-        lengths.append(
-            piece.counts
-            if kept is None
-            else np.add.reduceat(kept, piece.edges[:-1], dtype=np.int64)
-        )
+        packed, counts = piece.load(), piece.counts
+        if part < 1:
+            kept = rng.random(len(piece)) < part
+            packed, counts = packed[kept], np.add.reduceat(kept, piece.edges[:-1], dtype=np.int64)
+        shots.append(packed)
+        lengths.append(counts)
     # Each result is a stretch of shots, and the stretches of a setting are moved together.
     owners = setting_of_row[np.concatenate([piece.rows for piece in pieces])]
     packed, sizes = np.concatenate(shots), np.concatenate(lengths)
@@ -141,9 +142,8 @@ def _spread(
     spread = _Spread(np.zeros(len(codes), np.bool_), *np.zeros((5, len(codes))))
     planes = letter_planes(settings.bases, (len(settings.bases) + 63) // 64)
     alpha, sizes = alpha / len(codes), np.diff(settings.edges)
-    for rows in np.array_split(
-        np.arange(len(codes)), 1 + len(codes) * len(sizes) // _PAIRS_AT_ONCE
-    ):
+    parts = 1 + len(codes) * len(sizes) // _PAIRS_AT_ONCE
+    for rows in np.array_split(np.arange(len(codes)), parts):
         starts, columns = list_matches(codes[rows], planes)
         groups = np.diff(starts)
         if (groups < 2).all():
@@ -156,9 +156,9 @@ def _spread(
         total, largest = np.add.reduceat(squares, first), np.maximum.reduceat(squares, first)
         misfit = is_misfit(total, largest, groups, groups, alpha)
         for row, start, count in zip(rows[misfit], first[misfit], groups[misfit], strict=True):
-            own = slice(start, start + count)
-            signed = shots[own] - odd[own] if negative[row] else odd[own]
-            ends = _ends(signed, shots[own], squares[own], sigmas, alpha)
+            span = slice(start, start + count)
+            signed = shots[span] - odd[span] if negative[row] else odd[span]
+            ends = _ends(signed, shots[span], squares[span], sigmas, alpha)
             for column, end in zip(spread, (True, *ends), strict=True):
                 column[row] = end
     return spread
@@ -195,7 +195,7 @@ def _agree_backwards(record: Record, strings: PauliList, settings: _Settings, al
 
 def _caveat(record: Record, strings: PauliList, spread: _Spread, backwards: bool) -> Caveat:
     worst = int(np.argmax(spread.disagree + spread.gap))
-    name = record.setup.name(strings[worst : worst + 1].labels()[0])
+    name = name_of(record, strings, worst)
     cause = (
         "The settings agree if each basis label is reversed: position k of a label must be qubit "
         "k, even beside Qiskit's bit strings. Reverse the labels, or check --format."

@@ -4,8 +4,6 @@ A setting has a vector for each qubit: the axis on which it is read, or (1, Bloc
 input. Its mean is the sum of the unknown values, each times a product of the vectors' components.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,19 +11,20 @@ import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Floats
 
-MOST_UNKNOWNS = 1024
-"""Or the most settings, where those are fewer."""
-MOST_DESIGN_ENTRIES = 1 << 25
+MOST_UNKNOWNS, MOST_DESIGN_ENTRIES = 1024, 1 << 25
+"""Chosen by hand: the largest matrix to diagonalise, and 256 MB for the design."""
 _RANK_CUT = 1e-10
+"""Eigenvalues below this fraction of the largest are rounding errors. By hand, as is the next."""
 _LEAK = 1e-9
 """The part of a value's squared length that may lie in what the settings do not determine."""
 
 
-class LeastSquares:
-    """Weights that are unbiased for these very settings, however they were chosen.
+class LeastSquaresDual:
+    """The weighted pseudo-inverse of the design: unbiased however the settings were chosen.
 
-    A target names one component for each qubit. It is handled by its coordinates in an orthonormal
-    basis of what the settings determine.
+    Unlike a `LinearFit` it allows unknowns that the settings do not determine, even too many to
+    list. A target names one component for each qubit. It is handled by its coordinates in an
+    orthonormal basis of the design's row space, and is determined if those hold its whole length.
     """
 
     def __init__(self, vectors: Floats, weights: Floats) -> None:
@@ -35,14 +34,14 @@ class LeastSquares:
         self._directions: Floats | None = None
         if size**qubits <= settings:
             design = np.ones((settings, 1))
-            for own in vectors.swapaxes(0, 1):
-                design = (design[:, :, None] * own[:, None]).reshape(settings, -1)
+            for of_qubit in vectors.swapaxes(0, 1):
+                design = (design[:, :, None] * of_qubit[:, None]).reshape(settings, -1)
             values, self._directions = _spectrum((design * roots).T @ (design * roots))
             self._settings = design @ self._directions
         else:
             overlaps = roots * roots.T
-            for own in vectors.swapaxes(0, 1):
-                overlaps *= own @ own.T
+            for of_qubit in vectors.swapaxes(0, 1):
+                overlaps *= of_qubit @ of_qubit.T
             values, combinations = _spectrum(overlaps)
             self._settings = combinations * np.sqrt(values) / roots
         self._inverse = (self._settings * roots**2 / values).T
@@ -53,8 +52,8 @@ class LeastSquares:
         if self._directions is not None:
             return np.asarray(self._directions[components @ size ** np.arange(qubits)[::-1]])
         parts = np.ones((len(components), len(self._vectors)))
-        for own, chosen in zip(self._vectors.transpose(1, 2, 0), components.T, strict=True):
-            parts *= own[chosen]
+        for of_qubit, chosen in zip(self._vectors.transpose(1, 2, 0), components.T, strict=True):
+            parts *= of_qubit[chosen]
         return np.asarray(parts @ self._inverse.T)
 
     def determines(self, coordinates: Floats, squared_length: float = 1.0) -> Bools:
@@ -90,8 +89,8 @@ class ProductDual:
 
     def of(self, components: Bytes) -> Floats:
         weights = np.full((len(components), len(self.vectors)), 1 / len(self.vectors))
-        for duals, own in zip(self._duals, components.T, strict=True):
-            weights *= duals[own]
+        for duals, chosen in zip(self._duals, components.T, strict=True):
+            weights *= duals[chosen]
         return weights
 
     def largest(self, components: Bytes) -> Floats:

@@ -14,7 +14,10 @@ from bellscope.stats.binomial import Number
 from bellscope.stats.bounded import Bounded
 
 _LARGEST_NUDGE = 0.25
-"""A value may be moved by this part of epsilon, to lie within epsilon of both its bounds."""
+"""The fraction of epsilon by which a value may move, to be within epsilon of both its bounds.
+
+Chosen by hand: it trades a bias for the shots that a lopsided interval would take.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Expectations:
         systematic: Floats | float = 0.0,
     ) -> Expectations:
         """Rows that were measured with their signs, and have no two-copy shots."""
-        rest = (np.full(len(value), own) for own in (np.nan, standard_error, systematic))
+        rest = (np.full(len(value), column) for column in (np.nan, standard_error, systematic))
         return cls(value, low, high, np.abs(value), *sizes(low, high), *rest)
 
     @classmethod
@@ -50,7 +53,7 @@ class Expectations:
         return cls.signed(*np.array(table, np.float64).reshape(-1, 5).T)
 
     def bounded(self, row: int) -> Bounded:
-        ends = (float(own[row]) for own in (self.value, self.low, self.high, self.standard_error))
+        ends = (float(c[row]) for c in (self.value, self.low, self.high, self.standard_error))
         return Bounded(*ends, *[float(self.systematic[row]) / 2] * 2)
 
     def __len__(self) -> int:
@@ -64,10 +67,8 @@ class Expectations:
 
     def within(self, epsilon: float) -> Bools:
         """Whether each value is known to be within epsilon, but for its systematic error."""
-        slack, sides = (
-            epsilon * (1 + 1e-9),
-            np.array([self.high - self.value, self.value - self.low]),
-        )
+        slack = epsilon * (1 + 1e-9)
+        sides = np.array([self.high - self.value, self.value - self.low])
         each = sides.max(axis=0) <= slack + self.systematic
         return np.asarray(each & (sides.sum(axis=0) <= 2 * slack + self.systematic))
 
@@ -91,11 +92,11 @@ class Expectations:
         last = {"square": square, "standard_error": 0.0, "systematic": 0.0}
         return Expectations(*(np.append(c, last.get(k, 1.0)) for k, c in self.columns().items()))
 
-    def among_zeros(self, own: Bools) -> Expectations:
-        """Put these rows where `own` is set, and exact zeros between them."""
-        whole = Expectations.signed(*np.zeros((3, len(own))))
+    def among_zeros(self, kept: Bools) -> Expectations:
+        """Put these rows where `kept` is set, and exact zeros between them."""
+        whole = Expectations.signed(*np.zeros((3, len(kept))))
         for name, column in whole.columns().items():
-            column[own] = getattr(self, name)
+            column[kept] = getattr(self, name)
         return whole
 
 
@@ -147,9 +148,9 @@ def combine(readings: Sequence[Reading], size: int, epsilon: float | None) -> Ex
 
 
 def overshoot(readings: Sequence[Reading]) -> float:
-    """The most by which a magnitude that is surely above 1 reads above it; else 0."""
+    """The largest excess over 1 among the magnitudes that are significantly above 1; else 0."""
     found = (np.abs(r.value[beyond_range(r)]) ** (1 / r.copies) - 1 for r in readings)
-    return max((float(own.max(initial=0)) for own in found), default=0.0)
+    return max((float(excess.max(initial=0)) for excess in found), default=0.0)
 
 
 def beyond_range(reading: Reading) -> Bools:
@@ -191,11 +192,15 @@ def sizes(low: Floats, high: Floats) -> tuple[Floats, Floats]:
 
 
 def magnitude_beside(product: Number, mismatch: float, side: int = 1) -> Floats:
-    """The most (or for side -1 the least) that a value can be, given its product with a copy's."""
-    lean, shift = 1 - side * mismatch, side * mismatch
-    if lean <= 0:
+    """The most (for side -1 the least) that |v| can be, given its product with the other copy's.
+
+    That copy's value is within q·(1 + |v|), so this solves v·(v - side·q·(1 + v)) = product.
+    """
+    leading, shift = 1 - side * mismatch, side * mismatch
+    if leading <= 0:
         return np.full_like(product, np.inf, np.float64)
-    return np.asarray((shift + np.sqrt(shift**2 + 4 * lean * np.maximum(product, 0))) / (2 * lean))
+    root = np.sqrt(shift**2 + 4 * leading * np.maximum(product, 0))
+    return np.asarray((shift + root) / (2 * leading))
 
 
 def _magnitudes(
@@ -210,29 +215,28 @@ def _magnitudes(
 def _intersect(
     bounds: Sequence[tuple[Floats, Floats]], floor: float, size: int
 ) -> tuple[Floats, Floats]:
-    """The common part of the intervals; or, where they disagree, all that any of them allows."""
+    """The intervals' intersection, or their hull where that is empty."""
     if not bounds:
         return np.full(size, float(floor)), np.ones(size)
     lows, highs = np.moveaxis(np.array(bounds), 1, 0)
-    # An interval that leans over the edge of the range keeps its half-width.
-    said = np.isfinite(highs)
-    halves = np.where(said, (highs - lows) / 2, 0)
+    # An interval that crosses the edge of the range keeps its half-width.
+    bounded = np.isfinite(highs)
+    halves = np.where(bounded, (highs - lows) / 2, 0)
     lows, highs = np.minimum(lows, 1 - halves), np.maximum(highs, floor + halves)
     lows, highs = np.clip(lows, floor, 1), np.clip(highs, floor, 1)
     low, high = lows.max(axis=0), highs.min(axis=0)
     clash = low > high
-    widest = np.where(said, lows, 1).min(axis=0), np.where(said, highs, floor).max(axis=0)
+    widest = np.where(bounded, lows, 1).min(axis=0), np.where(bounded, highs, floor).max(axis=0)
     return np.where(clash, widest[0], low), np.where(clash, widest[1], high)
 
 
 def _pooled(readings: Sequence[Reading], size: int) -> tuple[Floats, Floats]:
-    """The mean of the rounds' values, and its standard error."""
+    """The rounds' values weighted by their effective shots, and the standard error of that mean."""
     total, variance, weight = np.zeros((3, size))
     for reading in readings:
         # A round whose calibration is the larger error counts for less than its shots.
-        share = reading.weight / (
-            1 + reading.weight * (reading.value * reading.factor.deviation) ** 2
-        )
+        calibration_variance = (reading.value * reading.factor.deviation) ** 2
+        share = reading.weight / (1 + reading.weight * calibration_variance)
         total += share * reading.value
         variance += share**2 * reading.variance
         weight += share

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Floats, Ints, Words
 from bellscope.kernels.planes import to_words
+from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.shots import unpack
 
@@ -26,8 +27,8 @@ class Histograms:
     def of(cls, pieces: Sequence[Piece], setting_of_row: Sequence[Ints]) -> Histograms:
         """The bits that were read, given the setting of each circuit in each piece."""
         settings, outcomes, counts = [], [], []
-        for piece, own in zip(pieces, setting_of_row, strict=True):
-            packed, setting = piece.load(), np.repeat(own, piece.counts)
+        for piece, of_row in zip(pieces, setting_of_row, strict=True):
+            packed, setting = piece.load(), np.repeat(of_row, piece.counts)
             # Counts arrive sorted by outcome, so equal shots are neighbours.
             changes = (packed[1:] != packed[:-1]).any(axis=1) | (setting[1:] != setting[:-1])
             first = np.flatnonzero(np.r_[True, changes])
@@ -65,7 +66,20 @@ class Histograms:
         return to_words(self.bits)
 
 
+def count_outcomes(
+    pieces: Sequence[Piece], width: int, decode: Callable[[Bytes], PauliList]
+) -> tuple[Bytes, Ints]:
+    """Each piece's distinct shots, once decoded into `width` codes, and their counts."""
+    codes, counts = [np.zeros((0, width), np.uint8)], [np.zeros(0, np.int64)]
+    for piece in pieces:
+        shape = piece.shape
+        distinct, places = decode(unpack(piece.load(), shape.width * shape.copies)).unique()
+        codes.append(distinct.codes)
+        counts.append(np.bincount(places))
+    return np.vstack(codes), np.concatenate(counts)
+
+
 def in_stretches(starts: Ints, sizes: Ints) -> Ints:
-    """`sizes[j]` numbers counting up from `starts[j]`, then those of the next stretch."""
+    """The ranges from each start to start + size, concatenated."""
     offsets = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     return np.asarray(offsets + np.arange(len(offsets)))

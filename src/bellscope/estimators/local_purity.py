@@ -21,6 +21,7 @@ from bellscope.stats.bounded import Bounded
 from bellscope.stats.independence import LEAST_DRAWS, look_independent, look_isotropic
 
 MAX_SUBSYSTEM = 12
+"""Chosen by hand: tables of all 4^12 Paulis take 134 MB each."""
 UNKNOWN = Bounded(math.nan, 0, 1)
 
 
@@ -40,9 +41,8 @@ class LocalShots:
             return cls(Histograms.of(pieces, [p.rows for p in pieces]), None, block.axes, True)
         bases, settings = PauliList(np.vstack([piece.bases for piece in pieces])).unique()
         ends = np.cumsum([len(piece.rows) for piece in pieces])[:-1]
-        return cls(
-            Histograms.of(pieces, np.split(settings, ends)), bases.codes, None, may_be_random
-        )
+        histograms = Histograms.of(pieces, np.split(settings, ends))
+        return cls(histograms, bases.codes, None, may_be_random)
 
     def look_random(self, subsystem: Sequence[int]) -> bool:
         if self.bases is not None:
@@ -59,10 +59,9 @@ def local_purity(
 ) -> tuple[Bounded, set[str]]:
     """The purity, and the causes of its systematic error."""
     random = shots.look_random(subsystem)
+    sample: PauliSample | RotatedSample
     if shots.bases is not None:
-        sample: PauliSample | RotatedSample = PauliSample(
-            shots.histograms, shots.bases, subsystem, random
-        )
+        sample = PauliSample(shots.histograms, shots.bases, subsystem, random)
     elif random and np.count_nonzero(shots.histograms.shots > 1) >= LEAST_DRAWS:
         sample = RotatedSample(shots.histograms, subsystem)
     else:
@@ -82,14 +81,9 @@ def local_purity(
 
 def _with_calibration(found: Bounded, factor: Factor, parts: Floats, alpha: float) -> Bounded:
     """Add the error of the factors, given each one's part of the purity. A square doubles it."""
-    uncertainty, centre = (
-        factor.uncertainty_of_sum(2 * parts),
-        np.clip(parts.sum(), found.low, found.high),
-    )
-    radius = float(
-        count_radius(uncertainty.deviation**2, uncertainty.reach, alpha * (1 - TERMS_SHARE))
-    )
-    centre = centre if math.isnan(found.value) else found.value
+    uncertainty, alpha = factor.uncertainty_of_sum(2 * parts), alpha * (1 - TERMS_SHARE)
+    radius = float(count_radius(uncertainty.deviation**2, uncertainty.reach, alpha))
+    centre = np.clip(parts.sum(), found.low, found.high) if math.isnan(found.value) else found.value
     # An offset moves each value, whatever its size.
     offsets = factor.offset / factor.value
     moved = 2 * math.sqrt(max(found.high, 0) * offsets.max() ** 2) + offsets.max() ** 2

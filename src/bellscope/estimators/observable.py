@@ -1,6 +1,8 @@
-"""The interval of a sum of Paulis, which follows the sum's real variance, covariances included."""
+"""The interval of a sum of Paulis, which follows the sum's real variance, covariances included.
 
-from __future__ import annotations
+Each shot contributes the weighted sum of the terms that it measures. `stats.betting` bounds the
+total, and that interval is intersected with the sum of the terms' intervals.
+"""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +23,7 @@ from bellscope.stats.betting import Wager, hedged_bounds, planned_bounds
 from bellscope.stats.bounded import Bounded, common_part
 
 TERMS_SHARE = 0.15
-"""The part of delta for the intervals of the single terms and of their calibration."""
+"""The part of delta for single terms and their calibration. By hand: the sum gets the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +117,7 @@ def total(
 
 
 def _fullest(operator: PauliSum, sums: Sequence[RoundSum]) -> tuple[list[RoundSum], Floats]:
-    """The rounds to bet on, with their variances if the terms are all zero."""
+    """The rounds that measure the most terms, with their variances if the terms are all zero."""
     shots = np.array([part.reading.tally.shots for part in sums]) * (operator.coefficients != 0)
     covered = np.count_nonzero(shots, axis=1)
     fullest = np.flatnonzero(covered == covered.max())
@@ -126,6 +128,7 @@ def _fullest(operator: PauliSum, sums: Sequence[RoundSum]) -> tuple[list[RoundSu
 def _deviations(
     record: Record, index: int, viewer: Viewer, weights: Floats, history: Floats
 ) -> tuple[Floats, Floats]:
+    """For each circuit, a `Wager`'s c and Σ d². The terms' running means advance in `history`."""
     reaches, squares = [], []
     shuffler = np.random.default_rng(0)
     for number, block in enumerate(record.rounds[index].blocks):
@@ -134,7 +137,7 @@ def _deviations(
         view = viewer.view(block)
         view = view[weights[view.rows] != 0]
         masks, signs = to_words(view.codes != 0), 1.0 - 2 * view.negative
-        own, (sums, counts) = weights[view.rows], np.ascontiguousarray(history[:, view.rows])
+        scales, (sums, counts) = weights[view.rows], np.ascontiguousarray(history[:, view.rows])
         for piece in record.pieces(index, number):
             hits = view.matches(piece.bases).tocsc()
             # Counts arrive sorted by outcome, and a running mean must not foresee the next shot.
@@ -142,9 +145,8 @@ def _deviations(
             order = np.argsort(circuit + shuffler.random(len(piece)) / 2)
             shots = to_words(unpack(piece.load(), block.width))[order]
             starts, terms = hits.indptr.astype(np.int64), hits.indices.astype(np.int64)
-            reaches.append(2 * (hits.T @ np.abs(own)))
-            squares.append(
-                sum_deviations(shots, piece.edges, starts, terms, masks, signs, own, sums, counts)
-            )
+            reaches.append(2 * (hits.T @ np.abs(scales)))
+            matched = starts, terms, masks, signs, scales
+            squares.append(sum_deviations(shots, piece.edges, *matched, sums, counts))
         history[:, view.rows] = sums, counts
     return np.concatenate(reaches), np.concatenate(squares)

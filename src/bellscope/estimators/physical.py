@@ -48,5 +48,6 @@ def _trace_preserving(choi: Floats, inputs: int) -> Floats:
 
 
 def _rebuilt(values: Floats, vectors: Complexes) -> Complexes:
+    """The matrix with these eigenvectors and the positive ones of these eigenvalues."""
     kept = vectors[:, values > 0]
     return np.asarray((kept * values[values > 0]) @ kept.conj().T)

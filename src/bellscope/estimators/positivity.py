@@ -14,46 +14,46 @@ from bellscope.runs.setup import Setup
 
 WHOLE_WIDTH = 6
 """Up to this width the whole state is tested. Beyond it, each qubit of the subject is."""
-_STEPS = 40
-_STEPS_IF_LARGE = 3
+_STEPS, _STEPS_IF_LARGE = 40, 3
+"""Chosen by hand, as is that width. Each step diagonalises twice; fewer only weaken the test."""
 
 
 def unphysical(
-    question: Setup, measure: Callable[[PauliList], Expectations], rows: int, whole: bool
+    setup: Setup, measure: Callable[[PauliList], Expectations], rows: int, whole: bool
 ) -> Contradiction:
-    """If none has, some interval misses by a known amount. All `rows` grow by twice as much."""
-    parts = _parts(question, whole)
+    """If none has, some interval misses by a known amount. All `rows` are widened by twice that."""
+    parts = _parts(setup, whole)
     local = PauliList.all(len(parts[0]))[1:]
-    codes = np.vstack([local.placed(qubits, question.width).codes for qubits in parts])
+    codes = np.vstack([local.placed(qubits, setup.width).codes for qubits in parts])
     values = measure(PauliList(codes))
     ends = (np.insert(end.reshape(len(parts), -1), 0, 1, 1) for end in (values.low, values.high))
-    misses = [_least_miss(low, high, question.choi) for low, high in zip(*ends, strict=True)]
+    misses = [_least_miss(low, high, setup.choi) for low, high in zip(*ends, strict=True)]
     if (miss := max(misses)) <= 1e-9:
         return Contradiction.none(rows)
-    qubits = sorted({k % question.qubits for k in parts[int(np.argmax(misses))]})
-    where = "" if len(qubits) == question.qubits else f" on qubit {qubits[0]}"
+    qubits = sorted({k % setup.qubits for k in parts[int(np.argmax(misses))]})
+    where = "" if len(qubits) == setup.qubits else f" on qubit {qubits[0]}"
     caveat = Caveat(
         UNPHYSICAL,
-        f"No {question.kind} can give these counts{where}: every {question.kind} lies at least "
+        f"No {setup.kind} can give these counts{where}: every {setup.kind} lies at least "
         f"{miss:.2g} outside some interval, so all are widened by twice that. Some counts have "
         "the wrong label, or the bases or inputs are not what their labels say.",
     )
     return Contradiction.both_ways(np.full(rows, 2 * miss), caveat)
 
 
-def _parts(question: Setup, whole: bool) -> list[list[int]]:
-    if whole or question.width <= WHOLE_WIDTH:
-        return [list(range(question.width))]
-    if question.choi:
-        return [[k, question.qubits + k] for k in range(question.qubits)]
-    return [[k] for k in range(question.width)]
+def _parts(setup: Setup, whole: bool) -> list[list[int]]:
+    if whole or setup.width <= WHOLE_WIDTH:
+        return [list(range(setup.width))]
+    if setup.choi:
+        return [[k, setup.qubits + k] for k in range(setup.qubits)]
+    return [[k] for k in range(setup.width)]
 
 
 def _least_miss(low: Floats, high: Floats, channel: bool) -> float:
-    """A proven distance from the box between `low` and `high` to the states, in the largest entry.
+    """A lower bound on the distance, in the largest entry, from the box of intervals to any state.
 
-    Projecting on the box and on the states in turn finds a witness W. No state has a value of W
-    below its least eigenvalue, so it is a proof if the whole box has.
+    Alternating projections on the box and on the states give a witness W. No state has a value of W
+    below its least eigenvalue, so the gap from there to the box's largest value is a proof.
     """
     miss = 0.0
     if len(low) == 4 and np.linalg.norm(np.clip(0, low, high)[1:]) <= 1:

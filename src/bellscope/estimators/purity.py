@@ -1,7 +1,5 @@
 """The purity of a subsystem, and the Bell magic of the whole state."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 
@@ -12,22 +10,23 @@ from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.calibration.stages import CROSSTALK
 from bellscope.estimators.expectations import magnitude_beside
+from bellscope.estimators.histograms import count_outcomes
 from bellscope.estimators.local_purity import MAX_SUBSYSTEM, UNKNOWN, LocalShots, local_purity
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.readings import subject_pieces
-from bellscope.estimators.tally import Tally
 from bellscope.estimators.weighted import WeightedRows
 from bellscope.paulis.dense import on_each_qubit, places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.binomial import count_radius
+from bellscope.stats.binomial import bounded_mean, count_radius
 from bellscope.stats.bounded import Bounded, common_part
 
 _SHOTS_FOR_MAGIC = 1 << 22
+"""Chosen by hand, to limit memory. So many give a standard error below 0.001."""
 _ALL_FACTORS = 6
-"""On up to so many qubits, each Pauli's own factor is used. Beyond, the qubits' are multiplied."""
+"""Up to so many qubits each Pauli has its own factor; beyond, a product. By hand, for speed."""
 _BELL_SIGNS = np.array([[1, 1, -1, 1], [1, -1, 1, 1], [1, 1, 1, -1], [1, -1, -1, -1]])
 """What II, XX, YY and ZZ (columns) read when a pair's bits are 00, 10, 01 and 11."""
 
@@ -42,7 +41,7 @@ class Purities:
     def of(self, subsystem: Sequence[int], delta: float) -> tuple[Bounded, set[str]]:
         """The purity, and the causes of its systematic error."""
         found = list(self._by_round(subsystem, delta))
-        causes = {cause for _, own in found for cause in own}
+        causes = {cause for _, of_round in found for cause in of_round}
         return common_part([part for part, _ in found], 0.5 ** len(subsystem), 1.0), causes
 
     def _by_round(
@@ -82,9 +81,9 @@ def bell_magic(record: Record, delta: float) -> Bounded:
     It is 0 for stabilizer states (Haug and Kim, 2023). Four shots make one independent trial.
     """
     screens = [subject_pieces(record, index, copies=2) for index in range(len(record.rounds))]
-    pieces = max(screens, key=lambda own: sum(map(len, own)), default=[])
+    pieces = max(screens, key=lambda screen: sum(map(len, screen)), default=[])
     if (total := sum(map(len, pieces))) < 4:
-        return Bounded(math.nan, 0, 1)
+        return UNKNOWN
     # Counts arrive sorted by outcome, so the fours are drawn at random.
     rng, pairs = np.random.default_rng(0), record.setup.width
     kept = [p.load()[rng.random(len(p)) * total < _SHOTS_FOR_MAGIC] for p in pieces]
@@ -92,16 +91,14 @@ def bell_magic(record: Record, delta: float) -> Bounded:
     fours = shots[rng.permutation(len(shots))[: len(shots) // 4 * 4].reshape(4, -1)]
     first, second = (unpack(fours[j] ^ fours[j + 1], 2 * pairs) for j in (0, 2))
     odd = np.bitwise_xor.reduce(first & np.roll(second, pairs, axis=1), axis=1)
-    tally = Tally(np.array([len(odd)]), np.array([odd.sum()], np.int64))
-    low, high = tally.interval(delta * record.least_look)
-    value, least, most = np.minimum(1 - np.r_[tally.mean, high, low], 1).tolist()
-    return Bounded(
-        value, least, most, math.sqrt(max(1 - tally.mean[0] ** 2, 2 / len(odd)) / len(odd))
-    )
+    signs = bounded_mean(int(odd.sum()), len(odd), delta * record.least_look)
+    value, least, most = (min(1 - mean, 1.0) for mean in (signs.value, signs.high, signs.low))
+    return Bounded(value, least, most, signs.standard_error)
 
 
 def _from_paulis(record: Record, subsystem: Sequence[int], alpha: float) -> Bounded:
-    """For recorded rotations that are not random, or that have one shot each."""
+    """(1 + Σ (value² - variance)) / 2^k, for rotations that are not random or have one shot
+    each."""
     if (size := len(subsystem)) > _ALL_FACTORS:
         return UNKNOWN
     strings = PauliList.all(size)[1:].placed(subsystem, record.setup.width)
@@ -114,27 +111,26 @@ def _from_paulis(record: Record, subsystem: Sequence[int], alpha: float) -> Boun
 def _swap_test(
     pieces: Sequence[Piece], subsystem: Sequence[int], calibration: Calibration, alpha: float
 ) -> tuple[Bounded, set[str]]:
-    """The mean of the product of each pair's SWAP = (II + XX + YY + ZZ) / 2."""
+    """The mean of the product of each pair's SWAP = (II + XX + YY + ZZ) / 2.
+
+    With a calibration, each Pauli's term is first divided by its attenuation factor.
+    """
     pairs, columns, size = pieces[0].shape.width, np.array(subsystem), len(subsystem)
-    outcomes, counts = _histogram(pieces, columns)
+    outcomes, counts = count_outcomes(
+        pieces, size, lambda bits: PauliList(bits[:, columns] + 2 * bits[:, pairs + columns])
+    )
     if not calibration.covers(2):
         odd = counts @ (np.count_nonzero(outcomes == 3, axis=1) % 2)
-        tally = Tally(np.array([counts.sum()]), np.array([odd]))
-        value, (low, high) = float(tally.mean[0]), tally.interval(alpha)
-        error = math.sqrt(max(1 - value**2, 2 / counts.sum()) / counts.sum())
-        return Bounded(value, float(low[0]), float(high[0]), error), set()
+        return bounded_mean(int(odd), int(counts.sum()), alpha), set()
     whole = size <= _ALL_FACTORS
-    strings = (PauliList.all(size)[1:] if whole else PauliList.one_qubit(size)).placed(
-        columns, pairs
-    )
+    local = PauliList.all(size)[1:] if whole else PauliList.one_qubit(size)
+    strings = local.placed(columns, pairs)
     factor = calibration.two_copies(strings).at(alpha * TERMS_SHARE / 2 / len(strings))
     if not factor.low.all():
-        return Bounded(math.nan, 0, 1), set()
+        return UNKNOWN, set()
     samples, reach, weights = (_by_paulis if whole else _by_pairs)(outcomes, counts, factor)
-    value, uncertainty = (
-        float(np.average(samples, weights=counts)),
-        factor.uncertainty_of_sum(weights),
-    )
+    value = float(np.average(samples, weights=counts))
+    uncertainty = factor.uncertainty_of_sum(weights)
     # An offset moves each square, whatever its size.
     offset = float(np.mean(factor.offset / factor.value)) * (1 if whole else size)
     shots = float(counts.sum())
@@ -146,7 +142,7 @@ def _swap_test(
     found, causes = Bounded(value, value - radius, value + radius, error), factor.attenuation.causes
     if not whole:
         # A Pauli's factor is then a product of many, whose ranges multiply.
-        least, most = (own.reshape(size, 3) for own in factor.stretch)
+        least, most = (scale.reshape(size, 3) for scale in factor.stretch)
         excess, largest = calibration.most_excess(columns), max(min(found.high, 1), 0)
         below = largest * (1 - least.min(axis=1).prod() * math.exp(-excess))
         above = largest * (most.max(axis=1).prod() - 1)
@@ -159,17 +155,6 @@ def _swap_test(
     return found, causes | ({COPIES} if mismatch else set())
 
 
-def _histogram(pieces: Sequence[Piece], columns: Ints) -> tuple[Bytes, Ints]:
-    """The distinct outcomes, as a number from 0 to 3 for each pair, and their counts."""
-    found, counts, pairs = [], [], pieces[0].shape.width
-    for piece in pieces:
-        bits = unpack(piece.load(), 2 * pairs)
-        distinct, kinds = PauliList(bits[:, columns] + 2 * bits[:, pairs + columns]).unique()
-        found.append(distinct.codes)
-        counts.append(np.bincount(kinds))
-    return np.vstack(found), np.concatenate(counts)
-
-
 def _by_paulis(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, float, Floats]:
     """Each outcome's estimate, the largest possible one, and each square's part in their mean."""
     size, numbers = outcomes.shape[1], places(PauliList(outcomes))
@@ -180,12 +165,13 @@ def _by_paulis(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, f
 
 
 def _by_pairs(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, float, Floats]:
-    """The same from one-qubit factors. The whole purity may rest on each qubit's least sure one."""
+    """The same from one-qubit factors. Each qubit's least precise one is charged with the
+    purity."""
     size = outcomes.shape[1]
     swaps = (1 + 1 / factor.value.reshape(size, 3) @ _BELL_SIGNS[:, 1:].T) / 2
     samples = np.ones(len(outcomes))
-    for own, column in zip(swaps, outcomes.T, strict=True):
-        samples *= own[column]
+    for swap, column in zip(swaps, outcomes.T, strict=True):
+        samples *= swap[column]
     weights = np.eye(3)[factor.deviation.reshape(size, 3).argmax(axis=1)].ravel()
     mean = abs(float(np.average(samples, weights=counts)))
     return samples, float(np.abs(swaps).max(axis=1).prod()), weights * mean

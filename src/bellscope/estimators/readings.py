@@ -3,8 +3,6 @@
 A round is planned before any of it runs, so its intervals are exact whatever came before it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +18,7 @@ from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
 
 MISMATCH_SHARE = 0.05
-"""The part of a round's chance of failing that goes to the bound on how its two copies differ."""
+"""The part of a round's delta for the bound on how its two copies differ. Chosen by hand."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Reading:
     tally: Tally
     factor: Factor
     statistical: tuple[Floats, Floats]
-    """The bounds if the calibration left nothing unsettled."""
+    """The bounds without the calibration's systematic ranges."""
     mismatch: float = 0.0
     """Two copies' values differ by at most this times 1 + |value|."""
 
@@ -49,18 +47,18 @@ class Reading:
 
     @property
     def weight(self) -> Floats:
-        """The shots of a perfect device that these are worth."""
+        """The effective shots: as many as would give a perfect device the same precision."""
         return np.where(self.factor.low > 0, self.tally.shots * self.factor.value**2, 0.0)
 
     @property
     def value(self) -> Floats:
-        """The corrected mean, or 0 where the weight is."""
+        """The mean divided by its attenuation factor; 0 where the weight is 0."""
         mean = np.where(self.weight > 0, self.tally.mean, 0.0)
         return mean / np.maximum(self.factor.value, 1e-12)
 
     @property
     def variance(self) -> Floats:
-        """Of `value`. Shots that all agree count as if one in twice as many had not."""
+        """Of `value`, calibration included. A shot's variance is taken as at least 2/shots."""
         shots, scale = np.maximum(self.tally.shots, 1), np.maximum(self.factor.value, 1e-12)
         raw = np.maximum(1 - (self.value * scale) ** 2, 2 / shots) / shots
         raw += self.factor.attenuation.offset_variance
@@ -140,7 +138,7 @@ def _one_copy(
     alpha /= max(int(np.count_nonzero(tally.shots)), family)
     factor = Factor.exact(len(paulis))
     if (calibration := Calibration(record, index)).covers(1) and tally.shots.any():
-        seen = [(block, view[own > 0]) for (block, view), own in zip(seen, shots, strict=True)]
+        seen = [(block, view[taken > 0]) for (block, view), taken in zip(seen, shots, strict=True)]
         rows, counts = np.concatenate([view.rows for _, view in seen]), np.concatenate(shots)
         # Shots from circuits with different gates are shrunk by the mean of their factors.
         portions = counts[counts > 0] / tally.shots[rows], (rows, np.arange(len(rows)))
@@ -150,9 +148,9 @@ def _one_copy(
 
 
 def _quotient(tally: Tally, factor: Factor, alpha: float) -> tuple[Floats, Floats]:
-    """Bounds on mean / factor: all values v for which mean - v·factor is within its error.
+    """Fieller's bounds on mean / factor: all v for which mean - v·factor is within its error.
 
-    That error is the root of the summed squares of the two intervals' own sides.
+    That error adds the two intervals' half-widths in quadrature, each on the side that matters.
     """
     usable = (factor.low > 0) & (tally.shots > 0)
     scale, mean = np.where(usable, factor.value, 1), np.where(usable, tally.mean, 0)
@@ -160,10 +158,9 @@ def _quotient(tally: Tally, factor: Factor, alpha: float) -> tuple[Floats, Float
     rises = np.minimum(factor.high / scale - 1, 0.99)
     bounds = []
     for side, end in zip((-1, 1), tally.interval(alpha), strict=True):
-        own = np.hypot(end - mean, factor.offset)
-        shared = np.where(side * mean + own > 0, falls, rises)
-        reach = np.sqrt(own**2 * (1 - shared**2) + (mean * shared) ** 2)
-        bounds.append(
-            np.where(usable, (mean + side * reach) / (1 - shared**2) / scale, side * np.inf)
-        )
+        of_mean = np.hypot(end - mean, factor.offset)
+        of_factor = np.where(side * mean + of_mean > 0, falls, rises)
+        reach = np.sqrt(of_mean**2 * (1 - of_factor**2) + (mean * of_factor) ** 2)
+        bound = (mean + side * reach) / (1 - of_factor**2) / scale
+        bounds.append(np.where(usable, bound, side * np.inf))
     return bounds[0], bounds[1]

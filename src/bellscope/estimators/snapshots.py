@@ -37,6 +37,7 @@ def draws_for(epsilon: float, variance: float, delta: float) -> int:
 
 
 def radius_of(draws: int, variance: float, delta: float) -> float:
+    """The half-width of `robust_mean`'s interval."""
     evidence = 2 * math.log(2 / delta)
     return math.sqrt(variance * evidence / (draws - evidence)) if draws > evidence else math.inf
 
@@ -48,13 +49,13 @@ def robust_mean(draws: Floats, variance: float, delta: float) -> Bounded:
         return Bounded(float(draws.mean()) if len(draws) else math.nan, -radius, radius)
     scale = math.sqrt(2 * math.log(2 / delta) / len(draws) / (variance + radius**2))
 
-    def pull(centre: float) -> float:
+    def influence(centre: float) -> float:
         gaps = scale * (draws - centre)
         return float(np.sum(np.sign(gaps) * np.log1p(np.abs(gaps) + gaps**2 / 2)))
 
     from scipy.optimize import brentq
 
-    value = float(brentq(pull, draws.min() - 1, draws.max() + 1, maxiter=1000))
+    value = float(brentq(influence, draws.min() - 1, draws.max() + 1, maxiter=1000))
     return Bounded(value, value - radius, value + radius, float(draws.std()) / len(draws) ** 0.5)
 
 
@@ -72,17 +73,19 @@ def snapshot_fidelity(record: Record, target: tuple[Gate, ...], delta: float) ->
     draws = []
     with progress.task("Reading snapshots", len(shots)) as advance:
         for circuit, parts in shots.items():
-            turned = state.copy(seed=0)
-            turned.do(stim_circuit(record.rounds[0].blocks[circuit].gates))
-            each = [_estimate(turned, bits) for part in parts for bits in unpack(part, width)]
+            rotated = state.copy(seed=0)
+            rotated.do(stim_circuit(record.rounds[0].blocks[circuit].gates))
+            each = [_estimate(rotated, bits) for part in parts for bits in unpack(part, width)]
             draws.append(sum(each) / len(each))
             advance(1)
     found = robust_mean(np.array(draws), snapshot_variance(width), delta * record.share(0))
     return common_part([found], 0.0, 1.0)
 
 
-def _estimate(turned: stim.TableauSimulator, bits: Bytes) -> float:
-    state, coins = turned.copy(seed=0), 0
+def _estimate(rotated: stim.TableauSimulator, bits: Bytes) -> float:
+    """One shot's estimate. Its probability in the rotated target is 0, or 1/2 for each random
+    bit."""
+    state, coins = rotated.copy(seed=0), 0
     for qubit, bit in enumerate(bits.tolist()):
         expected = state.peek_z(qubit)
         if expected == 0:

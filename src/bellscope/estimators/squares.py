@@ -4,8 +4,6 @@ Where random bases miss some Paulis, those that were seen stand for all on the s
 error then has two parts, as in any two-stage sample: which bases were drawn, and their shots.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +18,7 @@ from bellscope.stats.binomial import count_radius, sigmas_for
 from bellscope.stats.bounded import Bounded
 
 _ENTRIES_AT_ONCE = 1 << 21
+"""Chosen by hand, to keep working arrays at 16 MB."""
 
 
 @dataclass(frozen=True)
@@ -31,18 +30,19 @@ class Squares:
     shot_reach: float = 0.0
     """The most that one shot changes the value, to first order."""
     curvature: float = 0.0
-    """The same to second order, for each unit of variance: all there is where the Paulis are 0."""
+    """The same to second order, per unit of variance. It dominates where the Paulis are near 0."""
     basis_variance: float = 0.0
     basis_reach: float = 0.0
     """What one more basis would add, if it measured a Pauli of 1 that no other has."""
     largest_square: float = 1.0
-    """Of the heavy Paulis that were seen, less its shot noise."""
+    """Among the measured Paulis on at least half the qubits, less its shot noise."""
     miss_chance: float = 0.0
     """The chance that random bases miss a given heavy Pauli altogether."""
     missed: float = 0.0
-    """The Paulis that nothing stands for."""
+    """The number of unmeasured Paulis that no sample represents. Each may add up to 1."""
 
     def purity(self, size: int, alpha: float) -> Bounded:
+        """The purity of `size` qubits. Its upper end also allows for bases that were not drawn."""
         sigmas, total = float(sigmas_for(alpha)), 1 + self.value
         by_shots = float(count_radius(self.shot_variance, self.shot_reach, alpha))
         radius = math.hypot(by_shots, sigmas * math.sqrt(self.basis_variance))
@@ -54,7 +54,7 @@ class Squares:
         found = Bounded(total, total - radius, total + above, error)
         if self.missed:
             found = found._replace(value=math.nan, standard_error=math.nan)
-        return found.mapped(lambda own: own / 2**size)
+        return found.mapped(lambda end: end / 2**size)
 
     def _undrawn(self, size: int, sigmas: float) -> float:
         """What rare bases may hold: a sample that lacks them is low, and so is its variance.
@@ -91,15 +91,13 @@ class _Parities:
         for first in range(0, total, step):
             rows = slice(first, min(first + step, total))
             start, stop = rows.start << self.size, rows.stop << self.size
-            own = (
-                slice(None) if total <= step else slice(*np.searchsorted(self._keys, [start, stop]))
-            )
-            flat = np.bincount(self._keys[own] - start, self._counts[own], stop - start)
+            span = slice(*np.searchsorted(self._keys, [start, stop])) if total > step else ...
+            flat = np.bincount(self._keys[span] - start, self._counts[span], stop - start)
             yield rows, flat.reshape(-1, 1 << self.size).astype(np.float64)
 
 
 class PauliSample:
-    """The Paulis that two shots or more have measured, with an unbiased square of each."""
+    """The Paulis with n ≥ 2 shots. From a mean m, (n·m² - 1)/(n - 1) is an unbiased square."""
 
     def __init__(
         self, data: Histograms, settings: Bytes, subsystem: Sequence[int], random: bool
@@ -110,12 +108,13 @@ class PauliSample:
         self._parities, self._random = _Parities(data, subsystem, merged), random
         counts, sums = np.zeros((2, 4 ** len(subsystem)))
         supports = np.zeros(len(counts), np.int32)
-        for rows, own in self._parities:
-            transform_rows(own)
+        for rows, parities in self._parities:
+            transform_rows(parities)
             paulis = self._paulis(rows)
-            np.add.at(counts, paulis.ravel(), np.repeat(self._parities.shots[rows], own.shape[1]))
-            np.add.at(sums, paulis.ravel(), own.ravel())
-            supports[paulis] = np.arange(own.shape[1])
+            shots = np.repeat(self._parities.shots[rows], parities.shape[1])
+            np.add.at(counts, paulis.ravel(), shots)
+            np.add.at(sums, paulis.ravel(), parities.ravel())
+            supports[paulis] = np.arange(parities.shape[1])
         self._seen = np.flatnonzero(counts > 1)[1:]
         self._supports, self._shots = supports[self._seen], counts[self._seen]
         self._means = sums[self._seen] / self._shots
@@ -128,30 +127,32 @@ class PauliSample:
         return _z_strings(self._parities), self._supports.astype(np.int64) - 1
 
     def squares(self, scales: Floats) -> tuple[Squares, Floats]:
-        """Their sum, each times its scale, and each one's part in it."""
+        """The sum of the squares, each times its scale, and each one's part in it.
+
+        Where random bases saw only some of the 3^w Paulis on a set of qubits, their weighted mean
+        stands for all, and the bases' variance has a finite-population correction.
+        """
         shots, supports, kinds = self._shots, self._supports, 3.0**self._parities.weights
         squares = scales * (shots * self._means**2 - 1) / (shots - 1)
         seen = np.bincount(supports, minlength=len(kinds))
         sampled = self._random & (seen > 1) & (seen < kinds)
         # Among few shots a square is mostly noise, so it counts for less.
-        trust = 1 / (2 / (shots * (shots - 1)) + 1 / kinds[supports])
-        shares = trust / np.bincount(supports, trust, len(kinds))[supports]
+        precision = 1 / (2 / (shots * (shots - 1)) + 1 / kinds[supports])
+        shares = precision / np.bincount(supports, precision, len(kinds))[supports]
         weights = np.where(sampled[supports], kinds[supports] * shares, 1)
         covered = np.where(sampled, seen / kinds, 1)
         typical = np.bincount(supports, shares * squares, len(kinds))
         residuals = weights * np.sqrt(1 - covered[supports]) * (squares - typical[supports])
         per_shot = weights * np.sqrt(covered[supports]) * scales / shots
-        return (
-            Squares(
-                float(weights @ squares),
-                *self._errors(per_shot, residuals),
-                basis_reach=float(((1 - covered) / covered).max()),
-                largest_square=self._largest_square(scales),
-                miss_chance=float(1 - covered.min()),
-                missed=float(((kinds - seen) * ~sampled)[1:].sum()),
-            ),
-            weights * squares,
+        found = Squares(
+            float(weights @ squares),
+            *self._errors(per_shot, residuals),
+            basis_reach=float(((1 - covered) / covered).max()),
+            largest_square=self._largest_square(scales),
+            miss_chance=float(1 - covered.min()),
+            missed=float(((kinds - seen) * ~sampled)[1:].sum()),
         )
+        return found, weights * squares
 
     def _largest_square(self, scales: Floats) -> float:
         heavy = 2 * self._parities.weights[self._supports] >= self._parities.size
@@ -166,19 +167,20 @@ class PauliSample:
         """
         places = np.zeros(4 ** len(self._powers), np.int32)
         places[self._seen] = np.arange(1, len(self._seen) + 1)
-        slopes = 2 * per_shot * self._means
-        columns = (slopes, slopes * self._means, per_shot, residuals / np.sqrt(self._shots))
-        slope, expected, bend, residual = (np.r_[0, column] for column in columns)
+        gradient = 2 * per_shot * self._means
+        columns = (gradient, gradient * self._means, per_shot, residuals / np.sqrt(self._shots))
+        linear, expected, quadratic, residual = (np.r_[0, column] for column in columns)
         shot_variance = reach = curvature = basis_variance = 0.0
         for rows, histogram in self._parities:
-            own = places[self._paulis(rows)]
-            effects = slope[own]
+            measured = places[self._paulis(rows)]
+            effects = linear[measured]
             transform_rows(effects)
-            effects -= expected[own].sum(axis=1, keepdims=True)
+            effects -= expected[measured].sum(axis=1, keepdims=True)
             shot_variance += float((histogram * effects**2).sum())
             reach = max(reach, float(np.abs(effects).max()))
-            curvature = max(curvature, float(bend[own].sum(axis=1).max()))
-            basis_variance += float(self._parities.shots[rows] @ residual[own].sum(axis=1) ** 2)
+            curvature = max(curvature, float(quadratic[measured].sum(axis=1).max()))
+            by_basis = residual[measured].sum(axis=1)
+            basis_variance += float(self._parities.shots[rows] @ by_basis**2)
         return shot_variance, reach, curvature, basis_variance
 
     def _paulis(self, rows: slice) -> Ints:
@@ -186,7 +188,10 @@ class PauliSample:
 
 
 class RotatedSample:
-    """Each random rotation gives an estimate of its own (Brydges et al., 2019)."""
+    """Each random rotation gives an independent estimate (Brydges et al., 2019).
+
+    That is the sum over sets of w qubits of 3^w times the unbiased square of their parity.
+    """
 
     def __init__(self, data: Histograms, subsystem: Sequence[int]) -> None:
         self._parities = _Parities(data, subsystem, np.arange(len(data)))
@@ -202,9 +207,8 @@ class RotatedSample:
         for rows, sums in parities:
             transform_rows(sums)
             shots = parities.shots[rows, None]
-            squares = ((sums[:, 1:] ** 2 - shots) / np.maximum(shots * (shots - 1), 1))[
-                shots[:, 0] > 1
-            ]
+            squares = (sums[:, 1:] ** 2 - shots) / np.maximum(shots * (shots - 1), 1)
+            squares = squares[shots[:, 0] > 1]
             samples.append(squares @ weights)
             parts += squares.sum(axis=0) * weights
         each = np.concatenate(samples)

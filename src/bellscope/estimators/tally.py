@@ -19,14 +19,16 @@ from bellscope.kernels.workers import as_finished
 from bellscope.paulis.lists import PauliList, Y, Z
 from bellscope.runs.blocks import Block
 from bellscope.runs.pieces import LoadedPiece, Piece
-from bellscope.stats.binomial import Number, mean_interval, mean_of
+from bellscope.stats.binomial import Number, mean_interval
 
 _FEW_SHOTS = 32
-"""With fewer shots than this in each basis, it is faster to match shot by shot."""
+"""With fewer shots in each basis, matching shot by shot is faster. By hand: half a word."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
+    """For each Pauli, its shots and how many of them read -1."""
+
     shots: Ints
     odd: Ints
 
@@ -36,7 +38,8 @@ class Tally:
 
     @property
     def mean(self) -> Floats:
-        return mean_of(self.odd, self.shots)
+        """NaN where there is no shot."""
+        return (self.shots - 2.0 * self.odd) / np.where(self.shots > 0, self.shots, np.nan)
 
     def interval(self, alpha: Number) -> tuple[Floats, Floats]:
         return mean_interval(self.odd, self.shots, alpha)
@@ -72,13 +75,13 @@ class View:
 
 
 class Viewer:
-    """Shows one list of Paulis to each of many blocks."""
+    """Conjugates one list of Paulis by the gates of each of many blocks."""
 
     def __init__(self, paulis: PauliList, choi: bool) -> None:
         self._paulis = paulis
         # A transfer-matrix entry is the Choi state's expectation with the input transposed.
         inputs = paulis.codes[:, : paulis.qubits // 2 if choi else 0]
-        self._transposed = np.count_nonzero(inputs == Y, axis=1) % 2 == 1
+        self._transposed = has_odd_ys(PauliList(inputs))
 
     @cached_property
     def _planes(self) -> tuple[Words, Words]:
@@ -101,10 +104,8 @@ class Viewer:
 
 def tally_one_copy(view: View, pieces: Sequence[Piece]) -> Tally:
     """The tally of each row of `view`."""
-
-    return _total(partial(_count_one_copy, view.codes), pieces, len(view.rows)).negated(
-        view.negative
-    )
+    count = partial(_count_one_copy, view.codes)
+    return _total(count, pieces, len(view.rows)).negated(view.negative)
 
 
 def _count_one_copy(codes: Bytes, piece: Piece | LoadedPiece) -> Tally:

@@ -4,8 +4,6 @@ The Paulis fall into groups that rest on the same means: a channel's entries wit
 a state's Paulis on the same qubits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,22 +11,18 @@ from functools import cached_property
 import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Floats, Ints
-from bellscope.estimators.duals import (
-    MOST_DESIGN_ENTRIES,
-    MOST_UNKNOWNS,
-    LeastSquares,
-    ProductDual,
-)
+from bellscope.estimators import duals
 from bellscope.estimators.histograms import Histograms
 from bellscope.paulis.lists import PauliList, X
 from bellscope.runs.record import Record
 from bellscope.stats.independence import look_independent
 
 _FEW_UNKNOWNS = 81
-"""So few are solved for even from fewer settings, which may still determine some of them."""
+"""Up to 3^4 unknowns are solved for even from fewer settings, which may fix some. By hand."""
 _WIDEST_SOLVED = 22
 """A product input of more qubits has more entries than can be asked for."""
 _KEPT_SOLUTIONS = 4
+"""Chosen by hand: it trades memory for solving the same design again."""
 
 
 def needs_weights(record: Record) -> bool:
@@ -78,7 +72,7 @@ class Tomography:
         self._block, pieces = record.rounds[0].blocks[0], record.pieces(0, 0)
         self._qubits = record.setup.qubits
         self.histograms = Histograms.of(pieces, [piece.rows for piece in pieces])
-        self._solutions: dict[tuple[bytes, bytes], LeastSquares] = {}
+        self._solutions: dict[tuple[bytes, bytes], duals.LeastSquaresDual] = {}
 
     @property
     def has_axes_or_inputs(self) -> bool:
@@ -96,34 +90,26 @@ class Tomography:
             read = key != 0
             if is_channel:
                 matching = block.bases[:, self._qubits :][:, read] == key[read]
-                settings, components = (
-                    np.flatnonzero(matching.all(axis=1)),
-                    paulis.codes[rows, : self._qubits],
-                )
+                settings = np.flatnonzero(matching.all(axis=1))
+                components = paulis.codes[rows, : self._qubits]
                 vectors, kinds = self._vectors[settings], self._input_kinds[settings]
             else:
                 settings, components = np.arange(len(block)), outputs[rows][:, read] - np.uint8(X)
                 vectors, kinds = self._vectors[:, read], _kinds(self._axis_kinds[:, read])
             if read.any() and len(settings):
                 entries, places = self.histograms.entries(settings)
-                signs, counts = (
-                    self.histograms.signs(entries, read),
-                    self.histograms.counts[entries],
-                )
+                outcomes = self.histograms.signs(entries, read), self.histograms.counts[entries]
                 cells = np.unique(kinds, return_inverse=True)[1]
-                yield Group(
-                    rows, components, settings, vectors, cells, entries, places, signs, counts
-                )
+                yield Group(rows, components, settings, vectors, cells, entries, places, *outcomes)
 
-    def least_squares(self, group: Group) -> LeastSquares | None:
+    def least_squares(self, group: Group) -> duals.LeastSquaresDual | None:
         """A solution for the group's cells, where it is small enough and may determine anything."""
         _, qubits, size = group.vectors.shape
         unknowns, cells = size**qubits, len(group.cell_shots)
         hopeless = self._block.axes is not None and unknowns > max(cells, _FEW_UNKNOWNS)
         smaller = min(unknowns, cells)
-        too_large = (
-            smaller > MOST_UNKNOWNS or max(smaller, len(group.rows)) * cells > MOST_DESIGN_ENTRIES
-        )
+        too_large = max(smaller, len(group.rows)) * cells > duals.MOST_DESIGN_ENTRIES
+        too_large |= smaller > duals.MOST_UNKNOWNS
         if hopeless or too_large or qubits > _WIDEST_SOLVED:
             return None
         vectors = np.empty((cells, qubits, size))
@@ -134,7 +120,7 @@ class Tomography:
         if key not in self._solutions:
             if len(self._solutions) >= _KEPT_SOLUTIONS:
                 self._solutions.clear()
-            self._solutions[key] = LeastSquares(vectors, weights)
+            self._solutions[key] = duals.LeastSquaresDual(vectors, weights)
         return self._solutions[key]
 
     def name(self, setting: int) -> str:
@@ -147,9 +133,9 @@ class Tomography:
         (basis,) = PauliList(block.bases[setting : setting + 1, self._qubits :]).labels()
         return f"input {label} in basis {basis}"
 
-    def product_dual(self, group: Group) -> ProductDual | None:
+    def product_dual(self, group: Group) -> duals.ProductDual | None:
         """Shadow weights for the group's settings, if those look random."""
-        return ProductDual(group.vectors) if look_independent(group.vectors) else None
+        return duals.ProductDual(group.vectors) if look_independent(group.vectors) else None
 
     @cached_property
     def _vectors(self) -> Floats:
@@ -168,7 +154,7 @@ class Tomography:
     @cached_property
     def _axis_kinds(self) -> Ints:
         """[setting, qubit]: equal axes get equal numbers."""
-        return np.column_stack([_kinds(own) for own in self._vectors.round(9).swapaxes(0, 1)])
+        return np.column_stack([_kinds(axes) for axes in self._vectors.round(9).swapaxes(0, 1)])
 
 
 def traceless(paulis: PauliList, channel: bool) -> Bools:

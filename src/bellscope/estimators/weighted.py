@@ -4,8 +4,6 @@ Least squares needs no assumption, and its error is that of the shots. Where the
 few for it but look random, shadow weights are used, and each setting counts as one sample.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -14,7 +12,7 @@ from bellscope.arrays import Floats, Ints
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.caveats import FALSE_ALARM, SETTINGS_DISAGREE, Caveat, Contradiction
-from bellscope.estimators.duals import LeastSquares, ProductDual
+from bellscope.estimators.duals import LeastSquaresDual, ProductDual
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.tomography import Group, Tomography, traceless
@@ -26,8 +24,9 @@ from bellscope.stats.homogeneity import is_misfit
 
 RANDOM_SETTINGS = "each qubit's setting was drawn at random, independently of the others'"
 _WEIGHTS_AT_ONCE = 1 << 22
+"""Chosen by hand, to keep working arrays at 32 MB."""
 _SHADOWS_MUST_SAVE = 2
-"""The factor in variance that is worth the assumption of random settings."""
+"""The gain in variance that justifies assuming random settings. Chosen by hand."""
 
 
 class WeightedRows:
@@ -46,7 +45,8 @@ class WeightedRows:
         self._alpha = FALSE_ALARM / (len(paulis) + len(singles))
         for group in self._data.groups(singles):
             if (exact := self._data.least_squares(group)) is not None:
-                np.maximum.at(self._errors, group.settings, _errors(group, exact, self._alpha))
+                errors = _setting_errors(group, exact, self._alpha)
+                np.maximum.at(self._errors, group.settings, errors)
         self._worst = float(self._errors.max()), int(self._errors.argmax())
         for group in self._data.groups(paulis):
             self._by_least_squares(group)
@@ -67,12 +67,8 @@ class WeightedRows:
     def caveats(self) -> list[Caveat]:
         if self._data.has_axes_or_inputs:
             return []
-        return [
-            Caveat(
-                "bases-unrecorded",
-                "The bases were not recorded, so these shots give no Pauli. Use `properties`.",
-            )
-        ]
+        message = "The bases were not recorded, so these shots give no Pauli."
+        return [Caveat("bases-unrecorded", f"{message} Use `bellscope properties`.")]
 
     def disagreement(self) -> Contradiction:
         size, setting = self._worst
@@ -132,12 +128,12 @@ class WeightedRows:
         radius = _radius(self._variance, self._most_variance, self._reach, alpha)
         radius = (radius + factor.offset) / self._scale
         radius += (np.abs(value) + radius) * factor.relative_error
-        # Shots that all agree count as if one in twice as many had not.
+        # The floor keeps the error positive where all shots agree.
         error = np.sqrt(np.maximum(self._variance, self._reach**2 / 2)) / self._scale
         error = np.hypot(error, value * factor.deviation)
         ends = np.nan_to_num(value - radius, nan=-1), np.nan_to_num(value + radius, nan=1)
         unclipped = Expectations.signed(value, *ends, error)
-        # An interval that leans over the edge of the range keeps its half-width.
+        # An interval that crosses the edge of the range keeps its half-width.
         value, (least, most) = np.clip(value, -1, 1), factor.stretch
         ends = np.fmax(value - radius, -1), np.fmin(value + radius, 1)
         shift = np.nan_to_num(np.maximum(most - 1, 1 - least) * np.abs(value))
@@ -163,11 +159,12 @@ class WeightedRows:
         self._value[rows] = weights @ group.cell_means
         self._variance[rows], self._most_variance[rows] = [noise, 1 / shots] @ weights.T**2
         self._reach[rows] = 2 * (np.abs(weights) / shots).max(axis=1)
-        errors = np.maximum(_errors(group, exact, self._alpha), self._errors[group.settings])
-        self._worst = max(self._worst, (errors.max(), group.settings[errors.argmax()]))
-        self._misfit[rows] = np.abs(weights) @ (
-            np.bincount(group.cells, group.shots * errors) / shots
+        errors = np.maximum(
+            _setting_errors(group, exact, self._alpha), self._errors[group.settings]
         )
+        self._worst = max(self._worst, (errors.max(), group.settings[errors.argmax()]))
+        cell_errors = np.bincount(group.cells, group.shots * errors) / shots
+        self._misfit[rows] = np.abs(weights) @ cell_errors
 
     def _by_shadows(self, group: Group) -> None:
         """Take shadow weights where least squares gave nothing, or something much noisier."""
@@ -193,16 +190,14 @@ def _radius(variance: Floats, most_variance: Floats, reach: Floats, alpha: float
     return np.minimum(count_radius(variance, reach, alpha), hoeffding)
 
 
-def _errors(group: Group, exact: LeastSquares, alpha: float) -> Floats:
+def _setting_errors(group: Group, exact: LeastSquaresDual, alpha: float) -> Floats:
     """How far each setting may be off, if chance cannot explain the fit's residuals; else zeros."""
     cells, fitted = group.cell_shots, exact.fitted(group.cell_means)
     # Each mean varies by at most 1/shots, and the fit's weights are scaled to stay below that.
     between = exact.weights * (cells / exact.weights).min() * (group.cell_means - fitted) ** 2
     within = group.shots * (group.means - group.cell_means[group.cells]) ** 2
-    squares, freedom = np.r_[between, within], len(within) - exact.rank
-    if not is_misfit(
-        squares.sum(), squares.max(), np.array(freedom), np.array(len(squares)), alpha
-    ):
+    squares, freedom = np.r_[between, within], np.array(len(within) - exact.rank)
+    if not is_misfit(squares.sum(), squares.max(), freedom, np.array(len(squares)), alpha):
         return np.zeros(len(within))
     residuals, noise = np.abs(group.means - fitted[group.cells]), group.shots**-0.5
     outliers = residuals > sigmas_for(alpha / len(residuals)) * noise

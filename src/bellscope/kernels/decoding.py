@@ -49,10 +49,8 @@ def stern(rows: Words, window: int, test: int, key_bits: int, least: float, foun
     a tag. It finds the sums that, on the pivots, have at most two ones in each half of the rows.
     """
     pivots, nothing = reduce_rows(rows, window), 0
-    live, keys = (
-        np.zeros((len(rows) + 1, rows.shape[1]), np.uint64),
-        np.zeros(len(rows) + 1, np.int64),
-    )
+    live = np.zeros((len(rows) + 1, rows.shape[1]), np.uint64)
+    keys = np.zeros(len(rows) + 1, np.int64)
     for row in range(len(rows)):
         if pivots[row] >= 0:
             for j in range(rows.shape[1]):

@@ -12,10 +12,12 @@ from bellscope.kernels.simd import lowest_bit, popcount
 
 _ALL = np.uint64(2**64 - 1)
 _RUN = 256
+"""Words matched at a time. Chosen by hand, so that the working rows stay in first-level cache."""
 
 
 @compiled
 def _match(string: Bytes, bases: Words, found: Words) -> bool:
+    """Set a bit of `found` for each basis that measures the string, and say if there is any."""
     found[:] = _ALL
     seen = 0
     for k in range(len(string)):

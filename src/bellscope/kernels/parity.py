@@ -12,7 +12,7 @@ from bellscope.kernels.jit import aligned_zeros, compiled
 from bellscope.kernels.simd import TILE, xor_popcount
 
 _TABLE_BYTES = 1 << 19
-"""A table has to stay in a core's second-level cache."""
+"""A table has to stay in a core's second-level cache, taken by hand as 512 kB."""
 
 
 class Parities:

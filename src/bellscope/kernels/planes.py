@@ -57,9 +57,8 @@ def _transpose(packed: Bytes, planes: Words) -> None:
                 target = plane_bytes[8 * column + bit, first // 8 :]
                 for j in range(run // 8):
                     # The product gathers one bit from each of eight bytes into the top byte.
-                    target[j] = (((eights[j] >> np.uint64(bit)) & low_bits) * gather) >> np.uint64(
-                        56
-                    )
+                    spaced = (eights[j] >> np.uint64(bit)) & low_bits
+                    target[j] = (spaced * gather) >> np.uint64(56)
 
 
 @compiled

@@ -15,8 +15,10 @@ from bellscope.kernels.jit import compiled
 from bellscope.kernels.simd import lowest_bit, popcount
 
 LEVELS = 12
+"""Chosen by hand: the series then reaches order 22, and pruning usually ends it sooner."""
 _SLOT_BITS = 15
 _ROOM = 1 << (_SLOT_BITS - 1)
+"""The strings that a hash table holds, at half load. By hand: their levels then take 1.5 MB."""
 
 
 class Generator(NamedTuple):
@@ -45,20 +47,15 @@ class _Table(NamedTuple):
 
 def new_table() -> _Table:
     x, z, homes = np.zeros(_ROOM, np.uint64), np.zeros(_ROOM, np.uint64), np.zeros(_ROOM, np.int64)
-    return _Table(
-        np.full(1 << _SLOT_BITS, -1), x, z, np.zeros((_ROOM, LEVELS)), homes, np.zeros(1, np.int64)
-    )
+    slots, levels = np.full(1 << _SLOT_BITS, -1), np.zeros((_ROOM, LEVELS))
+    return _Table(slots, x, z, levels, homes, np.zeros(1, np.int64))
 
 
-def slope_weights() -> Floats:
-    """How levels i and j pair up around one more factor of L, for t = 1."""
+def pairing_weights() -> Floats:
+    """For derivatives: the weight of levels i and j around one more factor of L, for t = 1."""
     roots = [math.sqrt(math.factorial(2 * j)) for j in range(LEVELS)]
-    return np.array(
-        [
-            [a * b / math.factorial(i + j + 1) for j, b in enumerate(roots)]
-            for i, a in enumerate(roots)
-        ]
-    )
+    orders = [[float(math.factorial(i + j + 1)) for j in range(LEVELS)] for i in range(LEVELS)]
+    return np.asarray(np.outer(roots, roots) / orders)
 
 
 @compiled
@@ -72,12 +69,12 @@ def entries(
     backward: _Table,
     values: Floats,
     term_derivatives: Floats,
-    slopes: Floats,
+    jacobian: Floats,
 ) -> None:
     """Evaluate rows (input x, input z, output x, output z), dropping what is below `least`.
 
-    `term_derivatives` are by the size of the term that joins input and output. `slopes`, if it has
-    columns, gets those by each term, rate and jump. A value is NaN if there was no room.
+    `term_derivatives` are by the size of the term that joins input and output. `jacobian`, if it
+    has columns, gets those by each term, rate and jump. A value is NaN if a table overflowed.
     """
     terms, paired = len(model.sizes), np.empty(LEVELS)
     clashing = np.empty(model.clashes.shape[2], np.uint64)
@@ -103,9 +100,9 @@ def entries(
             if largest < least * time:
                 continue
             if popcount((x & (az ^ bz)) ^ (z & (ax ^ bx))) & 1:
-                own = _overlap(backward, x ^ ax ^ bx, z ^ az ^ bz, paired, depth)
-                term_derivatives[row] += own * _turn(ax ^ bx, az ^ bz, x, z)
-            if not slopes.shape[1]:
+                overlap = _overlap(backward, x ^ ax ^ bx, z ^ az ^ bz, paired, depth)
+                term_derivatives[row] += overlap * _commutator(ax ^ bx, az ^ bz, x, z)
+            if not jacobian.shape[1]:
                 continue
             _clashing(model, x, z, clashing)
             for word in range(len(clashing)):
@@ -113,35 +110,21 @@ def entries(
                     k = 64 * word + lowest_bit(clashing[word])
                     clashing[word] &= clashing[word] - np.uint64(1)
                     overlap = _overlap(backward, x ^ model.x[k], z ^ model.z[k], paired, depth)
-                    slopes[row, k] += overlap * _turn(model.x[k], model.z[k], x, z)
+                    jacobian[row, k] += overlap * _commutator(model.x[k], model.z[k], x, z)
             staying = _overlap(backward, x, z, paired, depth)
             for qubit in range(len(model.rates)):
                 bit, column = np.uint64(1) << np.uint64(qubit), terms + 3 * qubit
                 if (x | z) & bit:
-                    slopes[row, column + (0 if x & bit else 1)] -= staying
+                    jacobian[row, column + (0 if x & bit else 1)] -= staying
                 else:
-                    slopes[row, column + 2] += _overlap(backward, x, z | bit, paired, depth)
-            _jump_slopes(model, backward, x, z, paired, depth, slopes[row])
+                    jacobian[row, column + 2] += _overlap(backward, x, z | bit, paired, depth)
+            for k in range(len(model.jumps)):
+                jump, column = model.jumps[k], terms + 3 * len(model.rates) + k
+                factor = _jumped(jump, x, z)
+                if factor != 0:
+                    to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
+                    jacobian[row, column] += factor * _overlap(backward, to_x, to_z, paired, depth)
         values[row] = value
-
-
-@compiled
-def _jump_slopes(
-    model: Generator,
-    backward: _Table,
-    x: np.uint64,
-    z: np.uint64,
-    paired: Floats,
-    depth: int,
-    slopes: Floats,
-) -> None:
-    first = len(slopes) - len(model.jumps)
-    for k in range(len(model.jumps)):
-        jump = model.jumps[k]
-        factor = _jumped(jump, x, z)
-        if factor != 0:
-            to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
-            slopes[first + k] += factor * _overlap(backward, to_x, to_z, paired, depth)
 
 
 @compiled
@@ -175,8 +158,9 @@ def _expand(
                     clashing[word] &= clashing[word] - np.uint64(1)
                     if abs(4 * size * model.sizes[k]) <= floor:
                         break
-                    turned = direction * size * model.sizes[k] * _turn(model.x[k], model.z[k], x, z)
-                    _add(table, x ^ model.x[k], z ^ model.z[k], level, turned)
+                    factor = _commutator(model.x[k], model.z[k], x, z)
+                    amplitude = direction * size * model.sizes[k] * factor
+                    _add(table, x ^ model.x[k], z ^ model.z[k], level, amplitude)
             for qubit in range(len(model.rates)):
                 bit = np.uint64(1) << np.uint64(qubit)
                 if (x | z) & bit:
@@ -196,7 +180,7 @@ def _expand(
 
 
 @compiled
-def _turn(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> float:
+def _commutator(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> float:
     """The factor c in -i[P, Q] = c·(the string of PQ), for strings that anticommute."""
     return float(4 - 2 * _phase(px, pz, x, z))
 
@@ -236,6 +220,7 @@ def _clashing(model: Generator, x: np.uint64, z: np.uint64, terms: Words) -> Non
 
 @compiled
 def _slot(table: _Table, x: np.uint64, z: np.uint64) -> np.int64:
+    """Linear probing. The multipliers are 2^64 over the golden ratio, and a prime of xxHash."""
     mixed = (x * np.uint64(0x9E3779B97F4A7C15)) ^ (z * np.uint64(0xC2B2AE3D27D4EB4F))
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     slot = np.int64(mixed >> np.uint64(64 - _SLOT_BITS))

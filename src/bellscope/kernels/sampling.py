@@ -7,6 +7,7 @@ import numpy as np
 
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
 from bellscope.kernels.jit import compiled
+from bellscope.kernels.simd import popcount
 
 
 @compiled
@@ -100,14 +101,7 @@ def draw_shifted_products(
         _draw(real[:count], uniforms[first:last], drawn[first:last])
         for shot in range(first, last if halved else first):
             a = (drawn[shot] & low) | (drawn[shot] & ~low) << 1
-            drawn[shot] = a | (low + 1) * _parity(a & shift)
-
-
-@compiled
-def _parity(bits: int) -> int:
-    for span in (32, 16, 8, 4, 2, 1):
-        bits ^= bits >> span
-    return bits & 1
+            drawn[shot] = a | (low + 1) * (popcount(a & shift) & 1)
 
 
 @compiled
@@ -235,7 +229,7 @@ def draw_from_means(
             factor, known = factors[bit, choices[group, bit]], 1 << bit
             for j in range(known):
                 xs[known + j], zs[known + j] = xs[j] ^ x, zs[j] ^ z
-                scales[known + j] = scales[j] * factor * (1 - 2 * _parity(zs[j] & x))
+                scales[known + j] = scales[j] * factor * (1 - 2 * (popcount(zs[j] & x) & 1))
         for j in range(size):
             means[j] = (scales[j] * table[xs[j], zs[j]]).real
         walsh_hadamard(means)

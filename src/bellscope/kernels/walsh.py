@@ -7,23 +7,16 @@ by adding a row of a Hadamard matrix, so that every later step works on whole ve
 import numpy as np
 
 from bellscope.arrays import Array, Ints, Words
+from bellscope.kernels import simd
 from bellscope.kernels.jit import aligned_zeros, compiled
-from bellscope.kernels.lanes import (
-    LANE_BITS,
-    LANES,
-    add_row,
-    butterfly_of_2,
-    butterfly_of_4,
-    butterfly_of_8,
-    row_reaches,
-)
-from bellscope.kernels.simd import popcount
+from bellscope.kernels.simd import LANE_BITS, LANES, add_row, popcount, row_reaches
 
 NEGATIVE = np.uint64(1 << 63)
 """A key with this bit set counts as -1."""
 MOST_SHORT_KEYS = (1 << 15) - 1
 """More keys than this could overflow 16-bit counters."""
 _FIRST_LEVEL_BITS = 14
+"""2^14 short counters fill a first-level cache of 32 kB."""
 
 
 def table_bits(bits: int, keys: int) -> int:
@@ -45,9 +38,8 @@ def large_sums(
     low = table_bits(bits, len(keys))
     passes = range(pass_count(bits, len(keys))) if passes is None else passes
     kind = np.int16 if len(keys) < MOST_SHORT_KEYS else np.int32
-    signs = 1 - 2 * (np.bitwise_count(np.arange(LANES)[:, None] & np.arange(LANES)) % 2).astype(
-        kind
-    )
+    odd = np.bitwise_count(np.arange(LANES)[:, None] & np.arange(LANES)) % 2
+    signs = 1 - 2 * odd.astype(kind)
     table, hadamard = aligned_zeros(1 << low, kind), np.vstack([signs, -signs]).ravel()
     if low > 20 and len(passes) > 4:
         # A table that is too large for the cache is filled faster in order.
@@ -64,9 +56,8 @@ def large_sums(
             least = max(int(np.partition(np.abs(every), -most)[-most]) + 1, least)
             kept = np.flatnonzero(np.abs(every) >= least)
             old = kept[kept < used]
-            masks[: len(kept)] = np.r_[
-                masks[old], (kept[len(old) :] - used + (number << low)).astype(np.uint64)
-            ]
+            new = kept[len(old) :] - used + (number << low)
+            masks[: len(kept)] = np.r_[masks[old], new.astype(np.uint64)]
             sums[: len(kept)], used, number = every[kept], len(kept), number + 1
     kept = np.flatnonzero(masks[:used] < 1 << bits)
     return masks[kept], sums[kept], least
@@ -118,9 +109,9 @@ def _transform(table: Array, start: int, done: int, bits: int) -> None:
         for base in range(start, start + (1 << bits), stride << stages):
             for row in range(base, base + stride, LANES):
                 if stages == 3:
-                    butterfly_of_8(table, row, stride)
+                    simd.butterfly_of_8(table, row, stride)
                 elif stages == 2:
-                    butterfly_of_4(table, row, stride)
+                    simd.butterfly_of_4(table, row, stride)
                 else:
-                    butterfly_of_2(table, row, stride)
+                    simd.butterfly_of_2(table, row, stride)
         done += stages

@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _IN_FLIGHT = 128
+"""Jobs sent to a user's executor at once. By hand: more keep more workers busy, but take memory."""
 _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 

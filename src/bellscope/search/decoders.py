@@ -3,8 +3,6 @@
 This is learning parity with noise. Each decoder is tuned to find one hidden mask of a given bias.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,34 +18,44 @@ from bellscope.kernels.walsh import NEGATIVE, large_sums, pass_count
 from bellscope.search.strategies import JOB_SECONDS, Candidates, scan_seconds
 
 _MISSES = 3.0
-"""Tries for each expected success: a mask is then missed one time in twenty."""
+"""Tries for each expected success: a mask is then missed with the chance e^-3, one in twenty."""
+# The rest, and the margins in the code, are chosen by hand. They trade time for the chance of
+# finding a mask. No interval depends on them.
 _TRIES = 2
 """A second try with other bits finds masks that lay wholly on the dropped ones."""
-_MOST_CANDIDATES = 2048
+_MOST_CANDIDATES, _MOST_COMPLETIONS = 2048, 24
 _JUDGING_SHOTS = 8192
 _LONGEST_LIST = 23
-_MOST_COMPLETIONS = 24
-
-
-def _scope(bias: float) -> str:
-    return f"any weight at random, likely finding a lone Pauli above {math.sqrt(bias):.2f}"
+"""A list of sums has at most 2^23 entries."""
 
 
 @dataclass(frozen=True, eq=False)
-class Eliminating:
-    """Solve on random subsets of shots, hoping that at most four of them are wrong (Stern)."""
-
+class _Decoder:
     shots: Words
     bits: int
     bias: float
 
     @property
     def name(self) -> str:
-        return f"eliminating {self.bias:.4f}"
+        return f"{type(self).__name__.lower()} {self.bias:.4f}"
 
     @property
     def scope(self) -> str:
-        return _scope(self.bias)
+        return f"any weight at random, likely finding a lone Pauli above {math.sqrt(self.bias):.2f}"
+
+    def _judged(self, masks: Words) -> Candidates:
+        """The masks that have at least half the bias, on a sample large enough to tell."""
+        masks, least, odd = np.unique(masks, axis=0), self.bias / 2, [np.zeros(0)]
+        sample = self.shots[: max(_JUDGING_SHOTS, int((12 / least) ** 2))]
+        for first in range(0, len(masks), 64):
+            parities = products(sample, masks[first : first + 64])
+            odd.append(from_words(parities[:, None], 64).sum(axis=0, dtype=np.int64))
+        biases = np.abs(1 - 2 * np.concatenate(odd)[: len(masks)] / len(sample))
+        return Candidates(masks[biases >= least], biases[biases >= least])
+
+
+class Eliminating(_Decoder):
+    """Solve on random subsets of shots, hoping that at most four of them are wrong (Stern)."""
 
     @property
     def _key_bits(self) -> int:
@@ -88,31 +96,20 @@ class Eliminating:
             chosen = planes[:, rng.permutation(planes.shape[1])[: window + 1 + test]]
             rows = np.hstack([chosen, tags])[rng.permutation(len(tags))]
             used += stern(rows, window, test, self._key_bits, least, found[used:])
-        return _judged(self.shots, found[:used], self.bias / 2)
+        return self._judged(found[:used])
 
 
 @dataclass(frozen=True, eq=False)
-class Colliding:
+class Colliding(_Decoder):
     """XOR shots that agree on some bits, which drops those bits and squares the bias; then scan.
 
     This is the method of Blum, Kalai and Wasserman, with all pairs of each bucket.
     """
 
-    shots: Words
-    bits: int
-    bias: float
     dropped: tuple[int, ...]
     """The bits that each level drops."""
     size: int
     """The sums that each level keeps."""
-
-    @property
-    def name(self) -> str:
-        return f"colliding {self.bias:.4f}"
-
-    @property
-    def scope(self) -> str:
-        return _scope(self.bias)
 
     @property
     def seconds(self) -> float:
@@ -138,31 +135,26 @@ class Colliding:
         order = np.random.default_rng([attempt, round(self.bias * 1e4)]).permutation(self.bits)
         lists, edges = [to_words(from_words(self.shots, self.bits)[:, order])], [0]
         for bits in self.dropped:
-            lists.append(
-                colliding_sums(lists[-1], field(lists[-1], edges[-1], bits), bits, self.size)
-            )
+            keys = field(lists[-1], edges[-1], bits)
+            lists.append(colliding_sums(lists[-1], keys, bits, self.size))
             edges.append(edges[-1] + bits)
         kept, passes = self._kept, pass_count(self._kept, len(lists[-1]))
-        own = range(*(passes * j * _TRIES // self.jobs for j in (part, part + 1)))
+        assigned = range(*(passes * j * _TRIES // self.jobs for j in (part, part + 1)))
         least = math.sqrt(2 * math.log(2) * max(kept - 3, 1) * len(lists[-1]))
-        tops, sums, _ = large_sums(field(lists[-1], edges[-1], kept), kept, int(least), 64, own)
-        order_of_size = np.argsort(-sums)[:_MOST_COMPLETIONS]
-        masks = [
-            self._completed(int(top) << edges[-1], lists, edges)
-            for top in tops[order_of_size]
-            if top
-        ]
+        keys = field(lists[-1], edges[-1], kept)
+        tops, sums, _ = large_sums(keys, kept, int(least), 64, assigned)
+        largest = tops[np.argsort(-sums)[:_MOST_COMPLETIONS]].tolist()
+        masks = [self._completed(top << edges[-1], lists, edges) for top in largest if top]
         found = np.array([mask for mask in masks if mask is not None], np.uint64)
         shuffled = from_words(found.reshape(-1, self.shots.shape[1]), self.bits)
-        return _judged(self.shots, to_words(shuffled[:, np.argsort(order)]), self.bias / 2)
+        return self._judged(to_words(shuffled[:, np.argsort(order)]))
 
     def _completed(self, mask: int, lists: list[Words], edges: list[int]) -> Words | None:
         """Find the dropped bits of a mask, from the last level back; None if it was chance."""
 
         def words(number: int) -> Words:
-            return np.frombuffer(
-                number.to_bytes(8 * self.shots.shape[1], "little"), np.uint64
-            ).copy()
+            packed = number.to_bytes(8 * self.shots.shape[1], "little")
+            return np.frombuffer(packed, np.uint64).copy()
 
         for level in reversed(range(len(self.dropped))):
             bits, bias = self.dropped[level], self.bias ** (1 << level)
@@ -188,15 +180,3 @@ def decoders_for(shots: Words, bits: int, bias: float) -> Iterator[Eliminating |
             signal = bias ** (1 << levels) * 2 ** (size_bits / 2)
             if first > 0 and 5 <= kept <= 40 and signal >= math.sqrt(2 * math.log(2) * kept) + 2.5:
                 yield Colliding(sample, bits, bias, dropped, 1 << size_bits)
-
-
-def _judged(shots: Words, masks: Words, least: float) -> Candidates:
-    masks, sample = np.unique(masks, axis=0), shots[: max(_JUDGING_SHOTS, int((12 / least) ** 2))]
-    odd = [
-        from_words(products(sample, masks[first : first + 64])[:, None], 64).sum(
-            axis=0, dtype=np.int64
-        )
-        for first in range(0, len(masks), 64)
-    ]
-    biases = np.abs(1 - 2 * np.concatenate([np.zeros(0), *odd])[: len(masks)] / len(sample))
-    return Candidates(masks[biases >= least], biases[biases >= least])

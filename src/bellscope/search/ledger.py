@@ -1,7 +1,5 @@
 """What a search has done so far, kept beside the run so that it can be taken up again."""
 
-from __future__ import annotations
-
 import zipfile
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Pick strategies by size, signal and time, and run their jobs."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator
@@ -18,17 +16,19 @@ from bellscope.search.decoders import decoders_for
 from bellscope.search.ledger import Ledger
 from bellscope.search.strategies import Exhaustive, Light, Local, Strategy
 
+# All chosen by hand. They trade time for what is covered, and no interval depends on them.
 USUAL_SECONDS = 10.0
-_CLUSTER_HANDS = 8
+"""The forecast time that a strategy may take where no time limit is given."""
+_CLUSTER_WORKERS = 8
 """A guess, since an executor does not tell its size."""
-_HEAVIEST_LIGHT = 8
-_MOST_EXHAUSTIVE_BITS = 46
+_HEAVIEST_LIGHT, _MOST_EXHAUSTIVE_BITS = 8, 46
 _BIAS_STEP = 0.93
+"""The ratio between the biases that successive decoders are tuned to."""
 _SECONDS_BETWEEN_SAVES = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class SearchSpace:
     """What is searched: shots in random order, and the least bias that is of interest."""
 
     shots: Words
@@ -43,28 +43,29 @@ class Ground:
 
 
 class Search:
-    """One sitting. With a time limit it uses all that it needs of it.
+    """One call's search, which continues from the ledger and stops at the time limit.
 
-    Without one it does what is forecast to be quick, so its answer does not depend on the clock.
+    Without a limit it does what is forecast to be quick, so its answer does not depend on the
+    clock.
     """
 
-    def __init__(self, ground: Ground, ledger: Ledger, time_limit: float | None) -> None:
-        self._ground, self._ledger, self._patient = ground, ledger, time_limit is not None
+    def __init__(self, space: SearchSpace, ledger: Ledger, time_limit: float | None) -> None:
+        self._space, self._ledger, self._has_limit = space, ledger, time_limit is not None
         self._end = time.monotonic() + (time_limit or math.inf)
 
     def run(self) -> tuple[bool, str]:
         """Whether every mask was covered, and in words what was."""
-        ground = self._ground
-        whole = Exhaustive(ground.shots[: ground.scanned], ground.basis, ground.least, ground.scope)
-        possible = len(ground.basis) <= _MOST_EXHAUSTIVE_BITS
+        space = self._space
+        whole = Exhaustive(space.shots[: space.scanned], space.basis, space.least, space.scope)
+        possible = len(space.basis) <= _MOST_EXHAUSTIVE_BITS
         covered: dict[str, str] = {}
         if not (possible and self._fits(whole)):
             # Time that could bring an exhaustive search to its end is not spent on guesses.
-            share = 1.0 if self._patient and not (possible and self._fits(whole, 30)) else 0.3
+            share = 1.0 if self._has_limit and not (possible and self._fits(whole, 30)) else 0.3
             for kind, strategy in chain(self._scans(), self._decoders(share)):
                 if self._finish(strategy):
                     covered[kind] = strategy.scope
-        if possible and (self._patient or self._fits(whole)) and self._finish(whole):
+        if possible and (self._has_limit or self._fits(whole)) and self._finish(whole):
             return True, whole.scope
         if possible:
             left = self._left(whole)
@@ -76,24 +77,24 @@ class Search:
 
     def _scans(self) -> Iterator[tuple[str, Strategy]]:
         """Local and light Paulis. Fewer shots serve, if the threshold allows for their noise."""
-        ground = self._ground
-        few = ground.shots[: max(int((12 / ground.least) ** 2), 2048)]
-        least = ground.least - 4 / math.sqrt(len(few)) * (len(few) < len(ground.shots))
-        yield "local", Local(few, ground.width, ground.choi, least)
-        for weight in range(1, min(ground.width, _HEAVIEST_LIGHT) + 1):
-            light = Light(few, ground.width, weight, least)
+        space = self._space
+        few = space.shots[: max(int((12 / space.least) ** 2), 2048)]
+        least = space.least - 4 / math.sqrt(len(few)) * (len(few) < len(space.shots))
+        yield "local", Local(few, space.width, space.choi, least)
+        for weight in range(1, min(space.width, _HEAVIEST_LIGHT) + 1):
+            light = Light(few, space.width, weight, least)
             if light.seconds > 1 and not self._fits(light, 0.05):
                 return
             yield "light", light
 
     def _decoders(self, share: float) -> Iterator[tuple[str, Strategy]]:
         """Decoders for ever weaker signals, each far costlier than the last."""
-        ground = self._ground
-        steps = math.ceil(math.log(min(ground.least, 0.999)) / math.log(_BIAS_STEP))
+        space = self._space
+        steps = math.ceil(math.log(min(space.least, 0.999)) / math.log(_BIAS_STEP))
         biases = [0.99, 0.98, 0.97, 0.96, *_BIAS_STEP ** np.arange(1, steps)]
         ladder = [
-            min(decoders_for(ground.shots, 2 * ground.width, bias), key=lambda d: d.seconds)
-            for bias in [*(b for b in biases if b > ground.least), min(ground.least, 0.995)]
+            min(decoders_for(space.shots, 2 * space.width, bias), key=lambda d: d.seconds)
+            for bias in [*(b for b in biases if b > space.least), min(space.least, 0.995)]
         ]
         for rung, decoder in enumerate(ladder):
             # A decoder for a weaker signal also finds a stronger one.
@@ -101,18 +102,15 @@ class Search:
             if any(self._fits(other, share) for other in weaker):
                 continue
             # With time to spare, a part of a decoder's jobs is worth trying, if each is short.
-            spare = (
-                share == 1
-                and decoder.seconds < 1e7
-                and 3 * decoder.seconds < decoder.jobs * self._budget
-            )
+            short = decoder.seconds < 1e7 and 3 * decoder.seconds < decoder.jobs * self._budget
+            spare = share == 1 and short
             if self._ledger.is_full or not (spare or self._fits(decoder, share)):
                 return
             yield "decoder", decoder
 
     @property
     def _budget(self) -> float:
-        return max(self._end - time.monotonic(), 0) if self._patient else USUAL_SECONDS
+        return max(self._end - time.monotonic(), 0) if self._has_limit else USUAL_SECONDS
 
     def _left(self, strategy: Strategy) -> int:
         return strategy.jobs - sum(job.startswith(f"{strategy.name}/") for job in self._ledger.done)
@@ -120,10 +118,9 @@ class Search:
     def _fits(self, strategy: Strategy, share: float = 1.0) -> bool:
         if strategy.seconds > 1e7:
             return False
-        hands = min(workers.cores() if workers.is_local() else _CLUSTER_HANDS, strategy.jobs)
-        return (
-            strategy.seconds * self._left(strategy) / strategy.jobs / hands <= share * self._budget
-        )
+        parallel = min(workers.cores() if workers.is_local() else _CLUSTER_WORKERS, strategy.jobs)
+        seconds = strategy.seconds * self._left(strategy) / strategy.jobs / parallel
+        return seconds <= share * self._budget
 
     def _finish(self, strategy: Strategy) -> bool:
         """Run the jobs that are not done, until the time is up. True if none is left."""

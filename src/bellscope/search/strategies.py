@@ -4,8 +4,6 @@ A *mask* selects bits of a shot: its first half is a Pauli's x, and its second h
 returns candidates only. Whether they are real is judged later, on all the shots.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -19,8 +17,12 @@ from bellscope.kernels.planes import columns_to_planes, from_words, to_words
 from bellscope.kernels.walsh import MOST_SHORT_KEYS, large_sums, pass_count, table_bits
 
 MOST_ROWS = 100_000
+"""The candidates that a search keeps. Chosen by hand, to limit memory."""
 JOB_SECONDS = 0.2
-"""Times are rough figures for one core. They order the strategies and never limit a result."""
+"""By hand: long enough to repay sending a job, short enough to keep a time limit.
+
+All times are rough figures for one core. They order the strategies and never limit a result.
+"""
 
 
 class Candidates(NamedTuple):
@@ -145,9 +147,8 @@ class Light:
 
     @property
     def seconds(self) -> float:
-        return float(math.comb(self.width, self.weight) * 3**self.weight) * (
-            25e-9 + 6e-12 * len(self.shots)
-        )
+        paulis = math.comb(self.width, self.weight) * 3**self.weight
+        return float(paulis) * (25e-9 + 6e-12 * len(self.shots))
 
     @property
     def scope(self) -> str:

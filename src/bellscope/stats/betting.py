@@ -9,8 +9,6 @@ A calibration's shots enter the same product through Bernstein's inequality, so 
 adds to that of the data in quadrature. A stake must therefore not depend on either.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,24 +19,28 @@ import numpy as np
 from bellscope.arrays import Floats, Ints
 
 _MAX_BET = 0.95
-"""The largest s·c: the price grows without bound towards 1."""
+"""The largest s·c. Chosen by hand, below the 1 at which the price diverges."""
 _HEDGES = np.arange(-6, 13)
 """Where no plan fixed a stake, a guess is multiplied by 2 to each of these powers."""
 _TRUST = 0.4 ** np.abs(_HEDGES) / np.sum(0.4 ** np.abs(_HEDGES))
+"""Their prior weights. The ratio is chosen by hand: a smaller one relies more on the guess."""
 
 
 class Uncertainty(NamedTuple):
-    """Bounds on an error that is a centred sum over calibration shots, plus a remainder."""
+    """A calibration's error in an estimate: a centred sum over its shots, plus a remainder."""
 
     whole: float = 0.0
+    """A confidence bound on the sum, for the part of a stake that Bernstein's bound cannot take."""
     deviation: float = 0.0
     """The sum's standard deviation."""
     reach: float = 0.0
     """The most that one shot adds to the sum."""
     remainder: float = 0.0
+    """A bound on what is not linear in the shots."""
 
     def price(self, stakes: Floats, placed: Floats) -> Floats:
-        """The price of `stakes`, of which only `placed` could be bet on the data."""
+        """What this error adds to the price of `stakes`, of which only `placed` are bet on the
+        data."""
         bets = np.minimum(stakes * self.reach, 1)
         unmatched = stakes - np.minimum(placed, 1 / max(self.reach, 1e-300))
         bernstein = (stakes * self.deviation) ** 2 / (2 - 2 * bets / 3)
@@ -48,7 +50,7 @@ class Uncertainty(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Wager:
-    """An estimate, with the c and the sum of d² of each group of its shots."""
+    """One round's estimate, with the c (`reaches`) and Σ d² (`squares`) of each group of shots."""
 
     value: float
     reaches: Floats
@@ -57,6 +59,7 @@ class Wager:
 
     @property
     def boldest(self) -> float:
+        """The largest stake that keeps s·c below 1 in every group."""
         return _MAX_BET / max(float(self.reaches.max()), 1e-100)
 
     def bet(self, stakes: Floats) -> tuple[Floats, Floats]:
@@ -68,7 +71,8 @@ class Wager:
         return placed, prices + self.uncertainty.price(stakes, placed)
 
     def evidence(self, stake: float, error: float) -> float:
-        """What a stake adds towards an interval of ± `error`, which takes log(2/α) in all."""
+        """A stake's log-likelihood gain against an error of this size. An interval needs
+        log(2/α)."""
         placed, price = self.bet(np.array([stake]))
         return float(placed[0] * error - price[0])
 
@@ -86,7 +90,7 @@ def planned_bounds(wagers: Sequence[Wager], stakes: Floats, evidence: float) -> 
 
 
 def hedged_bounds(wagers: Sequence[Wager], variances: Floats, evidence: float) -> Bounds:
-    """The same from many bets at once, around the best for these guesses at the variances."""
+    """For a mixture of stakes, around those that are best for these guesses at the variances."""
     stakes = math.sqrt(2 * (evidence + 1) / np.sum(1 / variances)) / variances
     return _bounds(wagers, stakes, np.exp2(_HEDGES.astype(float)), _TRUST, evidence)
 
@@ -112,9 +116,8 @@ def _bounds(
 def mean_wager(samples: Floats, counts: Ints, reach: float) -> Wager:
     """The mean of independent samples of size at most `reach`, given as a histogram."""
     # A few samples are set aside to fix the centre, which must not depend on the others.
-    aside = np.random.default_rng(0).multivariate_hypergeometric(
-        counts, min(counts.sum() // 25, 400)
-    )
+    size_aside = min(counts.sum() // 25, 400)
+    aside = np.random.default_rng(0).multivariate_hypergeometric(counts, size_aside)
     centre, counts = float(aside @ samples / max(aside.sum(), 1)), counts - aside
     size = float(counts.sum())
     reaches, squares = [(reach + abs(centre)) / size], [counts @ ((samples - centre) / size) ** 2]
@@ -129,9 +132,10 @@ class Sizer:
         self._rates = np.log(np.maximum(prices / self._stakes, 1e-300))
 
     def shots(self, error: float, evidence: float, uncertainty: Uncertainty) -> tuple[float, float]:
-        """The fewest shots that bring this evidence for ± `error`, and their stake."""
+        """The fewest shots that give an interval of ± `error`, and their stake. Evidence is
+        log(2/α)."""
         stakes = evidence / error * np.geomspace(1.02, 30, 120)
-        # The rest of a stake's winnings pays for the data, at a rate that falls with more shots.
+        # The price per unit of stake that is left for the data. More shots lower their price.
         rates = error - (evidence + uncertainty.price(stakes, stakes)) / stakes
         if not (rates > 0).any():
             return math.inf, 2 * evidence / error

@@ -4,26 +4,23 @@ They also hold for independent shots whose means differ, as under a twirl, becau
 lighter tails than the binomial of the same mean (Hoeffding, 1956).
 """
 
+import math
+
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from bellscope.arrays import Array, Floats, Ints
 from bellscope.kernels.workers import on_threads
+from bellscope.stats.bounded import Bounded
 
 Number = float | Array
-_WORTH_MERGING = 5000
-"""Among this many rows, enough have equal counts to look for them."""
-_WORTH_A_THREAD = 500
-
-
-def mean_of(odd: Ints, shots: Ints) -> Floats:
-    """The plain mean, or NaN where there is no shot."""
-    return np.where(shots > 0, (shots - 2.0 * odd) / np.maximum(shots, 1), np.nan)
+_ROWS_TO_MERGE, _ROWS_FOR_THREADS = 5000, 500
+"""From so many rows, merging equal counts and using threads save time. Chosen by hand."""
 
 
 def mean_interval(odd: Ints, shots: Ints, alpha: Number) -> tuple[Floats, Floats]:
     """Bounds that each miss the mean with probability at most alpha / 2."""
-    if len(odd) > _WORTH_MERGING and np.ndim(alpha) == 0:
+    if len(odd) > _ROWS_TO_MERGE and np.ndim(alpha) == 0:
         pairs, places = np.unique(odd + 1j * shots, return_inverse=True)
         if len(pairs) < len(odd):
             low, high = mean_interval(pairs.real.astype(int), pairs.imag.astype(int), alpha)
@@ -33,9 +30,17 @@ def mean_interval(odd: Ints, shots: Ints, alpha: Number) -> tuple[Floats, Floats
         chance = betaincinv(np.maximum(count, 1), shots - count + 1, np.asarray(alpha) / 2)
         return np.where(count > 0, chance, 0.0)
 
-    apply = on_threads if len(odd) >= _WORTH_A_THREAD else map
+    apply = on_threads if len(odd) >= _ROWS_FOR_THREADS else map
     least_even, least_odd = apply(least_chance, [shots - odd, odd])
     return 2 * least_even - 1, 1 - 2 * least_odd
+
+
+def bounded_mean(odd: int, shots: int, alpha: float) -> Bounded:
+    """One mean with its interval. Its standard error stays positive if all shots agree."""
+    value = (shots - 2 * odd) / shots
+    low, high = mean_interval(np.array([odd]), np.array([shots]), alpha)
+    error = math.sqrt(max(1 - value**2, 2 / shots) / shots)
+    return Bounded(value, float(low[0]), float(high[0]), error)
 
 
 def sigmas_for(alpha: Number) -> Floats:

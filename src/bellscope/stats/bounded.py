@@ -34,13 +34,11 @@ class Bounded(NamedTuple):
 
     def widened(self, below: float, above: float) -> Bounded:
         """With a further systematic error."""
-        ends = self.low - below, self.high + above
-        return Bounded(
-            self.value, *ends, self.standard_error, self.below + below, self.above + above
-        )
+        parts = self.below + below, self.above + above
+        return Bounded(self.value, self.low - below, self.high + above, self.standard_error, *parts)
 
     def widened_within(self, below: float, above: float, floor: float, ceiling: float) -> Bounded:
-        """The same, reaching beyond a range no further than it did."""
+        """The same, but it does not grow past `floor` or `ceiling`."""
         wide = self.widened(below, above)
         low, high = min(self.low, floor), max(self.high, ceiling)
         return wide.cut(max(wide.low, low), min(wide.high, high))
@@ -49,25 +47,25 @@ class Bounded(NamedTuple):
         """With these ends. What they cut off comes first from the systematic parts."""
         inner_low, inner_high = np.clip([self.low + self.below, self.high - self.above], low, high)
         below, above = min(inner_low - low, self.below), min(high - inner_high, self.above)
-        value = float(np.clip(self.value, low, high))
-        return Bounded(
-            value, float(low), float(high), self.standard_error, float(below), float(above)
-        )
+        value = np.clip(self.value, low, high)
+        return Bounded(*map(float, (value, low, high, self.standard_error, below, above)))
 
     def mapped(self, function: Callable[[float], float]) -> Bounded:
-        """Through a function that only rises or only falls."""
+        """The image under a monotonic function. The standard error is propagated linearly."""
         ends = self.low, self.low + self.below, self.high - self.above, self.high
         low, inner_low, inner_high, high = sorted(map(function, ends))
         step = 1e-6 * max(abs(self.value), 1e-300)
-        slope = abs(function(self.value + step) - function(self.value)) / step
-        error = slope * self.standard_error
+        derivative = abs(function(self.value + step) - function(self.value)) / step
+        error = derivative * self.standard_error
         return Bounded(function(self.value), low, high, error, inner_low - low, high - inner_high)
 
     def in_range(self, floor: float, ceiling: float) -> Bounded:
-        """Use that the truth lies in a range, without letting a reading beyond it look sure.
+        """Cut the interval to the range of the truth, without making a reading beyond it look
+        precise.
 
-        An interval that leans over the edge keeps its half-width. One that lies wholly beyond it
-        shows an error of at least that size, so it keeps its value and reaches as far inside.
+        An interval that crosses the edge keeps at least its half-width. One that lies wholly beyond
+        it proves an error of at least that size, so it keeps its value and reaches equally far
+        inside.
         """
         half = (self.high - self.low) / 2
         if self.low > ceiling:
@@ -79,24 +77,16 @@ class Bounded(NamedTuple):
         return moved.cut(max(low, floor), min(high, ceiling))
 
     def to_dict(self) -> dict[str, float | None]:
-        numbers = {
-            "value": self.value,
-            "low": self.low,
-            "high": self.high,
-            "standard_error": self.standard_error,
-            "systematic": self.systematic,
-        }
-        return {key: None if math.isnan(own) else float(own) for key, own in numbers.items()}
+        keys = "value", "low", "high", "standard_error", "systematic"
+        return {key: None if math.isnan(x := getattr(self, key)) else float(x) for key in keys}
 
 
 def common_part(parts: Sequence[Bounded], floor: float, ceiling: float) -> Bounded:
-    """What all intervals allow, or any if they disagree; with the value of the narrowest."""
+    """The intervals' intersection, or their hull if that is empty; with the narrowest's value."""
     if not parts:
         return Bounded(math.nan, floor, ceiling)
     parts = [part.in_range(floor, ceiling) for part in parts]
-    best = min(
-        parts, key=lambda part: (math.isnan(part.value), part.high - part.low - part.systematic)
-    )
+    best = min(parts, key=lambda p: (math.isnan(p.value), p.high - p.low - p.systematic))
     low, high = max(part.low for part in parts), min(part.high for part in parts)
     if low > high:
         low, high = min(part.low for part in parts), max(part.high for part in parts)

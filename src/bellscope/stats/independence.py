@@ -6,13 +6,16 @@ from bellscope.arrays import Floats
 from bellscope.stats.binomial import sigmas_for
 
 LEAST_DRAWS = 50
-"""With fewer settings, neither their randomness nor their spread can be judged."""
+"""With fewer settings, neither their randomness nor their spread can be judged. By hand."""
 _FALSE_ALARM = 1e-6
+"""The chance that random settings fail a test. By hand: a larger one catches weaker patterns."""
 
 
 def look_independent(vectors: Floats) -> bool:
-    """Whether the products of components of `vectors[setting, qubit]` have no correlation between
-    qubits. That rules out equal, alternating or grouped bases, but is no proof."""
+    """Whether quadratic functions of `vectors[setting, qubit]` are uncorrelated between qubits.
+
+    That rules out equal, alternating or grouped bases, but is no proof of independence.
+    """
     draws, qubits, size = vectors.shape
     if draws < LEAST_DRAWS:
         return False

@@ -1,7 +1,7 @@
 """The factor by which a twirled measurement shrinks each Pauli, and how well it is known.
 
 Its logarithm is a sum of measured logarithms, many of which the rows share. Their statistical
-errors add in quadrature. What no calibration can settle is kept apart, as a range.
+errors add in quadrature. What no calibration can determine is kept apart, as a systematic range.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from bellscope.stats.binomial import Number, count_radius, sigmas_for
 PREPARATION = "preparation"
 
 _NEGLIGIBLE_RANGE = 1e-4
+"""A cause with a narrower range is not named in the answer. Chosen by hand."""
 _WIDEST_RANGE = 10.0
 """A factor of e^10 either way is as good as unknown, and does not overflow."""
 _SECOND_ORDER = 3.0
@@ -28,17 +29,17 @@ _SECOND_ORDER = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Attenuation:
-    """Row j's logarithm is `own[j]` plus `powers[j]` times `shared`."""
+    """Row j's logarithm is `individual[j] + powers[j] @ shared`."""
 
-    own: Logs
+    individual: Logs
     powers: csr_array
     shared: Logs
     gauge: Floats
-    """[below or above, shared]: how far a qubit's preparation may lie from its value."""
+    """[below or above, shared]: the systematic range of each shared term that is a preparation."""
     ranges: dict[str, Floats] = field(default_factory=dict)
-    """The same for what else is unsettled in each row, by its cause."""
+    """[below or above, row]: each row's other systematic ranges, by their cause."""
     offset_variance: Floats | float = 0.0
-    """Of what an untwirled readout's bias still adds to each raw mean."""
+    """Of the term that an untwirled readout's bias adds to each raw mean, after its correction."""
 
     @classmethod
     def none(cls, rows: int) -> Attenuation:
@@ -55,71 +56,66 @@ class Attenuation:
             gauge=np.hstack([self.gauge, gauge]),
         )
 
-    def times_own(self, logs: Logs) -> Attenuation:
+    def times_individual(self, logs: Logs) -> Attenuation:
         """With a further factor for each row alone."""
-        total = Logs(*map(np.add, self.own, logs))
-        return replace(self, own=total._replace(reach=np.maximum(self.own.reach, logs.reach)))
+        reach = np.maximum(self.individual.reach, logs.reach)
+        total = Logs(*map(np.add, self.individual, logs))._replace(reach=reach)
+        return replace(self, individual=total)
 
     def unsettled(self, cause: str, below: Floats, above: Floats) -> Attenuation:
         """With a factor that is only known to lie in a range. The value takes the middle."""
         half = np.array([below + above] * 2) / 2
         ranges = self.ranges | {cause: self.ranges.get(cause, 0) + half}
-        return replace(self.times_own(Logs.exact((above - below) / 2)), ranges=ranges)
+        return replace(self.times_individual(Logs.exact((above - below) / 2)), ranges=ranges)
 
     def mixed(self, portions: csr_array) -> Attenuation:
         """New rows, whose shots come in these portions from the old ones."""
-        deviations = (portions @ np.sqrt(c) for c in (self.own.variance, self.own.unit_variance))
-        variance, unit = (deviation**2 for deviation in deviations)
-        value = portions @ np.exp(self.own.value)
-        own = Logs(np.log(np.where(value > 0, value, 1)), variance, portions @ self.own.reach, unit)
+        old = self.individual
+        variance, unit = ((portions @ np.sqrt(v)) ** 2 for v in (old.variance, old.unit_variance))
+        value, reach = portions @ np.exp(old.value), portions @ old.reach
+        individual = Logs(np.log(np.where(value > 0, value, 1)), variance, reach, unit)
         return replace(
             self,
-            own=own,
+            individual=individual,
             powers=portions @ self.powers,
             ranges={cause: (portions @ ends.T).T for cause, ends in self.ranges.items()},
             offset_variance=portions @ np.broadcast_to(self.offset_variance, portions.shape[1]),
         )
 
     def product_of(self, rows: Array) -> Attenuation:
-        """One row, the product of these, whose own terms are independent."""
-        own = Logs(*(np.array([column[rows].sum()]) for column in self.own))
-        return Attenuation(
-            own._replace(reach=np.array([self.own.reach[rows].max()])),
-            csr_array(self.powers[rows].sum(axis=0)[None]),
-            self.shared,
-            self.gauge,
-            {
-                cause: ends[:, rows].sum(axis=1, keepdims=True)
-                for cause, ends in self.ranges.items()
-            },
-        )
+        """One row, the product of these, whose individual terms must be independent."""
+        individual = Logs(*(np.array([column[rows].sum()]) for column in self.individual))
+        individual = individual._replace(reach=np.array([self.individual.reach[rows].max()]))
+        powers = csr_array(self.powers[rows].sum(axis=0)[None])
+        ranges = {c: ends[:, rows].sum(axis=1, keepdims=True) for c, ends in self.ranges.items()}
+        return Attenuation(individual, powers, self.shared, self.gauge, ranges)
 
     @cached_property
     def logs(self) -> Logs:
         """Each row's whole logarithm."""
         if not self.powers.nnz:
-            return self.own
-        own, shared, squares = self.own, self.shared, self.powers.power(2)
+            return self.individual
+        individual, shared, squares = self.individual, self.shared, self.powers.power(2)
         reaches = abs(self.powers).multiply(shared.reach).tocsr()
-        reach = np.maximum(own.reach, reaches.max(axis=1).toarray().ravel())
+        reach = np.maximum(individual.reach, reaches.max(axis=1).toarray().ravel())
         return Logs(
-            own.value + self.powers @ shared.value,
-            own.variance + squares @ shared.variance,
+            individual.value + self.powers @ shared.value,
+            individual.variance + squares @ shared.variance,
             reach,
-            own.unit_variance + squares @ shared.unit_variance,
+            individual.unit_variance + squares @ shared.unit_variance,
         )
 
     @cached_property
     def range(self) -> Floats:
         """[below or above, row]: how far each logarithm may lie off for any number of shots."""
-        return np.clip(_gauged(self.powers, self.gauge) + self._own_range, 0, _WIDEST_RANGE)
+        total = _summed_ranges(self.powers, self.gauge) + self._individual_range
+        return np.clip(total, 0, _WIDEST_RANGE)
 
     @property
     def causes(self) -> set[str]:
-        ranges = self.ranges | {PREPARATION: _gauged(self.powers, self.gauge)}
-        return {
-            c for c, ends in ranges.items() if ends.sum(axis=0).max(initial=0) > _NEGLIGIBLE_RANGE
-        }
+        ranges = self.ranges | {PREPARATION: _summed_ranges(self.powers, self.gauge)}
+        widths = {cause: ends.sum(axis=0).max(initial=0) for cause, ends in ranges.items()}
+        return {cause for cause, width in widths.items() if width > _NEGLIGIBLE_RANGE}
 
     def at(self, alpha: Number) -> Factor:
         """The factors, with bounds that each fail with probability alpha. Noise never amplifies."""
@@ -138,28 +134,29 @@ class Attenuation:
         """
         # A larger factor means a smaller value.
         moves, widest = -_as_rows(weights), self.range.max(axis=0)
-        shifts = _gauged(moves @ self.powers, self.gauge) + _gauged(moves, self._own_range)
+        shifts = _summed_ranges(moves @ self.powers, self.gauge)
+        shifts += _summed_ranges(moves, self._individual_range)
         return np.asarray(np.maximum(shifts, 0) + abs(moves) @ (np.expm1(widest) - widest))
 
     def variances_of_sums(self, weights: Array | csr_array, unit: bool = False) -> Floats:
         """The variance that the calibration adds to each sum; or its `unit_variance`."""
         rows = _as_rows(weights)
-        own, shared = (
+        individual, shared = (
             logs.unit_variance if unit else logs.variance + logs.reach**2 / 4
-            for logs in (self.own, self.shared)
+            for logs in (self.individual, self.shared)
         )
-        # The rows' own terms come from the same shots, and may all err the same way.
-        linear = abs(rows) @ np.sqrt(own)
+        # The individual terms come from the same shots, and may all err the same way.
+        linear = abs(rows) @ np.sqrt(individual)
         return np.asarray((rows @ self.powers).power(2) @ shared + linear**2)
 
     @cached_property
-    def _own_range(self) -> Floats:
-        return np.asarray(sum(self.ranges.values(), np.zeros((2, len(self.own.value)))))
+    def _individual_range(self) -> Floats:
+        return np.asarray(sum(self.ranges.values(), np.zeros((2, self.powers.shape[0]))))
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """An estimate and its statistical bounds. A lower one of 0 means: perhaps no signal."""
+    """Attenuation factors with statistical bounds. A lower one of 0 means: perhaps no signal."""
 
     value: Floats
     low: Floats
@@ -170,9 +167,8 @@ class Factor:
 
     @classmethod
     def exact(cls, size: int) -> Factor:
-        return cls(
-            np.ones(size), np.ones(size), np.ones(size), np.zeros(size), Attenuation.none(size)
-        )
+        value, low, high = np.ones((3, size))
+        return cls(value, low, high, np.zeros(size), Attenuation.none(size))
 
     @property
     def spread(self) -> Floats:
@@ -192,7 +188,7 @@ class Factor:
 
     @cached_property
     def stretch(self) -> tuple[Floats, Floats]:
-        """The least and the most that the ranges can multiply a corrected value by."""
+        """The least and the most that the systematic ranges can multiply a corrected value by."""
         below, above = self.attenuation.range
         known = self.low > 0
         return np.where(known, np.maximum(np.exp(-above), self.value), 1), np.exp(below * known)
@@ -201,7 +197,7 @@ class Factor:
         """The statistical error that these factors put on a sum of terms with these values."""
         attenuation, sizes = self.attenuation, np.abs(weights)
         reaches = np.abs(weights @ attenuation.powers) * attenuation.shared.reach
-        reach = float(reaches.max(initial=sizes @ attenuation.own.reach))
+        reach = float(reaches.max(initial=sizes @ attenuation.individual.reach))
         deviation = float(np.sqrt(attenuation.variances_of_sums(weights)[0]))
         remainder = _SECOND_ORDER * float(sizes @ attenuation.logs.variance)
         return Uncertainty(float(sizes @ self.relative_error), deviation, reach, remainder)
@@ -211,10 +207,10 @@ def _as_rows(weights: Array | csr_array) -> csr_array:
     return csr_array(weights.reshape(1, -1) if weights.ndim == 1 else weights)
 
 
-def _gauged(powers: csr_array, ends: Floats) -> Floats:
-    """[below or above, row] of the sums of terms that each have these `ends`."""
+def _summed_ranges(powers: csr_array, ends: Floats) -> Floats:
+    """[below or above, row]: the range of `powers @ terms`, if the terms' ranges are `ends`."""
     if not powers.nnz:
         return np.zeros((2, powers.shape[0]))
     sizes = abs(powers)
-    width, lean = sizes @ ends.sum(axis=0), powers @ (ends[1] - ends[0])
-    return np.asarray(np.array([width - lean, width + lean]) / 2)
+    width, asymmetry = sizes @ ends.sum(axis=0), powers @ (ends[1] - ends[0])
+    return np.asarray(np.array([width - asymmetry, width + asymmetry]) / 2)

@@ -13,16 +13,18 @@ from bellscope.kernels.parity import Parities
 from bellscope.stats.binomial import sigmas_for
 
 READOUT_WEIGHT = 2
-"""The shots of the readout's calibration, for each shot of another setting. It is used twice."""
+"""Shots of the readout's calibration, per shot of another setting. By hand: it is used twice."""
 WAIT_WEIGHT = 0.5
-"""The same for a wait, whose shots cost queries."""
+"""The same for a wait. By hand: fewer, because its shots cost queries."""
 
 _NO_SIGNAL = 1e-12
+"""A floor that keeps logarithms finite."""
 _THREE_SIGMA = 0.003
+"""The chance that a normal variable is three standard deviations off."""
 
 
 class Logs(NamedTuple):
-    """The logarithms of some factors, with what their errors need."""
+    """The logarithms of some attenuation factors, with their statistical errors."""
 
     value: Floats
     variance: Floats
@@ -37,7 +39,10 @@ class Logs(NamedTuple):
 
     @classmethod
     def of_counts(cls, odd: Array, shots: Array | int, weight: Array | float) -> Logs:
-        """From means of ±1, each with `weight` times a setting's usual shots."""
+        """log(m) with the variance (1/m² - 1)/shots, for means m of outcomes ±1.
+
+        Each was given `weight` times a calibration setting's usual shots.
+        """
         taken = np.maximum(shots, 1)
         mean = np.maximum((shots - 2.0 * odd) / taken, _NO_SIGNAL)
         # A plan that has seen no error yet still expects some.
@@ -63,17 +68,18 @@ class Flips:
 
     @cached_property
     def logs(self) -> Logs:
-        """Each site's own factor. Sites that err together make a sum over them vary more."""
+        """Each site's factor. Variances are inflated by the sites' correlations, so that they
+        add."""
         logs, deviations = self._plain, np.sqrt(self.counts + 1.0) / max(self.shots, 1)
         shares = significant(*self.correlations) / np.outer(deviations, deviations)
         inflation = 1 + np.minimum(shares / max(self.shots, 1), 1).sum(axis=1)
-        return logs._replace(
-            variance=logs.variance * inflation, unit_variance=logs.unit_variance * inflation
-        )
+        variance, unit = logs.variance * inflation, logs.unit_variance * inflation
+        return logs._replace(variance=variance, unit_variance=unit)
 
     @cached_property
     def correlations(self) -> tuple[Floats, Floats]:
-        """For any two sites, the rate of errors that flip both, and that rate's variance."""
+        """For any two sites, the rate log(f₁₂/(f₁·f₂))/4 of errors that flip both; and its
+        variance."""
         both = np.zeros((len(self.planes),) * 2)
         for site in np.flatnonzero(self.counts):
             both[site, :site] = _count(self.planes[:site] & self.planes[site])
@@ -93,14 +99,9 @@ class Flips:
     def beyond_sites(self, bits: Array) -> Logs:
         """What correlated errors add to the sum of the sites' own logarithms."""
         whole, sites, joint = self.parities(bits), self._plain, bits.sum(axis=1) > 1
-        value, variance, unit = (
-            own - summed(bits, each)
-            for own, each in (
-                (whole.value, sites.value),
-                (whole.variance, sites.variance),
-                (whole.unit_variance, sites.unit_variance),
-            )
-        )
+        value = whole.value - summed(bits, sites.value)
+        variance = whole.variance - summed(bits, sites.variance)
+        unit = whole.unit_variance - summed(bits, sites.unit_variance)
         # Each correlated error moves the value by 4 / shots.
         gain = 4 * np.maximum(value, 0)
         variance = np.maximum(variance, 0) + gain / max(self.shots, 1)

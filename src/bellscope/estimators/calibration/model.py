@@ -1,7 +1,5 @@
 """Which calibrations make up the factor on a Pauli, for each way of measuring it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -33,10 +31,11 @@ class Calibration:
         self._width = record.setup.width
 
     def covers(self, copies: int) -> bool:
+        """Whether the round calibrates its measurement of so many copies."""
         register = self.register(copies)
         if copies == 1 and self._round.calibrates_itself:
             return register.block("identity") is not None
-        return any(register.block("product", own) is not None for own in (1, copies))
+        return any(register.block("product", number) is not None for number in (1, copies))
 
     @property
     def depends_on_letters(self) -> bool:
@@ -93,14 +92,15 @@ class Calibration:
             started -= doubled != 0
             factor = self._through_memory(factor, codes, time)
         if register.readout is not None:
-            factor = factor.times_own(register.readout.beyond_sites(read))
+            factor = factor.times_individual(register.readout.beyond_sites(read))
         factor = factor.times(-np.tile(started, 2), *register.preparation)
         # Each copy's reference waits for its own subject, and the stored copy for the other's.
         waiting = np.hstack([self._references(codes), codes * self._memory])
         return _waited(factor, register, waiting, time, np.repeat([2, 1], self._width))
 
     def mismatch(self, alpha: float) -> float:
-        """A bound q such that two copies of a state have values within q·(1 + |value|)."""
+        """A bound q such that any Pauli's values in the two copies differ by at most q·(1 +
+        |value|)."""
         if self._record.setup.choi or not self._memory:
             return 0.0
         return self._mismatch(None).total(alpha)
@@ -133,7 +133,7 @@ class Calibration:
             whole = register.flips("identity")
             assert whole is not None
             # Only diagonal entries reach this circuit, and each is read as a product of its bits.
-            return factor.times_own(whole.parities(np.hstack([inputs.x, inputs.z])))
+            return factor.times_individual(whole.parities(np.hstack([inputs.x, inputs.z])))
         readout = register.block("product")
         assert readout is not None and register.readout is not None
         # Reading |0> also shows its preparation, which the data's readout does not have.
@@ -143,7 +143,7 @@ class Calibration:
             logs, deep = mirrors
             beyond = register.readout.beyond_sites(read).value * deep
             gap = deep * (summed(powers, register.readout_logs.value) + beyond - logs.value)
-            factor = factor.times_own(logs._replace(value=(logs.value - beyond) / 2))
+            factor = factor.times_individual(logs._replace(value=(logs.value - beyond) / 2))
             factor = factor.unsettled(MIRROR, *[np.maximum(gap, 0) / 2] * 2)
             powers[deep] /= 2
         doubled = _input_twice(paulis.codes) != 0
@@ -154,6 +154,7 @@ class Calibration:
         return _read_out(factor, register, read, powers, started)
 
     def _mirror(self, block: Block, view: View) -> Logs:
+        """What the circuit of a block's gates and their inverse makes of each string."""
         if not block.gates:
             return Logs.exact(np.zeros(len(view.rows)))
         number = self._mirrors[block.gates]
@@ -162,9 +163,8 @@ class Calibration:
             codes = (codes != 0) * np.uint8(Z)
         plain = View.plain(PauliList(codes))
         tally = tally_one_copy(plain, self._record.pieces(self._index, number))
-        logs = Logs.of_counts(
-            tally.odd, tally.shots, np.maximum(tally.shots, 1) / mirror.shots.sum()
-        )
+        weight = np.maximum(tally.shots, 1) / mirror.shots.sum()
+        logs = Logs.of_counts(tally.odd, tally.shots, weight)
         return Logs(*(column * codes.any(axis=1) for column in logs))
 
     @cached_property
@@ -190,8 +190,8 @@ class Calibration:
         inputs = PauliList(codes[:, : self._width // 2])
         factor = factor.times(np.hstack([inputs.x, inputs.z]), self.register(2).heating(time))
         # The identity's Choi state has such errors together with the stored input's letter only.
-        uncertainty = 2 * summed(codes != _input_twice(codes), self._mismatch(time).chances).clip(0)
-        return factor.unsettled(COPIES, uncertainty, uncertainty)
+        bound = 2 * summed(codes != _input_twice(codes), self._mismatch(time).chances).clip(0)
+        return factor.unsettled(COPIES, bound, bound)
 
     def _references(self, codes: Bytes) -> Bytes:
         """The letters on the reference qubits of a Choi state, and none elsewhere."""
@@ -202,11 +202,14 @@ class Calibration:
 def _read_out(
     factor: Attenuation, register: Register, read: Bools, powers: Array, started: Array
 ) -> Attenuation:
-    """Multiply by the readout of the bits that are `read`, and by each wire's preparation."""
+    """Multiply by the readout factors to `powers`, and the preparation factors to `started`.
+
+    Correlated errors among the bits that are `read` are included.
+    """
     block, readout = register.block("product"), register.readout
     assert block is not None and readout is not None
-    factor = factor.times(powers, register.readout_logs).times_own(readout.beyond_sites(read))
-    factor = factor.times(started, *register.preparation)
+    factor = factor.times(powers, register.readout_logs).times(started, *register.preparation)
+    factor = factor.times_individual(readout.beyond_sites(read))
     if not block.bias:
         return factor
     return replace(factor, offset_variance=summed(read, _bias_variances(block, readout.logs)))

@@ -17,7 +17,7 @@ from bellscope.estimators.calibration.flips import Logs
 from bellscope.stats.binomial import count_radius
 
 _CLEAR = 3.0
-"""The standard errors by which one bound must beat another to replace it."""
+"""The standard errors by which one bound must beat another to replace it. Chosen by hand."""
 
 
 class Transfer(NamedTuple):
@@ -34,7 +34,7 @@ class Preparation(NamedTuple):
 
     logs: Logs
     gauge: Floats
-    """[below or above, wire]"""
+    """[below or above, wire]: the range that no circuit can narrow."""
 
     @classmethod
     def stated(cls, chance: float, wires: int) -> Preparation:
@@ -50,10 +50,10 @@ class Preparation(NamedTuple):
             _, variance, reach, unit = np.maximum(twice, plain)
             variance, unit = variance + once.variance, unit + once.unit_variance
             least, most = once.value - plain.value, once.value - twice.value
-            margin, own_floor = _CLEAR * np.sqrt(variance + reach**2), floor[controls]
+            margin, lowest = _CLEAR * np.sqrt(variance + reach**2), floor[controls]
             # Noise must not pick among bounds, or its luck would add up over the wires.
             low[controls], middle, high[controls] = (
-                np.where(end > margin, 0, np.where(end < own_floor - margin, own_floor, end))
+                np.where(end > margin, 0, np.where(end < lowest - margin, lowest, end))
                 for end in (least, (least + most) / 2, most)
             )
             columns[:, controls] = middle, variance, np.maximum(reach, once.reach), unit
@@ -91,6 +91,6 @@ class Mismatch(NamedTuple):
         return cls(chances, variances, float(np.max([moved.reach, heating.reach])) / 2)
 
     def total(self, alpha: float) -> float:
-        """A bound q such that the copies' values of any Pauli differ by at most q·(1 + |value|)."""
+        """The bound q of `Calibration.mismatch`, which fails with probability alpha."""
         radius = count_radius(self.variances.sum(), self.reach, min(2 * alpha, 1))
         return float(np.expm1(np.clip(self.chances.sum() + radius, 0, 1)))

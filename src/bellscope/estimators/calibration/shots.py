@@ -1,7 +1,5 @@
 """A round's calibration shots, as the errors of each circuit."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +44,10 @@ class Register:
 
     @cached_property
     def readout_logs(self) -> Logs:
-        """Transfers use the same shots, so the variance is doubled in place of the covariance."""
+        """Each wire's factor in reading |0>.
+
+        Transfers use the same shots, so the variance is doubled to bound their covariance.
+        """
         if self.readout is None:
             # No wire's |0> can be worse than the Bell measurement of its pair.
             best = np.max([flips.logs.value for flips in self.bell.letters], axis=0)
@@ -105,7 +106,7 @@ class Register:
             return None
         if number not in self._waits:
             shots = self._by_letter(number)
-            letters = [Flips(to_planes(own, self._bits), len(own), WAIT_WEIGHT) for own in shots]
+            letters = [Flips(to_planes(p, self._bits), len(p), WAIT_WEIGHT) for p in shots]
             self._waits[number] = Stage(letters, [self.rest] * 3)
         return self._waits[number]
 
@@ -115,8 +116,8 @@ class Register:
         if number is None:
             return Logs.exact(np.zeros(half))
         waited, rested = (
-            self._unflipped(own, weight).take(half + np.arange(half))
-            for own, weight in ((number, WAIT_WEIGHT), (self.numbers("rest")[0], 1.0))
+            self._unflipped(block, weight).take(half + np.arange(half))
+            for block, weight in ((number, WAIT_WEIGHT), (self.numbers("rest")[0], 1.0))
         )
         total = Logs(*map(np.add, waited, rested))
         return total._replace(value=waited.value - rested.value, reach=waited.reach)
@@ -128,17 +129,16 @@ class Register:
         found = []
         for once, twice in zip(self.numbers("transfer"), self.numbers("echo"), strict=True):
             controls, targets = np.array([gate.qubits for gate in self._blocks[once].gates]).T
-            found.append(
-                Transfer(controls, targets, self._zeros(once).logs, self._zeros(twice).logs)
-            )
+            passes = self._zeros(once).logs, self._zeros(twice).logs
+            found.append(Transfer(controls, targets, *passes))
         return found
 
     def _stage(self, letters: list[Flips], bits: list[Ints]) -> Stage:
         if self.readout is None:
             return Stage(letters, None)
-        controls, wires = [self.readout.joined(own) for own in bits], self.readout.logs.value
-        pairs = zip(controls, bits, strict=True)
-        return Stage(letters, controls, [c.logs.value - wires[own].sum(axis=1) for c, own in pairs])
+        controls, wires = [self.readout.joined(read) for read in bits], self.readout.logs.value
+        inner = [c.logs.value - wires[b].sum(axis=1) for c, b in zip(controls, bits, strict=True)]
+        return Stage(letters, controls, inner)
 
     def _wait_number(self, time: float | None) -> int | None:
         return next((n for n in self.numbers("wait") if self._blocks[n].time == time), None)

@@ -1,7 +1,5 @@
 """A part of the measurement that is calibrated on X, Y and Z eigenstates, site by site."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,14 +38,14 @@ class Stage:
                 powers -= undone == letter
             factor = factor.times(powers, flips.logs)
             if self.inner_readout is not None:
-                factor = factor.times_own(Logs.exact(-summed(powers, self.inner_readout[place])))
+                readout = summed(powers, self.inner_readout[place])
+                factor = factor.times_individual(Logs.exact(-readout))
         if undone is None:
             most = np.max(repeats) * self.excess(codes)
             return factor.unsettled(CROSSTALK, np.zeros(len(codes)), most)
         differ = (codes != undone).any(axis=1)
-        return factor.unsettled(
-            CROSSTALK, differ * self.excess(undone), differ * self.excess(codes)
-        )
+        below, above = differ * self.excess(undone), differ * self.excess(codes)
+        return factor.unsettled(CROSSTALK, below, above)
 
     def excess(self, codes: Bytes) -> Floats:
         """The most by which errors that strike two sites raise each string's logarithm.
