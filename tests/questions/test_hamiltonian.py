@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bellscope.protocols.sign_circuits import interfering
+from bellscope.methods.fitted.sign_circuits import interfering
 from qiskit import QuantumCircuit, qasm2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, SuperOp
 from qiskit_aer import AerSimulator

@@ -236,7 +236,8 @@ def _least_squares(
 
 
 def _standard_errors(data: Sequence[Measured]) -> Floats:
-    return np.sqrt(np.concatenate([part.variances for part in data]))
+    variances: Floats = np.concatenate([part.variances for part in data])
+    return np.sqrt(variances)
 
 
 def _jacobian(model: Model, data: Sequence[Measured], pruning: float) -> Floats:

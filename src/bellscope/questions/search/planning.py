@@ -44,8 +44,8 @@ def next_round(state: RunState[Setup], method: PauliMethod, above: float) -> Rou
     stored, planned = stored_findings(record), None
     searched, found = stored or (len(record.rounds), _search(state, above))
     if len(found.paulis):
-        changed = {"method": AUTO, "delta": task.delta * (1 - BOUND_SHARE)}
-        known = Knowledge(Rows(**task.shared() | changed, listed=found.paulis), record, searched)
+        rest = replace(task, method=AUTO, delta=task.delta * (1 - BOUND_SHARE))
+        known = Knowledge(Rows(**rest.shared(), listed=found.paulis), record, searched)
         draft = next_draft(known, method, ranked=False)
         planned = finish(draft, method, known) if draft else None
     if stored:
