@@ -110,14 +110,15 @@ def _block_of(circuit: stim.Circuit, depth: int) -> _Block:
 def _built(program: _Block, qubits: int) -> Circuit:
     builder = Builder()
     chain: list[stim.CircuitInstruction] = []
-    for (place, instruction), (_, after) in itertools.pairwise([*program.steps, ("", None)]):
+    names = [instruction.name for _, instruction in program.steps]
+    for (place, instruction), after in itertools.zip_longest(program.steps, names[1:]):
         with located(place):
             if instruction.name != "E" and not chain:
                 _add(builder, instruction)
                 continue
             # A CORRELATED_ERROR and the ELSE_CORRELATED_ERRORs after it make one gate.
             chain.append(instruction)
-            if after is None or after.name != "ELSE_CORRELATED_ERROR":
+            if after != "ELSE_CORRELATED_ERROR":
                 builder.extend(_correlated_errors(chain))
                 chain.clear()
     return builder.circuit(qubits)
