@@ -58,7 +58,7 @@ def test_the_interval_stays_useful_and_says_how_to_narrow_it():
     assert_near(result[0], true, 0.02)
     assert result[0].high - result[0].low <= 0.14
     assert result[0].systematic > 0.02 and "preparation" in codes(result)
-    assert "--preparation-error" in result.table() and "systematic" in result.table()
+    assert "`preparation_error`" in result.table() and "systematic" in result.table()
     stated = bs.learn_state(ghz(8, 0.003), ["X" * 8], preparation_error=0.01, **question)
     assert_near(stated[0], true, 0.02)
     assert (stated[0].systematic, codes(stated)) == (0, [])

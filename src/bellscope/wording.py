@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _FLAG = re.compile(
-    r"(?<![^\s(])--(?:(method|format|language|mapping|kind) (?!(?:is|of)\b))?([a-z][a-z0-9-]*)"
+    r"(?<![^\s(])--(?:(method|format|language|mapping|kind) (?!(?:is|of|as)\b))?([a-z][a-z0-9-]*)"
 )
-_COMMAND = re.compile(r"`bellscope ([a-z]+)`")
+_REGISTERS = re.compile(r"--registers (\w+(?:,\w+)+)")
+_COMMAND = re.compile(r"`bellscope ([a-z ]+)`")
 _IRREGULAR = {
     "all": 'paulis="all"',
     "diagonal": 'paulis="diagonal"',
@@ -20,6 +21,7 @@ _IRREGULAR = {
     "output": "path",
     "run": "Run.execute",
     "import": "Run.from_records",
+    "import bell": "Run.from_bell_shots",
     "learn": "bellscope.learn",
     "budget": "bellscope.budget",
 }
@@ -44,6 +46,7 @@ def for_reader(message: str) -> str:
 
 def in_python(message: str) -> str:
     message = _COMMAND.sub(lambda m: f"`{_IRREGULAR.get(m[1], f'Run.{m[1]}')}`", message)
+    message = _REGISTERS.sub(lambda m: f"`registers={m[1].split(',')}`", message)
     return _FLAG.sub(lambda m: f"`{_keyword(*m.groups())}`", message)
 
 

@@ -171,12 +171,12 @@ def test_budget_shows_it_and_auto_never_picks_it():
 @pytest.mark.parametrize(
     ("qubits", "question", "cure"),
     [
-        (12, {"intended": chain(12), "calibrate": True}, "--no-calibration"),
+        (12, {"intended": chain(12), "calibrate": True}, "`calibrate=False`"),
         (12, {"intended": chain(12), "paulis": ["X0"]}, "a run of its own"),
-        (12, {"intended": chain(12), "epsilon": 0.001}, "Raise --epsilon"),
+        (12, {"intended": chain(12), "epsilon": 0.001}, "Raise `epsilon`"),
         (12, {"intended": chain(5)}, "the state has 12"),
         (3, {"intended": tilted()}, "Give a stabilizer state"),
-        (30, {"paulis": ["X0"]}, "--method auto"),
+        (30, {"paulis": ["X0"]}, '`method="auto"`'),
     ],
 )
 def test_refusals_name_the_way_out(qubits, question, cure):

@@ -279,7 +279,7 @@ def learn(**options):
         (lambda: learn(entries="X -> Y"), "digits"),
         (lambda: learn(entries=[]), "INPUT -> OUTPUT"),
         (lambda: learn(epsilon=-1), "epsilon"),
-        (lambda: learn(epsilon=None), "--queries"),
+        (lambda: learn(epsilon=None), "`queries`"),
         (lambda: learn(copies=0), "whole number"),
         (lambda: learn(route="other"), "no route"),
         (lambda: learn(route="rotated-pauli"), "no rotated"),

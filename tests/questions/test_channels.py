@@ -153,7 +153,7 @@ def test_the_pauli_method_needs_the_diagonal_or_a_promise():
     assert "pauli" not in [
         forecast.method for forecast in bs.budget("channel", 2, "all", epsilon=0.1)
     ]
-    with pytest.raises(bs.InputError, match="--pauli-channel"):
+    with pytest.raises(bs.InputError, match="`pauli_channel=True`"):
         bs.learn_channel(PAULI_CHANNEL, "all", epsilon=0.1, method="pauli")
     result = bs.learn_channel(PAULI_CHANNEL, "all", epsilon=0.1, pauli_channel=True, **SURE)
     assert result.method == "pauli"

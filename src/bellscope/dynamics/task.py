@@ -14,8 +14,6 @@ class HamiltonianTask(Setup):
     """The terms, where the user knows them."""
     degree: int | None = None
     """The number of Chebyshev times."""
-    decay: bool = False
-    """Whether one-qubit decay is learned too."""
 
     @property
     def scale(self) -> float:

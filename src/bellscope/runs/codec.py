@@ -18,7 +18,7 @@ from bellscope.runs.setup import Setup
 from bellscope.runs.store import Store
 
 SETUP_KEYS = (
-    "kind", "qubits", "intended", "epsilon", "queries", "delta", "method", "entangling",
+    "kind", "qubits", "intended", "epsilon", "queries", "delta", "method", "entangling", "decay",
     "pauli_channel", "calibrate", "preparation_error", "equal_copies", "max_queries", "seed",
 )  # fmt: skip
 ROUND_KEYS = ("method", "purpose", "share", "stake", "note", "chosen", "facts", "random_bases")

@@ -82,6 +82,7 @@ class Setup:
     method: str = AUTO
     entangling: bool = False
     pauli_channel: bool = False
+    decay: bool = False
     calibrate: bool = False
     preparation_error: float | None = None
     equal_copies: bool = False

@@ -101,8 +101,8 @@ def test_each_row_gives_the_outcomes_of_the_plans_circuit(case, layout):
     placement = place(target, data[0], subject, layout)
     compiler, rng = Compiler(target, placement, subject), np.random.default_rng(0)
     read = set()
-    question = Setup(kind, subject.qubits, equal_copies=not data[0].memory)
-    extra = calibrations(data, question, "direct", 32) + waits(data, {None: 32}, 32)
+    question = Setup(kind=kind, qubits=subject.qubits, equal_copies=not data[0].memory)
+    extra = calibrations(data, question, 32) + waits(data[0], {None: 32}, 32)
     for block in [*data, *twirled([*data, *extra], rng)]:
         template = compiler.compile(block)
         read.add(tuple(readout(template.circuit)))
@@ -119,7 +119,7 @@ def test_each_row_gives_the_outcomes_of_the_plans_circuit(case, layout):
 def test_calibration_repeats_the_routed_measurement_in_a_fresh_compiler():
     subject, target = read_subject(tangled(), "state"), chip(CouplingMap.from_line(9))
     data = [shape(3, 2), shape(3, gates=CLIFFORD)]
-    extra = calibrations(data, Setup("state", 3, equal_copies=True), "direct", 32)
+    extra = calibrations(data, Setup(kind="state", qubits=3, equal_copies=True), 32)
     blocks = twirled([*data, extra[0], extra[-1]], np.random.default_rng(0))
     placement = place(target, data[0], subject, [7, 0, 3, 5, 1, 8])
     two, deep, product, mirror = (

@@ -64,7 +64,7 @@ def by_id(source):
 )
 def test_qubits_measured_out_of_order_must_be_named(task):
     for result in forms(task):
-        with pytest.raises(InputError, match="--registers 1,0 or --registers 0,1"):
+        with pytest.raises(InputError, match=r"`registers=\['1', '0'\]` or `registers=\['0', '1'"):
             rows(result)
         assert rows(result, registers=["0", "1"]) == [[1, 0]] * 2
         assert rows(result, registers=["1", "0"]) == [[0, 1]] * 2
@@ -78,7 +78,7 @@ def test_qubits_measured_out_of_order_must_be_named(task):
 def test_sorted_columns_do_not_hide_the_order_of_the_program(source):
     result = {"measurements": [[1, 0]], "measuredQubits": [0, 1]}
     assert rows(result) == [[1, 0]]
-    with pytest.raises(InputError, match="--registers 1,0"):
+    with pytest.raises(InputError, match=r"`registers=\['1', '0'\]` or `registers=\['0', '1'"):
         rows(result | {"additionalMetadata": {"action": {"source": source}}})
 
 

@@ -228,14 +228,14 @@ def test_the_gate_and_couplers_are_those_that_the_device_has_calibrated(tmp_path
 @pytest.mark.parametrize(
     ("device", "layout", "cause"),
     [
-        (capabilities("garnet"), None, "Give --layout"),
+        (capabilities("garnet"), None, "Give `layout`"),
         (capabilities("garnet"), [0, 1], "no qubit 0"),
         (capabilities("garnet"), [1, 3], "no couplers within the layout"),
         (capabilities("forte"), [1], "takes 2 qubits"),
         (capabilities("forte"), [1, 1], "different physical qubit"),
         (capabilities("forte"), "12", "different physical qubit"),
-        (None, [1, 2], "Give --device"),
-        (LocalSimulator(), None, "leave out --device"),
+        (None, [1, 2], "Give `device`"),
+        (LocalSimulator(), None, "leave out `device`"),
         ({"paradigm": {"nativeGateSet": ["ecr", "v", "rz"]}}, None, "ecr, rz, v"),
         ({"paradigm": {"nativeGateSet": ["cz", "prx"]}}, None, "damaged"),
         ("garnet", None, "no such file"),
@@ -252,7 +252,7 @@ def test_what_a_device_cannot_play_is_refused(tmp_path):
     circuit = pending(subject=waits, method="direct")[0]
     with pytest.raises(InputError, match="cannot play the subject's"):
         circuit.to_qasm3(capabilities("forte"))
-    with pytest.raises(InputError, match="--language qasm3"):
+    with pytest.raises(InputError, match='`language="qasm3"`'):
         circuit.write(tmp_path, device=capabilities("forte"))
 
 

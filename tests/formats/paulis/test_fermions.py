@@ -62,8 +62,8 @@ def test_a_mapping_leaves_paulis_alone():
 @pytest.mark.parametrize(
     ("source", "mapping", "cause"),
     [
-        (OPERATOR, None, "--mapping as one of jordan-wigner, bravyi-kitaev"),
-        (str(OPERATOR), None, "--mapping"),
+        (OPERATOR, None, "`mapping` as one of jordan-wigner, bravyi-kitaev"),
+        (str(OPERATOR), None, "`mapping`"),
         (OPERATOR, "parity", "no mapping 'parity'.*jordan-wigner"),
         (Fermion("0^ 1"), "jordan-wigner", "Hermitian"),
         (Fermion("3^ 3"), "bravyi-kitaev", "4 modes"),

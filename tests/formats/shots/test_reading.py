@@ -57,7 +57,7 @@ def test_each_tool_has_its_own_bit_order(format, data):
 
 @pytest.mark.parametrize("data", [{"001": 9}, ["001"], np.zeros((2, 3), int), "counts.json"])
 def test_data_of_unstated_origin_is_refused(data):
-    with pytest.raises(InputError, match="Give --format"):
+    with pytest.raises(InputError, match="Give `format`"):
         read_shots(data)
 
 
@@ -74,7 +74,7 @@ def test_the_order_of_the_keys_does_not_change_the_shots():
         ("cirq", {"1": 5, "10": 5, "11": 5}, 4, "decimal numbers"),
         ("qiskit", {"10": 5, "11": 5}, 4, "2 bits, but 4"),
         ("qiskit", {"012": 5}, 4, "not a string of 0 and 1"),
-        ("qiskit", {"0x3": 5}, None, "Give --qubits"),
+        ("qiskit", {"0x3": 5}, None, "Give `qubits`"),
         ("qiskit", {"0x10": 5}, 4, "fits in 4 bits"),
         ("qiskit", {-1: 5}, 4, "fits in 4 bits"),
         ("qiskit", {"01 0": 60, "01 1": 40}, 2, "other registers"),
@@ -94,7 +94,7 @@ def test_the_order_of_the_keys_does_not_change_the_shots():
         ("bits", {(0, 1): 1, ("0", "1"): 2}, 2, "keys of one kind"),
         ("bits", [[1, 0], [1]], 2, "one length"),
         ("bits", [0, 1, 1], 3, "one row of bits per shot"),
-        ("bits", {"results": []}, 2, "--format qiskit"),
+        ("bits", {"results": []}, 2, '`format="qiskit"`'),
         ("bits", {"01": 1}, 0, "from 1 to"),
         ("pennylane", np.array([[1, 1], [1, -1]]), 2, r"shot 2, bit 1 .* \(1 - e\) / 2"),
     ],
@@ -147,13 +147,13 @@ def test_a_long_file_is_read_and_checked_to_its_end(read):
         ("bits", '{"01": 1, "01": 2}', None, "appears twice"),
         ("bits", '{"01": 1,\n"10', None, "line 2.*truncated"),
         pytest.param("bits", "[" * 100_000, None, "nested", id="nested"),
-        ("qiskit", "1,1,0\n", 3, "--format bits"),
+        ("qiskit", "1,1,0\n", 3, '`format="bits"`'),
         ("stim-b8", b"\x0d\x0a\x1a", 10, "truncated"),
         ("stim-b8", b"\x01\x1a", 4, "shot 2.*padding"),
-        ("stim-b8", b"\x01", None, "--qubits"),
+        ("stim-b8", b"\x01", None, "`qubits`"),
         ("stim-b8", b"", 4, "no shots"),
-        ("stim-b8", "101100\n010100\n", 6, "Check --format"),
-        ("stim-b8", '{"01": 1}', 8, "Check --format"),
+        ("stim-b8", "101100\n010100\n", 6, "Check `format`"),
+        ("stim-b8", '{"01": 1}', 8, "Check `format`"),
         ("stim-hits", "0,1\n4\n", 4, "line 2: 4 is not a bit"),
         ("stim-hits", "0,1\n1", 16, "line 2.*truncated"),
         ("stim-hits", "0,1\n  \n", 4, "line 2.*shot of zeros"),

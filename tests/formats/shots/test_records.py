@@ -155,7 +155,7 @@ RECORD = {"basis": "XYZ", "counts": COUNTS}
         ([{"unitaries": np.eye(4), "counts": {"01": 1}}], "shape"),
         ([{"unitaries": [np.eye(2)], "counts": {"01": 1}}], "2 bits"),
         ([RECORD | {"counts": {"000": 6e7}}] * 2, "limit"),
-        ([experiment({"0": 1}, m_idx=[0])], "--format qiskit"),
+        ([experiment({"0": 1}, m_idx=[0])], '`format="qiskit"`'),
     ],
 )
 def test_bad_records(data, cause):

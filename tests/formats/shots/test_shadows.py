@@ -65,7 +65,7 @@ def test_a_pennylane_shadow_shows_the_eigenstates_that_were_prepared():
 @pytest.mark.parametrize(
     ("data", "format", "cause"),
     [
-        ({"XZ": {"01": 1}}, None, "Give --format"),
+        ({"XZ": {"01": 1}}, None, "Give `format`"),
         ({"XZ": {"01": 1}}, "pyquil", "shadow-text"),
         ({"XI": {"01": 1}}, "bits", "every qubit"),
         ({"XZ": {"011": 1}}, "bits", "basis 'XZ'.*3 bits"),

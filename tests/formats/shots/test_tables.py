@@ -102,8 +102,8 @@ def test_a_long_table_with_its_columns_shuffled(counts):
         ("bits", "bitstring,count\n11,0.5\n01,0.5\n", "line 2.*probabilities"),
         ("bits", "bitstring,count\n11,5\n01,6\n,11\n", "line 4"),
         ("bits", "bitstring,count\n11,4e9\n", "limit"),
-        ("qiskit", "0,1,2\n1,1,0\n", "line 1.*--format bits"),
-        ("qiskit", 'outcome,count\n"(1, 1, 0)",5\n', "line 2.*--format bits"),
+        ("qiskit", "0,1,2\n1,1,0\n", 'line 1.*`format="bits"`'),
+        ("qiskit", 'outcome,count\n"(1, 1, 0)",5\n', 'line 2.*`format="bits"`'),
     ],
 )
 def test_what_could_change_the_shots_is_refused(counts, format, text, cause):

@@ -29,7 +29,7 @@ _IDENTITY = "the identity only adds a phase, which no measurement sees. Leave it
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
-    asks, stored_keys = "hamiltonian", ("listed", "norm_bound", "degree", "decay")
+    asks, stored_keys = "hamiltonian", ("listed", "norm_bound", "degree")
     keywords = ("paulis",)
     family: ClassVar[Sequence[HamiltonianMethod]] = FOR_HAMILTONIANS
     cost_remark = (
@@ -51,11 +51,10 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
                 "The sum of its coefficients' sizes will do"
             )
         return cls(
-            **setup.shared(),
+            **replace(setup, decay=bool(given.get("decay", setup.calibrate))).shared(),
             listed=read_rows(given.get("paulis", "all"), setup),
             norm_bound=norm,
             degree=whole(given.get("degree"), "--degree"),
-            decay=bool(given.get("decay", setup.calibrate)),
         )
 
     def revised(self, given: Keywords) -> Hamiltonian:
