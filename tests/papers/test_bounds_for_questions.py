@@ -5,10 +5,10 @@ from itertools import product
 
 import pytest
 import stim
-from bellscope.api.asking import ask
 
 from bellscope.errors import InputError
 from bellscope.papers import bounds
+from bellscope.questions.registry import ask
 
 QUESTIONS = [
     ("state", 2000, ["Y" * 2000], {}),
@@ -31,7 +31,7 @@ QUESTIONS = [
 @pytest.mark.parametrize(("kind", "qubits", "paulis", "options"), QUESTIONS, ids=range(14))
 def test_every_question_has_finite_bounds(kind, qubits, paulis, options):
     for delta in (1e-12, 1 / 3, 0.9):
-        question = ask(kind, qubits, paulis, queries=1000, delta=delta, **options)
+        question = ask(kind, qubits, paulis, {"queries": 1000, "delta": delta} | options)
         for epsilon in (1e-12, 0.1, 0.3, 1e300):
             found = bounds.for_question(question, epsilon)
             assert found[0].side == "upper"
@@ -44,11 +44,11 @@ def test_every_question_has_finite_bounds(kind, qubits, paulis, options):
 @pytest.mark.parametrize("kind", ["state", "channel"])
 def test_no_lower_bound_contradicts_the_upper_one(kind):
     for qubits, epsilon in product((1, 2, 5), (0.01, 0.25)):
-        upper, *rest = bounds.for_question(ask(kind, qubits, "all", epsilon=epsilon))
+        upper, *rest = bounds.for_question(ask(kind, qubits, "all", {"epsilon": epsilon}))
         (general,) = [b for b in rest if "any learner" in b.what]
         assert general.queries < upper.queries
 
 
 def test_a_budget_needs_an_epsilon():
     with pytest.raises(InputError, match="epsilon"):
-        bounds.for_question(ask("state", 1, "all", queries=10))
+        bounds.for_question(ask("state", 1, "all", {"queries": 10}))
