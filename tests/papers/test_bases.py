@@ -1,5 +1,6 @@
 """Other operator bases, against tr(Q_i·N(Q_j)) on dense matrices."""
 
+import json
 from functools import reduce
 from itertools import product
 
@@ -136,6 +137,23 @@ def test_conversion_carries_the_error_into_a_global_basis():
     state, observable = random_density_matrix(4, seed=1).data, random_hermitian(4, seed=2).data
     learned = result.pauli.predict(observable, state).value
     assert result.predict(observable, state).value == pytest.approx(learned)
+
+
+@pytest.mark.parametrize("route", ["converted", "shadow-tomography"])
+def test_an_answer_in_a_basis_is_a_result_that_never_passes_for_paulis(route, tmp_path):
+    basis = OperatorBasis.matrix_units(1)
+    result = bases.learn_transfer_matrix(np.eye(2), basis, epsilon=0.9, route=route, **SURE)
+    answer = json.loads(json.dumps(result.to_dict()))
+    assert isinstance(result, bs.Result) and answer["route"] == route
+    assert answer["estimates"][7].items() >= {"input": "1", "output": "3"}.items()
+    assert result[7].value == result["1 -> 3"].value
+    result.to_csv(tmp_path / "rows.csv")
+    assert (tmp_path / "rows.csv").read_text().splitlines()[8].startswith("1,3,")
+    assert "1 → 3" in [tick.get_text() for tick in result.plot().axes[0].get_yticklabels()]
+    exports = result.to_ptm, result.to_choi, result.to_tableau
+    for call in (*exports, lambda: bases.convert(result, basis)):
+        with pytest.raises(InputError, match="in Paulis"):
+            call()
 
 
 def test_listed_entries_of_a_wide_local_basis():

@@ -104,8 +104,7 @@ class Result:
 
     def __getitem__(self, key: object) -> Estimate:
         if not isinstance(key, int | np.integer):
-            read = read_entries if self.kind == "channel" else read_paulis
-            label = read([key], self.qubits).labels()[0]
+            label = self._read_key(key).labels()[0]
             if label not in self._rows:
                 raise KeyError(f"{key} is not among the rows of this answer")
             key = self._rows[label]
@@ -113,6 +112,9 @@ class Result:
 
     def __repr__(self) -> str:
         return self.table(_NOTEBOOK_ROWS)
+
+    def _read_key(self, key: object) -> PauliList:
+        return (read_entries if self.kind == "channel" else read_paulis)([key], self.qubits)
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -13,6 +13,7 @@ from bellscope.circuits.gates import Circuit
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError, OutOfReachError
+from bellscope.estimators.caveats import Caveat
 from bellscope.papers.bases import shadows
 from bellscope.papers.bases.coefficients import needed_entries, observable_terms, state_terms
 from bellscope.papers.bases.operators import OperatorBasis, Wanted
@@ -76,8 +77,7 @@ def learn_transfer_matrix(
     paulis, growth = conversion_needs(basis, wanted)
     finer = None if epsilon is None else epsilon / growth
     result = learn_channel(circuit, paulis, backend=backend, epsilon=finer, **rest)
-    found = convert(result, basis, wanted)
-    return replace(found, details={"error_growth": growth, "reason": reason})
+    return replace(convert(result, basis, wanted), error_growth=growth, reason=reason)
 
 
 def learn_sparse(
@@ -93,7 +93,7 @@ def learn_sparse(
     found = found.cut(epsilon / 2)
     if found.unlisted_bound > epsilon * (1 + 1e-9):
         note = f"entries that are not listed may be as large as {found.unlisted_bound:.3g}"
-        found.details["warnings"] = [*found.details.get("warnings", []), note]
+        return replace(found, warnings=(*found.warnings, Caveat("list-incomplete", note)))
     return found
 
 
@@ -115,7 +115,7 @@ def learn_prediction(
     finer = None if epsilon is None else epsilon / growth
     entries = needed_entries(operator, state)
     found = learn_transfer_matrix(channel, basis, entries, epsilon=finer, **options)
-    return replace(found, total=found.predict(observable, input_state))
+    return replace(found, totals=(found.predict(observable, input_state),))
 
 
 def plan(

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -88,6 +89,10 @@ class OperatorBasis:
             for change in self.changes
         )
 
+    def unlisted_bound(self, entries: PauliList) -> float:
+        """What is known of all entries but these: |R[i, j]| ≤ ‖Q_i‖·‖Q_j‖₁ ≤ √κ."""
+        return 0.0 if len(entries) == 16**self.qubits else self.spread**0.5
+
     def change(self) -> Floats:
         """The whole orthogonal matrix from Paulis to this basis."""
         self._check_dense()
@@ -138,16 +143,10 @@ class OperatorBasis:
             )
 
 
-def names_of(elements: PauliList) -> list[str]:
-    digits = str.maketrans("IXYZ", "0123")
-    return [label.translate(digits) for label in elements.labels()]
-
-
 def expand(changes: Sequence[Floats], strings: PauliList) -> tuple[Ints, PauliList, Floats]:
     """Write strings in another basis. Gives each term's row in `strings`, string and weight."""
     owners, codes, weights = np.arange(len(strings)), strings.codes.copy(), np.ones(len(strings))
-    ends = np.cumsum([0, *map(_width, changes)])
-    spans = [slice(ends[k], ends[k + 1]) for k in range(len(changes))]
+    spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(_width, changes)]))]
     sizes, limit = np.ones(len(strings)), min(MAX_PAULIS, MAX_LETTERS // strings.qubits)
     for change, span in zip(changes, spans, strict=True):
         sizes *= np.count_nonzero(change, axis=1)[places(PauliList(codes[:, span]))]

@@ -1,6 +1,5 @@
 """The two routes through Pauli entries: rotate the channel, or convert its answer."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +8,12 @@ from scipy.spatial.transform import Rotation
 from bellscope.answers.result import Result
 from bellscope.arrays import Bytes, Complexes, Floats
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.library import is_unitary, matrix_of
+from bellscope.circuits.library import PAULIS, euler_angles, is_unitary, matrix_of
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.circuits import read_subject
 from bellscope.papers.bases.operators import OperatorBasis, Wanted, expand
-from bellscope.papers.bases.result import BasisResult, unlisted
+from bellscope.papers.bases.result import BasisResult, Route
 from bellscope.paulis.lists import PauliList
 
 
@@ -49,7 +48,8 @@ class Frame:
             self._signs[k] = [np.sign(change[one, 0]), hand, hand, hand]
             x, y, z, w = Rotation.from_matrix(hand * axes.T).as_quat()
             if max(abs(x), abs(y), abs(z)) > 1e-14:
-                self._before.append(_u_gate(k, w - 1j * z, y - 1j * x))
+                unitary = np.tensordot([w, -1j * x, -1j * y, -1j * z], PAULIS, 1)
+                self._before.append(Gate("u", (k,), euler_angles(unitary)))
 
     def around(self, circuit: Circuit) -> Circuit:
         """U†·N(U·ρ·U†)·U, whose Pauli entries are the channel's entries in the basis."""
@@ -70,16 +70,10 @@ class Frame:
         paulis, columns, bound = _rows(result)
         signs = _per_qubit(self._signs, paulis).prod(axis=1)
         low, high = np.sort([signs * columns.low, signs * columns.high], axis=0)
-        return BasisResult(
-            self.basis,
-            "rotated-pauli",
-            result.queries,
-            result.delta,
-            PauliList(_per_qubit(self._digits, paulis)),
-            replace(columns, value=signs * columns.value, low=low, high=high),
-            min(bound, unlisted(self.basis, paulis)),
-            result,
-        )
+        columns = replace(columns, value=signs * columns.value, low=low, high=high)
+        entries = PauliList(_per_qubit(self._digits, paulis))
+        found = _read_from(result, self.basis, "rotated-pauli", entries, columns)
+        return replace(found, unlisted_bound=min(bound, found.unlisted_bound))
 
 
 def fused(circuit: Circuit) -> Circuit:
@@ -90,7 +84,7 @@ def fused(circuit: Circuit) -> Circuit:
     def flush(wires: tuple[int, ...]) -> None:
         for wire in wires:
             if (matrix := waiting.pop(wire, None)) is not None:
-                gates.append(_u_gate(wire, *matrix[:, 0] / np.sqrt(np.linalg.det(matrix))))
+                gates.append(Gate("u", (wire,), euler_angles(matrix)))
 
     for gate in circuit.gates:
         if len(gate.qubits) == 1 and is_unitary(gate):
@@ -126,13 +120,24 @@ def convert(result: Result, basis: OperatorBasis, entries: object = "all") -> Ba
     most, radius = basis.spread**0.5 + 1e-12, radius + 1e-12
     value, low, high = np.clip([value, middle - radius, middle + radius], -most, most)
     columns = Expectations.signed(value, low, high, systematic=np.minimum(shift, high - low))
-    bound = unlisted(basis, wanted)
-    return BasisResult(
-        basis, "converted", result.queries, result.delta, wanted, columns, bound, result
-    )
+    return _read_from(result, basis, "converted", wanted, columns)
+
+
+def _read_from(
+    pauli: Result, basis: OperatorBasis, route: Route, entries: PauliList, columns: Expectations
+) -> BasisResult:
+    """New rows, with what the answer in Paulis says of its run."""
+    facts = ("kind", "qubits", "method", "queries", "delta", "calibrated", "imported")
+    kept = {name: getattr(pauli, name) for name in (*facts, "warnings", "systematics", "assumed")}
+    kept |= {"paulis": entries, "columns": columns, "unlisted_bound": basis.unlisted_bound(entries)}
+    return BasisResult(basis=basis, route=route, pauli=pauli, **kept)
 
 
 def _check_answer(result: Result, basis: OperatorBasis) -> None:
+    if isinstance(result, BasisResult):
+        raise InputError(
+            "this answer is not in Paulis. Give the one that it was read from, `pauli`"
+        )
     if (result.kind, result.qubits) != ("channel", basis.qubits):
         raise InputError(
             f"the basis needs the answer for a channel of {basis.qubits} qubits; this is for a "
@@ -149,8 +154,8 @@ def _rows(result: Result) -> tuple[PauliList, Expectations, float]:
     rows = rows[paulis.weights[rows] > 0]
     codes = np.vstack([paulis.codes[rows], np.zeros(paulis.qubits, np.uint8)])
     # Generators stand for their products, which are large and are not listed.
-    bound = result.details.get("unlisted_bound", 1.0) if result.generators is None else 1.0
-    return PauliList(codes), columns[rows].with_identity(), bound
+    bound = result.unlisted_bound if result.generators is None else None
+    return PauliList(codes), columns[rows].with_identity(), 1.0 if bound is None else bound
 
 
 def _looked_up(result: Result, wanted: PauliList) -> Floats:
@@ -168,10 +173,3 @@ def _looked_up(result: Result, wanted: PauliList) -> Floats:
 
 def _per_qubit(table: Bytes | Floats, entries: PauliList) -> Bytes:
     return np.asarray(table[np.tile(np.arange(len(table)), 2), entries.codes])
-
-
-def _u_gate(wire: int, top: complex, bottom: complex) -> Gate:
-    """The gate of determinant 1 with this first column, up to a phase."""
-    first, second = float(np.angle(top)), float(np.angle(bottom))
-    theta = 2 * math.atan2(abs(bottom), abs(top))
-    return Gate("u", (wire,), (theta, second - first, -second - first))

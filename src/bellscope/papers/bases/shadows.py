@@ -1,19 +1,22 @@
 """Theorem B.1: entries of a transfer matrix by shadow tomography of the Choi state."""
 
 import math
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from bellscope.answers.details import Detail, plain
 from bellscope.arrays import Complexes, Floats
 from bellscope.circuits.evolution import density_matrix
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.slots import copy_gates
 from bellscope.errors import OutOfReachError
+from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.papers.bases.operators import OperatorBasis
-from bellscope.papers.bases.result import BasisResult, unlisted
-from bellscope.papers.shadow_tomography import Copies, ShadowTomography
+from bellscope.papers.bases.result import BasisResult
+from bellscope.papers.shadow_tomography import Copies, Counts, ShadowTomography
 from bellscope.papers.shadow_tomography.register import SimulatedCopies
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import PauliList
@@ -24,6 +27,21 @@ LEAST_EPSILON = 0.08
 """Chosen by hand: no simulated register resolves less, and the learner's steps grow as 1/ε²."""
 AUDIT_WIDTH = 1 / 4
 """The half-width of an audit's interval over epsilon. Chosen by hand: half costs 4 times more."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ShadowResult(BasisResult):
+    counts: Counts
+    register_copies: int
+    audit_copies: int
+    settled: bool
+    """Whether one hypothesis passed all tests."""
+
+    def _details(self) -> Iterator[Detail | None]:
+        yield from super()._details()
+        yield from (plain(name, count) for name, count in asdict(self.counts).items())
+        for name in ("register_copies", "audit_copies", "settled"):
+            yield plain(name, getattr(self, name))
 
 
 def register_size(basis: OperatorBasis, epsilon: float) -> int:
@@ -63,7 +81,7 @@ def learn_by_shadows(
     copies: int,
     audit: bool,
     rng: np.random.Generator,
-) -> BasisResult:
+) -> ShadowResult:
     """The values are the online learner's. The intervals come from an audit on fresh copies."""
     effects, scales = effects_of(basis, entries)
     tomography = ShadowTomography(source, copies)
@@ -77,20 +95,29 @@ def learn_by_shadows(
         means = np.array(list(map(source.measure, effects, shots.tolist())))
         low, high = np.clip(scales * (means - 0.5) + [[-width], [width]], low, high)
     columns = Expectations.signed(value, np.minimum(low, value), np.maximum(high, value))
-    warnings = [] if settled else ["no hypothesis passed all tests. Store more copies"]
+    unsettled = Caveat("not-settled", "no hypothesis passed all tests. Store more copies")
+    warnings = [] if settled else [unsettled]
     if not audit:
-        warnings.append("without an audit the values have no proved accuracy")
+        warnings.append(Caveat("no-audit", "without an audit the values have no proved accuracy"))
     elif not columns.within(epsilon).all():
-        warnings.append(f"the audit does not show every value to be within {epsilon:g}")
-    counts = tomography.counts
-    details = asdict(counts) | {
-        "register_copies": copies,
-        "audit_copies": int(shots.sum()),
-        "settled": settled,
-        "warnings": warnings,
-    }
-    queries = counts.stored_copies + counts.measured_copies + int(shots.sum())
-    bound = unlisted(basis, entries)
-    return BasisResult(
-        basis, "shadow-tomography", queries, delta, entries, columns, bound, details=details
+        message = f"the audit does not show every value to be within {epsilon:g}"
+        warnings.append(Caveat("epsilon-not-reached", message))
+    counts, audited = tomography.counts, int(shots.sum())
+    return ShadowResult(
+        "channel",
+        basis.qubits,
+        "shadow-tomography",
+        counts.stored_copies + counts.measured_copies + audited,
+        delta,
+        calibrated=False,
+        paulis=entries,
+        columns=columns,
+        warnings=tuple(warnings),
+        unlisted_bound=basis.unlisted_bound(entries),
+        basis=basis,
+        route="shadow-tomography",
+        counts=counts,
+        register_copies=copies,
+        audit_copies=audited,
+        settled=settled,
     )
