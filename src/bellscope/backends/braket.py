@@ -15,7 +15,7 @@ from bellscope.circuits.stim_spelling import describe
 from bellscope.errors import InputError
 from bellscope.formats.braket.devices import BraketDevice
 from bellscope.formats.braket.writing import verbatim_program
-from bellscope.formats.circuits.qiskit_writing import compiled_gates
+from bellscope.formats.circuits.qiskit.writing import compiled_gates
 from bellscope.formats.sources import is_whole, shown
 from bellscope.runs.blocks import Block
 

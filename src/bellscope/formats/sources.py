@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.arrays import Array
-from bellscope.errors import InputError, located
+from bellscope.errors import InputError, located, require
 
 # Limits chosen by hand, because a file is read into memory whole.
 MAX_FILE_BYTES = 1 << 32
@@ -23,6 +23,11 @@ NPY_MAGIC = b"\x93NUMPY"
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 60
+_CIRQ_CLASSES = {
+    *("Result", "ResultDict", "TrialResult", "ParamResolver", "sympy.Symbol"),
+    *("PauliSum", "PauliString", "DensePauliString", "SingleQubitPauliStringGateOperation"),
+    *("_PauliX", "_PauliY", "_PauliZ", "LineQubit", "GridQubit", "NamedQubit", "complex"),
+}
 
 
 def shown(value: object) -> str:
@@ -39,6 +44,11 @@ def is_a(value: object, package: str, *names: str) -> bool:
         str(kind.__module__).partition(".")[0] == package and (not names or kind.__name__ in names)
         for kind in type(value).__mro__
     )
+
+
+def first_item(data: Any) -> Any:
+    """What shows the kind of a list of results; anything else shows its own."""
+    return data[0] if isinstance(data, list | tuple) and data else data
 
 
 def is_whole(value: object) -> bool:
@@ -169,3 +179,25 @@ def as_array(value: Any) -> Array:
         return np.asarray(value)
     except (ValueError, TypeError):
         raise InputError("the rows are not all of one length. Give a rectangular array") from None
+
+
+def is_cirq_json(data: Any) -> bool:
+    return isinstance(first := first_item(data), dict) and "cirq_type" in first
+
+
+def load_cirq(data: Any) -> Any:
+    """Cirq's own loader, held to the few classes that results and operators are made of."""
+    cirq = require("cirq", "cirq-core")
+
+    def refuse_others(name: str) -> None:
+        if name not in _CIRQ_CLASSES:
+            raise InputError(
+                f"Cirq's {shown(name)} is not read. Save a Result or a PauliSum with cirq.to_json"
+            )
+
+    with expecting("Cirq's JSON"):
+        try:
+            resolvers = [refuse_others, *cirq.DEFAULT_RESOLVERS]
+            return cirq.read_json(json_text=json.dumps(data), resolvers=resolvers)
+        except (MemoryError, EOFError, AssertionError, RecursionError) as error:
+            raise ValueError(type(error).__name__) from None

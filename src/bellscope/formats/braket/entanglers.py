@@ -11,7 +11,7 @@ import numpy as np
 
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.slots import placed
-from bellscope.formats.circuits.qiskit_writing import compiled_gates, to_qiskit
+from bellscope.formats.circuits.qiskit.writing import compiled_gates, to_qiskit
 
 
 def with_entangler(gate: Gate, entangler: str) -> list[Gate]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import stim
 
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.states import GivenState
@@ -15,7 +14,7 @@ from bellscope.errors import InputError, located
 from bellscope.formats.circuits.builder import checked
 from bellscope.formats.circuits.channels import gate_of_matrices
 from bellscope.formats.circuits.state_arrays import read_qiskit_state, read_state_array
-from bellscope.formats.circuits.stim_reading import read_stim_circuit, read_stim_text, read_tableau
+from bellscope.formats.circuits.stim import read_stim_circuit, read_stim_text, read_tableau
 from bellscope.formats.sources import NPY_MAGIC, exists, is_a, load
 
 MAX_CHARACTERS = 1 << 25  # Chosen by hand, to bound the time that the parsers take.
@@ -97,26 +96,26 @@ def _read_array(source: object, kind: str) -> Circuit:
     return Circuit(len(gate.qubits), (gate,))
 
 
-def _read_object(source: object, kind: str) -> Circuit | None:
+def _read_object(source: Any, kind: str) -> Circuit | None:
     if isinstance(source, GivenState):
         return source if kind == "state" else None
     if isinstance(source, Circuit):
         return checked(source)
-    if isinstance(source, stim.Circuit):
+    if is_a(source, "stim", "Circuit"):
         return read_stim_circuit(source)
     if is_a(source, "cirq"):
-        from bellscope.formats.circuits.cirq_reading import read_cirq
+        from bellscope.formats.circuits.cirq import read_cirq
 
         return read_cirq(source)
     if is_a(source, "qiskit") or is_a(source, "qiskit_aer"):
         return _read_qiskit(source, kind)
-    if kind == "channel" and isinstance(source, stim.Tableau):
+    if kind == "channel" and is_a(source, "stim", "Tableau"):
         return read_tableau(source)
     return _read_array(source, kind) if isinstance(source, list | tuple | np.ndarray) else None
 
 
 def _read_qiskit(source: Any, kind: str) -> Circuit | None:
-    from bellscope.formats.circuits.qiskit_reading import read_qiskit_channel, read_qiskit_circuit
+    from bellscope.formats.circuits.qiskit.reading import read_qiskit_channel, read_qiskit_circuit
 
     if is_a(source, "qiskit", "QuantumCircuit"):
         return read_qiskit_circuit(source, is_state=kind == "state")

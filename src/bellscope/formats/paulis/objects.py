@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from bellscope.errors import InputError, require
-from bellscope.formats.cirq_json import is_cirq_json, load_cirq
 from bellscope.formats.paulis.terms import Term, Terms
 from bellscope.formats.paulis.text import MATRIX, parse_terms
 from bellscope.formats.paulis.words import Word, dense_label, parse_word, sparse_word
-from bellscope.formats.sources import expecting, is_a, shown
+from bellscope.formats.sources import expecting, is_a, is_cirq_json, load_cirq, shown
 from bellscope.formats.text.lines import parse_each, plain
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 

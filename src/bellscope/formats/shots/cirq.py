@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from bellscope.errors import InputError, located
-from bellscope.formats.cirq_json import is_cirq_json, load_cirq
 from bellscope.formats.shots.outcomes import from_array
 from bellscope.formats.shots.registers import Registers, chosen, joined
-from bellscope.formats.sources import expecting, is_a
+from bellscope.formats.sources import expecting, is_a, is_cirq_json, load_cirq
 from bellscope.runs.shots import Shots, row_bytes
 
 

@@ -9,7 +9,7 @@ from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits.builder import check_gates, check_nesting, check_qubits
 from bellscope.formats.circuits.qasm.dialects import INCLUDES, parse_2, parse_3
-from bellscope.formats.circuits.qiskit_reading import read_qiskit_circuit
+from bellscope.formats.circuits.qiskit.reading import read_qiskit_circuit
 from bellscope.formats.circuits.renumbering import numbers_clash
 from bellscope.formats.sources import shown
 

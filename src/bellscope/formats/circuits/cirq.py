@@ -1,4 +1,4 @@
-"""Read Cirq circuits, gates and channels."""
+"""Cirq's circuits, gates and channels, in and out."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 
 from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.library import DELAY_UNITS
-from bellscope.circuits.noise import MAX_KRAUS_QUBITS, MAX_UNITARY_QUBITS
+from bellscope.circuits.library import DELAY_UNITS, is_unitary, matrix_of
+from bellscope.circuits.noise import (
+    MAX_KRAUS_QUBITS,
+    MAX_UNITARY_QUBITS,
+    PAULI_NOISE,
+    kraus_operators,
+    pauli_errors,
+)
 from bellscope.errors import InputError, located, require
-from bellscope.formats.circuit_export import cirq_gates
 from bellscope.formats.circuits.builder import (
     CLASSICAL_CONTROL,
     Builder,
@@ -19,11 +24,20 @@ from bellscope.formats.circuits.builder import (
     unbound,
 )
 from bellscope.formats.circuits.channels import gate_of_matrices
+from bellscope.formats.circuits.qasm.writing import refuse_slots
 from bellscope.formats.circuits.renumbering import check_bit_order
+from bellscope.paulis.lists import PauliList
 
 cirq = require("cirq", "cirq-core")
 
-_NAMED = cirq_gates(cirq)
+_NAMED = {
+    **{"id": cirq.I, "x": cirq.X, "y": cirq.Y, "z": cirq.Z, "h": cirq.H},
+    **{"s": cirq.S, "sdg": cirq.S**-1, "t": cirq.T, "tdg": cirq.T**-1},
+    **{"sx": cirq.X**0.5, "sxdg": cirq.X**-0.5, "reset": cirq.ResetChannel()},
+    **{"cx": cirq.CNOT, "cz": cirq.CZ, "swap": cirq.SWAP, "iswap": cirq.ISWAP},
+    **{"ccx": cirq.CCX, "ccz": cirq.CCZ, "cswap": cirq.CSWAP},
+}
+_PICOSECONDS = {"s": 1e12, "ms": 1e9, "us": 1e6, "ns": 1e3, "ps": 1.0}
 _ROTATIONS = {cirq.XPowGate: "rx", cirq.YPowGate: "ry", cirq.ZPowGate: "rz"}
 _ROTATIONS |= {cirq.XXPowGate: "rxx", cirq.YYPowGate: "ryy", cirq.ZZPowGate: "rzz"}
 _ROTATIONS |= {cirq.CZPowGate: "cp"}
@@ -127,3 +141,70 @@ def _gates(gate: Any, qubits: tuple[int, ...]) -> Iterator[Gate]:
         yield gate_of_matrices(cirq.unitary(gate))._replace(qubits=qubits)
     elif len(qubits) <= MAX_KRAUS_QUBITS and cirq.has_kraus(gate):
         yield gate_of_matrices(cirq.kraus(gate))._replace(qubits=qubits)
+
+
+def write_cirq(circuit: Circuit, key: str) -> Any:
+    refuse_slots(circuit.gates, "Cirq")
+    wires = cirq.LineQubit.range(circuit.qubits)
+    barrier = WaitGate(cirq.Duration(picos=0))
+    parts: list[list[Any]] = [[]]
+    for gate in circuit.gates:
+        if gate.name == "barrier":
+            parts += [barrier.on_each([wires[k] for k in gate.qubits]), []]
+        else:
+            operation = _NAMED.get(gate.name) or _cirq_gate(gate)
+            parts[-1].append(operation.on(*[wires[k] for k in gate.qubits]))
+    parts.append([cirq.measure(*wires, key=key)])
+    return cirq.Circuit([moment for part in parts for moment in cirq.Circuit(part)])
+
+
+class WaitGate(cirq.WaitGate):  # type: ignore[misc, name-defined]
+    """Cirq has no barrier, and its compilers merge all that has a unitary.
+
+    This is a wait of no duration that claims to have none. Devices, simulators and JSON take it for
+    the plain `WaitGate` whose name it bears.
+    """
+
+    def _has_unitary_(self) -> bool:
+        return False
+
+    def _unitary_(self) -> Any:
+        return np.eye(2, dtype=np.complex128)
+
+    def _decompose_(self, qubits: Any) -> Any:
+        return NotImplemented
+
+    def _trace_distance_bound_(self) -> float:
+        return 1.0
+
+    def _has_stabilizer_effect_(self) -> bool:
+        return True
+
+    def _act_on_(self, state: Any, qubits: Any) -> bool:
+        return True
+
+    def _qasm_(self, args: Any, qubits: Any) -> Any:
+        return args.format("barrier {0};\n", *qubits)
+
+    @classmethod
+    def _json_namespace_(cls) -> str:
+        return ""
+
+
+def _cirq_gate(gate: Gate) -> Any:
+    if gate.name in ("rx", "ry", "rz"):
+        return getattr(cirq, gate.name)(gate.params[0])
+    if is_unitary(gate):
+        return cirq.MatrixGate(matrix_of(gate), name=gate.name)
+    if gate.name == "delay":
+        unit = DELAY_UNITS[int(gate.params[1])]
+        if unit == "dt":
+            raise InputError("Cirq cannot hold a delay in dt. Give its duration in ns or us")
+        return cirq.WaitGate(cirq.Duration(picos=gate.params[0] * _PICOSECONDS[unit]))
+    if gate.name in PAULI_NOISE:
+        chances, codes = pauli_errors(gate)
+        errors = {"I" * len(gate.qubits): max(1 - float(np.sum(chances)), 0.0)}
+        for label, chance in zip(PauliList(codes).labels(), chances.tolist(), strict=True):
+            errors[label] = errors.get(label, 0.0) + chance
+        return cirq.asymmetric_depolarize(error_probabilities=errors)
+    return cirq.KrausChannel(list(kraus_operators(gate)))

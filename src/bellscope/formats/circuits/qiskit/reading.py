@@ -32,7 +32,7 @@ from bellscope.formats.circuits.builder import (
 )
 from bellscope.formats.circuits.channels import check_width, gate_of_qiskit_map
 from bellscope.formats.circuits.qasm.writing import delay_name
-from bellscope.formats.circuits.qiskit_writing import qiskit_classes
+from bellscope.formats.circuits.qiskit.writing import qiskit_classes
 from bellscope.formats.circuits.renumbering import check_bit_order, without_layout
 from bellscope.formats.sources import is_a
 

@@ -1,4 +1,4 @@
-"""Read Stim circuits, as text or as objects."""
+"""Stim's circuits, as text or as objects, in and out."""
 
 import itertools
 import re
@@ -9,6 +9,7 @@ import stim
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import FROM_STIM, gates_of_stim
 from bellscope.circuits.noise import pauli_noise
+from bellscope.circuits.stim_spelling import stim_text
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits.builder import (
     CLASSICAL_CONTROL,
@@ -17,6 +18,7 @@ from bellscope.formats.circuits.builder import (
     check_nesting,
     check_qubits,
 )
+from bellscope.formats.circuits.qasm.writing import refuse_slots
 from bellscope.paulis.lists import LETTERS
 
 _ANNOTATIONS = {"TICK", "DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COORDS", "MPAD"}
@@ -75,6 +77,13 @@ def read_stim_circuit(circuit: stim.Circuit) -> Circuit:
 def read_tableau(tableau: stim.Tableau) -> Circuit:
     check_qubits(len(tableau))
     return Circuit(len(tableau), read_stim_circuit(tableau.to_circuit()).gates)
+
+
+def to_stim(circuit: Circuit) -> stim.Circuit:
+    """A `stim.Circuit`. A barrier becomes TICK, and a delay a tagged identity."""
+    refuse_slots(circuit.gates, "Stim")
+    wires = " ".join(map(str, range(circuit.qubits)))
+    return stim.Circuit(f"{stim_text(circuit.gates)}\nM {wires}")
 
 
 def _parsed(line: str) -> stim.Circuit:
