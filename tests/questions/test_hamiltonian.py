@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bellscope.methods.fitted.sign_circuits import interfering
 from qiskit import QuantumCircuit, qasm2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, SuperOp
 from qiskit_aer import AerSimulator
@@ -20,6 +19,7 @@ from bellscope.backends.simulators.chain import Chain
 from bellscope.dynamics import chebyshev
 from bellscope.dynamics.model import Model
 from bellscope.formats.paulis.operators import read_operator
+from bellscope.methods.fitted.sign_circuits import interfering
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.shots import unpack
 

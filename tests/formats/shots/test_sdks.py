@@ -116,7 +116,7 @@ def test_cirq(saved):
     split = run(cirq.measure(*q[:3], key="top"), cirq.measure(*q[3:], key="bottom"))
     for source in (split, saved(cirq.to_json(split))):
         assert rows(source, "cirq", registers=["top", "bottom"]) == [SHOT] * 3
-        with pytest.raises(InputError, match=r"order of.*`registers`"):
+        with pytest.raises(InputError, match=r"order of.*`registers="):
             read_shots(source, "cirq")
     damaged = json.loads(cirq.to_json(whole))
     damaged["records"]["m"]["shape"][0] = 2
@@ -142,5 +142,5 @@ def test_pytket(saved, as_counts):
     result = BackendResult(c_bits=bits[::-1], **data)
     for source in (result, saved(result.to_dict(), default=int)):
         assert rows(source, "pytket", registers=["top", "bottom"]) == [SHOT] * 3
-        with pytest.raises(InputError, match="`registers`"):
+        with pytest.raises(InputError, match="`registers="):
             read_shots(source, "pytket")
