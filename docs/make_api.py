@@ -3,12 +3,16 @@
 import ast
 import dataclasses
 import inspect
+import re
 import textwrap
 from pathlib import Path
 
 import bellscope
+from bellscope.keywords import Options, declared
+from bellscope.wording import in_python
 
 PAGE = Path(__file__).with_name("api.md")
+KEYWORDS = declared(Options)
 
 
 def signature(name, function):
@@ -18,6 +22,9 @@ def signature(name, function):
         for parameter in shown.parameters.values()
         if parameter.name not in ("self", "cls") and not parameter.name.startswith("_")
     ]
+    if "Keywords:" in (function.__doc__ or ""):
+        parameters = [parameter for parameter in parameters if parameter.name not in KEYWORDS]
+        parameters.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
     return f"{name}{inspect.Signature(parameters)}"
 
 
@@ -31,8 +38,9 @@ def fields(kind):
 
 def members(kind):
     if dataclasses.is_dataclass(kind):
-        for own in reversed(kind.__mro__[:-1]):
-            yield from fields(own)
+        for base in reversed(kind.__mro__[:-1]):
+            if base is kind or base.__name__ not in bellscope.__all__:
+                yield from fields(base)
     for name, member in vars(kind).items():
         if name.startswith("_"):
             continue
@@ -42,12 +50,31 @@ def members(kind):
             yield name, member.__doc__ or ""
 
 
+def sections(docstring):
+    """A docstring's text, and its indented sections by their headings."""
+    text, *rest = re.split(r"\n\n(Args|Keywords|Example):\n", inspect.cleandoc(docstring))
+    return text, dict(zip(rest[::2], map(textwrap.dedent, rest[1::2]), strict=True))
+
+
+def described(thing):
+    text, parts = sections(thing.__doc__)
+    lines = [text]
+    if "Args" in parts:
+        arguments = re.findall(r"^(\S[^:]*): (.*(?:\n .*)*)", parts["Args"], re.MULTILINE)
+        lines += table("Argument", arguments)
+    return [*lines, "", "```pycon", parts["Example"], "```"]
+
+
+def table(heading, rows):
+    cells = [f"| `{name}` | {' '.join(text.split())} |" for name, text in rows]
+    return ["", f"| {heading} | Meaning |", "|---|---|", *cells]
+
+
 def page():
     lines = [
         "# API reference",
         "",
-        "These names are in `bellscope`. `**options` are the keywords of a question: see",
-        "[states](states.md), [channels](channels.md) and [Hamiltonians](hamiltonians.md).",
+        "These names are in `bellscope`. `**options` are the [keywords](#keywords) of a question.",
         "The [papers' other protocols](papers.md) are in `bellscope.papers`.",
     ]
     for name in sorted(bellscope.__all__, key=lambda name: name[0].isupper()):
@@ -55,10 +82,11 @@ def page():
         built_by_users = name in ("Device", "Simulator") or not inspect.isclass(thing)
         lines += ["", f"## {name}", ""]
         lines += [f"`{signature(name, thing)}`", ""] if built_by_users else []
-        lines.append(inspect.getdoc(thing))
+        lines += described(thing)
         if inspect.isclass(thing) and (rows := list(members(thing))):
-            lines += ["", "| Member | Meaning |", "|---|---|"]
-            lines += [f"| `{own}` | {' '.join(text.split())} |" for own, text in rows]
+            lines += table("Member", [(member, sections(text)[0]) for member, text in rows])
+    keywords = [(f"{name}={k.default!r}", in_python(k.help)) for name, (_, k) in KEYWORDS.items()]
+    lines += ["", "## Keywords", *table("Keyword", keywords)]
     return "\n".join(lines) + "\n"
 
 

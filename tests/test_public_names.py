@@ -42,7 +42,8 @@ def test_help_shows_every_keyword_with_its_type_and_default(function):
 
 def test_a_learner_shows_only_the_keywords_of_its_subject():
     state, hamiltonian = (
-        inspect.signature(function).parameters for function in (bs.learn_state, bs.learn_hamiltonian)
+        inspect.signature(function).parameters
+        for function in (bs.learn_state, bs.learn_hamiltonian)
     )
     assert "above" in state and "norm_bound" not in state and "input_state" not in state
     assert "norm_bound" in hamiltonian and "above" not in hamiltonian

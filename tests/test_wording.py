@@ -29,7 +29,7 @@ def messages():
 def public_keywords():
     things = [getattr(bs, name) for name in bs.__all__]
     methods = [m for thing in things for _, m in inspect.getmembers(thing, inspect.isroutine)]
-    ours = [f for f in things + methods if getattr(f, "__module__", "").startswith("bellscope")]
+    ours = [f for f in things + methods if "bellscope" in str(getattr(f, "__module__", ""))]
     callables = [f for f in ours if not (inspect.isclass(f) and issubclass(f, Exception))]
     return {name for f in callables for name in inspect.signature(f).parameters}
 

@@ -46,9 +46,9 @@ class Result:
         >>> import bellscope as bs
         >>> ghz = '''H 0
         ... CX 0 1 1 2'''
-        >>> result = bs.learn_state(ghz, ["XXX", "YYX"], intended=ghz, epsilon=0.1)
-        >>> result.labels, result["YYX"].value, result.fidelity.low > 0.5
-        (['XXX', 'YYX'], -1.0, True)
+        >>> result = bs.learn_state(ghz, "all", intended=ghz, epsilon=0.1)
+        >>> len(result), result["YYX"].value, result.fidelity.low > 0.5
+        (64, -1.0, True)
     """
 
     kind: Kind

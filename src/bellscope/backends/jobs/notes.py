@@ -1,7 +1,7 @@
 """The notes that a run keeps of its jobs, and the jobs that this process holds.
 
 A note is written before its job is sent, and passes from `sending` through `sent` to `collected`,
-`failed` or `abandoned`. docs/devices.md lists its fields.
+`failed` or `abandoned`. docs/run-format.md lists its fields.
 """
 
 import os
