@@ -51,18 +51,27 @@ def members(kind):
 
 
 def sections(docstring):
-    """A docstring's text, and its indented sections by their headings."""
-    text, *rest = re.split(r"\n\n(Args|Keywords|Example):\n", inspect.cleandoc(docstring))
-    return text, dict(zip(rest[::2], map(textwrap.dedent, rest[1::2]), strict=True))
+    """A docstring's text, its indented sections by their headings, and its example."""
+    body, prompt, example = inspect.cleandoc(docstring).partition(">>>")
+    text, *rest = re.split(r"\n\n(Args|Keywords):\n", body.strip())
+    return (
+        text,
+        dict(zip(rest[::2], map(textwrap.dedent, rest[1::2]), strict=True)),
+        prompt + example,
+    )
 
 
 def described(thing):
-    text, parts = sections(thing.__doc__)
-    lines = [text]
-    if "Args" in parts:
-        arguments = re.findall(r"^(\S[^:]*): (.*(?:\n .*)*)", parts["Args"], re.MULTILINE)
-        lines += table("Argument", arguments)
-    return [*lines, "", "```pycon", parts["Example"], "```"]
+    text, parts, example = sections(thing.__doc__)
+    arguments = re.findall(r"^(\S[^:]*): (.*(?:\n .*)*)", parts.get("Args", ""), re.MULTILINE)
+    return [
+        text,
+        *(table("Argument", arguments) if arguments else []),
+        "",
+        "```pycon",
+        example,
+        "```",
+    ]
 
 
 def table(heading, rows):

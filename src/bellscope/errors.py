@@ -11,13 +11,12 @@ from bellscope.wording import for_reader
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message says why, and what to do.
 
-    Example:
-        >>> import bellscope as bs
-        >>> try:
-        ...     bs.budget("state", 12, "all", epsilon=0.1)
-        ... except bs.InputError as error:
-        ...     print(str(error).split(";")[0])
-        `paulis="all"` on a state of 12 qubits is 4^12 values
+    >>> import bellscope as bs
+    >>> try:
+    ...     bs.budget("state", 12, "all", epsilon=0.1)
+    ... except bs.InputError as error:
+    ...     print(str(error).split(";")[0])
+    `paulis="all"` on a state of 12 qubits is 4^12 values
     """
 
     def __str__(self) -> str:
@@ -27,13 +26,12 @@ class InputError(ValueError):
 class OutOfReachError(InputError):
     """The question would cost more than its limit. No further shot has been asked for.
 
-    Example:
-        >>> import bellscope as bs
-        >>> try:
-        ...     bs.Run.plan("state", qubits=2, paulis=["XY"], epsilon=1e-6)
-        ... except bs.OutOfReachError as error:
-        ...     print(str(error).split(":")[0])
-        this accuracy is out of reach
+    >>> import bellscope as bs
+    >>> try:
+    ...     bs.Run.plan("state", qubits=2, paulis=["XY"], epsilon=1e-6)
+    ... except bs.OutOfReachError as error:
+    ...     print(str(error).split(":")[0])
+    this accuracy is out of reach
     """
 
 
@@ -44,15 +42,14 @@ class SignalLostError(OutOfReachError):
 class DamagedRunError(InputError):
     """A file in a run folder is missing, or differs from what was stored.
 
-    Example:
-        >>> import bellscope as bs
-        >>> run = bs.Run.plan("state", qubits=2, paulis=["XY"], epsilon=0.1, path="lost")
-        >>> (run.path / "question.json").unlink()
-        >>> try:
-        ...     bs.Run.open("lost")
-        ... except bs.DamagedRunError as error:
-        ...     print(str(error).split(":")[0])
-        the run is damaged
+    >>> import bellscope as bs
+    >>> run = bs.Run.plan("state", qubits=2, paulis=["XY"], epsilon=0.1, path="lost")
+    >>> (run.path / "question.json").unlink()
+    >>> try:
+    ...     bs.Run.open("lost")
+    ... except bs.DamagedRunError as error:
+    ...     print(str(error).split(":")[0])
+    the run is damaged
     """
 
 

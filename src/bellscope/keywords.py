@@ -137,8 +137,8 @@ def spelled_out(group: type, kind: str | None = None) -> Callable[[Function], Fu
         signature = inspect.signature(function)
         *named, _ = signature.parameters.values()
         function.__signature__ = signature.replace(parameters=[*named, *added])  # type: ignore[attr-defined]
-        text, heading, example = (inspect.getdoc(function) or "").partition("\n\nExample:")
-        function.__doc__ = f"{text}\n\n{section}{heading}{example}"
+        text, prompt, example = (inspect.getdoc(function) or "").partition("\n\n>>>")
+        function.__doc__ = f"{text}\n\n{section}{prompt}{example}"
         return function
 
     return decorate

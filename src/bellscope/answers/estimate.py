@@ -13,11 +13,10 @@ from bellscope.stats.bounded import Bounded
 class Estimate:
     """One quantity. `None` means unknown: no shot gave the sign, or none bears on it.
 
-    Example:
-        >>> import bellscope as bs
-        >>> row = bs.learn_state("SQRT_X 0", ["Y"], epsilon=0.05)["Y"]
-        >>> row.value, row.low <= row.value <= row.high
-        (-1.0, True)
+    >>> import bellscope as bs
+    >>> row = bs.learn_state("SQRT_X 0", ["Y"], epsilon=0.05)["Y"]
+    >>> row.value, row.low <= row.value <= row.high
+    (-1.0, True)
     """
 
     value: float | None

@@ -42,13 +42,12 @@ class Result:
 
     What its question does not give, such as a `fidelity` with no `intended` gate, is None.
 
-    Example:
-        >>> import bellscope as bs
-        >>> ghz = '''H 0
-        ... CX 0 1 1 2'''
-        >>> result = bs.learn_state(ghz, "all", intended=ghz, epsilon=0.1)
-        >>> len(result), result["YYX"].value, result.fidelity.low > 0.5
-        (64, -1.0, True)
+    >>> import bellscope as bs
+    >>> ghz = '''H 0
+    ... CX 0 1 1 2'''
+    >>> result = bs.learn_state(ghz, "all", intended=ghz, epsilon=0.1)
+    >>> len(result), result["YYX"].value, result.fidelity.low > 0.5
+    (64, -1.0, True)
     """
 
     kind: Kind

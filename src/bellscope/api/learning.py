@@ -32,14 +32,13 @@ def learn_state(
         path: A new folder in which to keep the run.
         physical: With "all", give the values of the nearest valid state.
 
-    Example:
-        >>> import bellscope as bs
-        >>> from qiskit import QuantumCircuit
-        >>> circuit = QuantumCircuit(2)
-        >>> _ = circuit.h(0), circuit.cx(0, 1), circuit.s(1)
-        >>> result = bs.learn_state(circuit, ["XY", "ZI"], epsilon=0.05)
-        >>> result["XY"].value, result["ZI"].high - result["ZI"].low <= 0.1001
-        (1.0, True)
+    >>> import bellscope as bs
+    >>> from qiskit import QuantumCircuit
+    >>> circuit = QuantumCircuit(2)
+    >>> _ = circuit.h(0), circuit.cx(0, 1), circuit.s(1)
+    >>> result = bs.learn_state(circuit, ["XY", "ZI"], epsilon=0.05)
+    >>> result["XY"].value, result["ZI"].high - result["ZI"].low <= 0.1001
+    (1.0, True)
     """
     return learn("state", circuit, paulis, backend=backend, path=path, physical=physical, **options)
 
@@ -63,10 +62,9 @@ def learn_channel(
         path: A new folder in which to keep the run.
         physical: With "all", give the values of the nearest valid channel.
 
-    Example:
-        >>> import bellscope as bs
-        >>> bs.learn_channel("CX 0 1", ["YY -> XZ"], epsilon=0.05)["YY -> XZ"].value
-        -1.0
+    >>> import bellscope as bs
+    >>> bs.learn_channel("CX 0 1", ["YY -> XZ"], epsilon=0.05)["YY -> XZ"].value
+    -1.0
     """
     with renamed("paulis", "entries"):
         return learn(
@@ -91,11 +89,10 @@ def learn_hamiltonian(
         backend: A `Simulator` (by default a perfect one), a `Device`, a sampler or a `Backend`.
         path: A new folder in which to keep the run.
 
-    Example:
-        >>> import bellscope as bs
-        >>> result = bs.learn_hamiltonian({"XY": 0.5, "ZI": -0.3}, epsilon=0.05, seed=1)
-        >>> abs(result["ZI"].value + 0.3) < 0.1
-        True
+    >>> import bellscope as bs
+    >>> result = bs.learn_hamiltonian({"XY": 0.5, "ZI": -0.3}, epsilon=0.05, seed=1)
+    >>> abs(result["ZI"].value + 0.3) < 0.1
+    True
     """
     with renamed("paulis", "terms"):
         result = learn("hamiltonian", hamiltonian, terms, backend=backend, path=path, **options)
@@ -120,10 +117,9 @@ def learn(
     `qubits` is the subject's size, where it does not tell that itself. The other arguments are
     those of `learn_state`, `learn_channel` and `learn_hamiltonian`.
 
-    Example:
-        >>> import bellscope as bs
-        >>> bs.learn("state", "X 1", ["IZ"], epsilon=0.1)["IZ"].value
-        -1.0
+    >>> import bellscope as bs
+    >>> bs.learn("state", "X 1", ["IZ"], epsilon=0.1)["IZ"].value
+    -1.0
     """
     if physical and not (isinstance(paulis, str) and paulis == "all"):
         raise InputError("--physical needs every value: use it with --all")

@@ -44,13 +44,12 @@ class Run:
     Make one with `plan`, `open` or a `from_` method. A lab loops over `pending` and `add`; a back
     end does so in `execute`.
 
-    Example:
-        >>> import bellscope as bs
-        >>> run = bs.Run.plan("state", "X 1", ["IZ"], epsilon=0.1, calibrate=False, path="run")
-        >>> while circuits := run.pending():
-        ...     _ = run.add({c.id: {"01": c.shots} for c in circuits}, "bits")
-        >>> bs.Run.open("run").estimate()["IZ"].value
-        -1.0
+    >>> import bellscope as bs
+    >>> run = bs.Run.plan("state", "X 1", ["IZ"], epsilon=0.1, calibrate=False, path="run")
+    >>> while circuits := run.pending():
+    ...     _ = run.add({c.id: {"01": c.shots} for c in circuits}, "bits")
+    >>> bs.Run.open("run").estimate()["IZ"].value
+    -1.0
     """
 
     def __init__(self, store: Store) -> None:

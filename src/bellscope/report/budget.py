@@ -21,10 +21,9 @@ from bellscope.runs.setup import Kind
 class Budget:
     """Each method's cost on a perfect device. The one that `auto` picks comes first.
 
-    Example:
-        >>> import bellscope as bs
-        >>> [(f.method, f.qubits) for f in bs.budget("channel", 2, above=0.3)]
-        [('two-copy', 8)]
+    >>> import bellscope as bs
+    >>> [(f.method, f.qubits) for f in bs.budget("channel", 2, above=0.3)]
+    [('two-copy', 8)]
     """
 
     question: Question[Any]
@@ -109,10 +108,9 @@ def budget(kind: Kind, qubits: int, paulis: object = None, **options: Unpack[Opt
 
     The arguments are those of `learn`.
 
-    Example:
-        >>> import bellscope as bs
-        >>> bs.budget("state", 3, ["XXX", "ZZI"], epsilon=0.05)[0].method
-        'direct'
+    >>> import bellscope as bs
+    >>> bs.budget("state", 3, ["XXX", "ZZI"], epsilon=0.05)[0].method
+    'direct'
     """
     question = ask(kind, qubits, paulis, options)
     return Budget(question, question.forecasts())

@@ -27,11 +27,10 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
 
     `path` ends in .html. The page needs no network.
 
-    Example:
-        >>> import bellscope as bs
-        >>> run = bs.Run.plan("state", "H 0", ["X"], epsilon=0.2).execute()
-        >>> bs.write_report(run, "plus.html").name
-        'plus.html'
+    >>> import bellscope as bs
+    >>> run = bs.Run.plan("state", "H 0", ["X"], epsilon=0.2).execute()
+    >>> bs.write_report(run, "plus.html").name
+    'plus.html'
     """
     import jinja2
 

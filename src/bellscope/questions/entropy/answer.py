@@ -33,14 +33,13 @@ class Property:
 class Properties:
     """Rows whose intervals hold together. `properties["purity"]` is the first of that name.
 
-    Example:
-        >>> import bellscope as bs
-        >>> ghz = '''H 0
-        ... CX 0 1 1 2'''
-        >>> run = bs.Run.plan("state", ghz, "all", method="two-copy", queries=4000, seed=1)
-        >>> entropy = run.execute().properties([0], delta=1e-6)["renyi2"]
-        >>> entropy.low <= 1 <= entropy.high
-        True
+    >>> import bellscope as bs
+    >>> ghz = '''H 0
+    ... CX 0 1 1 2'''
+    >>> run = bs.Run.plan("state", ghz, "all", method="two-copy", queries=4000, seed=1)
+    >>> entropy = run.execute().properties([0], delta=1e-6)["renyi2"]
+    >>> entropy.low <= 1 <= entropy.high
+    True
     """
 
     rows: tuple[Property, ...]

@@ -24,11 +24,10 @@ class DecayRate(Estimate):
 class HamiltonianResult(Result):
     """A `Result` whose rows are a Hamiltonian's terms.
 
-    Example:
-        >>> import bellscope as bs
-        >>> result = bs.learn_hamiltonian({"XY": 0.5, "ZI": -0.3}, epsilon=0.1, seed=1)
-        >>> result.labels[:2], result.unlisted_bound <= 0.1, result.evolution_time > 0
-        (['XY', 'ZI'], True, True)
+    >>> import bellscope as bs
+    >>> result = bs.learn_hamiltonian({"XY": 0.5, "ZI": -0.3}, epsilon=0.1, seed=1)
+    >>> result.labels[:2], result.unlisted_bound <= 0.1, result.evolution_time > 0
+    (['XY', 'ZI'], True, True)
     """
 
     evolution_time: float = 0.0
