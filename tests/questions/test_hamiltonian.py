@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -249,7 +250,7 @@ def test_the_chain_simulator_agrees_with_dense_matrices():
 
     block = interfering(PauliList.from_labels(terms), 1, 0.5, np.random.default_rng(0))
     shots = unpack(
-        copy.sample(block, np.array([0]), np.array([10**5]), np.random.default_rng(0)), 8
+        copy.sample(replace(block, shots=np.array([10**5])), np.random.default_rng(0)), 8
     )
     circuit = QuantumCircuit(8)
     circuit.h(range(4))

@@ -34,10 +34,11 @@ def _phase(angle: float) -> Array:
 
 
 def _u(theta: float, phi: float, lam: float) -> Array:
-    return np.asarray(_phase(phi) @ _rotation(_Y, theta) @ _phase(lam))
+    return np.asarray(_phase(phi) @ rotation(_Y, theta) @ _phase(lam))
 
 
-def _rotation(axis: Array, angle: float) -> Array:
+def rotation(axis: Array, angle: float) -> Array:
+    """exp(-i·angle·axis/2), for an axis that squares to the identity."""
     return np.asarray(np.cos(angle / 2) * np.eye(len(axis)) - 1j * np.sin(angle / 2) * axis)
 
 
@@ -50,12 +51,12 @@ def _fixed(matrix: Array, body: str = "") -> Definition:
 
 
 def _rotation_about(axis: Array, body: str = "") -> Definition:
-    return Definition(len(axis).bit_length() - 1, 1, partial(_rotation, axis), body)
+    return Definition(len(axis).bit_length() - 1, 1, partial(rotation, axis), body)
 
 
 def _controlled_rotation(axis: Array, name: str, flip: str) -> Definition:
     body = f"{name}(p0/2) q1; {flip} q0,q1; {name}(-p0/2) q1; {flip} q0,q1;"
-    return Definition(2, 1, lambda angle: _controlled(_rotation(axis, angle)), body)
+    return Definition(2, 1, lambda angle: _controlled(rotation(axis, angle)), body)
 
 
 _CS = "t q0; t q1; cx q0,q1; tdg q1; cx q0,q1;"
@@ -88,7 +89,7 @@ _STANDARD = {
     "r": Definition(
         1,
         2,
-        lambda theta, phi: _rotation(np.cos(phi) * _X + np.sin(phi) * _Y, theta),
+        lambda theta, phi: rotation(np.cos(phi) * _X + np.sin(phi) * _Y, theta),
         "u3(p0,p1-pi/2,pi/2-p1) q0;",
     ),
     "cx": _fixed(_controlled(_X)),

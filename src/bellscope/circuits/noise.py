@@ -55,12 +55,11 @@ def kraus_operators(gate: Gate) -> Complexes:
     return np.array([nothing, *errors], np.complex128)
 
 
-def with_noise(gates: Iterable[Gate], chance: float, least_qubits: int = 1) -> tuple[Gate, ...]:
+def with_noise(gates: Iterable[Gate], chance: float) -> tuple[Gate, ...]:
     """Depolarise the qubits of each gate after it. Barriers and noise are not gates."""
     noisy = []
     for gate in gates:
         noisy.append(gate)
-        is_gate = gate.name != "barrier" and gate.name not in NOISE
-        if chance and is_gate and len(gate.qubits) >= least_qubits:
+        if chance and gate.name != "barrier" and gate.name not in NOISE:
             noisy.append(Gate("depolarize", gate.qubits, (chance,)))
     return tuple(noisy)

@@ -90,7 +90,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.shots)
 
-    def take(self, rows: Array) -> Block:
+    def take(self, rows: Array | slice) -> Block:
         """Some of the circuits, in any order and with repeats."""
         arrays: dict[str, Any] = {
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
@@ -143,11 +143,11 @@ class Block:
         drawn = b"".join(hashlib.shake_128(seed.tobytes()).digest(gaps * qubits) for seed in seeds)
         return np.frombuffer(drawn, np.uint8).reshape(len(self), gaps, qubits) & np.uint8(3)
 
-    def reference_bits(self, rows: Ints) -> Bytes:
+    def reference_bits(self, rows: Ints | slice = np.s_[:]) -> Bytes:
         """What a Choi state's reference qubits must read to leave these `inputs`; else no columns.
 
         A reference qubit that reads y leaves its partner in the opposite Y eigenstate.
         """
         if self.inputs is None:
-            return np.zeros((len(rows), 0), np.uint8)
+            return self.bases[rows, :0]
         return np.asarray(self.inputs[rows] ^ (self.bases[rows, : self.wires] == Y))

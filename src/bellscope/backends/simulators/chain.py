@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import expm
 
-from bellscope.arrays import Array, Bytes, Complexes, Ints
+from bellscope.arrays import Array, Bytes, Complexes
 from bellscope.backends.simulators.flips import settings_of
 from bellscope.circuits.library import PAULIS
 from bellscope.dynamics.outcomes import pair_rotations
@@ -106,10 +106,10 @@ class ChainCopy:
     def __init__(self, tensors: list[Array]) -> None:
         self.tensors = tensors
 
-    def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
-        bases, parts = block.bases[rows], []
+    def sample(self, block: Block, rng: np.random.Generator) -> Bytes:
+        bases, counts, parts = block.bases, block.shots, []
         if block.inputs is not None:
-            each = zip(bases, block.reference_bits(rows), counts.tolist(), strict=True)
+            each = zip(bases, block.reference_bits(), counts.tolist(), strict=True)
             return np.concatenate([self._from_input(*circuit, rng) for circuit in each])
         for setting in settings_of(bases):
             sites = zip(

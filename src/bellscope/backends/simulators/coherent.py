@@ -17,7 +17,7 @@ from bellscope.arrays import Array, Bytes, Complexes, Ints
 from bellscope.backends.simulators.exact import ExactCopy, as_shots, draw
 from bellscope.backends.simulators.faults import Faults
 from bellscope.circuits.gates import Gate
-from bellscope.circuits.library import PAULIS, matrix_of, product
+from bellscope.circuits.library import PAULIS, matrix_of, product, rotation
 from bellscope.errors import InputError
 from bellscope.kernels.sampling import draw_after_gates
 from bellscope.runs.blocks import Block
@@ -44,12 +44,7 @@ def check_coherent(size: float, most: float) -> None:
 
 
 def subject_shots(
-    block: Block,
-    rows: Ints,
-    counts: Ints,
-    faults: Faults,
-    copies: Sequence[ExactCopy],
-    rng: np.random.Generator,
+    block: Block, faults: Faults, copies: Sequence[ExactCopy], rng: np.random.Generator
 ) -> Bytes:
     """Packed shots of these copies, without random errors."""
     check_coherent(block.width * block.copies if copies else np.inf, MAX_COHERENT_WIRES)
@@ -57,25 +52,21 @@ def subject_shots(
     # The last copy to be made is on the first register only if the other was moved out of it.
     first, *rest = [copy.ensemble for copy in (copies[::-1] if block.memory else copies)]
     ensemble, parts = np.kron(rest[0], first) if rest else first, []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        chosen = slice(start, start + _ROWS_AT_ONCE)
+    for start in range(0, len(block), _ROWS_AT_ONCE):
+        part = block.take(slice(start, start + _ROWS_AT_ONCE))
         # A Pauli that a wire holds while it waits is gone again before the measurement.
-        sequence = sequence_of(replace(block.take(rows[chosen]), wait_frames=None))
+        sequence = sequence_of(replace(part, wait_frames=None))
         # The copies stand for all that comes before the last call.
         steps = [*sequence.steps()][-1 - len(sequence.measurement) :]
-        bits = block.reference_bits(rows[chosen])
-        held = _layer_matrices(False, False)[0, block.bases[rows[chosen], : bits.shape[1]], bits]
-        parts.append(
-            _sample(ensemble, _until_readout(block, steps, faults), held, counts[chosen], rng)
-        )
+        bits = part.reference_bits()
+        held = _layer_matrices(False, False)[0, part.bases[:, : bits.shape[1]], bits]
+        parts.append(_sample(ensemble, _until_readout(block, steps, faults), held, part.shots, rng))
     return as_shots(np.concatenate(parts), block.wires)
 
 
-def calibration_shots(
-    block: Block, rows: Ints, counts: Ints, faults: Faults, rng: np.random.Generator
-) -> Bytes:
+def calibration_shots(block: Block, faults: Faults, rng: np.random.Generator) -> Bytes:
     """Packed shots without random errors. Wires that no gate joins are simulated apart."""
-    applied = _until_readout(block, sequence_of(block.take(rows)).steps(), faults)
+    applied = _until_readout(block, sequence_of(block).steps(), faults)
     links = np.array([(wires[0], wires[-1]) for wires, _ in applied]).T
     graph = coo_array((np.ones(len(applied)), tuple(links)), shape=(block.wires,) * 2)
     count, part_of = connected_components(graph, directed=False)
@@ -84,10 +75,10 @@ def calibration_shots(
     for wires, matrices in applied:
         part = part_of[wires[0]]
         parts[part].append((tuple(map(members[part].index, wires)), matrices))
-    bits, held = np.empty((int(counts.sum()), block.wires), np.uint8), np.zeros((len(rows), 0, 2))
+    bits, held = np.empty((block.shots.sum(), block.wires), np.uint8), np.zeros((len(block), 0, 2))
     for joined, on_them in zip(members, parts, strict=True):
         check_coherent(len(joined), MAX_COHERENT_WIRES)
-        outcomes = _sample(np.eye(1, 1 << len(joined)), on_them, held, counts, rng)
+        outcomes = _sample(np.eye(1, 1 << len(joined)), on_them, held, block.shots, rng)
         bits[:, joined] = unpack(as_shots(outcomes, len(joined)), len(joined))
     return pack(bits)
 
@@ -128,7 +119,7 @@ def _overrotated(name: str, qubits: int, angle: float) -> Complexes:
     if qubits == 1:
         return matrix
     axis = np.kron(PAULIS[3], PAULIS[1] + PAULIS[3]) / np.sqrt(2)
-    return np.asarray((np.cos(angle / 2) * np.eye(4) - 1j * np.sin(angle / 2) * axis) @ matrix)
+    return np.asarray(rotation(axis, angle) @ matrix)
 
 
 @cache

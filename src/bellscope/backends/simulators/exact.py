@@ -42,25 +42,18 @@ class ExactCopy(ABC):
         self.width = size.bit_length() - 1
         self._reversal = np.arange(size).reshape((2,) * self.width).T.ravel()
 
-    def sample(
-        self,
-        block: Block,
-        rows: Ints,
-        counts: Ints,
-        rng: np.random.Generator,
-        partner: Self | None = None,
-    ) -> Bytes:
+    def sample(self, block: Block, rng: np.random.Generator, partner: Self | None = None) -> Bytes:
         """Packed shots, without the twirl and without noise outside the subject.
 
         `partner` is the other copy of a Bell measurement, where the two differ.
         """
         if block.copies == 2:
-            outcomes = self._bell_outcomes(int(counts.sum()), partner or self, rng)
+            outcomes = self._bell_outcomes(int(block.shots.sum()), partner or self, rng)
         else:
-            bases = np.require(block.bases[rows], np.uint8, ["C", "W"])
-            held, given = self.width - block.wires, block.reference_bits(rows)
+            bases = np.require(block.bases, np.uint8, ["C", "W"])
+            held, given = self.width - block.wires, block.reference_bits()
             first = setting_starts(np.hstack([bases, given]))
-            groups, counts = (bases[first], given[first]), np.add.reduceat(counts, first)
+            groups, counts = (bases[first], given[first]), np.add.reduceat(block.shots, first)
             gates = tuple(placed(block.gates, tuple(range(held, self.width))))
             outcomes = draw(self._local_kernel(gates), groups, counts, self.width, rng)
         return as_shots(outcomes, block.wires)

@@ -32,11 +32,11 @@ def measured(circuit: stim.Circuit, block: Block) -> stim.Circuit:
     return circuit + stim.Circuit(f"M {_listed(range(block.wires))}")
 
 
-def final_bases(block: Block, rows: Ints) -> PauliList:
+def final_bases(block: Block) -> PauliList:
     """The basis in which each wire is read after the block's entangler."""
     if block.copies == 2:
-        return PauliList(np.full((len(rows), block.wires), Z, np.uint8))
-    return PauliList(block.bases[rows, -block.wires :])
+        return PauliList(np.full((len(block), block.wires), Z, np.uint8))
+    return PauliList(block.bases[:, -block.wires :])
 
 
 def setting_starts(settings: Array) -> Ints:
@@ -44,16 +44,14 @@ def setting_starts(settings: Array) -> Ints:
     return np.flatnonzero(np.r_[True, (settings[1:] != settings[:-1]).any(axis=1)])
 
 
-def settings_of(bases: Bytes) -> list[slice]:
+def settings_of(settings: Array) -> list[slice]:
     """The stretches of equal rows."""
-    starts = setting_starts(bases).tolist()
-    return list(map(slice, starts, [*starts[1:], len(bases)]))
+    starts = setting_starts(settings).tolist()
+    return list(map(slice, starts, [*starts[1:], len(settings)]))
 
 
 def random_errors(
     block: Block,
-    rows: Ints,
-    counts: Ints,
     faults: Faults,
     first: Sequence,
     clifford: tuple[Gate, ...] | None,
@@ -66,13 +64,14 @@ def random_errors(
     where it has such. A register has `width` wires.
     """
     if not faults.spoils_measurement:
-        return np.zeros((int(counts.sum()), row_bytes(block.wires)), np.uint8), None
+        return np.zeros((block.shots.sum(), row_bytes(block.wires)), np.uint8), None
     # The eigenstates of a calibration rotate the errors before them differently for each setting.
     found = []
-    for part in [slice(0, None)] if first.shape == "copies" else settings_of(block.bases[rows]):
-        sequence = sequence_of(block.take(rows[part][:1])) if part.start else first
+    for rows in [slice(0, None)] if first.shape == "copies" else settings_of(block.bases):
+        part = block.take(rows)
+        sequence = sequence_of(part.take(np.s_[:1])) if rows.start else first
         circuit = stim.Circuit("\n".join(_error_lines(block, sequence, faults, clifford, width)))
-        found.append(random_flips(circuit, final_bases(block, rows[part]), counts[part], rng))
+        found.append(random_flips(circuit, final_bases(part), part.shots, rng))
     flipped, recorded = map(np.concatenate, zip(*found, strict=True))
     on_pairs = block.choi and block.inputs is None
     return flipped, recorded if recorded.any() and not on_pairs else None
@@ -112,11 +111,11 @@ def random_flips(
     return flips, recorded
 
 
-def twirl_flips(block: Block, rows: Ints, counts: Ints) -> Bytes:
+def twirl_flips(block: Block) -> Bytes:
     """The bits that each shot's frame flips. `block.flips` is the learner's claim, so unused."""
     if block.frames is None:
         return np.zeros((1, 1), np.uint8)
-    frames, bases = PauliList(block.frames[rows]), final_bases(block, rows)
+    frames, bases, counts = PauliList(block.frames), final_bases(block), block.shots
     if entangler := block.entangler:
         return np.repeat(frame_flips([frames.codes, stim_circuit(entangler)], bases), counts, 0)
     return np.repeat(pack((frames.x & bases.z) ^ (frames.z & bases.x)), counts, axis=0)

@@ -35,8 +35,8 @@ _COPIES_KEPT = 64
 class Copy(Protocol):
     """One copy of what is measured."""
 
-    def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
-        """Packed shots, without the twirl and without noise outside the subject."""
+    def sample(self, block: Block, rng: np.random.Generator) -> Bytes:
+        """The block's packed shots, without the twirl and without noise outside the subject."""
 
 
 class Loaded:
@@ -69,103 +69,78 @@ class Loaded:
 
         `lateness` says how much of its round has run before each circuit, from 0 to 1.
         """
-        rows, counts = np.asarray(rows, np.int64), np.asarray(counts, np.int64)
-        if not counts.sum():
+        block = _part(block, np.asarray(rows, np.int64), np.asarray(counts, np.int64))
+        if not block.shots.sum():
             return np.zeros((0, row_bytes(block.wires)), np.uint8)
-        sequence = sequence_of(block.take(rows[:1]))
+        faults, sequence = self._faults, sequence_of(block.take(np.s_[:1]))
         if sequence.shape is None:
-            shots = self._stepwise(block, rows, counts, rng)
+            shots = self._stepwise(block, rng)
         else:
             shots, entering = flips.random_errors(
-                block, rows, counts, self._faults, sequence, self._clifford, self._width, rng
+                block, faults, sequence, self._clifford, self._width, rng
             )
             if sequence.shape == "calibration":
-                shots ^= self._of_calibration(block, rows, counts, rng)
+                shots ^= self._of_calibration(block, rng)
             else:
                 quick = self._of_wait if sequence.shape == "wait" else self._of_subject
-                shots ^= quick(block, rows, counts, entering, rng)
-        late = np.zeros(len(rows)) if lateness is None else lateness
-        misread(shots, block.wires, self._faults, late, counts, rng)
+                shots ^= quick(block, entering, rng)
+        misread(shots, block, faults, np.zeros(len(block)) if lateness is None else lateness, rng)
         return shots
 
-    def _stepwise(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
-        copy, circuits = self.copy((), block.time), (block, rows, counts, self._faults)
+    def _stepwise(self, block: Block, rng: np.random.Generator) -> Bytes:
+        copy = self.copy((), block.time)
         if isinstance(copy, CliffordCopy):
-            return stepwise.stim_shots(*circuits, copy.subject, self._width, rng)
+            return stepwise.stim_shots(block, self._faults, copy.subject, self._width, rng)
         if self._clifford is not None:
             subject = Circuit(self._qubits, self._clifford)
-            return stepwise.dense_shots(*circuits, subject, self._width, rng)
+            return stepwise.dense_shots(block, self._faults, subject, self._width, rng)
         if not (self._choi and isinstance(copy, ExactCopy)):
             raise InputError(
                 "the built-in simulators repeat only Clifford circuits, and channels or "
                 f"Hamiltonians on at most {stepwise.MAX_DENSE_WIRES} qubits. Plan the run and "
                 "measure its circuits elsewhere"
             )
-        return stepwise.dense_shots(*circuits, copy.channel, self._width, rng)
+        return stepwise.dense_shots(block, self._faults, copy.channel, self._width, rng)
 
-    def _of_subject(
-        self,
-        block: Block,
-        rows: Ints,
-        counts: Ints,
-        entering: Bytes | None,
-        rng: np.random.Generator,
-    ) -> Bytes:
+    def _of_subject(self, block: Block, entering: Bytes | None, rng: np.random.Generator) -> Bytes:
         """`entering` has, for each shot, the qubits that each call of the subject finds flipped."""
         if entering is None:
-            return self._of_copies(block, rows, counts, [()] * block.copies, rng)
+            return self._of_copies(block, [()] * block.copies, rng)
         shots = np.empty((len(entering), row_bytes(block.wires)), np.uint8)
-        row_of_shot = np.repeat(rows, counts)
+        row_of_shot = np.repeat(np.arange(len(block)), block.shots)
         if block.inputs is not None:
             # A flipped input is another circuit of the same setting.
             keys = np.hstack([row_of_shot[:, None].view(np.uint8), entering])
             kinds, kind = PauliList(keys).unique()
-            order, flipped = np.argsort(kind, kind="stable"), kinds.codes[:, 8:]
-            varied = block.take(kinds.codes[:, :8].copy().view(np.int64).ravel())
-            assert varied.inputs is not None
-            varied, sizes = replace(varied, inputs=varied.inputs ^ flipped), np.bincount(kind)
-            shots[order] = self._of_copies(varied, np.arange(len(varied)), sizes, [()], rng)
+            rows, flipped = kinds.codes[:, :8].copy().view(np.int64).ravel(), kinds.codes[:, 8:]
+            varied = _part(block, rows, np.bincount(kind))
+            varied = replace(varied, inputs=block.inputs[rows] ^ flipped)
+            shots[np.argsort(kind, kind="stable")] = self._of_copies(varied, [()], rng)
             return shots
         for pattern, chosen in _groups(entering):
             firsts = flips.setting_starts(row_of_shot[chosen, None])
             starts = [tuple(np.flatnonzero(p).tolist()) for p in np.split(pattern, block.copies)]
-            sizes = np.diff(firsts, append=len(chosen))
-            shots[chosen] = self._of_copies(block, row_of_shot[chosen[firsts]], sizes, starts, rng)
+            part = _part(block, row_of_shot[chosen[firsts]], np.diff(firsts, append=len(chosen)))
+            shots[chosen] = self._of_copies(part, starts, rng)
         return shots
 
     def _of_copies(
-        self,
-        block: Block,
-        rows: Ints,
-        counts: Ints,
-        flipped: list[tuple[int, ...]],
-        rng: np.random.Generator,
+        self, block: Block, flipped: list[tuple[int, ...]], rng: np.random.Generator
     ) -> Bytes:
         copies = [self.copy(qubits, block.time) for qubits in flipped]
         exact = [copy for copy in copies if isinstance(copy, ExactCopy)]
         if self._faults.is_coherent:
-            return coherent.subject_shots(block, rows, counts, self._faults, exact, rng)
+            return coherent.subject_shots(block, self._faults, exact, rng)
         if flipped[0] == flipped[-1]:
-            shots = copies[0].sample(block, rows, counts, rng)
-        else:
-            shots = exact[0].sample(block, rows, counts, rng, partner=exact[1])
-        return shots ^ flips.twirl_flips(block, rows, counts)
+            return copies[0].sample(block, rng) ^ flips.twirl_flips(block)
+        return exact[0].sample(block, rng, partner=exact[1]) ^ flips.twirl_flips(block)
 
-    def _of_calibration(
-        self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator
-    ) -> Bytes:
+    def _of_calibration(self, block: Block, rng: np.random.Generator) -> Bytes:
         if self._faults.is_coherent:
-            return coherent.calibration_shots(block, rows, counts, self._faults, rng)
-        return calibration_shots(block, rows, counts, rng) ^ flips.twirl_flips(block, rows, counts)
+            return coherent.calibration_shots(block, self._faults, rng)
+        return calibration_shots(block, rng) ^ flips.twirl_flips(block)
 
-    def _of_wait(
-        self,
-        block: Block,
-        rows: Ints,
-        counts: Ints,
-        entering: Bytes | None,
-        rng: np.random.Generator,
-    ) -> Bytes:
+    def _of_wait(self, block: Block, entering: Bytes | None, rng: np.random.Generator) -> Bytes:
         """The subject acts on |0...0> while the other wires wait."""
         size = len(block.slot)
         alone = Block(
@@ -176,9 +151,13 @@ class Loaded:
             inputs=np.zeros((len(block), size), np.uint8) if self._choi else None,
             time=block.time,
         )
-        bits = unpack(self._of_calibration(block, rows, counts, rng), block.wires)
-        bits[:, block.slot] = unpack(self._of_subject(alone, rows, counts, entering, rng), size)
+        bits = unpack(self._of_calibration(block, rng), block.wires)
+        bits[:, block.slot] = unpack(self._of_subject(alone, entering, rng), size)
         return pack(bits)
+
+
+def _part(block: Block, rows: Ints, counts: Ints) -> Block:
+    return replace(block.take(rows), shots=counts)
 
 
 def _groups(patterns: Bytes) -> Iterator[tuple[Bytes, Ints]]:

@@ -3,26 +3,22 @@
 import numpy as np
 import stim
 
-from bellscope.arrays import Bytes, Floats, Ints
+from bellscope.arrays import Bytes, Floats
 from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.flips import BATCH_BITS, stim_seed
+from bellscope.runs.blocks import Block
 from bellscope.runs.shots import pack, unpack
 
 
 def misread(
-    shots: Bytes,
-    wires: int,
-    faults: Faults,
-    lateness: Floats,
-    counts: Ints,
-    rng: np.random.Generator,
+    shots: Bytes, block: Block, faults: Faults, lateness: Floats, rng: np.random.Generator
 ) -> None:
-    """Change packed shots in place. `counts[j]` of them ran when `lateness[j]` of the round had."""
+    """Change packed shots in place. Circuit j ran when `lateness[j]` of the round had."""
     if not (any(faults.readout_error) or faults.crosstalk or faults.correlated_readout):
         return
-    source = stim.FlipSimulator(batch_size=1, seed=stim_seed(rng))
+    wires, source = block.wires, stim.FlipSimulator(batch_size=1, seed=stim_seed(rng))
     used, batch = pack(np.ones((1, wires), bool)), BATCH_BITS // wires
-    growth = np.repeat(1 + faults.drift * lateness, counts) if faults.drift else np.ones(0)
+    growth = np.repeat(1 + faults.drift * lateness, block.shots) if faults.drift else np.ones(0)
 
     def events(chance: float, like: Bytes) -> Bytes:
         drawn = source.generate_bernoulli_samples(8 * like.size, p=chance, bit_packed=True)

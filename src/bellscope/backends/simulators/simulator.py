@@ -77,39 +77,27 @@ class Simulator(Faults):
         if isinstance(subject, Circuit):
             return self.load(subject, record.setup.kind != "state")
 
-        def copy_at(_: object, time: float | None) -> Copy:
-            circuit = subject(time or 0.0)
-            if not self.is_coherent:
-                return self.load(circuit, True).copy((), time)
-            self._check_exact(circuit, True)
-            return self._exact_copy(circuit, True)
-
-        return Loaded(self, record.setup.qubits, True, copy_at)
+        load = self._load_exact if self.is_coherent else self.load
+        qubits = record.setup.qubits
+        return Loaded(self, qubits, True, lambda _, t: load(subject(t or 0.0), True).copy((), t))
 
     def load(self, subject: Circuit, choi: bool) -> Loaded:
         """Check that the subject can be simulated. Its state is worked out when first sampled."""
         if isinstance(subject, GivenState):
             return self._load_state(subject)
         gates, qubits = with_noise(subject.gates, self.noise), subject.qubits
-        width = qubits * (2 if choi else 1)
-        if first_non_clifford(gates) is None:
-            _check_width(subject, choi, MAX_QUBITS, "Clifford gates")
-            ideal = tuple(gate for gate in gates if gate.name not in NOISE)
-            if not self.is_coherent:
-                return Loaded(
-                    self, qubits, choi, lambda *_: CliffordCopy(gates, qubits, choi), ideal
-                )
-            steps = effective(copy_gates(ideal, qubits, choi))
-            if all(map(is_unitary, steps)):
-                check_coherent(width, MAX_COHERENT_WIRES)
-                # The subject's Pauli noise travels with that of the chip, so its state stays pure.
-                return Loaded(
-                    self, qubits, choi, lambda *_: PureCopy(state_vector(steps, width)), gates
-                )
-        self._check_exact(subject, choi)
-        return Loaded(
-            self, qubits, choi, lambda flipped, _: self._exact_copy(subject, choi, flipped)
-        )
+        if first_non_clifford(gates) is not None:
+            return self._load_exact(subject, choi)
+        _check_width(subject, choi, MAX_QUBITS, "Clifford gates")
+        ideal = tuple(gate for gate in gates if gate.name not in NOISE)
+        if not self.is_coherent:
+            return Loaded(self, qubits, choi, lambda *_: CliffordCopy(gates, qubits, choi), ideal)
+        steps, width = effective(copy_gates(ideal, qubits, choi)), qubits * (1 + choi)
+        if not all(map(is_unitary, steps)):
+            return self._load_exact(subject, choi)
+        check_coherent(width, MAX_COHERENT_WIRES)
+        # The subject's Pauli noise travels with that of the chip, so its state stays pure.
+        return Loaded(self, qubits, choi, lambda *_: PureCopy(state_vector(steps, width)), gates)
 
     def _load_state(self, subject: GivenState) -> Loaded:
         """The state is made in one step, and is the same however the qubits start."""
@@ -123,34 +111,31 @@ class Simulator(Faults):
 
         return Loaded(self, subject.qubits, False, lambda *_: copy())
 
-    def _check_exact(self, subject: Circuit, choi: bool) -> None:
-        steps, width = self._steps(subject, choi), subject.qubits * (2 if choi else 1)
-        reason = "coherent faults"
-        if obstacle := first_non_clifford(subject.gates):
-            reason = (
-                f"a step that is neither a Clifford gate nor Pauli noise ({describe(obstacle)})"
-            )
-        if all(map(is_unitary, steps)):
+    def _load_exact(self, subject: Circuit, choi: bool) -> Loaded:
+        """As a state vector, or as a density matrix where the subject is not unitary."""
+        qubits, width = subject.qubits, subject.qubits * (1 + choi)
+        steps = effective(copy_gates(with_noise(subject.gates, self.noise), qubits, choi))
+        is_pure, reason = all(map(is_unitary, steps)), "coherent faults"
+        if gate := first_non_clifford(subject.gates):
+            reason = f"a step that is neither a Clifford gate nor Pauli noise ({describe(gate)})"
+        if is_pure:
             _check_width(subject, choi, MAX_PURE_WIDTH, reason)
-            return
-        _check_width(subject, choi, MAX_MIXED_WIDTH, f"noise or resets and {reason}")
-        if len(steps) * 4**width > limits.MAX_MIXED_WORK:
-            raise InputError(
-                f"{len(steps):,} gates and noise steps are too many to simulate on this mixed "
-                f"state: the limit at its size is {limits.MAX_MIXED_WORK // 4**width:,}. "
-                "Shorten the circuit, or leave out the noise"
-            )
+        else:
+            _check_width(subject, choi, MAX_MIXED_WIDTH, f"noise or resets and {reason}")
+            if len(steps) > (most := limits.MAX_MIXED_WORK // 4**width):
+                raise InputError(
+                    f"{len(steps):,} gates and noise steps are too many to simulate on this mixed "
+                    f"state: the limit at its size is {most:,}. Shorten the circuit, or leave out "
+                    "the noise"
+                )
 
-    def _exact_copy(self, subject: Circuit, choi: bool, flipped: tuple[int, ...] = ()) -> Copy:
-        """A state vector or density matrix, where the `flipped` qubits of a state start in 1."""
-        steps, width = self._steps(subject, choi), subject.qubits * (2 if choi else 1)
-        start = tuple(Gate("x", (k,)) for k in flipped if k not in _reset_first(subject))
-        if all(map(is_unitary, steps)):
-            return PureCopy(state_vector(start + steps, width))
-        return MixedCopy(density_matrix(start + steps, width))
+        def copy(flipped: tuple[int, ...], _: float | None) -> Copy:
+            start = tuple(Gate("x", (k,)) for k in flipped if k not in _reset_first(subject))
+            if is_pure:
+                return PureCopy(state_vector(start + steps, width))
+            return MixedCopy(density_matrix(start + steps, width))
 
-    def _steps(self, subject: Circuit, choi: bool) -> tuple[Gate, ...]:
-        return effective(copy_gates(with_noise(subject.gates, self.noise), subject.qubits, choi))
+        return Loaded(self, qubits, choi, copy)
 
 
 def _reset_first(subject: Circuit) -> set[int]:

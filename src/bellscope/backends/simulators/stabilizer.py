@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import stim
 
-from bellscope.arrays import Bytes, Ints
+from bellscope.arrays import Bytes
 from bellscope.backends.simulators.flips import (
     final_bases,
     measured,
@@ -30,16 +30,14 @@ class CliffordCopy:
         self._copy = copy_gates(subject, qubits, choi)
         self._sources: dict[int, tuple[stim.Circuit, stim.TableauSimulator]] = {}
 
-    def sample(self, block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
-        """Packed shots, without the twirl and without noise outside the subject."""
+    def sample(self, block: Block, rng: np.random.Generator) -> Bytes:
         if block.inputs is not None:
-            each = zip(rows.tolist(), counts.tolist(), strict=True)
-            return np.concatenate([_sampled(block, *pair, self.subject, rng) for pair in each])
+            return _sampled(block, self.subject, rng)
         source, state = self._source(block)
         measurement = stim_circuit(block.entangler)
         state = state.copy(seed=0)
         state.do(measurement)
-        bases = final_bases(block, rows)
+        bases, counts = final_bases(block), block.shots
         # One noiseless outcome for each row is enough: the flips bring all the randomness.
         shots, _ = random_flips(source + measurement, bases, counts, rng, with_stabilizers=True)
         if block.copies == 2:
@@ -59,24 +57,22 @@ class CliffordCopy:
         return self._sources[block.copies]
 
 
-def calibration_shots(block: Block, rows: Ints, counts: Ints, rng: np.random.Generator) -> Bytes:
+def calibration_shots(block: Block, rng: np.random.Generator) -> Bytes:
     """Packed shots of a perfect chip, without the twirl and without the subject."""
-    nobody = Circuit(len(block.slot), ())
-    parts = settings_of(block.bases[rows])
-    if block.inputs is not None:
-        parts = [slice(j, j + 1) for j in range(len(rows))]
-    return np.concatenate(
-        [_sampled(block, rows[part][0], counts[part].sum(), nobody, rng) for part in parts]
-    )
+    return _sampled(block, Circuit(len(block.slot), ()), rng)
 
 
-def _sampled(
-    block: Block, row: int, count: int, subject: Circuit, rng: np.random.Generator
-) -> Bytes:
+def _sampled(block: Block, subject: Circuit, rng: np.random.Generator) -> Bytes:
+    """Run each setting's circuit without its twirl. Circuits with inputs are run one by one."""
     bare = replace(block, frames=None, pair_frames=None, inner_frames=None, wait_frames=None)
-    circuit = stim_circuit(fill(circuit_of(bare, row), subject).gates)
-    sampler = measured(circuit, block).compile_sampler(seed=stim_seed(rng))
-    return np.asarray(sampler.sample(int(count), bit_packed=True))
+    shots = []
+    for rows in settings_of(
+        block.bases if block.inputs is None else np.arange(len(block))[:, None]
+    ):
+        circuit = stim_circuit(fill(circuit_of(bare, rows.start), subject).gates)
+        sampler = measured(circuit, block).compile_sampler(seed=stim_seed(rng))
+        shots.append(sampler.sample(int(block.shots[rows].sum()), bit_packed=True))
+    return np.concatenate(shots)
 
 
 def _possible_outcomes(state: stim.TableauSimulator, bases: PauliList) -> Bytes:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import stim
 
-from bellscope.arrays import Bytes, Complexes, Ints
+from bellscope.arrays import Bytes, Complexes
 from bellscope.backends.simulators import coherent
 from bellscope.backends.simulators.exact import as_shots, draw_indices
 from bellscope.backends.simulators.faults import Faults
@@ -27,20 +27,14 @@ MAX_DENSE_WIRES = 10
 
 
 def stim_shots(
-    block: Block,
-    rows: Ints,
-    counts: Ints,
-    faults: Faults,
-    subject: Circuit,
-    width: int,
-    rng: np.random.Generator,
+    block: Block, faults: Faults, subject: Circuit, width: int, rng: np.random.Generator
 ) -> Bytes:
     """For a Clifford subject with Pauli noise. Circuits that differ only in Paulis share a run."""
     spelled = cache(lambda gates: stim_circuit(fill(Circuit(block.wires, gates), subject).gates))
     shots = []
-    for setting in settings_of(block.bases[rows]):
+    for setting in settings_of(block.bases):
         parts: list[stim.Circuit | Bytes] = []
-        for step in with_errors(sequence_of(block.take(rows[setting])), faults, width):
+        for step in with_errors(sequence_of(block.take(setting)), faults, width):
             if isinstance(step, Layer):
                 rotation = basis_change(step.bases[0].tolist())
                 before, after = (inverse(rotation), []) if step.prepares else ([], rotation)
@@ -49,30 +43,22 @@ def stim_shots(
                 parts.append(stim.Circuit(step.text()))
             else:
                 parts.append(step.paulis if isinstance(step, Phases) else spelled(step.gates))
-        circuit, sizes = stim.Circuit(), counts[setting]
+        circuit, sizes = stim.Circuit(), block.shots[setting]
         for part in parts:
             if isinstance(part, stim.Circuit):
                 circuit += part
         in_z = PauliList(np.full((len(sizes), block.wires), Z, np.uint8))
-        outcomes = frame_flips(parts, in_z) ^ pack(
-            measured(circuit, block).reference_sample()[None]
-        )
+        reference = pack(measured(circuit, block).reference_sample()[None])
         flips, _ = random_flips(circuit, in_z, sizes, rng, with_stabilizers=True)
-        shots.append(flips ^ np.repeat(outcomes, sizes, axis=0))
+        shots.append(flips ^ np.repeat(frame_flips(parts, in_z) ^ reference, sizes, axis=0))
     return np.concatenate(shots)
 
 
 def dense_shots(
-    block: Block,
-    rows: Ints,
-    counts: Ints,
-    faults: Faults,
-    subject: Circuit | Complexes,
-    width: int,
-    rng: np.random.Generator,
+    block: Block, faults: Faults, subject: Circuit | Complexes, width: int, rng: np.random.Generator
 ) -> Bytes:
     """For any subject's gates, unitary or superoperator, on a density matrix for each circuit."""
-    wires, outcomes = block.wires, []
+    wires, rows, outcomes = block.wires, np.arange(len(block)), []
     if wires > MAX_DENSE_WIRES:
         raise InputError(
             f"these circuits repeat the subject on {wires} qubits. Beyond {MAX_DENSE_WIRES}, the "
@@ -97,7 +83,7 @@ def dense_shots(
         _rotate(entries, coherent.readout_tilts(faults, wires), wires)
         diagonals = entries.reshape(4**wires, batch)[:: 2**wires + 1].real
         chances = diagonals.reshape(*[2] * wires, batch).T.reshape(batch, -1)
-        for row, count in zip(chances, counts[first : first + batch].tolist(), strict=False):
+        for row, count in zip(chances, block.shots[first:].tolist(), strict=False):
             outcomes.append(draw_indices(np.cumsum(np.maximum(row, 0)), count, rng))
     return as_shots(np.concatenate(outcomes), wires)
 
