@@ -14,7 +14,7 @@ from bellscope.keywords import Options, declared
 WITH_EXAMPLES = [
     module.name
     for module in pkgutil.walk_packages(bs.__path__, "bellscope.")
-    if ">>>" in Path(module.module_finder.find_spec(module.name).origin).read_text("utf-8")
+    if ">>> " in Path(module.module_finder.find_spec(module.name).origin).read_text("utf-8")
 ]
 
 
