@@ -78,7 +78,9 @@ def log_fano(log_messages: float, delta: float) -> float:
     return math.log(log_messages - entropy - delta * others)
 
 
-def log_two_copy(log_count: float, log_epsilon: float, delta: float) -> float:
+def log_two_copy(log_count: float, log_signs: float, log_epsilon: float, delta: float) -> float:
     """ln(2·N1 + N2) of HKP E.2.c: magnitudes and signs to a third, with half of delta each."""
-    both = float(np.logaddexp(math.log(324) - 4 * log_epsilon, math.log(36) - 2 * log_epsilon))
-    return math.log(log_count + math.log(4) - math.log(delta)) + both
+    events = 2 * LN2 - math.log(delta)
+    magnitudes = math.log(324 * (log_count + events)) - 4 * log_epsilon
+    signs = math.log(36 * (log_signs + events)) - 2 * log_epsilon
+    return float(np.logaddexp(magnitudes, signs))

@@ -6,7 +6,6 @@
 from dataclasses import replace
 from math import log, log1p, sqrt
 
-import numpy as np
 from scipy.special import xlog1py
 
 from bellscope.dynamics.chebyshev import theorem_degree, theorem_queries
@@ -56,7 +55,8 @@ def sparse_channel_error(
 def transfer_matrix(qubits: int, epsilon: float, delta: float, count: int | None = None) -> Bound:
     """Theorem 4.1: HKP's Theorem 4 on the Choi state, for `count` entries or all."""
     check(epsilon, delta, qubits=qubits, count=1 if count is None else count)
-    size = log_two_copy(4 * qubits * LN2 if count is None else log(count), log(epsilon), delta)
+    entries = 4 * qubits * LN2 if count is None else log(count)
+    size = log_two_copy(entries, entries, log(epsilon), delta)
     what = f"{ALL if count is None else 'M entries'}, quantum memory"
     formula = TWO_COPY.replace("4M", "4·16^n") if count is None else TWO_COPY
     return bound("Caro Theorem 4.1", what, "upper", formula, size, True)
@@ -76,10 +76,7 @@ def sparse_predictions(
     accuracy = log(epsilon) - log(sparse_input_error(1, state_terms, observable_terms, norm))
     every = 4 * qubits * LN2
     used = min(log(predictions * state_terms * observable_terms), every)
-    events = 2 * LN2 - log(delta)
-    first = log(324 * (every + events)) - 4 * accuracy
-    second = log(36 * (used + events)) - 2 * accuracy
-    size = float(np.logaddexp(first, second))
+    size = log_two_copy(every, used, accuracy, delta)
     formula = "324 ln(4·16^n/δ)/η⁴ + 36 ln(4 min(M s_ρ s_O, 16^n)/δ)/η², η = ε/(B s_ρ √s_O)"
     what = "M sparse predictions, quantum memory"
     return bound("Caro Corollary 4.2", what, "upper", formula, size, True)

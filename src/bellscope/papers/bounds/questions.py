@@ -3,28 +3,8 @@
 from dataclasses import replace
 
 from bellscope.errors import InputError
+from bellscope.papers.bounds import channels, states
 from bellscope.papers.bounds.arithmetic import Bound
-from bellscope.papers.bounds.channels import (
-    MEMORYLESS_EPSILON,
-    hamiltonian,
-    hamiltonian_signs,
-    known_entries,
-    memory_lower,
-    memoryless_lower,
-    pauli_channel,
-    pauli_channel_lower,
-    sparse_list,
-    transfer_matrix,
-)
-from bellscope.papers.bounds.states import (
-    adaptive_lower,
-    clifford_shadows,
-    entangled_lower,
-    nonadaptive_lower,
-    pauli_expectations,
-    restricted_lower,
-    restricted_upper,
-)
 from bellscope.planning.costs import PauliTask
 from bellscope.questions.hamiltonian.question import Hamiltonian
 from bellscope.questions.observable.question import Observables
@@ -44,8 +24,8 @@ def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
     qubits, delta, count = question.qubits, question.delta, _count(question)
     if isinstance(question, Hamiltonian):
         norm, epsilon = question.scale, min(epsilon, question.scale)
-        signs = hamiltonian_signs(count or 4**qubits - 1, norm, epsilon, delta)
-        return [hamiltonian(qubits, norm, epsilon, delta), signs]
+        signs = channels.hamiltonian_signs(count or 4**qubits - 1, norm, epsilon, delta)
+        return [channels.hamiltonian(qubits, norm, epsilon, delta), signs]
     # An observable is within epsilon once each of its terms is within epsilon over its 1-norm.
     each = min(
         epsilon / (question.scale or 1), question.above if isinstance(question, Search) else 1
@@ -68,38 +48,40 @@ def _count(question: Setup) -> int | None:
 
 def _state(question: Setup, count: int | None, epsilon: float) -> list[Bound]:
     qubits, delta = question.qubits, question.delta
-    found = [pauli_expectations(count or 4**qubits - 1, epsilon, delta)]
+    found = [states.pauli_expectations(count or 4**qubits - 1, epsilon, delta)]
     if count is None:
         found = [
             replace(found[0], what="all M = 4^n - 1 Paulis, quantum memory"),
-            clifford_shadows(qubits),
-            restricted_upper(qubits),
+            states.clifford_shadows(qubits),
+            states.restricted_upper(qubits),
         ]
     if epsilon < 1 / 2 and delta <= 1 / 3:
         found += [
-            entangled_lower(qubits, delta),
-            adaptive_lower(qubits, delta),
-            nonadaptive_lower(qubits, delta),
-            restricted_lower(qubits),
+            states.entangled_lower(qubits, delta),
+            states.adaptive_lower(qubits, delta),
+            states.nonadaptive_lower(qubits, delta),
+            states.restricted_lower(qubits),
         ]
     return found
 
 
 def _channel(question: Setup, count: int | None, epsilon: float) -> list[Bound]:
     qubits, delta = question.qubits, question.delta
-    found = [transfer_matrix(qubits, epsilon, delta, count)]
+    found = [channels.transfer_matrix(qubits, epsilon, delta, count)]
     if count is not None:
-        found.append(known_entries(count, epsilon, delta))
+        found.append(channels.known_entries(count, epsilon, delta))
     if isinstance(question, Search):
         # The list has to hold what is above the threshold, with values to epsilon.
-        found.append(sparse_list(qubits, min(question.above, 3 * epsilon), delta))
+        found.append(channels.sparse_list(qubits, min(question.above, 3 * epsilon), delta))
     if question.pauli_channel:
-        found.append(pauli_channel(qubits, epsilon, delta))
+        found.append(channels.pauli_channel(qubits, epsilon, delta))
     if delta > 1 / 3 or epsilon > 1 / 3:
         return found
     if question.pauli_channel:
-        return [*found, pauli_channel_lower(qubits), pauli_channel_lower(qubits, ancillas=False)]
-    found.append(memory_lower(qubits, epsilon, delta))
-    if epsilon <= MEMORYLESS_EPSILON:
-        found += [memoryless_lower(qubits, epsilon, delta, sparse) for sparse in (False, True)]
+        return found + [channels.pauli_channel_lower(qubits, ancillas=a) for a in (True, False)]
+    found.append(channels.memory_lower(qubits, epsilon, delta))
+    if epsilon <= channels.MEMORYLESS_EPSILON:
+        found += [
+            channels.memoryless_lower(qubits, epsilon, delta, sparse) for sparse in (False, True)
+        ]
     return found

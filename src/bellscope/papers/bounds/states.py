@@ -51,7 +51,7 @@ def gentle_signs(count: int, epsilon: float, delta: float) -> Bound:
 def pauli_expectations(count: int, epsilon: float, delta: float) -> Bound:
     """Theorems 2 and 4: any `count` Paulis."""
     check(epsilon, delta, count=count)
-    size = log_two_copy(log(count), log(epsilon), delta)
+    size = log_two_copy(log(count), log(count), log(epsilon), delta)
     return bound("HKP Theorem 4", "M Paulis, quantum memory", "upper", TWO_COPY, size, True)
 
 
