@@ -4,7 +4,7 @@ Each learner is one of the library's methods. It is not told that the channel is
 when its own intervals put every entry within epsilon.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,32 +18,41 @@ DELTA = 1 / 3
 """The theorem's chance of failing."""
 EPSILON = 0.25
 """The accuracy while the qubits vary. Chosen by hand, within the theorem's range."""
+
+
+class _Learner(NamedTuple):
+    label: str
+    most_qubits: int
+    trials: int = 3
+    memory: bool = False
+    entangling: bool = False
+
+
 _LEARNERS = {
-    "two-copy": ("memory: two Choi states", 5),
-    "direct": ("no memory: unbiased bases", 5),
-    "clifford-shadows": ("no memory: random Cliffords", 3),
-    "prepare-measure": ("no memory, no reference qubits", 3),
+    "two-copy": _Learner("memory: two Choi states", 5, memory=True),
+    "direct": _Learner("no memory: unbiased bases", 5, entangling=True),
+    # Thousands of circuits make random Cliffords the slowest to simulate.
+    "clifford-shadows": _Learner("no memory: random Cliffords", 3, trials=1),
+    "prepare-measure": _Learner("no memory, no reference qubits", 3),
 }
-"""Each method's label, and its most qubits."""
 
 
 def jobs(quick: bool) -> list[Row]:
-    most, fixed, trials = (4, 2, 1) if quick else (5, 3, 3)
+    most, fixed = (4, 2) if quick else (5, 3)
     epsilons = (0.33, 0.15) if quick else (0.33, 0.18, 0.12, 0.08, 0.05)
     cases = [(n, EPSILON) for n in range(1, most + 1)] + [(fixed, e) for e in epsilons]
     return [
         {"method": method, "qubits": qubits, "epsilon": epsilon, "seed": 100 * case + trial}
-        for method, (_, largest) in _LEARNERS.items()
+        for method, learner in _LEARNERS.items()
         for case, (qubits, epsilon) in enumerate(cases)
-        # Thousands of circuits make random Cliffords the slowest to simulate.
-        for trial in range(1 if method == "clifford-shadows" else trials)
-        if qubits <= largest - quick
+        for trial in range(1 if quick else learner.trials)
+        if qubits <= learner.most_qubits - quick
     ]
 
 
 def run(job: Row) -> list[Row]:
     method, qubits, epsilon = job["method"], job["qubits"], job["epsilon"]
-    rng = np.random.default_rng(job["seed"])
+    learner, rng = _LEARNERS[method], np.random.default_rng(job["seed"])
     ends, entry = rng.integers(1, 4**qubits, 2), 3 * epsilon * float(rng.choice([-1, 1]))
     source, image = PauliList.all(qubits)[ends].labels()
     result = learn_channel(
@@ -52,13 +61,13 @@ def run(job: Row) -> list[Row]:
         epsilon=epsilon,
         delta=DELTA,
         method=method,
-        entangling=method == "direct",
+        entangling=learner.entangling,
         seed=job["seed"],
     )
     true = np.zeros((4**qubits, 4**qubits))
     true[0, 0], true[ends[1], ends[0]] = 1, entry
     error = float(np.abs(result.transfer_matrix() - true).max())
-    case = {"method": method, "memory": method == "two-copy", "qubits": qubits, "epsilon": epsilon}
+    case = {"method": method, "memory": learner.memory, "qubits": qubits, "epsilon": epsilon}
     return [case | {"queries": result.queries, "worst_error": error}]
 
 
@@ -80,9 +89,9 @@ def draw(rows: list[Row], figure: Any) -> None:
         (right, "epsilon", "qubits", fixed),
     ):
         shown = [row for row in rows if row[held] == value]
-        for place, (method, (label, _)) in enumerate(_LEARNERS.items()):
+        for place, (method, learner) in enumerate(_LEARNERS.items()):
             points = columns(shown, varied, "queries", method=method)
-            axes.plot(*points, MARKERS[place], color=COLOURS[place], label=label)
+            axes.plot(*points, MARKERS[place], color=COLOURS[place], label=learner.label)
         n, epsilon = np.array(sorted(grouped(shown, "qubits", "epsilon"))).T
         across = n if varied == "qubits" else epsilon
         for growth, colour, label in (

@@ -28,7 +28,7 @@ def run(job: Row) -> list[Row]:
     result = learn_hamiltonian(terms, **job)
     found = dict(zip(result.labels, np.nan_to_num(result.columns.value), strict=True))
     error = max(abs(found.get(label, 0) - terms.get(label, 0)) for label in everything)
-    return [job | {"error": float(error), "evolution_time": result.details["evolution_time"]}]
+    return [job | {"error": float(error), "evolution_time": result.evolution_time}]
 
 
 def draw(rows: list[Row], figure: Any) -> None:
