@@ -83,7 +83,7 @@ def test_the_mean_square_is_the_sum_over_the_lemmas_paulis(both):
 @pytest.mark.parametrize("qubits", [1, 2, 3])
 def test_lemmas_d3_and_d4_have_the_right_constants(qubits, both):
     found, vector = hard_channels.numerical_delta(qubits, both)
-    assert found == pytest.approx(hard_channels.printed_delta(qubits, both), rel=1e-8)
+    assert found == pytest.approx(1 / (4**qubits - 1) if both else 1 / 4**qubits, rel=1e-8)
     half = partial_trace(Statevector(vector), range(qubits)).data
     assert np.allclose(half, np.eye(2**qubits) / 2**qubits, atol=1e-3)
 

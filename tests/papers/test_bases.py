@@ -238,13 +238,15 @@ def test_a_test_fires_as_often_as_the_binomial_law_says():
 
 def test_the_online_learner_keeps_its_mistake_bound():
     state, learner, gap = random_density_matrix(4, 1, seed=1).data, OnlineLearner(4), 0.02
-    for _ in range(learner.most_updates(gap) + 1):
+    updates = 0
+    while updates <= learner.most_updates(gap):
         # The adversary's best effect is the projector that gives the trace distance.
         values, vectors = np.linalg.eigh(state - learner.hypothesis)
         if values[values > 0].sum() < gap:
             break
         learner.update(vectors[:, values > 0] @ vectors[:, values > 0].conj().T, True, gap)
-    assert 0 < learner.updates <= learner.most_updates(gap)
+        updates += 1
+    assert 0 < updates <= learner.most_updates(gap)
 
 
 def test_shadow_tomography_of_a_unitary():

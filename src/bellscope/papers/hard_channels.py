@@ -46,11 +46,6 @@ def hard_paulis(qubits: int, doubly_stochastic: bool) -> Bools:
     return np.asarray(outputs & (inputs | (not doubly_stochastic)))
 
 
-def printed_delta(qubits: int, doubly_stochastic: bool) -> float:
-    """δ as D.9 or D.22 gives it. A learner without memory needs of order 1/(δ·ε²) Choi states."""
-    return 1 / (4.0**qubits - doubly_stochastic)
-
-
 def mean_square(vector: Array, doubly_stochastic: bool) -> float:
     """The mean of <φ|P|φ>² over a lemma's Paulis, for a unit vector with the input qubits first."""
     qubits = (len(vector).bit_length() - 1) // 2
@@ -61,7 +56,7 @@ def mean_square(vector: Array, doubly_stochastic: bool) -> float:
 
 
 def numerical_delta(qubits: int, doubly_stochastic: bool, seed: int = 0) -> tuple[float, Array]:
-    """The largest `mean_square` that ascent from a random state finds, and the state."""
+    """δ of D.9 or D.22: the largest `mean_square` that ascent finds, and the state that has it."""
     chosen = hard_paulis(qubits, doubly_stochastic)
 
     def loss(parts: Floats) -> tuple[float, Floats]:

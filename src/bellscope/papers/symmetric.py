@@ -12,7 +12,7 @@ from scipy.linalg import eigh_tridiagonal
 
 from bellscope.arrays import Array, Complexes, Floats, Ints
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # chosen by hand, well above the rounding error of a double
 _CACHED_COPIES = 200
 """All tables for up to this many copies in two modes fit in 22 MB."""
 

@@ -26,7 +26,7 @@ MAX_DENSE_QUBITS = 5
 """A whole matrix then has 4^10 entries, which is the most that `--all` asks for."""
 TOLERANCE = 1e-8
 """Chosen by hand: a basis in double precision passes, and one in single precision does not."""
-_ROUNDING = 1e-14
+_ROUNDING = 1e-14  # chosen by hand, well above the rounding error of a double
 Wanted = PauliList | Literal["all"]
 
 

@@ -38,6 +38,7 @@ from bellscope.stats.binomial import mean_interval
 
 __all__ = [
     "DestructiveRegister",
+    "GentleResult",
     "Memory",
     "Register",
     "bell_shots_for",
@@ -63,6 +64,8 @@ class Memory(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GentleResult(Result):
+    """A `Result` whose `queries` are twice its `bell_shots`, and its `register_copies`."""
+
     bell_shots: int
     register_copies: int
     votes: int
@@ -83,7 +86,7 @@ def learn_gently(
     copies: int | None = None,
     noise: float = 0.0,
     seed: int | None = None,
-) -> Result:
+) -> GentleResult:
     """Every Pauli within `epsilon`, with probability 1 - `delta`, by simulating Theorem 4.
 
     `bell_shots` and `copies`, which is the register's size, default to what that takes. With fewer
@@ -131,7 +134,7 @@ def vote_on_signs(
     delta: float = 0.05,
     constants: Constants = "sharp",
     copies: int | None = None,
-) -> Result:
+) -> GentleResult:
     """Rule E.25: magnitudes from two-copy means, and signs from the memory `store(copies)`."""
     _check(epsilon, delta, constants)
     squares = np.asarray(squares, np.float64)

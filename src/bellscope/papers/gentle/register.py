@@ -22,7 +22,7 @@ from bellscope.paulis.lists import PauliList, Y
 MAX_AMPLITUDES = 1 << 21
 MAX_COPIES = 5001
 MAX_MODES = 64
-_ROUNDING = 1e-10
+_ROUNDING = 1e-10  # chosen by hand, well above the rounding error of a double
 
 
 def check_copies(copies: object) -> int:

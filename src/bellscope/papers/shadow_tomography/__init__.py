@@ -61,7 +61,6 @@ class OnlineLearner:
     def __init__(self, dimension: int) -> None:
         self._exponent = np.zeros((dimension, dimension), np.complex128)
         self.hypothesis: Complexes = np.eye(dimension, dtype=np.complex128) / dimension
-        self.updates = 0
 
     def predict(self, effect: Complexes) -> float:
         return float(np.vdot(effect, self.hypothesis).real)
@@ -78,7 +77,6 @@ class OnlineLearner:
         values, vectors = np.linalg.eigh(self._exponent)
         weights = np.exp(values - values[-1])
         self.hypothesis = (vectors * (weights / weights.sum())) @ vectors.conj().T
-        self.updates += 1
 
     def correct(self, effect: Complexes, value: float, gap: float) -> None:
         """Update until the prediction is within 2·gap of `value`."""

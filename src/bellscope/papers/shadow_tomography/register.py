@@ -15,7 +15,7 @@ from bellscope.papers import symmetric
 MAX_COPIES = 200
 MAX_AMPLITUDES = 1_400_000
 MAX_MODES = 16
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # chosen by hand, well above the rounding error of a double
 
 
 class StoredRegister:
