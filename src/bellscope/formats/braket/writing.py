@@ -3,18 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
 
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.library import DELAY_UNITS, euler_angles, is_unitary, matrix_of
 from bellscope.circuits.noise import NOISE, kraus_operators
 from bellscope.circuits.pulses import QUARTER_TURN
+from bellscope.circuits.slots import placed
 from bellscope.circuits.stim_spelling import describe
 from bellscope.errors import InputError
 from bellscope.formats.braket.devices import ENTANGLERS, BraketDevice
-from bellscope.formats.braket.entanglers import with_entangler
 from bellscope.formats.braket.results import ID_COMMENT
 from bellscope.formats.circuits.qasm.writing import gate_call, number_text, refuse_slots
+from bellscope.formats.circuits.qiskit.writing import compiled_gates, to_qiskit
 
 _LOCAL_SIMULATOR = BraketDevice(frozenset({"rx", "rz", "cz", "barrier"}), "cz")
 _ROUNDING = 1e-12  # Chosen by hand: above an angle's rounding error, far below a pulse's error.
@@ -61,7 +65,7 @@ class _Box:
             if gate.name != "barrier" or "barrier" in self._device.native:
                 self.lines.append(_statement(gate))
             return
-        for step in with_entangler(gate, ENTANGLERS[self._device.entangler]):
+        for step in _with_entangler(gate, ENTANGLERS[self._device.entangler]):
             if len(step.qubits) == 1:
                 self._rotate(step.qubits[0], *_reduced_angles(step.name, step.params))
             else:
@@ -164,3 +168,48 @@ def _kraus_text(gate: Gate) -> str:
         "[" + ", ".join(f"[{', '.join(map(entry, row))}]" for row in operator) + "]"
         for operator in kraus_operators(gate).tolist()
     )
+
+
+def _with_entangler(gate: Gate, entangler: str) -> list[Gate]:
+    """`gate` up to a phase. `entangler` is cz, iswap, or rxx or rzz with angles from 0 to π/2.
+
+    Each gate is compiled alone, so that it plays the same pulses wherever it stands in a circuit.
+    """
+    if len(gate.qubits) == 1:
+        return [gate]
+    alone = gate._replace(qubits=tuple(range(len(gate.qubits))))
+    return placed(_spelling(alone, entangler), gate.qubits)
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelling(gate: Gate, entangler: str) -> tuple[Gate, ...]:
+    from qiskit.transpiler.passes import Optimize1qGatesDecomposition
+
+    def passed(run: Any, gates: Iterable[Gate]) -> list[Gate]:
+        circuit = Circuit(len(gate.qubits), tuple(gates))
+        return compiled_gates(run(to_qiskit(circuit, measure=False)))
+
+    steps = passed(_translator(entangler).run, [gate])
+    in_range = (part for step in steps for part in _within_range(step))
+    return tuple(passed(Optimize1qGatesDecomposition(["u"]), in_range))
+
+
+@cache
+def _translator(entangler: str) -> Any:
+    from qiskit.transpiler import generate_preset_pass_manager
+
+    return generate_preset_pass_manager(
+        0, basis_gates=["u", entangler], qubits_initially_zero=False, seed_transpiler=0
+    )
+
+
+def _within_range(gate: Gate) -> list[Gate]:
+    """Ion traps take angles from 0 to π/2. Paulis supply the multiples of π and the sign."""
+    if gate.name not in ("rxx", "rzz"):
+        return [gate]
+    axis, reverser = ("x", "z") if gate.name == "rxx" else ("z", "x")
+    multiple = round(gate.params[0] / np.pi)
+    angle = gate.params[0] - multiple * np.pi
+    paulis = [Gate(axis, (qubit,)) for qubit in gate.qubits] if multiple % 2 else []
+    reversal = [Gate(reverser, gate.qubits[:1])] if angle < 0 else []
+    return [*paulis, *reversal, gate._replace(params=(min(abs(angle), np.pi / 2),)), *reversal]

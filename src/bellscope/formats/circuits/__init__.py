@@ -89,13 +89,6 @@ def _read_text(text: str) -> Circuit:
     return read_qasm(text)
 
 
-def _read_array(source: object, kind: str) -> Circuit:
-    if kind == "state":
-        return read_state_array(source)
-    gate = gate_of_matrices(source)
-    return Circuit(len(gate.qubits), (gate,))
-
-
 def _read_object(source: Any, kind: str) -> Circuit | None:
     if isinstance(source, GivenState):
         return source if kind == "state" else None
@@ -111,7 +104,12 @@ def _read_object(source: Any, kind: str) -> Circuit | None:
         return _read_qiskit(source, kind)
     if kind == "channel" and is_a(source, "stim", "Tableau"):
         return read_tableau(source)
-    return _read_array(source, kind) if isinstance(source, list | tuple | np.ndarray) else None
+    if not isinstance(source, list | tuple | np.ndarray):
+        return None
+    if kind == "state":
+        return read_state_array(source)
+    gate = gate_of_matrices(source)
+    return Circuit(len(gate.qubits), (gate,))
 
 
 def _read_qiskit(source: Any, kind: str) -> Circuit | None:

@@ -1,8 +1,9 @@
-"""Pauli lists, channel entries and operators, with position k of each string for qubit k."""
+"""Pauli lists, channel entries and observables, with position k of each string for qubit k."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from bellscope.formats.paulis.tables import entries_from_text, terms_from_table
 from bellscope.formats.paulis.terms import NO_PAULIS
 from bellscope.formats.paulis.text import list_from_text, split_entry, sum_from_text
 from bellscope.formats.paulis.words import dense_label, parse_word
-from bellscope.formats.sources import exists, is_whole, load, path_of, shown
+from bellscope.formats.sources import exists, is_a, is_whole, opened, shown
 from bellscope.formats.text.lines import parse_each, plain
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 
@@ -103,27 +104,59 @@ def _check_qubits(qubits: int) -> None:
 @contextmanager
 def _opened(source: object, qubits: int) -> Iterator[tuple[Any, bool]]:
     """The content of `source` and whether it is a file, whose name then goes on every error."""
-    is_inline = isinstance(source, str) and not exists(source) and _looks_inline(source)
-    path = None if is_inline else path_of(source)
-    if path is None:
-        yield _within_limit(source, qubits), False
-        return
-    with located(path):
-        if isinstance(source, str) and not exists(source):
-            raise InputError(
-                "there is no such file, nor is this a Pauli such as XIZ or X0 Z2. Check the name"
-            )
-        yield _within_limit(load(path), qubits), True
+    is_text = isinstance(source, str) and not exists(source)
+    if is_text and not _looks_inline(str(source)):
+        raise InputError(
+            f"{source}: there is no such file, nor is this a Pauli such as XIZ or X0 Z2. "
+            "Check the name"
+        )
+    with nullcontext(source) if is_text else opened(source) as data:
+        # Count before parsing, so that too much is refused at once.
+        if isinstance(data, str | list | tuple | dict):
+            check_size(data.count("\n") if isinstance(data, str) else len(data), qubits)
+        yield data, data is not source
 
 
 def _looks_inline(text: str) -> bool:
     return "\n" in text or "->" in plain(text) or bool(_INLINE.fullmatch(text))
 
 
-def _within_limit(data: Any, qubits: int) -> Any:
-    """Count before parsing, so that too much is refused at once."""
-    if isinstance(data, str):
-        check_size(data.count("\n"), qubits)
-    elif isinstance(data, list | tuple | dict):
-        check_size(len(data), qubits)
-    return data
+def read_observables(source: object, qubits: int, mapping: str | None = None) -> list[PauliSum]:
+    """A list holds several observables, unless its items are pairs of a Pauli and a number."""
+    items = _several(source)
+    operators = []
+    for number, item in enumerate(items, 1):
+        with located(f"observable {number}") if len(items) > 1 else nullcontext():
+            operators.append(read_operator(item, qubits, mapping=mapping))
+    return operators
+
+
+def _several(source: Any) -> list[Any]:
+    is_array = isinstance(source, np.ndarray) and source.ndim == 1 and source.dtype.kind in "UO"
+    if not (is_array or isinstance(source, list | tuple) or is_a(source, "qiskit", "PauliList")):
+        return [source]
+    items = list(source)
+    if _is_term(items):
+        return [[items]]
+    terms = [_is_term(item) or _is_numbers(item) for item in items]
+    if all(terms):
+        return [source]
+    if any(terms):
+        raise InputError(
+            "this list mixes terms with whole observables. For one sum give every term as "
+            "(Pauli, coefficient); for several, put each sum's terms in a list of its own"
+        )
+    return items
+
+
+def _is_term(item: object) -> bool:
+    return isinstance(item, list | tuple) and sorted(map(_is_number, item)) == [False, True]
+
+
+def _is_numbers(item: object) -> bool:
+    """Whether this is an entry or a row of a matrix, which `read_operator` goes on to refuse."""
+    return _is_number(item) or (isinstance(item, list | tuple) and any(map(_is_number, item)))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Number) or (isinstance(value, np.ndarray) and value.ndim == 0)

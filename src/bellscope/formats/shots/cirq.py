@@ -8,12 +8,12 @@ import numpy as np
 from bellscope.errors import InputError, located
 from bellscope.formats.shots.outcomes import from_array
 from bellscope.formats.shots.registers import Registers, chosen, joined
-from bellscope.formats.sources import expecting, is_a, is_cirq_json, load_cirq
+from bellscope.formats.sources import expecting, first_item, is_a, is_cirq_json, load_cirq
 from bellscope.runs.shots import Shots, row_bytes
 
 
 def is_cirq_result(data: Any) -> bool:
-    return is_cirq_json(data) or is_a(data[0] if isinstance(data, list) and data else data, "cirq")
+    return is_cirq_json(data) or is_a(first_item(data), "cirq")
 
 
 def from_cirq(data: Any, registers: Registers) -> Shots:

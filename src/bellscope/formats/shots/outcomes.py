@@ -119,10 +119,8 @@ def _from_numbers(numbers: list[int], order: Order, width: int | None, place: Pl
 
 def from_strings(texts: Sequence[str], order: Order, place: Place) -> Shots:
     """Bit strings, which may have spaces or commas between their bits."""
-    shots = _from_aligned(texts, order)
-    if shots is None:
-        shots = _from_aligned(_bare_bits(texts, place), order)
-        assert shots is not None
+    shots = _from_aligned(texts, order) or _from_aligned(_bare_bits(texts, place), order)
+    assert shots is not None
     return shots
 
 

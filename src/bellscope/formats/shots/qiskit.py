@@ -17,12 +17,11 @@ from bellscope.arrays import Array
 from bellscope.errors import InputError, located
 from bellscope.formats.shots.outcomes import from_outcomes, from_packed, needed_width
 from bellscope.formats.shots.registers import Registers, chosen, joined, refuse_registers, selected
-from bellscope.formats.sources import expecting, is_a, parse_npy
+from bellscope.formats.sources import expecting, first_item, is_a, parse_npy
 from bellscope.runs.shots import Shots, check_size
 
 MAX_INFLATED_BYTES = 1 << 28  # Chosen by hand, so that a small file cannot fill the memory.
 
-_PUBS = ("PubResult", "SamplerPubResult")
 _NOT_BITS = "this is not measured bits. Run a Sampler with classified (level 2) measurements"
 
 
@@ -32,13 +31,11 @@ def from_qiskit(data: Any, width: int | None, registers: Registers) -> Shots:
             return _from_experiment(_only(data.results).to_dict(), width, registers)
         if isinstance(data, Mapping) and "results" in data:
             return _from_experiment(_only(data["results"]), width, registers)
-        if _saved_type(data) == "PrimitiveResult":
-            return _from_pub(_only(_field(data, "pub_results")), registers)
-        is_list_of_pubs = isinstance(data, list | tuple) and data and _is(data[0], *_PUBS)
-        if is_list_of_pubs or is_a(data, "qiskit", "PrimitiveResult"):
+        if _is(data, "PrimitiveResult"):
+            data = _field(data, "pub_results") if _saved_type(data) else list(data)
             return _from_pub(_only(data), registers)
-        if _is(data, *_PUBS):
-            return _from_pub(data, registers)
+        if _is(first_item(data), "PubResult", "SamplerPubResult"):
+            return _from_pub(_only(data) if isinstance(data, list | tuple) else data, registers)
         if _is(data, "DataBin"):
             return _from_data_bin(data, registers)
         refuse_registers(registers)

@@ -15,12 +15,11 @@ from bellscope.formats.shots.cirq import from_cirq, is_cirq_result
 from bellscope.formats.shots.outcomes import Order, check_width, from_outcomes, needed_width
 from bellscope.formats.shots.pytket import from_pytket, is_pytket_result
 from bellscope.formats.shots.qiskit import from_qiskit
-from bellscope.formats.shots.records import qiskit_experiments
-from bellscope.formats.shots.records.reading import from_records, is_table
+from bellscope.formats.shots.records.reading import as_records, from_records
 from bellscope.formats.shots.registers import Registers, refuse_registers, stacked
 from bellscope.formats.shots.stim import from_stim_array, from_stim_file
 from bellscope.formats.shots.text import from_text
-from bellscope.formats.sources import is_a, load, path_of, shown
+from bellscope.formats.sources import first_item, is_a, load, opened, path_of, shown
 from bellscope.runs.shots import BasisShots, Readouts, Shots
 
 _STIM_FORMATS = ("stim-01", "stim-b8", "stim-hits", "stim-dets", "stim-r8", "stim-ptb64")
@@ -52,9 +51,9 @@ def read_shots(
     path = path_of(source)
     with nullcontext() if path is None else located(path):
         name = _format_of(source, format, SHOT_FORMATS)
-        width = None if width is None else needed_width(width)
-        registers = [registers] if isinstance(registers, str) else registers
-        return _read(source if path is None else path, name, width, registers)
+        return _read(
+            path or source, name, None if width is None else needed_width(width), registers
+        )
 
 
 def read_basis_shots(
@@ -68,40 +67,25 @@ def read_basis_shots(
 
     Position k of a basis or an input is qubit k. `format` gives the order of the outcomes alone.
     """
-    path = path_of(source)
-    with nullcontext() if path is None else located(path):
-        if format is not None or path is not None:
-            format = _format_of(source, format, BASIS_FORMATS)
+    with opened(source) as content:
         qubits = None if qubits is None else needed_width(qubits)
-        registers = [registers] if isinstance(registers, str) else registers
-        data = _as_records(source if path is None else load(path))
-        if format == "shadow-text":
+        data = as_records(content)
+        is_bare = isinstance(data, str) or _is_shadow(data)
+        if is_bare or format is not None or path_of(source):
+            format = _format_of(content, format, BASIS_FORMATS)
+        if is_bare:
             refuse_registers(registers)
+        if format == "shadow-text":
             return shadows.from_shadow_text(data, qubits)
         if _is_shadow(data):
-            refuse_registers(registers)
-            if _format_of(data, format, BASIS_FORMATS) != "pennylane":
+            if format != "pennylane":
                 raise InputError("arrays are read as PennyLane's shadows. Use --format pennylane")
             return shadows.from_pennylane_shadow(data, qubits)
-        if isinstance(data, str) or is_table(data):
-            refuse_registers(registers)
-            format = _format_of(data, format, BASIS_FORMATS)
-        order: Order | None = None if format is None else _order_of(format)
 
         def read(counts: Any, width: int | None) -> Shots:
             return _read(counts, _format_of(counts, format, SHOT_FORMATS), width, registers)
 
-        return from_records(data, order, qubits, read)
-
-
-def _as_records(data: Any) -> Any:
-    if is_a(data, "qiskit_experiments", "ExperimentData"):
-        return qiskit_experiments.records_of(data)
-    if is_a(data, "pandas", "DataFrame"):
-        if "counts" in data and data["counts"].dtype == object:
-            return data.to_dict("records")
-        return data.to_csv(index=data.index.dtype.kind != "i")
-    return data
+        return from_records(data, None if format is None else _order_of(format), qubits, read)
 
 
 def _is_shadow(data: Any) -> bool:
@@ -145,8 +129,7 @@ def _format_of(source: object, format: str | None, choices: Sequence[str]) -> st
     listed = ", ".join(choices)
     if format is not None and format not in choices:
         raise InputError(f"these shots have no format {shown(format)}. Choose from {listed}")
-    item = source[0] if isinstance(source, list | tuple) and source else source
-    maker = next((name for name in choices if is_a(item, name)), None)
+    maker = next((name for name in choices if is_a(first_item(source), name)), None)
     if maker and format not in (None, maker):
         raise InputError(f"this object comes from {maker}, not {format}. Leave out --format")
     name = maker or format

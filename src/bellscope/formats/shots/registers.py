@@ -8,7 +8,7 @@ from bellscope.arrays import Ints
 from bellscope.errors import InputError
 from bellscope.runs.shots import Shots, check_size
 
-Registers = Sequence[str] | None
+Registers = str | Sequence[str] | None
 
 
 def chosen(names: Sequence[str], registers: Registers, *, ordered: bool) -> list[str]:
@@ -25,6 +25,7 @@ def chosen(names: Sequence[str], registers: Registers, *, ordered: bool) -> list
                 "one that holds bit 0, as in --registers a,b"
             )
         return list(names)
+    registers = [registers] if isinstance(registers, str) else registers
     for name in registers:
         if name not in names:
             raise InputError(f"there is no register {name!r}. Choose --registers from {listed}")

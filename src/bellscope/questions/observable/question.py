@@ -16,7 +16,7 @@ from bellscope.errors import InputError
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.rows import contradiction, estimate_rows
 from bellscope.formats.paulis.input_states import read_input_state
-from bellscope.formats.paulis.observables import read_observables
+from bellscope.formats.paulis.operators import read_observables
 from bellscope.methods.families import PauliMethod
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 from bellscope.paulis.sums import PauliSums

@@ -17,7 +17,7 @@ from bellscope.formats.shots.records.settings import (
     read_input,
 )
 from bellscope.formats.shots.records.tables import from_table
-from bellscope.formats.sources import is_whole, shown
+from bellscope.formats.sources import is_a, is_whole, shown
 from bellscope.runs.shots import BasisShots, Shots
 
 ReadShots = Callable[[Any, int | None], Shots]
@@ -28,10 +28,26 @@ _KEYS = {"basis", "unitaries", "input", "counts", "shots"}
 _NOTES = {"id", "name", "note", "comment", "index", "date", "timestamp", "job_id", "backend"}
 
 
+def as_records(data: Any) -> Any:
+    """The records inside another tool's object. A table, in whatever form, becomes its text."""
+    if is_a(data, "qiskit_experiments", "ExperimentData"):
+        return qiskit_experiments.records_of(data)
+    if is_a(data, "pandas", "DataFrame"):
+        if "counts" not in data or data["counts"].dtype != object:
+            return data.to_csv(index=data.index.dtype.kind != "i")
+        data = data.to_dict("records")
+    rows = data if isinstance(data, list) else []
+    if not rows or not all(isinstance(row, Mapping) and "outcome" in row for row in rows):
+        return data
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
 def from_records(data: Any, order: Order | None, qubits: int | None, read: ReadShots) -> BasisShots:
     """Records, a table of them, or `{basis: counts}`. `order` is None if no format was named."""
-    if is_table(data):
-        data = _as_table(data)
     if isinstance(data, str):
         return collected(from_table(data, order or "bits", qubits))
     if isinstance(data, Mapping) and "counts" not in data:
@@ -45,12 +61,6 @@ def from_records(data: Any, order: Order | None, qubits: int | None, read: ReadS
     return collected(_from_items(items, order, qubits, read))
 
 
-def is_table(data: Any) -> bool:
-    """Whether a list holds the rows of a table, as pandas' `to_dict("records")` gives them."""
-    rows = data if isinstance(data, list) else []
-    return bool(rows) and all(isinstance(row, Mapping) and "outcome" in row for row in rows)
-
-
 def _from_items(
     items: list[tuple[str, Any]], order: Order | None, qubits: int | None, read: ReadShots
 ) -> Iterator[tuple[Setting, Shots]]:
@@ -61,9 +71,9 @@ def _from_items(
                 raise InputError(f"{shown(record)} is not a record. Give a list like {_EXAMPLE}")
             if qiskit_experiments.is_tomography(record):
                 setting, shots = qiskit_experiments.from_tomography(record, order, six_inputs)
-                check_width(shots.width, qubits)
             else:
                 setting, shots = _from_record(record, qubits, read)
+            check_width(shots.width, qubits)
             qubits = shots.width
             setting.check_input(qubits)
         yield setting, shots
@@ -95,16 +105,7 @@ def _from_record(
     else:
         setting = Setting(axes=read_axes(fields["unitaries"]))
     shots = read(fields["counts"], setting.width or qubits)
-    check_width(shots.width, qubits)
     stated = fields.get("shots", len(shots))
     if not (is_whole(stated) or isinstance(stated, float)) or stated != len(shots):
         raise InputError(f"it says {shown(stated)} shots, but its counts sum to {len(shots):,}")
     return replace(setting, input=read_input(fields["input"]) if "input" in fields else None), shots
-
-
-def _as_table(rows: list[Mapping[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
