@@ -18,7 +18,7 @@ from bellscope.errors import InputError
 from bellscope.formats.braket.devices import BraketDevice
 from bellscope.formats.braket.writing import verbatim_program
 from bellscope.formats.shots.naming import split_by_circuit
-from bellscope.formats.shots.reading import read_shots
+from bellscope.formats.shots.reading import read_readouts, read_shots
 
 IDS = [f"r1-0000{k}-abcdef" for k in range(3)]
 ONE_HOT = np.eye(3, dtype=int).tolist()
@@ -80,6 +80,11 @@ def test_sorted_columns_do_not_hide_the_order_of_the_program(source):
     assert rows(result) == [[1, 0]]
     with pytest.raises(InputError, match=r"`registers=\['1', '0'\]` or `registers=\['0', '1'"):
         rows(result | {"additionalMetadata": {"action": {"source": source}}})
+
+
+def test_a_calibration_takes_one_register_by_its_bare_name():
+    result = {"measurements": [[0, 0, 1]], "measuredQubits": [0, 1, 10]}
+    assert read_readouts({"1": result}, "braket", 1, "10").shots.bits().tolist() == [[1]]
 
 
 def test_qubits_in_rising_order_need_no_names():
