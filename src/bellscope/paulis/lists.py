@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -20,6 +20,9 @@ MAX_QUBITS = 2000
 MAX_PAULIS = 1 << 22
 MAX_LETTERS = 1 << 28
 MAX_QUBITS_FOR_ALL = 10
+# These keep the dense table of several sums' coefficients within 128 MiB.
+MAX_OBSERVABLES = 1000
+MAX_COEFFICIENTS = 1 << 24
 
 _ASCII = np.frombuffer(LETTERS.encode(), np.uint8)
 _CODE_OF_ASCII = np.full(256, 255, np.uint8)
@@ -163,8 +166,49 @@ class PauliSum:
 
     def split(self) -> tuple[float, PauliSum]:
         """The constant, and the other terms that are not zero, each once."""
-        merged = self.merged()
-        constant = merged.paulis.weights == 0
-        kept = ~constant & (merged.coefficients != 0)
-        rest = PauliSum(merged.paulis[kept], merged.coefficients[kept])
-        return float(merged.coefficients[constant].sum()), rest
+        [constant], [rest] = PauliSums(self.paulis, self.coefficients[None]).split()
+        return float(constant), rest
+
+
+@dataclass(frozen=True, eq=False)
+class PauliSums:
+    """Observables on one list: row k of `coefficients` is number k, with 0 for what it lacks."""
+
+    paulis: PauliList
+    coefficients: Floats
+
+    @classmethod
+    def of(cls, operators: Sequence[PauliSum]) -> PauliSums:
+        paulis, places = PauliList(np.vstack([op.paulis.codes for op in operators])).unique()
+        if len(operators) > MAX_OBSERVABLES or len(operators) * len(paulis) > MAX_COEFFICIENTS:
+            raise InputError(
+                f"{len(operators):,} observables of {len(paulis):,} Paulis in all is more than the "
+                f"limit of {MAX_OBSERVABLES:,}, or of {MAX_COEFFICIENTS:,} for the product. Ask "
+                "for them in parts, or for single Paulis with --paulis"
+            )
+        owners = np.repeat(np.arange(len(operators)), [len(op.paulis) for op in operators])
+        table = np.zeros((len(operators), len(paulis)))
+        np.add.at(table, (owners, places), np.concatenate([op.coefficients for op in operators]))
+        return cls(paulis, table)
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    def __iter__(self) -> Iterator[PauliSum]:
+        return (PauliSum(self.paulis, row) for row in self.coefficients)
+
+    @property
+    def scales(self) -> Floats:
+        """Each observable's sum of absolute coefficients, which bounds its expectation."""
+        return np.asarray(np.abs(self.coefficients).sum(axis=1))
+
+    def equals(self, other: PauliSums) -> bool:
+        return len(self) == len(other) and all(map(PauliSum.equals, self, other))
+
+    def split(self) -> tuple[Floats, PauliSums]:
+        """Each one's constant, and the other terms that any of them has, each once."""
+        paulis, places = self.paulis.unique()
+        merged = np.array([np.bincount(places, row) for row in self.coefficients], np.float64)
+        constant = paulis.weights == 0
+        kept = ~constant & merged.any(axis=0)
+        return merged[:, constant].sum(axis=1), PauliSums(paulis[kept], merged[:, kept])

@@ -51,9 +51,8 @@ def read_shots(
     path = path_of(source)
     with nullcontext() if path is None else located(path):
         name = _format_of(source, format, SHOT_FORMATS)
-        return _read(
-            path or source, name, None if width is None else needed_width(width), registers
-        )
+        width = None if width is None else needed_width(width)
+        return _read(path or source, name, width, registers)
 
 
 def read_basis_shots(

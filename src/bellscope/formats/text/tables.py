@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeVar
 
 from bellscope.errors import InputError, located
@@ -75,12 +76,10 @@ def read_table(text: str, schema: Schema) -> Table | None:
     if not rows:
         raise InputError(f"line {header.line}: there is no row below this header. Save it again")
     columns = [Column("", INDEX)] * _has_printed_index(header, rows) + header.columns
-    flat: list[str] = []
-    for cells in _split(rows, header.separator, columns, schema.key):
-        flat += cells
+    flat = chain.from_iterable(_split(rows, header.separator, columns, schema.key))
     # One pass over all the cells is many times faster than one for each.
-    flat = list(map(str.strip, plain("\n".join(flat)).split("\n")))
-    grid = [flat[place :: len(columns)] for place in range(len(columns))]
+    cells = list(map(str.strip, plain("\n".join(flat)).split("\n")))
+    grid = [cells[place :: len(columns)] for place in range(len(columns))]
     lines = [number for number, _ in rows]
     _drop_totals(lines, grid, header.separator)
     with located(f"line {header.line}"):

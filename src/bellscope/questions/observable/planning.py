@@ -8,7 +8,7 @@ import numpy as np
 from bellscope.arrays import Floats, Ints
 from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
 from bellscope.methods.families import PauliMethod
-from bellscope.paulis.sums import PauliSums
+from bellscope.paulis.lists import PauliSums
 from bellscope.planning import designs, sizing
 from bellscope.planning.drafts import Draft, affordable, calibration_cost
 from bellscope.planning.knowledge import Knowledge

@@ -18,8 +18,7 @@ from bellscope.estimators.rows import contradiction, estimate_rows
 from bellscope.formats.paulis.input_states import read_input_state
 from bellscope.formats.paulis.operators import read_observables
 from bellscope.methods.families import PauliMethod
-from bellscope.paulis.lists import PauliList, PauliSum, check_size
-from bellscope.paulis.sums import PauliSums
+from bellscope.paulis.lists import PauliList, PauliSum, PauliSums, check_size
 from bellscope.planning.drafts import Draft
 from bellscope.planning.knowledge import Knowledge
 from bellscope.questions.answering import result_of_rows, unfinished
