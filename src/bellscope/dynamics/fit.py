@@ -16,8 +16,9 @@ from bellscope import progress
 from bellscope.arrays import Bools, Floats
 from bellscope.dynamics.entries import NO_TERM, Measured
 from bellscope.dynamics.jumps import SCREENINGS, Jumps, coherences, forward_selection, pauli_jumps
-from bellscope.dynamics.model import Model, Prediction
+from bellscope.dynamics.model import Model
 from bellscope.errors import OutOfReachError
+from bellscope.kernels.propagation import Prediction
 from bellscope.paulis.lists import PauliList
 from bellscope.stats.binomial import sigmas_for
 from bellscope.stats.least_squares import LinearFit, gauss_newton

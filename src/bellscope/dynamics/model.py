@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,21 +11,13 @@ from bellscope.arrays import Bools, Floats, Ints, Words
 from bellscope.dynamics.jumps import Jumps
 from bellscope.kernels import propagation
 from bellscope.kernels.planes import to_words
+from bellscope.kernels.propagation import Prediction
 from bellscope.kernels.workers import cores, on_threads
 from bellscope.paulis.lists import PauliList
 
 RATES = ("damping", "excitation", "dephasing")
 _EFFECTS = np.array([[0.5, 1, 1], [0.5, 1, -1], [1, 0, 0]])
 """What each rate adds to the decay of X and Y, to the decay of Z, and to the growth of Z."""
-_WEIGHTS = propagation.pairing_weights()
-
-
-class Prediction(NamedTuple):
-    values: Floats
-    term_derivatives: Floats
-    """By the coefficient of the term that is the product of the entry's input and output."""
-    jacobian: Floats
-    """[entry, parameter]; it has no columns unless it was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +72,8 @@ class Model:
 
         def work(rows: slice) -> None:
             tables = propagation.new_table(), propagation.new_table()
-            outputs = values[rows], term_derivatives[rows], derivatives[rows]
-            propagation.entries(
-                self._generator, strings[rows], time, least, _WEIGHTS, *tables, *outputs
-            )
+            found = Prediction(values[rows], term_derivatives[rows], derivatives[rows])
+            propagation.entries(self._generator, strings[rows], time, least, tables, found)
 
         # Four jobs for each core even out the load; under 500 entries do not repay new tables.
         step = max(len(entries) // (4 * cores()), 500) + 1

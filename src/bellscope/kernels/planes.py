@@ -7,14 +7,10 @@ from bellscope.kernels.jit import compiled
 from bellscope.kernels.simd import TILE, eight_bytes
 
 
-def plane_words(shots: int) -> int:
-    """Planes are padded with zeros to a whole number of tiles."""
-    return -(-shots // (64 * TILE)) * TILE
-
-
 def to_planes(packed: Bytes, width: int) -> Words:
-    """Transpose rows of packed bits."""
-    planes = np.zeros((8 * packed.shape[1], plane_words(len(packed))), np.uint64)
+    """Transpose rows of packed bits. Planes are padded with zeros to a whole number of tiles."""
+    tiles = -(-len(packed) // (64 * TILE))
+    planes = np.zeros((8 * packed.shape[1], tiles * TILE), np.uint64)
     # A writable view gives numba one signature for arrays from files and from memory.
     _transpose(np.require(packed, np.uint8, ["C", "W"]), planes)
     return planes[:width]

@@ -19,6 +19,10 @@ LEVELS = 12
 _SLOT_BITS = 15
 _ROOM = 1 << (_SLOT_BITS - 1)
 """The strings that a hash table holds, at half load. By hand: their levels then take 1.5 MB."""
+_ROOTS = np.sqrt([float(math.factorial(2 * j)) for j in range(LEVELS)])
+_ORDERS = [[float(math.factorial(i + j + 1)) for j in range(LEVELS)] for i in range(LEVELS)]
+_PAIRING = np.outer(_ROOTS, _ROOTS) / _ORDERS
+"""For derivatives: the weight of levels i and j around one more factor of L, for t = 1."""
 
 
 class Generator(NamedTuple):
@@ -36,6 +40,15 @@ class Generator(NamedTuple):
     jump_sizes: Floats
 
 
+class Prediction(NamedTuple):
+    values: Floats
+    """NaN where a table overflowed."""
+    term_derivatives: Floats
+    """By the coefficient of the term that is the product of the entry's input and output."""
+    jacobian: Floats
+    """[entry, term or rate or jump]; it has no columns unless it was asked for."""
+
+
 class _Table(NamedTuple):
     slots: Ints
     x: Words
@@ -45,37 +58,22 @@ class _Table(NamedTuple):
     used: Ints
 
 
+_Tables = tuple[_Table, _Table]
+
+
 def new_table() -> _Table:
     x, z, homes = np.zeros(_ROOM, np.uint64), np.zeros(_ROOM, np.uint64), np.zeros(_ROOM, np.int64)
     slots, levels = np.full(1 << _SLOT_BITS, -1), np.zeros((_ROOM, LEVELS))
     return _Table(slots, x, z, levels, homes, np.zeros(1, np.int64))
 
 
-def pairing_weights() -> Floats:
-    """For derivatives: the weight of levels i and j around one more factor of L, for t = 1."""
-    roots = [math.sqrt(math.factorial(2 * j)) for j in range(LEVELS)]
-    orders = [[float(math.factorial(i + j + 1)) for j in range(LEVELS)] for i in range(LEVELS)]
-    return np.asarray(np.outer(roots, roots) / orders)
-
-
 @compiled
 def entries(
-    model: Generator,
-    strings: Words,
-    time: float,
-    least: float,
-    weights: Floats,
-    forward: _Table,
-    backward: _Table,
-    values: Floats,
-    term_derivatives: Floats,
-    jacobian: Floats,
+    model: Generator, strings: Words, time: float, least: float, tables: _Tables, found: Prediction
 ) -> None:
-    """Evaluate rows (input x, input z, output x, output z), dropping what is below `least`.
-
-    `term_derivatives` are by the size of the term that joins input and output. `jacobian`, if it
-    has columns, gets those by each term, rate and jump. A value is NaN if a table overflowed.
-    """
+    """Evaluate rows (input x, input z, output x, output z), dropping what is below `least`."""
+    values, term_derivatives, jacobian = found
+    forward, backward = tables
     terms, paired = len(model.sizes), np.empty(LEVELS)
     clashing = np.empty(model.clashes.shape[2], np.uint64)
     for row in range(len(strings)):
@@ -95,7 +93,7 @@ def entries(
                     value += backward.levels[same, i] * step
                 paired[i] = 0.0
                 for j in range(depth):
-                    paired[i] += weights[i, j] * forward.levels[place, j] * time
+                    paired[i] += _PAIRING[i, j] * forward.levels[place, j] * time
                 largest = max(largest, abs(paired[i]))
             if largest < least * time:
                 continue

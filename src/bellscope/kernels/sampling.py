@@ -1,13 +1,20 @@
-"""Draw outcomes from vectors of amplitudes or of parity means. Bit k of an index is axis k.
+"""Draw outcomes from vectors of amplitudes or of parity means. Bit k of an index is axis k."""
 
-Group j of a kernel's draws lies at `starts[j]:starts[j + 1]` of `uniforms` and of `drawn`.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
 from bellscope.kernels.jit import compiled
 from bellscope.kernels.simd import popcount
+
+
+class Draws(NamedTuple):
+    """Group j of a kernel's draws lies at `starts[j]:starts[j + 1]` of the other two."""
+
+    starts: Ints
+    uniforms: Floats
+    drawn: Ints
 
 
 @compiled
@@ -58,25 +65,19 @@ def multiply_bits(vector: Complexes, matrix: Complexes, bits: Ints) -> None:
 
 
 @compiled
-def _draw(weights: Floats, uniforms: Floats, drawn: Ints) -> None:
+def _draw(weights: Floats, draws: Draws, group: int) -> None:
     """Invert the running sum, which overwrites `weights`."""
-    total = 0.0
+    total, (starts, uniforms, drawn) = 0.0, draws
     for j in range(len(weights)):
         total += max(weights[j], 0.0)
         weights[j] = total
-    for shot in range(len(uniforms)):
+    for shot in range(starts[group], starts[group + 1]):
         drawn[shot] = np.searchsorted(weights[:-1], uniforms[shot] * total, side="right")
 
 
 @compiled
 def draw_shifted_products(
-    vector: Complexes,
-    partner: Complexes,
-    equal: bool,
-    shifts: Ints,
-    starts: Ints,
-    uniforms: Floats,
-    drawn: Ints,
+    vector: Complexes, partner: Complexes, equal: bool, shifts: Ints, draws: Draws
 ) -> None:
     """Draw a with weight |Σ_x (-1)^(a·x) vector[x] partner[x ^ shift]|², for each shift."""
     size = len(vector)
@@ -97,22 +98,16 @@ def draw_shifted_products(
         walsh_hadamard(imaginary[:count])
         for j in range(count):
             real[j] = real[j] ** 2 + imaginary[j] ** 2
-        first, last = starts[group], starts[group + 1]
-        _draw(real[:count], uniforms[first:last], drawn[first:last])
-        for shot in range(first, last if halved else first):
+        _draw(real[:count], draws, group)
+        drawn = draws.drawn[draws.starts[group] : draws.starts[group + 1]]
+        for shot in range(len(drawn) if halved else 0):
             a = (drawn[shot] & low) | (drawn[shot] & ~low) << 1
             drawn[shot] = a | (low + 1) * (popcount(a & shift) & 1)
 
 
 @compiled
 def draw_rotated(
-    vector: Complexes,
-    rotations: Complexes,
-    choices: Bytes,
-    given: Bytes,
-    starts: Ints,
-    uniforms: Floats,
-    drawn: Ints,
+    vector: Complexes, rotations: Complexes, choices: Bytes, given: Bytes, draws: Draws
 ) -> None:
     """Multiply `rotations[choices[j, k]]` into each bit k, and draw by squared magnitude.
 
@@ -136,8 +131,7 @@ def draw_rotated(
             work, spare = spare, work
         for j in range(size):
             weights[j] = work[j].real ** 2 + work[j].imag ** 2
-        first, last = starts[group], starts[group + 1]
-        _draw(weights, uniforms[first:last], drawn[first:last])
+        _draw(weights, draws, group)
 
 
 @compiled
@@ -148,13 +142,7 @@ def _combine_pairs(source: Complexes, even: complex, odd: complex, target: Compl
 
 @compiled
 def draw_after_gates(
-    ensemble: Complexes,
-    bits: Ints,
-    matrices: Complexes,
-    held: Complexes,
-    starts: Ints,
-    uniforms: Floats,
-    drawn: Ints,
+    ensemble: Complexes, bits: Ints, matrices: Complexes, held: Complexes, draws: Draws
 ) -> None:
     """Multiply `matrices[j, g]` into the two `bits[g]` of each vector, and draw from their mixture.
 
@@ -178,8 +166,7 @@ def draw_after_gates(
                     _multiply_two(work[:size], matrices[group, gate], high, low)
             for j in range(size):
                 weights[j] += work[j].real ** 2 + work[j].imag ** 2
-        first, last = starts[group], starts[group + 1]
-        _draw(weights, uniforms[first:last], drawn[first:last])
+        _draw(weights, draws, group)
 
 
 @compiled
@@ -206,14 +193,7 @@ def _multiply_two(vector: Complexes, matrix: Complexes, high: int, low: int) -> 
 
 @compiled
 def draw_from_means(
-    table: Complexes,
-    words: Ints,
-    factors: Complexes,
-    choices: Bytes,
-    given: Bytes,
-    starts: Ints,
-    uniforms: Floats,
-    drawn: Ints,
+    table: Complexes, words: Ints, factors: Complexes, choices: Bytes, given: Bytes, draws: Draws
 ) -> None:
     """Draw bits whose parities have the means that `table[x, z]` holds.
 
@@ -236,5 +216,4 @@ def draw_from_means(
         low = 0
         for bit in range(held):
             low += given[group, bit] * (1 << bit)
-        first, last = starts[group], starts[group + 1]
-        _draw(means[low :: 1 << held].copy(), uniforms[first:last], drawn[first:last])
+        _draw(means[low :: 1 << held].copy(), draws, group)

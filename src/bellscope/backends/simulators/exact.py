@@ -161,7 +161,7 @@ def draw(
     def work(part: int) -> None:
         first, last = len(counts) * part // parts, len(counts) * (part + 1) // parts
         arrays = [array[first:last] for array in groups]
-        kernel(*arrays, starts[first : last + 1], uniforms, drawn)
+        kernel(*arrays, sampling.Draws(starts[first : last + 1], uniforms, drawn))
 
     on_threads(work, range(parts))
     return drawn
