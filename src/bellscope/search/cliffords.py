@@ -1,13 +1,9 @@
 """What a channel's large entries say of it: its Clifford gate, and what it conserves."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
 import stim
 
-from bellscope.arrays import Floats
+from bellscope.arrays import Bytes, Floats
 from bellscope.paulis.lists import PauliList
 from bellscope.search import groups
 
@@ -65,7 +61,7 @@ def _strings(paulis: PauliList, values: Floats | None = None) -> list[stim.Pauli
 
 
 def _image(
-    befores: list[stim.PauliString], afters: list[stim.PauliString], choice: Any
+    befores: list[stim.PauliString], afters: list[stim.PauliString], choice: Bytes
 ) -> tuple[stim.PauliString, stim.PauliString]:
     """A product of inputs, without its phase, and what the channel makes of it."""
     before, after = stim.PauliString(len(befores[0])), stim.PauliString(len(befores[0]))

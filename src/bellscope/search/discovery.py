@@ -28,7 +28,8 @@ from bellscope.runs.record import Record
 from bellscope.runs.setup import check_search
 from bellscope.search import groups
 from bellscope.search.ledger import Ledger
-from bellscope.search.schedule import Search, SearchSpace
+from bellscope.search.schedule import Search
+from bellscope.search.strategies import Exhaustive
 from bellscope.stats.binomial import bounded_mean, sigmas_for
 
 BOUND_SHARE = 0.2
@@ -73,9 +74,9 @@ def search_run(
     sample, group = _sample(pieces, cut, alpha)
     size = min(len(sample), max(_enough(cut, alpha), MOST_SHORT_KEYS - 1))
     least = cut if size == shots else cut - 4.5 / math.sqrt(size)
-    space = _space(sample, size, group, setup.choi, least)
+    whole = _exhaustive(sample[:size], group, least)
     ledger = Ledger(sample.shape[1], _ledger_path(record, pieces, least, size))
-    complete, scope = Search(space, ledger, time_limit).run()
+    complete, scope = Search(setup, sample, whole, ledger, time_limit).run()
     best = ledger.best()
     paulis = groups.paulis_of(best.masks, setup.width)
     tally = tally_two_copies(paulis, pieces)
@@ -125,8 +126,7 @@ class WorstCase(NamedTuple):
         return float(magnitude_beside(product, self.mismatch))
 
     def square_for(self, magnitude: float) -> float:
-        """The mean of a Pauli of this magnitude, with its square at most halved by unequal
-        copies."""
+        """The two-copy mean at this magnitude, which unequal copies at most halve."""
         product = magnitude * (magnitude - self.mismatch * (1 + magnitude))
         return self.factor * max(product, magnitude**2 / 2)
 
@@ -164,16 +164,16 @@ def _sample(pieces: list[Piece], cut: float, alpha: float) -> tuple[Words, Pauli
     return sample, group if exact else group[:0]
 
 
-def _space(sample: Words, size: int, group: PauliList, choi: bool, least: float) -> SearchSpace:
+def _exhaustive(shots: Words, group: PauliList, least: float) -> Exhaustive:
     width = group.qubits
     if not len(group):
         basis = to_words(np.eye(2 * width, dtype=np.bool_))
-        return SearchSpace(sample, size, width, choi, least, basis, f"all 4^{width} Paulis")
+        return Exhaustive(shots, basis, least, f"all 4^{width} Paulis")
     scope = (
         f"a stabilizer group of 2^{len(group)} Paulis, given by its generators, and all that "
         "commutes with it; each row stands for its products with the group"
     )
-    return SearchSpace(sample, size, width, choi, least, groups.beside(group), scope)
+    return Exhaustive(shots, groups.beside(group), least, scope)
 
 
 def _ledger_path(record: Record, pieces: list[Piece], least: float, size: int) -> Path | None:

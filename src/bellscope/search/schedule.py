@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from bellscope import progress
 from bellscope.arrays import Words
 from bellscope.kernels import workers
+from bellscope.runs.setup import Setup
 from bellscope.search.decoders import decoders_for
 from bellscope.search.ledger import Ledger
 from bellscope.search.strategies import Exhaustive, Light, Local, Strategy
@@ -27,37 +27,22 @@ _BIAS_STEP = 0.93
 _SECONDS_BETWEEN_SAVES = 2.0
 
 
-@dataclass(frozen=True, eq=False)
-class SearchSpace:
-    """What is searched: shots in random order, and the least bias that is of interest."""
-
-    shots: Words
-    scanned: int
-    """How many of them an exhaustive search takes."""
-    width: int
-    choi: bool
-    least: float
-    basis: Words
-    """Spans the masks that an exhaustive search has to try."""
-    scope: str
-
-
 class Search:
     """One call's search, which continues from the ledger and stops at the time limit.
 
-    Without a limit it does what is forecast to be quick, so its answer does not depend on the
-    clock.
+    `whole` would settle it. Quicker strategies look for the same bias, in `shots` of random order.
+    Without a limit, it does what is forecast to be quick, so the clock cannot change its answer.
     """
 
-    def __init__(self, space: SearchSpace, ledger: Ledger, time_limit: float | None) -> None:
-        self._space, self._ledger, self._has_limit = space, ledger, time_limit is not None
-        self._end = time.monotonic() + (time_limit or math.inf)
+    def __init__(
+        self, setup: Setup, shots: Words, whole: Exhaustive, ledger: Ledger, limit: float | None
+    ) -> None:
+        self._setup, self._shots, self._whole, self._ledger = setup, shots, whole, ledger
+        self._has_limit, self._end = limit is not None, time.monotonic() + (limit or math.inf)
 
     def run(self) -> tuple[bool, str]:
         """Whether every mask was covered, and in words what was."""
-        space = self._space
-        whole = Exhaustive(space.shots[: space.scanned], space.basis, space.least, space.scope)
-        possible = len(space.basis) <= _MOST_EXHAUSTIVE_BITS
+        whole, possible = self._whole, len(self._whole.basis) <= _MOST_EXHAUSTIVE_BITS
         covered: dict[str, str] = {}
         if not (possible and self._fits(whole)):
             # Time that could bring an exhaustive search to its end is not spent on guesses.
@@ -77,24 +62,24 @@ class Search:
 
     def _scans(self) -> Iterator[tuple[str, Strategy]]:
         """Local and light Paulis. Fewer shots serve, if the threshold allows for their noise."""
-        space = self._space
-        few = space.shots[: max(int((12 / space.least) ** 2), 2048)]
-        least = space.least - 4 / math.sqrt(len(few)) * (len(few) < len(space.shots))
-        yield "local", Local(few, space.width, space.choi, least)
-        for weight in range(1, min(space.width, _HEAVIEST_LIGHT) + 1):
-            light = Light(few, space.width, weight, least)
+        width, least = self._setup.width, self._whole.least
+        few = self._shots[: max(int((12 / least) ** 2), 2048)]
+        least -= 4 / math.sqrt(len(few)) * (len(few) < len(self._shots))
+        yield "local", Local(few, width, width // self._setup.qubits, least)
+        for weight in range(1, min(width, _HEAVIEST_LIGHT) + 1):
+            light = Light(few, width, weight, least)
             if light.seconds > 1 and not self._fits(light, 0.05):
                 return
             yield "light", light
 
     def _decoders(self, share: float) -> Iterator[tuple[str, Strategy]]:
         """Decoders for ever weaker signals, each far costlier than the last."""
-        space = self._space
-        steps = math.ceil(math.log(min(space.least, 0.999)) / math.log(_BIAS_STEP))
+        least = self._whole.least
+        steps = math.ceil(math.log(min(least, 0.999)) / math.log(_BIAS_STEP))
         biases = [0.99, 0.98, 0.97, 0.96, *_BIAS_STEP ** np.arange(1, steps)]
         ladder = [
-            min(decoders_for(space.shots, 2 * space.width, bias), key=lambda d: d.seconds)
-            for bias in [*(b for b in biases if b > space.least), min(space.least, 0.995)]
+            min(decoders_for(self._shots, 2 * self._setup.width, bias), key=lambda d: d.seconds)
+            for bias in [*(b for b in biases if b > least), min(least, 0.995)]
         ]
         for rung, decoder in enumerate(ladder):
             # A decoder for a weaker signal also finds a stronger one.

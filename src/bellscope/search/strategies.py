@@ -98,21 +98,18 @@ class Local:
 
     shots: Words
     width: int
-    choi: bool
+    sides: int
+    """1 for a state, and 2 for a channel."""
     least: float
     name = "local"
 
     @property
-    def _sides(self) -> int:
-        return 2 if self.choi else 1
-
-    @property
     def _span(self) -> int:
-        return min(12, self.width) // self._sides
+        return min(12, self.width) // self.sides
 
     @property
     def jobs(self) -> int:
-        return self.width // self._sides - self._span + 1
+        return self.width // self.sides - self._span + 1
 
     @property
     def seconds(self) -> float:
@@ -123,7 +120,7 @@ class Local:
         return f"all within {self._span} neighbouring qubits"
 
     def run(self, job: int) -> Candidates:
-        starts = np.arange(0, 2 * self.width, self.width // self._sides)
+        starts = np.arange(0, 2 * self.width, self.width // self.sides)
         bits = np.add.outer(starts, np.arange(job, job + self._span)).ravel()
         return scan(self.shots, to_words(bits[:, None] == np.arange(2 * self.width)), self.least)
 
