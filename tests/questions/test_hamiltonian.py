@@ -282,7 +282,7 @@ def test_the_bias_of_interpolation_falls_with_the_degree_and_stays_within_its_bo
     for degree in (2, 4, 6, 8):
         times = chebyshev.times(degree, norm)
         exact = [entries(Operator(expm(-1j * t * operator)), names) for t in times]
-        slopes = chebyshev.slope_weights(times) @ exact * signs / 2
+        slopes = chebyshev.derivative_weights(times) @ exact * signs / 2
         errors.append(np.abs(slopes - list(TERMS.values())).max())
         assert errors[-1] <= chebyshev.bias(degree, norm)
     assert np.all(np.diff(np.log10(errors)) < -1)

@@ -1,4 +1,4 @@
-"""Caro's estimate of a coefficient: half the slope at t = 0 of one entry, by interpolation.
+"""Caro's estimate of a coefficient: half of one entry's derivative at t = 0, by interpolation.
 
 With B a one-qubit Pauli that anticommutes with A, Lemma 6.1 reads α(A) from R[B, iAB]. Every bound
 here is proved: the entries' intervals are exact, and Lemma 6.2 bounds the interpolation's bias.
@@ -26,8 +26,8 @@ def times(degree: int, norm: float) -> Floats:
     return np.asarray((1 - np.cos((np.arange(degree) + 0.5) * np.pi / degree)) / 2 / norm)
 
 
-def slope_weights(nodes: Floats) -> Floats:
-    """The weights that turn values at `nodes` into their polynomial's slope at 0."""
+def derivative_weights(nodes: Floats) -> Floats:
+    """The weights that turn values at `nodes` into their polynomial's derivative at 0."""
     others = [np.delete(nodes, j) for j in range(len(nodes))]
     pairs = zip(nodes, others, strict=True)
     return np.array([-np.prod(rest / (rest - node)) * np.sum(1 / rest) for node, rest in pairs])
@@ -42,9 +42,8 @@ def bias(degree: int, norm: float, planned_norm: float | None = None) -> float:
 
 def theorem_degree(norm: float, epsilon: float) -> int:
     """The degree in the proof of Theorem 6.3, whose logarithm is base 2, and which needs 12."""
-    return max(
-        math.ceil(2 * math.log2(8 * norm / (math.sqrt(2 * math.pi) * math.log(2) * epsilon))), 12
-    )
+    ratio = 8 * norm / (math.sqrt(2 * math.pi) * math.log(2) * epsilon)
+    return max(math.ceil(2 * math.log2(ratio)), 12)
 
 
 def theorem_queries(qubits: int, norm: float, epsilon: float, delta: float) -> float:
@@ -77,18 +76,17 @@ def coefficients(record: Record, terms: PauliList, planned: float, delta: float)
     entries, signs = entries_for(terms)
     readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
     at = [combine(at_time, len(terms), None) for at_time in readings]
-    weights, angles = slope_weights(nodes)[:, None] * signs / 2, 2 * nodes[:, None]
+    weights, angles = derivative_weights(nodes)[:, None] * signs / 2, 2 * nodes[:, None]
     low, high, size, least, most, widths = (
         np.array([getattr(part, name) for part in at])
         for name in ("low", "high", "magnitude", "magnitude_low", "magnitude_high", "systematic")
     )
-    slope, error, radius, shift = _signed_slope(
-        readings, weights, most, delta * record.least_look / 2
-    )
+    alpha = delta * record.least_look / 2
+    derivative, error, radius, shift = _signed_derivative(readings, weights, most, alpha)
     lower, upper = np.sort([weights * low, weights * high], axis=0).sum(axis=1)
-    agree = (slope - radius - shift <= upper) & (lower <= slope + radius + shift)
-    lower = np.where(agree, np.maximum(lower, slope - radius - shift), lower)
-    upper = np.where(agree, np.minimum(upper, slope + radius + shift), upper)
+    agree = (derivative - radius - shift <= upper) & (lower <= derivative + radius + shift)
+    lower = np.where(agree, np.maximum(lower, derivative - radius - shift), lower)
+    upper = np.where(agree, np.minimum(upper, derivative + radius + shift), upper)
     systematic = np.where(agree, 2 * shift, (np.abs(weights) * widths).sum(axis=0))
 
     def smallest_under(norm: float) -> Floats:
@@ -105,7 +103,7 @@ def coefficients(record: Record, terms: PauliList, planned: float, delta: float)
     lower, upper = np.clip([lower - most_bias, upper + most_bias], -largest, largest)
     largest = sizes(lower, upper)[1]
     smallest = np.minimum(smallest, largest)
-    value = np.clip(slope, lower, upper)
+    value = np.clip(derivative, lower, upper)
     unsigned = np.clip(np.abs((weights * size).sum(axis=0)), smallest, largest)
     magnitude = np.where(np.isnan(value), unsigned, np.abs(value))
     systematic = np.minimum(systematic + 2 * most_bias, upper - lower)
@@ -123,7 +121,7 @@ def _least_norm(record: Record, nodes: Floats) -> float:
     return float(np.max(np.arccos(np.minimum(most, 1)) / 2 / nodes))
 
 
-def _signed_slope(
+def _signed_derivative(
     readings: list[list[Reading]], weights: Floats, most: Floats, delta: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The weighted sum of the times' one-copy means, its standard error, Hoeffding's bound on its
@@ -138,8 +136,7 @@ def _signed_slope(
     signed = (information > 0).all(axis=0)
     variance = np.sum(weights**2 / np.where(signed, information, np.nan), axis=0)
     noise = np.sqrt(2 * math.log(2 * max(signed.sum(), 1) / delta) * variance)
-    slope, squared_error = np.where(
-        signed, np.sum([weights * values, weights**2 * variances], axis=1), np.nan
-    )
+    sums = np.sum([weights * values, weights**2 * variances], axis=1)
+    derivative, squared_error = np.where(signed, sums, np.nan)
     uncertainty, shift = np.sum(np.abs(weights) * [uncertainties, shifts], axis=1)
-    return slope, np.sqrt(squared_error), noise + uncertainty, shift
+    return derivative, np.sqrt(squared_error), noise + uncertainty, shift

@@ -71,8 +71,7 @@ class Measured:
         return np.asarray(total + self.attenuation.variances_of_sums(self._weights(gains)))
 
     def systematic_of(self, gains: Array | csr_array) -> Floats:
-        """The most that the calibration's systematic ranges move each element of `gains @
-        means`."""
+        """The most that the calibration's systematic ranges move each of `gains @ means`."""
         return np.asarray(self.attenuation.shifts_of_sums(self._weights(gains)).max(axis=0))
 
     @property
@@ -150,8 +149,7 @@ def measure(
 
 
 def _through_labels(block: Block, settings: Bytes, terms: PauliList) -> tuple[Bytes, Ints]:
-    """The entries read as the parity of a term's label bits, in each setting where it
-    interferes."""
+    """The entries read as the parity of a term's label bits, wherever the term interferes."""
     bits, settings = label_bits(terms), settings[(settings != Z).all(axis=1)]
     owners, chosen = np.nonzero(interferes(terms, settings))
     return pulled_back(block, PauliList(settings[chosen] * bits[owners])).codes, owners

@@ -31,7 +31,7 @@ POOR_FIT = 1e-3
 _MODEL_ALLOWANCE = 1.2
 """Single entries also carry the errors of calibration and of pruning."""
 _CLEAR_DECAY = 3.0
-"""The standard errors from which a qubit's decay is worth a second, slower fit."""
+"""The standard errors from which a qubit's decay justifies a second, slower fit."""
 _HARMLESS_PRODUCT = 0.03
 """A product that could hide less than this part of the accuracy is only added to the bound."""
 _NEGLIGIBLE = 0.03
@@ -104,9 +104,8 @@ class Inference:
     def sigmas(self) -> float:
         """The half-width of intervals that hold for all candidates and rates at once."""
         rates = 3 * self.task.qubits * self.task.decay
-        return float(
-            sigmas_for(self.delta * ROWS_SHARE / ((self.certain or len(self.candidates)) + rates))
-        )
+        count = (self.certain or len(self.candidates)) + rates
+        return float(sigmas_for(self.delta * ROWS_SHARE / count))
 
     def sigmas_unlisted(self, terms: float) -> float:
         """How far below its size any of so many real terms might read."""
@@ -135,12 +134,9 @@ class Inference:
     def weak_terms(self, found: Fit) -> int:
         """The terms that read near the limit of what can be seen. About as many again may hide."""
         count = len(self.candidates)
-        weak = np.abs(found.values[:count]) < 2 * (
-            self.task.epsilon or 2 * self.radii(found)[:count]
-        )
-        return int(
-            np.sum(weak & (np.abs(found.values) > (self.sigmas - 0.5) * found.errors)[:count])
-        )
+        sizes, errors = np.abs(found.values[:count]), found.errors[:count]
+        weak = sizes < 2 * (self.task.epsilon or 2 * self.radii(found)[:count])
+        return int(np.sum(weak & (sizes > (self.sigmas - 0.5) * errors)))
 
     def ceilings(self, found: Fit) -> Floats:
         """A statistical bound on each candidate that holds for whichever of them are real."""
@@ -196,14 +192,11 @@ class Inference:
             histograms = [histogram for histogram in read.values() if histogram is not None]
             usable = any(read[place] is not None for place in signed)
             return likelihood.fit_histograms(histograms, *options) if usable else None
-        worthwhile = [
-            place for place, size in signed.items() if size >= _NEGLIGIBLE * sum(signed.values())
-        ]
+        least = _NEGLIGIBLE * sum(signed.values())
+        used = [place for place, size in signed.items() if size >= least] + diagonal
 
         def data(watched: PauliList) -> list[Measured]:
-            return [
-                measure(record, *place, self.candidates, watched) for place in worthwhile + diagonal
-            ]
+            return [measure(record, *place, self.candidates, watched) for place in used]
 
         found = fit(data(decay_entries(task.qubits)), *options)
         if not task.decay:
@@ -213,6 +206,5 @@ class Inference:
             return found
         groups = [*close_pairs(found.model.terms, noisy), *zip(np.flatnonzero(noisy).tolist())]
         parts = decay_entries(task.qubits), entries_within(groups, task.qubits)
-        return fit(
-            data(PauliList(np.vstack([part.codes for part in parts]))), *options, found, noisy
-        )
+        watched = PauliList(np.vstack([part.codes for part in parts]))
+        return fit(data(watched), *options, found, noisy)

@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Bools, Floats, Ints, Words
+from bellscope.arrays import Bools, Complexes, Floats, Ints, Words
 from bellscope.dynamics.jumps import Jumps
 from bellscope.kernels import propagation
 from bellscope.kernels.planes import to_words
 from bellscope.kernels.propagation import Prediction
 from bellscope.kernels.workers import cores, on_threads
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.dense import matrix_of_sum
+from bellscope.paulis.lists import PauliList, PauliSum
 
 RATES = ("damping", "excitation", "dephasing")
 _EFFECTS = np.array([[0.5, 1, 1], [0.5, 1, -1], [1, 0, 0]])
@@ -31,6 +32,10 @@ class Model:
     @property
     def coefficients(self) -> Floats:
         return self.parameters[: len(self.terms)]
+
+    @property
+    def hamiltonian(self) -> Complexes:
+        return matrix_of_sum(PauliSum(self.terms, self.coefficients))
 
     @property
     def rates(self) -> Floats:

@@ -14,8 +14,8 @@ from bellscope.circuits.library import product
 from bellscope.circuits.noise import pauli_matrix
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
-from bellscope.paulis.dense import matrix_of_sum, traces_of
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.dense import traces_of
+from bellscope.paulis.lists import PauliList
 
 _JUMPS = np.array([[[0, 1], [0, 0]], [[0, 0], [1, 0]], [[0.5**0.5, 0], [0, -(0.5**0.5)]]])
 """The jump operators of `model.RATES`."""
@@ -83,8 +83,7 @@ class Evolution:
 
     def __init__(self, model: Model, time: float, readout: Readout) -> None:
         self._model, self._time, self._readout = model, time, readout
-        hamiltonian = matrix_of_sum(PauliSum(model.terms, model.coefficients))
-        self._energies, self._states = np.linalg.eigh(hamiltonian)
+        self._energies, self._states = np.linalg.eigh(model.hamiltonian)
         halves = np.exp(-0.5j * time * self._energies)
         gaps = np.subtract.outer(self._energies, self._energies)
         self._response = -1j * time * np.outer(halves, halves) * np.sinc(gaps * time / 2 / np.pi)

@@ -13,7 +13,6 @@ from bellscope.dynamics.model import Model
 from bellscope.dynamics.speed import kept_share
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
-from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.runs.record import LOOKS_SHARE
 from bellscope.stats.binomial import sigmas_for
@@ -152,9 +151,7 @@ def _too_large(inference: Inference, found: Fit, rows: Expectations) -> Iterator
     least = float(np.linalg.norm(rows.magnitude_low))
     if task.qubits <= _DENSE_QUBITS:
         # The mean of H in the fitted operator's extreme states bounds its norm from below.
-        energies = np.linalg.eigvalsh(
-            matrix_of_sum(PauliSum(found.model.terms, found.model.coefficients))
-        )
+        energies = np.linalg.eigvalsh(found.model.hamiltonian)
         uncertainty = np.sum((rows.high - rows.low)[found.active]) / 2
         least = max(least, float(np.ptp(energies) / 2 - uncertainty))
     if least > task.scale:

@@ -89,7 +89,7 @@ def _screen(state: RunState[HamiltonianTask], times: list[float], queries: float
     check_cost(queries, state)
     if queries < 4 * degree:
         raise InputError(f"degree {degree} needs at least {4 * degree} queries")
-    weights = np.abs(chebyshev.slope_weights(np.array(times))) ** (2 / 3)
+    weights = np.abs(chebyshev.derivative_weights(np.array(times))) ** (2 / 3)
     shots = designs.whole_shots(weights, int(queries * _screen_part(task) / 2))
     blocks = [replace(data_block(task, n, 2), time=t) for n, t in zip(shots, times, strict=True)]
     return Draft(blocks, "screen", sizing.SCREEN_SHARE, 16 * sizing.LEAST_CALIBRATION)
@@ -101,7 +101,7 @@ def _signs(state: RunState[HamiltonianTask], times: list[float], queries: int) -
     needs, task = np.ones(len(terms)), state.task
     aim = designs.Aim.for_rows(chebyshev.entries_for(terms)[0], needs)
     design = designs.cheapest(aim, choi=True, entangling=task.entangling)
-    each, weights = design.for_each(needs), np.abs(chebyshev.slope_weights(np.array(times)))
+    each, weights = design.for_each(needs), np.abs(chebyshev.derivative_weights(np.array(times)))
     blocks = [
         replace(block, time=time)
         for shots, time in zip(designs.whole_shots(weights, queries), times, strict=True)
@@ -146,7 +146,7 @@ def _best_degree(task: HamiltonianTask, queries: float) -> int:
 
 def _error(task: HamiltonianTask, degree: int, queries: float, found: int = 0) -> float:
     """The forecast half-width of the widest interval, or of those of `found` signed terms."""
-    weights = np.abs(chebyshev.slope_weights(chebyshev.times(degree, task.scale))) / 2
+    weights = np.abs(chebyshev.derivative_weights(chebyshev.times(degree, task.scale))) / 2
     screen = queries * _screen_part(task)
     count = found if task.terms is None else len(task.terms)
     if not count:
