@@ -17,6 +17,7 @@ from bellscope.kernels.parity import Parities
 from bellscope.kernels.planes import columns_to_planes, from_words, to_words
 from bellscope.paulis.dense import density_from, traces_of
 from bellscope.paulis.lists import PauliList
+from bellscope.runs.pieces import LoadedPiece
 from bellscope.runs.shots import pack
 
 seeds = st.integers(0, 2**32)
@@ -46,7 +47,7 @@ def test_counts_in_bases_equal_a_plain_loop(seed, qubits, settings, most):
     codes = sparse_codes(rng, 10, qubits, rng.integers(1, 4))
     hit = ((codes[:, None] == 0) | (codes[:, None] == bases)).all(axis=2)
     by_shot, odd = np.repeat(hit, counts, axis=1), (codes != 0) @ bits.T % 2
-    tally = count_in_bases(codes, bases, counts, pack(bits))
+    tally = count_in_bases(codes, LoadedPiece(pack(bits), bases, counts))
     assert np.array_equal(tally.shots, by_shot.sum(axis=1))
     assert np.array_equal(tally.odd, (by_shot * odd).sum(axis=1))
     assert np.array_equal(View.plain(PauliList(codes)).matches(bases).toarray(), hit)

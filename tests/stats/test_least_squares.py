@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit, least_squares
 
-from bellscope.stats.least_squares import LinearFit, gauss_newton, whiten
+from bellscope.stats.least_squares import LinearFit, gauss_newton
 
 TIMES = np.linspace(0.1, 3, 25)
 TRUE = np.array([0.9, 0.4, 2.0])
@@ -25,9 +25,10 @@ def test_parameters_and_covariance_equal_curve_fit(correlation):
     lags = np.abs(np.subtract.outer(range(len(TIMES)), range(len(TIMES))))
     covariance = np.outer(ERRORS, ERRORS) * correlation**lags
     data = np.random.default_rng(0).multivariate_normal(ringing(TIMES, *TRUE), covariance)
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
 
     def linearise(at):
-        return LinearFit(*whiten(covariance, jacobian(TIMES, *at), data - ringing(TIMES, *at)))
+        return LinearFit(whiten @ jacobian(TIMES, *at), whiten @ (data - ringing(TIMES, *at)))
 
     start = np.array([0.5, 0.1, 1.6])
     found, linear = gauss_newton(linearise, start, 1e-6, 50, lambda step: abs(step).max() / 0.3)

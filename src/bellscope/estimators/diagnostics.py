@@ -168,7 +168,7 @@ def _drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
     viewer = Viewer(strings, record.setup.choi)
     excess, variance = np.zeros((2, 3, len(strings)))
     for early, late in halves:
-        change = _change(*(_tally(viewer, strings, pieces) for pieces in (early, late)))
+        change = _change(*(_tally(viewer, pieces) for pieces in (early, late)))
         excess[early[0].shape.copies] += change[0]
         variance[early[0].shape.copies] += change[1]
     scores = (np.maximum(np.abs(excess) - 0.5, 0) / np.sqrt(variance + 1)).max(axis=0)
@@ -181,10 +181,10 @@ def _drift(record: Record, watched: PauliList) -> Iterator[Caveat]:
         )
 
 
-def _tally(viewer: Viewer, strings: PauliList, pieces: Sequence[Piece]) -> Tally:
+def _tally(viewer: Viewer, pieces: Sequence[Piece]) -> Tally:
     if pieces[0].shape.copies == 2:
-        return tally_two_copies(strings, pieces)
-    tally, view = Tally.empty(len(strings)), viewer.view(pieces[0].shape)
+        return tally_two_copies(viewer.paulis, pieces)
+    tally, view = Tally.empty(len(viewer.paulis)), viewer.view(pieces[0].shape)
     tally.add(view.rows, tally_one_copy(view, pieces))
     return tally
 

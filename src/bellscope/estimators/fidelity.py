@@ -4,8 +4,6 @@ The process fidelity is the mean over all inputs B of the entry that the intende
 with its sign. Each circuit measures one such entry, drawn afresh.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 
@@ -20,8 +18,9 @@ from bellscope.estimators.tally import Tally, has_odd_ys
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
-from bellscope.stats.bentkus import corrected_radius
+from bellscope.stats.bentkus import sum_radius
 from bellscope.stats.betting import Uncertainty, hedged_bounds, mean_wager
+from bellscope.stats.binomial import bounded_mean
 from bellscope.stats.bounded import Bounded, common_part
 
 
@@ -62,11 +61,7 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     entries, factor = tally.mean[seen] * signs, Factor.exact(len(targets))
     calibration = Calibration(record, index)
     if not calibration.covers(1) and tally.shots.max() == 1:
-        whole = Tally(np.array([len(entries)]), np.array([np.sum(entries < 0)]))
-        low, high = (float(end[0]) for end in whole.interval(alpha))
-        return Sampled(
-            entries, factor, Bounded(float(entries.mean()), low, high, _error_of(entries))
-        )
+        return Sampled(entries, factor, bounded_mean(int(np.sum(entries < 0)), len(entries), alpha))
     if calibration.covers(1):
         factor = calibration.local(targets).at(alpha * TERMS_SHARE / len(targets))
     if not factor.low.all():
@@ -85,14 +80,10 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
         # Each lower bound on the fidelity gives a smaller bound on the variance.
         for _ in range(6):
             radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, uncertainty, alpha)
-    error = math.hypot(_error_of(entries), uncertainty.deviation)
+    error = math.sqrt(max(float(entries.var()), 2 / count) / count + uncertainty.deviation**2)
     shifts = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
     found = Bounded(centre, centre - radius, centre + radius, error)
     return Sampled(entries, factor, found.widened(*shifts))
-
-
-def _error_of(entries: Floats) -> float:
-    return math.sqrt(max(float(entries.var()), 2 / len(entries)) / len(entries))
 
 
 def mean_radius(
@@ -101,4 +92,6 @@ def mean_radius(
     """The error of the mean of `count` corrected entries, if the fidelity is at least `least`."""
     scales = 1 / factor.value
     variance, reach = float(np.mean(scales**2)) - least**2, float(scales.max()) + 1
-    return corrected_radius(variance / count, reach / count, uncertainty, alpha * (1 - TERMS_SHARE))
+    # The calibration's shots are further terms of the same sum.
+    joint = variance / count + uncertainty.deviation**2, max(reach / count, uncertainty.reach)
+    return sum_radius(*joint, alpha * (1 - TERMS_SHARE)) + uncertainty.remainder

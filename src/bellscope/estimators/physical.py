@@ -10,7 +10,7 @@ def nearest_state(expectations: Floats) -> Floats:
     """Lower all eigenvalues alike, and cut them off at zero, until they sum to 1."""
     values, vectors = np.linalg.eigh(density_from(expectations))
     shifts = (np.cumsum(values[::-1]) - 1) / np.arange(1, len(values) + 1)
-    return traces_of(_rebuilt(np.maximum(values - shifts.max(), 0), vectors)).real
+    return traces_of(_rebuilt(values - shifts.max(), vectors)).real
 
 
 def nearest_channel(entries: Floats) -> Floats:
@@ -28,8 +28,7 @@ def nearest_channel(entries: Floats) -> Floats:
     def positive_part(multipliers: Floats) -> Floats:
         shifted = measured.copy()
         shifted[::inputs] += multipliers
-        values, vectors = np.linalg.eigh(density_from(shifted))
-        return traces_of(_rebuilt(np.maximum(values, 0), vectors)).real
+        return traces_of(_rebuilt(*np.linalg.eigh(density_from(shifted)))).real
 
     def dual(multipliers: Floats) -> tuple[float, Floats]:
         part = positive_part(multipliers)

@@ -97,8 +97,7 @@ def bell_magic(record: Record, delta: float) -> Bounded:
 
 
 def _from_paulis(record: Record, subsystem: Sequence[int], alpha: float) -> Bounded:
-    """(1 + Σ (value² - variance)) / 2^k, for rotations that are not random or have one shot
-    each."""
+    """(1 + Σ (value² - variance)) / 2^k, for rotations that are not random or not repeated."""
     if (size := len(subsystem)) > _ALL_FACTORS:
         return UNKNOWN
     strings = PauliList.all(size)[1:].placed(subsystem, record.setup.width)
@@ -165,8 +164,7 @@ def _by_paulis(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, f
 
 
 def _by_pairs(outcomes: Bytes, counts: Ints, factor: Factor) -> tuple[Floats, float, Floats]:
-    """The same from one-qubit factors. Each qubit's least precise one is charged with the
-    purity."""
+    """The same from one-qubit factors. The purity weighs on each qubit's least precise one."""
     size = outcomes.shape[1]
     swaps = (1 + 1 / factor.value.reshape(size, 3) @ _BELL_SIGNS[:, 1:].T) / 2
     samples = np.ones(len(outcomes))

@@ -84,7 +84,7 @@ def read_rounds(
                 family = max(family, len(paulis))
                 readings.append(_two_copies(record, index, paulis, alpha, family, time))
             else:
-                readings.append(_one_copy(record, index, paulis, viewer, alpha, family, time))
+                readings.append(_one_copy(record, index, viewer, alpha, family, time))
     return [reading for reading in readings if reading.tally.shots.any()]
 
 
@@ -119,14 +119,9 @@ def _two_copies(
 
 
 def _one_copy(
-    record: Record,
-    index: int,
-    paulis: PauliList,
-    viewer: Viewer,
-    alpha: float,
-    family: float,
-    time: float | None,
+    record: Record, index: int, viewer: Viewer, alpha: float, family: float, time: float | None
 ) -> Reading:
+    paulis = viewer.paulis
     tally, seen, shots = Tally.empty(len(paulis)), [], []
     for number, block in enumerate(record.rounds[index].blocks):
         if (block.source, block.copies, block.time) == ("subject", 1, time):

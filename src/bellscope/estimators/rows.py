@@ -1,9 +1,6 @@
 """A run's estimates of some Paulis, by the estimator that its settings call for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -22,39 +19,18 @@ from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
 
-class Rows(Protocol):
-    """Estimates that take the shots at their word. No Pauli is the identity."""
-
-    values: Expectations
-    unclipped: Expectations
-    """The same, as far as they were not brought into the range from -1 to 1."""
-    causes: set[str]
-    """Of the systematic errors."""
-
-    @property
-    def assumed(self) -> str | None:
-        """What the intervals assume of the settings, if anything."""
-
-    def caveats(self) -> list[Caveat]: ...
-
-    def disagreement(self) -> Contradiction: ...
-
-    def sum(self, operator: PauliSum, delta: float, place: int | None) -> Bounded:
-        """`place` is its number among the observables that the run was planned for, if any."""
-
-
 class CountedRows:
     """Each Pauli is the mean of the shots that measure it."""
 
     assumed = None
+    """What the intervals assume of the settings, if anything."""
 
     def __init__(
         self, record: Record, paulis: PauliList, delta: float, epsilon: float | None
     ) -> None:
         self._record, self._paulis, self._delta = record, paulis, delta
         self._readings = read_rounds(record, paulis, delta)
-        self.values = combine(self._readings, len(paulis), epsilon)
-        self.unclipped = self.values
+        self.values = self.unclipped = combine(self._readings, len(paulis), epsilon)
         self.causes = causes_of(self._readings)
 
     def caveats(self) -> list[Caveat]:
@@ -64,8 +40,14 @@ class CountedRows:
         return disagreement(self._record, self._paulis, self._readings, self.values, self._delta)
 
     def sum(self, operator: PauliSum, delta: float, place: int | None) -> Bounded:
+        """`place` is its number among the observables that the run was planned for, if any."""
         sums = round_sums(self._record, operator, self._readings, self.values, place)
         return total(operator, self.values, sums, delta, planned=place is not None)
+
+
+Rows = CountedRows | WeightedRows
+"""Estimates that take the shots at their word. No Pauli is the identity. Both kinds have `values`,
+`unclipped` ones that may lie beyond ±1, and the `causes` of their systematic errors."""
 
 
 def estimate_rows(

@@ -83,8 +83,7 @@ def snapshot_fidelity(record: Record, target: tuple[Gate, ...], delta: float) ->
 
 
 def _estimate(rotated: stim.TableauSimulator, bits: Bytes) -> float:
-    """One shot's estimate. Its probability in the rotated target is 0, or 1/2 for each random
-    bit."""
+    """One shot's estimate. In the rotated target its chance is 0, or 1/2 for each random bit."""
     state, coins = rotated.copy(seed=0), 0
     for qubit, bit in enumerate(bits.tolist()):
         expected = state.peek_z(qubit)

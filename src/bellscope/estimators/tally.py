@@ -78,19 +78,19 @@ class Viewer:
     """Conjugates one list of Paulis by the gates of each of many blocks."""
 
     def __init__(self, paulis: PauliList, choi: bool) -> None:
-        self._paulis = paulis
+        self.paulis = paulis
         # A transfer-matrix entry is the Choi state's expectation with the input transposed.
         inputs = paulis.codes[:, : paulis.qubits // 2 if choi else 0]
         self._transposed = has_odd_ys(PauliList(inputs))
 
     @cached_property
     def _planes(self) -> tuple[Words, Words]:
-        return columns_to_planes(self._paulis.x), columns_to_planes(self._paulis.z)
+        return columns_to_planes(self.paulis.x), columns_to_planes(self.paulis.z)
 
     def view(self, block: Block) -> View:
-        size = len(self._paulis)
+        size = len(self.paulis)
         if not block.gates:
-            return View(np.arange(size), np.ascontiguousarray(self._paulis.codes), self._transposed)
+            return View(np.arange(size), np.ascontiguousarray(self.paulis.codes), self._transposed)
         x, z, negative = conjugate(block.gates, *self._planes)
         unreadable = np.bitwise_or.reduce(x[(block.bases == Z).all(axis=0)], axis=0)
         rows = np.flatnonzero(from_words(~unreadable, size))
@@ -104,16 +104,13 @@ class Viewer:
 
 def tally_one_copy(view: View, pieces: Sequence[Piece]) -> Tally:
     """The tally of each row of `view`."""
-    count = partial(_count_one_copy, view.codes)
+    count = partial(count_in_bases, view.codes)
     return _total(count, pieces, len(view.rows)).negated(view.negative)
 
 
-def _count_one_copy(codes: Bytes, piece: Piece | LoadedPiece) -> Tally:
-    return count_in_bases(codes, piece.bases, piece.counts, piece.load())
-
-
-def count_in_bases(codes: Bytes, bases: Bytes, counts: Ints, packed: Bytes) -> Tally:
-    """Tally strings on `counts[j]` shots in `bases[j]`, then those of the next basis."""
+def count_in_bases(codes: Bytes, piece: Piece | LoadedPiece) -> Tally:
+    """Tally strings on the shots of one piece."""
+    bases, counts, packed = piece.bases, piece.counts, piece.load()
     outcomes = to_planes(packed, bases.shape[1])
     if len(packed) >= _FEW_SHOTS * len(bases):
         planes, edges = letter_planes(bases, (len(bases) + 63) // 64), np.r_[0, np.cumsum(counts)]

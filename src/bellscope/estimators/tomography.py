@@ -15,7 +15,6 @@ from bellscope.estimators import duals
 from bellscope.estimators.histograms import Histograms
 from bellscope.paulis.lists import PauliList, X
 from bellscope.runs.record import Record
-from bellscope.stats.independence import look_independent
 
 _FEW_UNKNOWNS = 81
 """Up to 3^4 unknowns are solved for even from fewer settings, which may fix some. By hand."""
@@ -132,10 +131,6 @@ class Tomography:
         label = "".join(("+-", "rl", "01")[pauli - X][sign] for pauli, sign in states)
         (basis,) = PauliList(block.bases[setting : setting + 1, self._qubits :]).labels()
         return f"input {label} in basis {basis}"
-
-    def product_dual(self, group: Group) -> duals.ProductDual | None:
-        """Shadow weights for the group's settings, if those look random."""
-        return duals.ProductDual(group.vectors) if look_independent(group.vectors) else None
 
     @cached_property
     def _vectors(self) -> Floats:

@@ -21,6 +21,7 @@ from bellscope.runs.record import Record
 from bellscope.stats.binomial import count_radius, sigmas_for
 from bellscope.stats.bounded import Bounded, common_part
 from bellscope.stats.homogeneity import is_misfit
+from bellscope.stats.independence import look_independent
 
 RANDOM_SETTINGS = "each qubit's setting was drawn at random, independently of the others'"
 _WEIGHTS_AT_ONCE = 1 << 22
@@ -159,9 +160,8 @@ class WeightedRows:
         self._value[rows] = weights @ group.cell_means
         self._variance[rows], self._most_variance[rows] = [noise, 1 / shots] @ weights.T**2
         self._reach[rows] = 2 * (np.abs(weights) / shots).max(axis=1)
-        errors = np.maximum(
-            _setting_errors(group, exact, self._alpha), self._errors[group.settings]
-        )
+        errors = _setting_errors(group, exact, self._alpha)
+        errors = np.maximum(errors, self._errors[group.settings])
         self._worst = max(self._worst, (errors.max(), group.settings[errors.argmax()]))
         cell_errors = np.bincount(group.cells, group.shots * errors) / shots
         self._misfit[rows] = np.abs(weights) @ cell_errors
@@ -171,8 +171,9 @@ class WeightedRows:
         to_beat = self._most_variance[group.rows] / _SHADOWS_MUST_SAVE
         # No shadow weights do better than a plain mean of the settings.
         wanting = to_beat > 1 / len(group.settings)
-        if not wanting.any() or (shadows := self._data.product_dual(group)) is None:
+        if not wanting.any() or not look_independent(group.vectors):
             return
+        shadows = ProductDual(group.vectors)
         wanting &= shadows.determines(group.components)
         for part in _parts(np.flatnonzero(wanting), len(group.settings)):
             weights = shadows.of(group.components[part])

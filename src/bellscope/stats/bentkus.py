@@ -10,8 +10,6 @@ import math
 import numpy as np
 from scipy.special import gammaln, pdtrc, xlogy
 
-from bellscope.stats.betting import Uncertainty
-
 _LARGEST_RATE = 1e8
 """Beyond this the Poisson terms lose precision. A larger c is still a bound, and costs nothing."""
 
@@ -26,11 +24,3 @@ def sum_radius(variance: float, reach: float, alpha: float) -> float:
     tail = pdtrc(counts, rate)
     moments = (rate + shifts**2) * tail + rate * at * (counts + 1 - rate - 2 * shifts)
     return reach * float(np.min(shifts + np.sqrt(np.maximum(moments, 0) * 2 / alpha)))
-
-
-def corrected_radius(
-    variance: float, reach: float, uncertainty: Uncertainty, alpha: float
-) -> float:
-    """The same, with the shots of a calibration as further terms."""
-    joint = sum_radius(variance + uncertainty.deviation**2, max(reach, uncertainty.reach), alpha)
-    return joint + uncertainty.remainder

@@ -39,8 +39,7 @@ class Uncertainty(NamedTuple):
     """A bound on what is not linear in the shots."""
 
     def price(self, stakes: Floats, placed: Floats) -> Floats:
-        """What this error adds to the price of `stakes`, of which only `placed` are bet on the
-        data."""
+        """What this error adds to the price of `stakes`, of which `placed` are bet on data."""
         bets = np.minimum(stakes * self.reach, 1)
         unmatched = stakes - np.minimum(placed, 1 / max(self.reach, 1e-300))
         bernstein = (stakes * self.deviation) ** 2 / (2 - 2 * bets / 3)
@@ -71,8 +70,7 @@ class Wager:
         return placed, prices + self.uncertainty.price(stakes, placed)
 
     def evidence(self, stake: float, error: float) -> float:
-        """A stake's log-likelihood gain against an error of this size. An interval needs
-        log(2/α)."""
+        """A stake's log-likelihood gain against this error. An interval needs log(2/α)."""
         placed, price = self.bet(np.array([stake]))
         return float(placed[0] * error - price[0])
 
@@ -132,8 +130,7 @@ class Sizer:
         self._rates = np.log(np.maximum(prices / self._stakes, 1e-300))
 
     def shots(self, error: float, evidence: float, uncertainty: Uncertainty) -> tuple[float, float]:
-        """The fewest shots that give an interval of ± `error`, and their stake. Evidence is
-        log(2/α)."""
+        """The fewest shots that give ± `error`, and their stake. `evidence` is log(2/α)."""
         stakes = evidence / error * np.geomspace(1.02, 30, 120)
         # The price per unit of stake that is left for the data. More shots lower their price.
         rates = error - (evidence + uncertainty.price(stakes, stakes)) / stakes

@@ -60,12 +60,10 @@ class Bounded(NamedTuple):
         return Bounded(function(self.value), low, high, error, inner_low - low, high - inner_high)
 
     def in_range(self, floor: float, ceiling: float) -> Bounded:
-        """Cut the interval to the range of the truth, without making a reading beyond it look
-        precise.
+        """Cut the interval to the truth's range, but let no reading beyond it look precise.
 
         An interval that crosses the edge keeps at least its half-width. One that lies wholly beyond
-        it proves an error of at least that size, so it keeps its value and reaches equally far
-        inside.
+        it proves an error of that size, so it keeps its value and reaches equally far inside.
         """
         half = (self.high - self.low) / 2
         if self.low > ceiling:

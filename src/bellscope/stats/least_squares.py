@@ -1,22 +1,15 @@
 """Weighted and generalised least squares, linear or by Gauss-Newton steps.
 
 Residuals are data minus model, and a Jacobian is the model's derivative, [datum, parameter]. Both
-come whitened: divided by each datum's standard error, or passed through `whiten`.
+come whitened: divided by each datum's standard error, or by the root of the data's covariance.
 """
 
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from bellscope.arrays import Array, Floats
-
-
-def whiten(covariance: Floats, *arrays: Array) -> list[Floats]:
-    """Decorrelate arrays that have a row for each datum, given the data's covariance."""
-    root = cholesky(covariance, lower=True)
-    return [solve_triangular(root, array, lower=True) for array in arrays]
 
 
 class LinearFit:

@@ -68,8 +68,7 @@ class Flips:
 
     @cached_property
     def logs(self) -> Logs:
-        """Each site's factor. Variances are inflated by the sites' correlations, so that they
-        add."""
+        """Each site's factor. Correlations between sites inflate the variances, so they add."""
         logs, deviations = self._plain, np.sqrt(self.counts + 1.0) / max(self.shots, 1)
         shares = significant(*self.correlations) / np.outer(deviations, deviations)
         inflation = 1 + np.minimum(shares / max(self.shots, 1), 1).sum(axis=1)
@@ -78,8 +77,7 @@ class Flips:
 
     @cached_property
     def correlations(self) -> tuple[Floats, Floats]:
-        """For any two sites, the rate log(f₁₂/(f₁·f₂))/4 of errors that flip both; and its
-        variance."""
+        """The rate log(f₁₂/(f₁·f₂))/4 of errors that flip any two sites, and its variance."""
         both = np.zeros((len(self.planes),) * 2)
         for site in np.flatnonzero(self.counts):
             both[site, :site] = _count(self.planes[:site] & self.planes[site])

@@ -58,20 +58,23 @@ class Calibration:
         A plan may leave out a wait that has fewer than `least_wait` shots for each letter.
         """
         wait = next((b for b in reversed(self._round.blocks) if b.source == "wait"), None)
-        time = None if wait is None else wait.time
-        counted = wait is None or wait.shots.sum() >= 3 * least_wait
-        return self._one_copy(paulis, paulis.codes != 0, None, time, bool(counted))
+        factor = Attenuation.none(len(paulis))
+        if wait is not None and wait.shots.sum() >= 3 * least_wait:
+            factor = self.register(1).waited(factor, self._references(paulis.codes), wait.time)
+        return self._one_copy(factor, paulis, paulis.codes != 0, None)
 
     def one_copy(self, paulis: PauliList, seen: Sequence[tuple[Block, View]]) -> Attenuation:
         """A row for each row of each view, measured as its block does. All have the same time."""
-        rows = np.concatenate([view.rows for _, view in seen])
+        paulis = paulis[np.concatenate([view.rows for _, view in seen])]
         read = np.vstack([view.codes != 0 for _, view in seen])
         deep = np.concatenate([np.full(len(view.rows), bool(block.gates)) for block, view in seen])
         mirrors = None
         if deep.any() and not self._round.calibrates_itself:
             logs = zip(*(self._mirror(block, view) for block, view in seen), strict=True)
             mirrors = Logs(*map(np.concatenate, logs)), deep
-        return self._one_copy(paulis[rows], read, mirrors, seen[0][0].time)
+        waiting, time = self._references(paulis.codes), seen[0][0].time
+        factor = self.register(1).waited(Attenuation.none(len(paulis)), waiting, time)
+        return self._one_copy(factor, paulis, read, mirrors)
 
     def two_copies(self, paulis: PauliList, time: float | None = None) -> Attenuation:
         """For the square of each Pauli."""
@@ -96,11 +99,10 @@ class Calibration:
         factor = factor.times(-np.tile(started, 2), *register.preparation)
         # Each copy's reference waits for its own subject, and the stored copy for the other's.
         waiting = np.hstack([self._references(codes), codes * self._memory])
-        return _waited(factor, register, waiting, time, np.repeat([2, 1], self._width))
+        return register.waited(factor, waiting, time, np.repeat([2, 1], self._width))
 
     def mismatch(self, alpha: float) -> float:
-        """A bound q such that any Pauli's values in the two copies differ by at most q·(1 +
-        |value|)."""
+        """A q such that any Pauli's values in the two copies differ by at most q·(1 + |value|)."""
         if self._record.setup.choi or not self._memory:
             return 0.0
         return self._mismatch(None).total(alpha)
@@ -118,17 +120,9 @@ class Calibration:
         return excess + (0 if wait is None else wait.most_excess(self._width + qubits))
 
     def _one_copy(
-        self,
-        paulis: PauliList,
-        read: Bools,
-        mirrors: tuple[Logs, Bools] | None,
-        time: float | None,
-        with_wait: bool = True,
+        self, factor: Attenuation, paulis: PauliList, read: Bools, mirror: tuple[Logs, Bools] | None
     ) -> Attenuation:
-        register, factor = self.register(1), Attenuation.none(len(paulis))
-        if with_wait:
-            factor = _waited(factor, register, self._references(paulis.codes), time)
-        inputs = PauliList(paulis.codes[:, : self._width // 2])
+        register, inputs = self.register(1), PauliList(paulis.codes[:, : self._width // 2])
         if self._round.calibrates_itself:
             whole = register.flips("identity")
             assert whole is not None
@@ -138,9 +132,9 @@ class Calibration:
         assert readout is not None and register.readout is not None
         # Reading |0> also shows its preparation, which the data's readout does not have.
         powers, started = read.astype(np.float32), -read.astype(np.int8)
-        if mirrors is not None:
+        if mirror is not None:
             # A mirror holds the gates twice, and either half may have all of the error.
-            logs, deep = mirrors
+            logs, deep = mirror
             beyond = register.readout.beyond_sites(read).value * deep
             gap = deep * (summed(powers, register.readout_logs.value) + beyond - logs.value)
             factor = factor.times_individual(logs._replace(value=(logs.value - beyond) / 2))
@@ -220,21 +214,6 @@ def _bias_variances(block: Block, logs: Logs) -> Floats:
     assert block.flips is not None
     ones = block.shots @ block.flips / block.shots.sum()
     return np.asarray((logs.variance + logs.reach**2) / (4 * ones * (1 - ones)))
-
-
-def _waited(
-    factor: Attenuation,
-    register: Register,
-    codes: Bytes,
-    time: float | None,
-    repeats: Array | int = 1,
-) -> Attenuation:
-    """Multiply by what a wait does to these letters, so many times on each wire."""
-    stage = register.wait(time)
-    if stage is None or register.rest is None:
-        return factor
-    factor = stage.applied(factor, codes, repeats=repeats)
-    return factor.times(-np.asarray(repeats, np.int8) * (codes != 0), register.rest.logs)
 
 
 def _input_twice(entries: Bytes) -> Bytes:

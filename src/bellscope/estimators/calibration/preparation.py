@@ -20,13 +20,8 @@ _CLEAR = 3.0
 """The standard errors by which one bound must beat another to replace it. Chosen by hand."""
 
 
-class Transfer(NamedTuple):
-    """What the wires read after one and after two passes of some CNOTs."""
-
-    controls: Ints
-    targets: Ints
-    once: Logs
-    twice: Logs
+Transfer = tuple[Ints, Ints, Logs, Logs]
+"""The controls and targets of some CNOTs, and what the wires read after one and two passes."""
 
 
 class Preparation(NamedTuple):
@@ -59,10 +54,6 @@ class Preparation(NamedTuple):
             columns[:, controls] = middle, variance, np.maximum(reach, once.reach), unit
         return cls(Logs(*columns), np.array([columns[0] - low, high - columns[0]]))
 
-    @property
-    def ends(self) -> Floats:
-        return np.array([self.logs.value - self.gauge[0], self.logs.value + self.gauge[1]])
-
 
 class Mismatch(NamedTuple):
     """For each wire, bounds the chance that the second copy starts otherwise than the first.
@@ -83,8 +74,8 @@ class Mismatch(NamedTuple):
         width = len(heating.value)
         first, second = np.arange(width), width + np.arange(width)
         plain, moved = readout.take(first), moved.take(first)
-        low, high = preparation.ends
-        cleaner = np.maximum(high[second] - low[first], 0)
+        value, (below, above) = preparation.logs.value, preparation.gauge
+        cleaner = np.maximum((value + above)[second] - (value - below)[first], 0)
         chances = (plain.value - moved.value - heating.value) / 2 + cleaner
         variances = (plain.variance + moved.variance + heating.variance) / 4
         variances += (preparation.logs.variance[first] + preparation.logs.variance[second]) / 2

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Bytes, Ints, Words
+from bellscope.arrays import Array, Bytes, Ints, Words
+from bellscope.estimators.calibration.attenuation import Attenuation
 from bellscope.estimators.calibration.flips import READOUT_WEIGHT, WAIT_WEIGHT, Flips, Logs
 from bellscope.estimators.calibration.preparation import Preparation, Transfer
 from bellscope.estimators.calibration.stages import LETTERS, Stage
@@ -110,6 +111,15 @@ class Register:
             self._waits[number] = Stage(letters, [self.rest] * 3)
         return self._waits[number]
 
+    def waited(
+        self, factor: Attenuation, codes: Bytes, time: float | None, repeats: Array | int = 1
+    ) -> Attenuation:
+        """Multiply by what that wait does to these letters, so many times on each wire."""
+        if (stage := self.wait(time)) is None or self.rest is None:
+            return factor
+        factor = stage.applied(factor, codes, repeats=repeats)
+        return factor.times(-np.asarray(repeats, np.int8) * (codes != 0), self.rest.logs)
+
     def heating(self, time: float | None) -> Logs:
         """What the same wait does to each wire of the second register while it is still in |0>."""
         half, number = self._bits // 2, self._wait_number(time)
@@ -129,8 +139,7 @@ class Register:
         found = []
         for once, twice in zip(self.numbers("transfer"), self.numbers("echo"), strict=True):
             controls, targets = np.array([gate.qubits for gate in self._blocks[once].gates]).T
-            passes = self._zeros(once).logs, self._zeros(twice).logs
-            found.append(Transfer(controls, targets, *passes))
+            found.append((controls, targets, self._zeros(once).logs, self._zeros(twice).logs))
         return found
 
     def _stage(self, letters: list[Flips], bits: list[Ints]) -> Stage:
