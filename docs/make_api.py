@@ -29,11 +29,12 @@ def signature(name, function):
 
 
 def fields(kind):
-    """Each public field of a dataclass, with the string that follows it in the source."""
+    """Each public field of a dataclass, with its help or the string that follows it."""
     body = ast.parse(textwrap.dedent(inspect.getsource(kind))).body[0].body
     for node, after in zip(body, [*body[1:], None], strict=True):
         if isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_"):
-            yield node.target.id, after.value.value if isinstance(after, ast.Expr) else ""
+            described = kind.__dataclass_fields__[node.target.id].metadata.get("help", "")
+            yield node.target.id, after.value.value if isinstance(after, ast.Expr) else described
 
 
 def members(kind):

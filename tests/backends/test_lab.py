@@ -12,7 +12,6 @@ from qiskit import qasm2
 from qiskit.quantum_info import Statevector
 
 import bellscope as bs
-from bellscope.backends import running
 from bellscope.backends.jobs import notes
 
 SUBJECT = stim.Circuit("X 0\nSQRT_X 1\nI 2")
@@ -209,7 +208,7 @@ def test_the_lab_can_be_a_hamiltonian_that_bellscope_never_sees():
 
     question = {"norm_bound": 1, "queries": 4000, "delta": 1e-4, "calibrate": False, "seed": 1}
     run = bs.Run.plan("hamiltonian", qubits=1, **question)
-    running.execute(Analog(), run._record, None, lambda: bool(run.pending()))
+    run.execute(Analog())
     row = run.estimate()["Y"]
     assert 0 < row.low <= 0.4 <= row.high
     with pytest.raises(bs.InputError, match="does not hold its subject"):

@@ -7,7 +7,7 @@ from truth import labels
 
 from bellscope.answers.style import new_figure
 from bellscope.circuits.evolution import density_matrix
-from bellscope.circuits.slots import copy_gates
+from bellscope.circuits.gates import copy_gates
 from bellscope.errors import InputError
 from bellscope.papers import hard_channels
 from bellscope.papers.advantage.states import Source, mixed_state

@@ -4,9 +4,8 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.circuits.evolution import state_vector
-from bellscope.circuits.gates import Circuit
+from bellscope.circuits.gates import Circuit, copy_gates
 from bellscope.circuits.library import is_unitary
-from bellscope.circuits.slots import copy_gates
 from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject

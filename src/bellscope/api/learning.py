@@ -133,7 +133,7 @@ def learn(
     given: Any = defaults | {name: value for name, value in options.items() if value is not None}
     run = Run.plan(kind, known, paulis, qubits=qubits, **given)
     # A subject that is too large is refused before anything is written.
-    running.check_fit(backend, run._record, known)
+    running.runner_for(backend, run._record, known).check_fit()
     if path is not None:
         run.save(path)
     return run.execute(backend).estimate(physical=physical)

@@ -10,7 +10,9 @@ from typing import Any, Self, Unpack
 
 from bellscope.answers.result import Result
 from bellscope.backends import running, subjects
+from bellscope.backends.jobs import ledger
 from bellscope.backends.pending import PendingCircuit, pending_circuits
+from bellscope.backends.protocol import Preview
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located, whole
 from bellscope.estimators.calibration.summary import calibration_of
@@ -272,29 +274,29 @@ class Run:
         running.execute(backend, self._record, known, lambda: self._advance(max_queries))
         return self
 
-    def preview(self, device: object, subject: object = None) -> running.Preview:
+    def preview(self, device: object, subject: object = None) -> Preview:
         """The jobs, qubits, depth and two-qubit gates that `submit` would send. Spends nothing."""
         self._advance()
-        return running.preview(device, self._record, self._subject_or(subject))
+        return running.runner_for(device, self._record, self._subject_or(subject)).preview()
 
     def submit(
         self, device: object, subject: object = None, *, max_queries: float | None = None
     ) -> list[str]:
         """Send what the round lacks and no job will bring, and return the new jobs' ids."""
         self._advance(max_queries)
-        return running.submit(device, self._record, self._subject_or(subject))
+        return running.runner_for(device, self._record, self._subject_or(subject)).submit()
 
     def collect(self, device: object, wait: bool = False) -> int:
         """Store the shots of finished jobs, and return how many jobs still wait."""
-        return running.collect(device, self._record, wait)
+        return running.runner_for(device, self._record).collect(wait)
 
     def recover(self, device: object, job_id: str) -> None:
         """Store a finished job whose id was never noted, or that was abandoned."""
-        running.recover(device, self._record, job_id)
+        running.runner_for(device, self._record).recover(job_id)
 
     def abandon(self, job_id: str | None = None) -> None:
         """Stop waiting for a job, by default one whose id was never noted. It is not cancelled."""
-        running.abandon(self._record, job_id)
+        ledger.abandon(self._record, job_id)
 
     @spelled_out(What)
     def estimate(

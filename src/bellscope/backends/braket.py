@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.backends.qiskit.layout import Placement
+from bellscope.backends.qiskit.layout import Placement, checked_layout
 from bellscope.backends.qiskit.templates import Compiler, Template
 from bellscope.circuits.gates import Circuit
 from bellscope.circuits.library import QISKIT_NAMES, is_unitary
@@ -16,7 +16,6 @@ from bellscope.errors import InputError
 from bellscope.formats.braket.devices import BraketDevice
 from bellscope.formats.braket.writing import verbatim_program
 from bellscope.formats.circuits.qiskit.writing import compiled_gates
-from bellscope.formats.sources import is_whole, shown
 from bellscope.runs.blocks import Block
 
 
@@ -49,13 +48,7 @@ def _placement(device: BraketDevice, layout: Iterable[int] | None, wires: int) -
             "Braket does not place verbatim circuits, and this device joins only neighbours. Give "
             f"--layout, with a physical qubit for each wire; this circuit has {wires}"
         )
-    given = device.qubits if layout is None else layout
-    qubits = tuple(given) if isinstance(given, Iterable) else ()
-    if not qubits or not all(map(is_whole, qubits)) or len(set(qubits)) < len(qubits):
-        raise InputError(
-            f"the layout must list a different physical qubit for each wire; got {shown(layout)}"
-        )
-    qubits = tuple(map(int, qubits))
+    qubits = checked_layout(device.qubits if layout is None else layout)
     if unknown := set(qubits) - set(device.qubits):
         raise InputError(
             f"the device has no qubit {min(unknown)}. Choose the layout from its qubits, which "

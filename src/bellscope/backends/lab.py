@@ -17,8 +17,7 @@ from bellscope.backends.jobs.ledger import STILL_OPEN, JobError, Ledger
 from bellscope.backends.jobs.notes import Note, SentJob
 from bellscope.backends.jobs.packing import Load, checked_limit
 from bellscope.backends.pending import PendingCircuit, pending_circuits
-from bellscope.backends.protocol import Backend
-from bellscope.backends.runner import Preview, Runner
+from bellscope.backends.protocol import Backend, Preview, Runner
 from bellscope.backends.subjects import Subject
 from bellscope.errors import InputError, located
 from bellscope.formats.circuit_export import to_stim
@@ -40,13 +39,14 @@ class Lab(Backend):
     Set `format`, and if you like `name` and `max_circuits`. Then write `measure` for a machine
     that answers at once, or `submit` and `result` for one with a queue. It takes no arguments.
 
-    >>> import bellscope as bs, stim
-    >>> class Ideal(bs.Lab):
-    ...     format = "bits"
-    ...     def measure(self, circuit):
-    ...         return circuit.to_stim().compile_sampler().sample(circuit.shots)
-    >>> bs.learn_state(stim.Circuit("H 0"), ["X"], queries=100, backend=Ideal()).queries <= 100
-    True
+    Example:
+        >>> import bellscope as bs
+        >>> class Ideal(bs.Lab):
+        ...     format = "bits"
+        ...     def measure(self, circuit):
+        ...         return circuit.to_stim().compile_sampler().sample(circuit.shots)
+        >>> bs.learn_state("H 0", ["X"], epsilon=0.1, backend=Ideal())["X"].value
+        1.0
     """
 
     format: str

@@ -12,8 +12,7 @@ import numpy as np
 
 from bellscope.backends import subjects
 from bellscope.backends.braket import device_program
-from bellscope.circuits.gates import SLOT, Circuit, Gate
-from bellscope.circuits.slots import fill
+from bellscope.circuits.gates import SLOT, Circuit, Gate, fill
 from bellscope.errors import InputError
 from bellscope.formats import circuit_export
 from bellscope.formats.braket.devices import read_braket_device
@@ -53,13 +52,14 @@ class PendingCircuit:
     each call and before the measurement. Position k is qubit k. Where that cannot describe the
     circuit, as with Bell pairs or two-qubit gates, `input`, `twirl` and `basis` are None.
 
-    >>> import bellscope as bs
-    >>> run = bs.Run.plan("state", None, ["XY"], qubits=2, queries=100, calibrate=False)
-    >>> [circuit] = run.pending()
-    >>> circuit.input, circuit.depth, circuit.twirl, circuit.basis
-    ('00', 1, ('II', 'II'), 'XY')
-    >>> run.add({circuit.id: {"01": circuit.shots}}, "bits").shots
-    100
+    Example:
+        >>> import bellscope as bs
+        >>> run = bs.Run.plan("state", None, ["XY"], qubits=2, queries=100, calibrate=False)
+        >>> [circuit] = run.pending()
+        >>> circuit.input, circuit.depth, circuit.twirl, circuit.basis
+        ('00', 1, ('II', 'II'), 'XY')
+        >>> run.add({circuit.id: {"01": circuit.shots}}, "bits").shots
+        100
     """
 
     id: str

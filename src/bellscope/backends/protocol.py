@@ -1,11 +1,16 @@
-"""What every back end offers."""
+"""What every back end offers: a runner for each run, and a preview of what that would send."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from bellscope.backends.runner import Runner
+import numpy as np
+
+from bellscope.arrays import Ints
 from bellscope.backends.subjects import Subject
+from bellscope.errors import InputError
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Kind
 
@@ -16,9 +21,10 @@ class Backend(Protocol):
 
     bellscope calls these methods, and `Lab` supplies both.
 
-    >>> import bellscope as bs
-    >>> isinstance(bs.Simulator(), bs.Backend)
-    True
+    Example:
+        >>> import bellscope as bs
+        >>> isinstance(bs.Simulator(), bs.Backend)
+        True
     """
 
     def runner_for(self, record: Record, subject: Subject | None) -> Runner:
@@ -27,3 +33,74 @@ class Backend(Protocol):
     def plan_defaults(self, kind: Kind, seed: int | None) -> tuple[Backend, dict[str, Any]]:
         """The back end to `learn` a `kind` on with this `seed`, and the keywords it suggests."""
         return self, {}
+
+
+@dataclass(frozen=True, repr=False)
+class Preview:
+    """The circuits that wait and are not yet on their way, as the back end would get them."""
+
+    backend: str
+    circuits: int = 0
+    jobs: int = 0
+    shots: int = 0
+    queries: int = 0
+    qubits: tuple[int, ...] = ()
+    """The physical qubit of each wire. Only a `Device` gives this and what follows."""
+    depth: int = 0
+    two_qubit_gates: int = 0
+    subject_swaps: int = 0
+    """Swaps among the subject's gates, whose noise is learned as the subject's. This and the two
+    counts before it are the greatest of any circuit."""
+
+    def __repr__(self) -> str:
+        if not self.jobs:
+            return f"Nothing to send to {self.backend}"
+        lines = [
+            f"{_count(self.circuits, 'circuit')} in {_count(self.jobs, 'job')} on {self.backend}",
+            f"  shots            {self.shots:,} ({self.queries:,} queries)",
+        ]
+        if self.qubits:
+            lines += [
+                f"  qubits           {', '.join(map(str, self.qubits))}",
+                f"  depth            at most {self.depth:,}",
+                f"  two-qubit gates  at most {self.two_qubit_gates:,}",
+            ]
+        if self.subject_swaps:
+            swaps = _count(self.subject_swaps, "swap")
+            lines.append(f"  routing adds {swaps} to the subject, whose noise is not calibrated")
+        return "\n".join(lines)
+
+
+class Runner(ABC):
+    """Fills a run's last round. The defaults suit a back end that leaves no job waiting."""
+
+    def __init__(self, name: str, record: Record) -> None:
+        self.name, self.record = name, record
+
+    def check_fit(self) -> None:  # noqa: B027
+        """Refuse a subject or a plan that the back end cannot run."""
+
+    @abstractmethod
+    def preview(self) -> Preview:
+        """What `submit` would send now. Spends nothing."""
+
+    @abstractmethod
+    def submit(self) -> list[str]:
+        """Send what the round lacks and no job will bring, and return the new jobs' ids."""
+
+    def collect(self, wait: bool) -> int:
+        """Store the shots of finished jobs, and return how many jobs still wait."""
+        return 0
+
+    def recover(self, job_id: str) -> None:
+        """Store a finished job whose id was never noted, or that was abandoned."""
+        raise InputError(f"{self.name} keeps no jobs, so it has none to recover")
+
+    def summary(self, shots: Ints, jobs: int) -> Preview:
+        """The preview of so many `shots` for each circuit of the last round."""
+        queries = int(shots @ self.record.rounds[-1].queries_per_shot)
+        return Preview(self.name, int(np.count_nonzero(shots)), jobs, int(shots.sum()), queries)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

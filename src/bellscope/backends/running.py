@@ -3,17 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from bellscope.backends.jobs.ledger import abandon
-from bellscope.backends.protocol import Backend
+from bellscope.backends.protocol import Backend, Runner
 from bellscope.backends.qiskit.device import Device
-from bellscope.backends.runner import Preview
 from bellscope.backends.simulators.simulator import Simulator
 from bellscope.backends.subjects import Subject
 from bellscope.errors import InputError
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Kind
-
-__all__ = ["Preview", "abandon"]
 
 
 def as_backend(given: object) -> Backend:
@@ -31,32 +27,16 @@ def plan_defaults(backend: object, kind: Kind, seed: int | None) -> tuple[Backen
     return as_backend(Simulator() if backend is None else backend).plan_defaults(kind, seed)
 
 
-def check_fit(backend: object, record: Record, subject: Subject | None) -> None:
-    as_backend(backend).runner_for(record, subject).check_fit()
+def runner_for(backend: object, record: Record, subject: Subject | None = None) -> Runner:
+    return as_backend(backend).runner_for(record, subject)
 
 
 def execute(
     backend: object, record: Record, subject: Subject | None, advance: Callable[[], bool]
 ) -> None:
     """Fill rounds for as long as `advance` opens one."""
-    runner = as_backend(Simulator() if backend is None else backend).runner_for(record, subject)
+    runner = runner_for(Simulator() if backend is None else backend, record, subject)
     runner.check_fit()
     while advance():
         runner.submit()
         runner.collect(wait=True)
-
-
-def preview(backend: object, record: Record, subject: Subject | None) -> Preview:
-    return as_backend(backend).runner_for(record, subject).preview()
-
-
-def submit(backend: object, record: Record, subject: Subject | None) -> list[str]:
-    return as_backend(backend).runner_for(record, subject).submit()
-
-
-def collect(backend: object, record: Record, wait: bool) -> int:
-    return as_backend(backend).runner_for(record, None).collect(wait)
-
-
-def recover(backend: object, record: Record, job_id: str) -> None:
-    as_backend(backend).runner_for(record, None).recover(job_id)

@@ -1,9 +1,10 @@
-"""Gates, circuits, and the fixed pieces that measurement circuits are made of."""
+"""Gates, circuits, the slot for a subject, and the fixed pieces of measurement circuits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bellscope.errors import InputError
 from bellscope.paulis.lists import X, Y
 
 SLOT = "subject"
@@ -52,3 +53,30 @@ def bell_measurement(pairs: int, first: int = 0) -> list[Gate]:
     """Rotate the Bell basis of each pair (k, pairs + k) into the computational basis."""
     wires = range(first, first + pairs)
     return [Gate("cx", (k, pairs + k)) for k in wires] + [Gate("h", (k,)) for k in wires]
+
+
+def placed(gates: tuple[Gate, ...], wires: tuple[int, ...]) -> list[Gate]:
+    """The same gates with qubit k on `wires[k]`."""
+    return [Gate(name, tuple([wires[k] for k in qubits]), params) for name, qubits, params in gates]
+
+
+def fill(circuit: Circuit, subject: Circuit) -> Circuit:
+    """Replace each slot by the subject's gates."""
+    gates: list[Gate] = []
+    for gate in circuit.gates:
+        if gate.name != SLOT:
+            gates.append(gate)
+        elif len(gate.qubits) == subject.qubits:
+            gates += placed(subject.gates, gate.qubits)
+        else:
+            raise InputError(
+                f"the subject has {subject.qubits} qubits, but the plan is for {len(gate.qubits)}"
+            )
+    return Circuit(circuit.qubits, tuple(gates))
+
+
+def copy_gates(subject: tuple[Gate, ...], qubits: int, choi: bool) -> tuple[Gate, ...]:
+    """The gates that make one copy: the subject's state, or its Choi state."""
+    if not choi:
+        return subject
+    return (*inverse(bell_measurement(qubits)), *placed(subject, tuple(range(qubits, 2 * qubits))))

@@ -10,19 +10,13 @@ from bellscope.cli import options as o
 from bellscope.cli.output import check_files, show, show_result
 from bellscope.studies import STUDIES
 
-Delta = Annotated[
-    float | None,
-    Option(metavar="D", help="The chance that any interval fails. [default: the run's]"),
-]
 
-
-@o.grouped(what=o.what)
+@o.grouped(what=o.what, assumed=o.assumed)
 def estimate(
     folder: o.RunArgument,
     what: dict[str, Any],
+    assumed: dict[str, Any],
     physical: o.Physical = False,
-    delta: Delta = None,
-    preparation_error: o.PreparationError = None,
     scheduler: o.Scheduler = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
@@ -31,25 +25,19 @@ def estimate(
     check_files(*what.values(), csv=csv)
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
-        result = run.estimate(
-            physical=physical,
-            delta=delta,
-            preparation_error=preparation_error,
-            executor=executor,
-            **what,
-        )
+        result = run.estimate(physical=physical, executor=executor, **what, **assumed)
     show_result(result, as_json, csv)
 
 
+@o.grouped(assumed=o.assumed)
 def discover(
     folder: o.RunArgument,
     above: Annotated[float, Option(metavar="T", help="The least magnitude to list.")],
+    assumed: dict[str, Any],
     time_limit: Annotated[
         float | None,
         Option(metavar="SECONDS", help="Search this long. [default: about 10]"),
     ] = None,
-    delta: Delta = None,
-    preparation_error: o.PreparationError = None,
     scheduler: o.Scheduler = None,
     csv: o.Csv = None,
     as_json: o.Json = False,
@@ -58,29 +46,21 @@ def discover(
     check_files(csv=csv)
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
-        result = run.discover(
-            above,
-            time_limit=time_limit,
-            delta=delta,
-            preparation_error=preparation_error,
-            executor=executor,
-        )
+        result = run.discover(above, time_limit=time_limit, executor=executor, **assumed)
     show_result(result, as_json, csv)
 
 
+@o.grouped(assumed=o.assumed)
 def properties(
     folder: o.RunArgument,
+    assumed: dict[str, Any],
     subsystem: Annotated[
         str | None, Option(metavar="0,1,5", help="Qubits, or a file of subsystems. [default: all]")
     ] = None,
-    delta: Delta = None,
-    preparation_error: o.PreparationError = None,
     as_json: o.Json = False,
 ) -> None:
     """Give purity and Rényi-2 entropy, and from two-copy shots the Bell magic."""
-    found = bs.Run.open(folder).properties(
-        subsystem, delta=delta, preparation_error=preparation_error
-    )
+    found = bs.Run.open(folder).properties(subsystem, **assumed)
     show(found.to_dict(), repr(found), as_json)
 
 

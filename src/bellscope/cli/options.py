@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from enum import StrEnum
@@ -12,16 +12,37 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bellscope.errors import InputError, require
-from bellscope.keywords import How, Options, What, declared
+from bellscope.keywords import How, Keyword, Options, What, declared
 
+Builder = Callable[..., Any]
 _KEYWORDS = declared(Options)
 
 
 def described(name: str, *flags: str, **more: Any) -> Any:
     """The option for a keyword of the library."""
     keyword = _KEYWORDS[name][1]
-    shown = keyword.default is not None
-    return Option(*flags, metavar=keyword.metavar, help=keyword.help, show_default=shown, **more)
+    return Option(*flags, metavar=keyword.metavar, help=keyword.help, **more)
+
+
+def with_options(keywords: Mapping[str, tuple[Any, Keyword]]) -> Callable[[Builder], Builder]:
+    """Replace a function's `**more` by an option for each keyword, which comes with its type."""
+
+    def decorate(build: Builder) -> Builder:
+        *parameters, last = inspect.signature(build).parameters.values()
+        for name, (hint, keyword) in keywords.items():
+            # A switch that is off unless it is given needs no --no- form.
+            flags = ["--" + name.replace("_", "-")] * (hint is bool)
+            typed = hint if keyword.typed_as is None else keyword.typed_as | None
+            option = Annotated[typed, Option(*flags, metavar=keyword.metavar, help=keyword.help)]  # type: ignore[valid-type]
+            parameters.append(
+                inspect.Parameter(
+                    name, last.KEYWORD_ONLY, default=keyword.default, annotation=option
+                )
+            )
+        build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return build
+
+    return decorate
 
 
 class Kind(StrEnum):
@@ -50,7 +71,6 @@ Registers = Annotated[
     str | None, Option(metavar="A,B", help="The registers to read, from bit 0 on.")
 ]
 MaxQueries = Annotated[float | None, described("max_queries")]
-PreparationError = Annotated[float | None, described("preparation_error")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
@@ -59,6 +79,7 @@ SubjectOption = Annotated[
 ]
 
 
+@with_options(declared(What))
 def what(
     paulis: Annotated[
         Path | None, Option(metavar="FILE", help="One Pauli, or INPUT -> OUTPUT, on each line.")
@@ -74,27 +95,20 @@ def what(
     return {"paulis": next(iter(rows), None)} | {key: value or None for key, value in more.items()}
 
 
+@with_options(declared(How))
 def how(**more: Any) -> dict[str, Any]:
     return more
 
 
-def _add_options(build: Callable[..., Any], group: type) -> None:
-    """Replace a function's `**more` by an option for each keyword of a group."""
-    *parameters, _ = inspect.signature(build).parameters.values()
-    for name, (hint, keyword) in declared(group).items():
-        # A switch that is off unless it is given needs no --no- form.
-        names = ["--" + name.replace("_", "-")] * (hint is bool)
-        typed = hint if keyword.typed_as is None else keyword.typed_as | None
-        option = Annotated[typed, described(name, *names)]  # type: ignore[valid-type]
-        place = inspect.Parameter.KEYWORD_ONLY
-        parameters.append(
-            inspect.Parameter(name, place, default=keyword.default, annotation=option)
-        )
-    build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-
-
-_add_options(what, What)
-_add_options(how, How)
+def assumed(
+    delta: Annotated[
+        float | None,
+        Option(metavar="D", help="The chance that any interval fails. [default: the run's]"),
+    ] = None,
+    preparation_error: Annotated[float | None, described("preparation_error")] = None,
+) -> dict[str, Any]:
+    """What an answer from stored shots may assume otherwise than its plan did."""
+    return {"delta": delta, "preparation_error": preparation_error}
 
 
 def names(registers: str | None) -> list[str] | None:
@@ -122,7 +136,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         yield client.get_executor(pure=False)
 
 
-def grouped(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def grouped(**groups: Builder) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Replace parameters of a command by the options of the functions that build them."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

@@ -28,8 +28,8 @@ def show_result(result: "bs.Result", as_json: bool, csv: Path | None) -> None:
         print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.table())
 
 
-def show_rounds(run: "bs.Run", advice: str, as_json: bool) -> None:
-    content = {"run": str(run.path), "queries": run.queries, "rounds": run.rounds}
+def show_rounds(run: "bs.Run", advice: str, as_json: bool, **more: object) -> None:
+    content = {"run": str(run.path), "queries": run.queries, "rounds": run.rounds, **more}
     show(content, "\n".join([*map(describe_round, run.rounds), advice]), as_json)
 
 

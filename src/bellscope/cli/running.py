@@ -12,7 +12,7 @@ from typer import Context, Option
 
 import bellscope as bs
 from bellscope.cli import options as o
-from bellscope.cli.output import describe_round, show
+from bellscope.cli.output import show, show_rounds
 from bellscope.cli.simulator import simulator_options
 from bellscope.errors import InputError, located
 
@@ -89,9 +89,7 @@ def run(
     advice = f"Next: bellscope estimate {folder}"
     if waiting:
         advice = f"Jobs that still wait: {waiting:,}. Run this command again to collect them."
-    content = {"run": str(opened.path), "queries": opened.queries, "rounds": opened.rounds}
-    text = "\n".join([*map(describe_round, opened.rounds), advice])
-    return show(content | {"waiting": waiting}, text, as_json)
+    return show_rounds(opened, advice, as_json, waiting=waiting)
 
 
 def _send_and_collect(

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from typer import Option
 
 import bellscope as bs
+from bellscope.backends.simulators.faults import DESCRIPTIONS
 from bellscope.cli import options as o
 from bellscope.errors import InputError
+from bellscope.keywords import Keyword
 
 
 class Chip(StrEnum):
@@ -15,58 +17,24 @@ class Chip(StrEnum):
     typical = "typical"
 
 
-def _fault(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help)
+_FAULTS = {
+    name: (str if name == "readout_error" else float, Keyword(fault["help"], fault["unit"]))
+    for name, fault in DESCRIPTIONS.items()
+}
 
 
+@o.with_options(_FAULTS)
 def simulator_options(
     chip: Annotated[
-        Chip | None, Option(help="The simulated chip. `typical` has every fault below.")
-    ] = None,
-    noise: Annotated[
-        float | None, _fault("P", "Depolarising noise after each of the subject's gates.")
-    ] = None,
-    gate_error: Annotated[
-        float | None, _fault("P", "The same after each two-qubit gate outside the subject.")
-    ] = None,
-    one_qubit_error: Annotated[
-        float | None, _fault("P", "The same after each one-qubit pulse outside it.")
-    ] = None,
-    readout_error: Annotated[
-        str | None, _fault("P,Q", "The chances of reading 0 as 1, and 1 as 0.")
-    ] = None,
-    init_error: Annotated[
-        float | None, _fault("P", "The chance that a simulated qubit starts in 1.")
-    ] = None,
-    overrotation: Annotated[
-        float | None, _fault("RAD", "A coherent error of a measurement's two-qubit gates.")
-    ] = None,
-    readout_tilt: Annotated[float | None, _fault("RAD", "The tilt of the readout axis.")] = None,
-    crosstalk: Annotated[
-        float | None, _fault("P", "The chance that a gate or a readout disturbs the next wire.")
-    ] = None,
-    correlated_readout: Annotated[
-        float | None, _fault("P", "The chance that two neighbouring bits flip together.")
-    ] = None,
-    idle_error: Annotated[
-        float | None, _fault("P", "The error of each qubit that waits for the subject.")
-    ] = None,
-    drift: Annotated[
-        float | None, _fault("PART", "How much the readout errors grow during a round.")
-    ] = None,
-    register_mismatch: Annotated[
-        float | None, _fault("RAD", "A rotation of each qubit of the second register.")
-    ] = None,
-    damping: Annotated[float | None, _fault("RATE", "1/T1 while a Hamiltonian acts.")] = None,
-    dephasing: Annotated[float | None, _fault("RATE", "1/Tφ while it acts.")] = None,
-    pair_dephasing: Annotated[
-        float | None, _fault("RATE", "ZZ errors of neighbours while it acts.")
+        Chip | None,
+        Option(help="The simulated chip. `typical` has every fault but noise and the rates."),
     ] = None,
     seed: o.Seed = None,
+    **faults: Any,
 ) -> "bs.Simulator":
-    given = {name: value for name, value in locals().items() if value is not None}
-    given.pop("chip", None)
-    if readout_error is not None:
+    given = {name: value for name, value in faults.items() if value is not None}
+    given["seed"] = seed
+    if (readout_error := faults["readout_error"]) is not None:
         first, _, second = readout_error.partition(",")
         try:
             given["readout_error"] = float(first), float(second or first)

@@ -1,7 +1,6 @@
 """A fidelity from one shot of each of many random Cliffords. They serve any stabilizer target."""
 
-from bellscope.circuits.gates import Circuit
-from bellscope.circuits.slots import copy_gates
+from bellscope.circuits.gates import Circuit, copy_gates
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.estimators.snapshots import (
     draws_for,

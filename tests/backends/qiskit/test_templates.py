@@ -15,8 +15,7 @@ from qiskit_ibm_runtime import fake_provider
 
 from bellscope.backends.qiskit.layout import place
 from bellscope.backends.qiskit.templates import Compiler
-from bellscope.circuits.gates import Gate
-from bellscope.circuits.slots import fill
+from bellscope.circuits.gates import Gate, fill
 from bellscope.errors import InputError
 from bellscope.formats.circuit_export import to_qiskit
 from bellscope.formats.circuits import read_subject

@@ -11,8 +11,7 @@ from qiskit.circuit import Parameter, library
 from qiskit_aer import noise
 
 from bellscope.circuits.evolution import density_matrix
-from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.slots import copy_gates
+from bellscope.circuits.gates import Circuit, Gate, copy_gates
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
 from bellscope.formats.circuits import read_subject

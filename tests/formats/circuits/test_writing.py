@@ -24,10 +24,9 @@ from qiskit.quantum_info import (
 )
 from qiskit_aer import AerSimulator
 
-from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.circuits.gates import SLOT, Circuit, Gate, fill
 from bellscope.circuits.library import FROM_STIM, LIBRARY, QISKIT_NAMES, flatten, matrix_of, product
 from bellscope.circuits.noise import pauli_noise
-from bellscope.circuits.slots import fill
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
 from bellscope.formats.circuit_export import (

@@ -17,7 +17,7 @@ from bellscope.arrays import Ints
 from bellscope.backends.jobs import notes
 from bellscope.backends.jobs.notes import Note, SentJob
 from bellscope.backends.jobs.packing import Load
-from bellscope.backends.runner import Preview, Runner
+from bellscope.backends.protocol import Preview, Runner
 from bellscope.errors import InputError, located
 from bellscope.runs.record import Delivery, Record
 
@@ -34,9 +34,10 @@ class JobError(InputError):
 
     Its one argument is the message. A `Lab` raises it for a job that was refused or has failed.
 
-    >>> import bellscope as bs
-    >>> isinstance(bs.JobError("the laser lost its lock"), bs.InputError)
-    True
+    Example:
+        >>> import bellscope as bs
+        >>> isinstance(bs.JobError("the laser lost its lock"), bs.InputError)
+        True
     """
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,11 @@ from bellscope.backends.jobs import notes
 from bellscope.backends.jobs.ledger import JobError, Ledger
 from bellscope.backends.jobs.notes import Note, SentJob
 from bellscope.backends.jobs.packing import Load, checked_limit, pack_jobs
-from bellscope.backends.protocol import Backend
+from bellscope.backends.protocol import Backend, Preview, Runner
 from bellscope.backends.qiskit import ibm, results, samplers
-from bellscope.backends.qiskit.layout import Placement, place
+from bellscope.backends.qiskit.layout import Placement, checked_layout, place
 from bellscope.backends.qiskit.quality import faulty_parts
 from bellscope.backends.qiskit.templates import Compiler, Template
-from bellscope.backends.runner import Preview, Runner
 from bellscope.backends.subjects import Subject
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
@@ -36,10 +34,11 @@ class Device(Backend):
     A job holds at most `max_circuits` circuits, each with at most `max_shots` shots.
     `fetch_job` finds a job by its id in a later process; by default the backend's service does.
 
-    >>> import bellscope as bs
-    >>> from qiskit.primitives import StatevectorSampler
-    >>> bs.Device(StatevectorSampler(), max_shots=1000)
-    <Device StatevectorSampler>
+    Example:
+        >>> import bellscope as bs
+        >>> from qiskit.primitives import StatevectorSampler
+        >>> bs.Device(StatevectorSampler(), max_shots=1000)
+        <Device StatevectorSampler>
     """
 
     def __init__(
@@ -57,7 +56,11 @@ class Device(Backend):
             raise InputError(f"backend must be a Qiskit BackendV2; got {backend!r}")
         self.sampler, self.fetch_job = sampler, fetch_job
         self.backend = samplers.backend_of(sampler) if backend is None else backend
-        self.layout = None if layout is None else _checked_layout(layout, self.backend)
+        self.layout = None if layout is None else checked_layout(layout)
+        if self.layout and (width := samplers.width_of(self.backend)) and max(self.layout) >= width:
+            raise InputError(
+                f"layout names qubit {max(self.layout)}, but {self.name} has {width} qubits"
+            )
         stated = samplers.limit_of(self.backend, "max_circuits")
         self.max_circuits = checked_limit("max_circuits", max_circuits, stated)
         self.max_shots = checked_limit("max_shots", max_shots, samplers.shot_limit_of(self.backend))
@@ -196,13 +199,3 @@ def _check_sampler(sampler: Any) -> None:
             f"a device needs a Qiskit SamplerV2; got {sampler!r}. Make one from a backend with "
             "qiskit_ibm_runtime.SamplerV2(backend) or BackendSamplerV2(backend=backend)"
         )
-
-
-def _checked_layout(layout: Iterable[int], backend: Any) -> tuple[int, ...]:
-    qubits: list[Any] = list(layout) if isinstance(layout, Iterable) else []
-    whole = all(isinstance(qubit, Integral) and int(qubit) >= 0 for qubit in qubits)
-    if not qubits or not whole or len(set(qubits)) < len(qubits):
-        raise InputError(f"layout must list a different physical qubit for each wire; got {layout}")
-    if (width := samplers.width_of(backend)) and max(qubits) >= width:
-        raise InputError(f"layout names qubit {max(qubits)}, but {backend.name} has {width} qubits")
-    return tuple(map(int, qubits))

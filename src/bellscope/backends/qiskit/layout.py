@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,9 +12,9 @@ import scipy.sparse
 
 from bellscope.arrays import Floats, Ints
 from bellscope.backends.qiskit.quality import Faulty, coupler_errors, qubit_errors
-from bellscope.circuits.gates import Circuit
-from bellscope.circuits.slots import placed
+from bellscope.circuits.gates import Circuit, placed
 from bellscope.errors import InputError
+from bellscope.formats.sources import is_whole, shown
 from bellscope.runs.blocks import Block
 
 Pair = tuple[int, int]
@@ -36,6 +36,16 @@ class Placement:
     """The physical qubit of each wire."""
     couplers: tuple[Pair, ...] | None
     """The links that routing may use; None where every qubit reaches every other."""
+
+
+def checked_layout(layout: object) -> tuple[int, ...]:
+    qubits = list(layout) if isinstance(layout, Iterable) else []
+    whole = all(is_whole(qubit) and qubit >= 0 for qubit in qubits)
+    if not qubits or not whole or len(set(qubits)) < len(qubits):
+        raise InputError(
+            f"the layout must list a different physical qubit for each wire; got {shown(layout)}"
+        )
+    return tuple(map(int, qubits))
 
 
 def place(

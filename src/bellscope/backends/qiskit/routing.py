@@ -5,11 +5,10 @@ gates get the same swaps in a data circuit and its calibration, in any round and
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from bellscope.backends.qiskit.layout import Placement
-from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.slots import placed
+from bellscope.circuits.gates import Circuit, Gate, placed
 from bellscope.formats.circuit_export import to_qiskit
 
 _SEED = 0
@@ -17,11 +16,8 @@ _TRIALS = 16
 """Chosen by hand: more find fewer swaps, slowly. Qiskit's default would differ between machines."""
 
 
-class Stretch(NamedTuple):
-    circuit: Any
-    """Its qubit k is `Router.region[k]`."""
-    swaps: int
-    """How many the routing added."""
+Stretch = tuple[Any, int]
+"""A circuit whose qubit k is `Router.region[k]`, and the swaps that routing added to it."""
 
 
 class Router:
@@ -48,9 +44,10 @@ class Router:
 
     def _fit(self, circuit: Any, wires: tuple[int, ...], first: bool) -> Stretch:
         from qiskit.transpiler.passes import SabreSwap, Unroll3qOrMore
+        from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
 
         if self._coupling is None or not circuit.num_nonlocal_gates():
-            return Stretch(circuit, 0)
+            return circuit, 0
         circuit = Unroll3qOrMore()(circuit)
         sabre, facts = SabreSwap(self._coupling, "decay", _SEED, trials=_TRIALS), dict[str, Any]()
         if first:
@@ -59,13 +56,7 @@ class Router:
         else:
             routed = sabre(circuit, facts)
             homes = {facts["final_layout"][circuit.qubits[wire]]: wire for wire in wires}
-            for pair in self._swaps_to(homes):
+            graph = self._coupling.graph.to_undirected(multigraph=False)
+            for pair in ApproximateTokenSwapper(graph, _SEED).map(homes, _TRIALS):
                 routed.swap(*pair)
-        return Stretch(routed, routed.size() - circuit.size())
-
-    def _swaps_to(self, homes: dict[int, int]) -> list[tuple[int, int]]:
-        from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
-
-        assert self._coupling is not None
-        graph = self._coupling.graph.to_undirected(multigraph=False)
-        return list(ApproximateTokenSwapper(graph, _SEED).map(homes, _TRIALS))
+        return routed, routed.size() - circuit.size()

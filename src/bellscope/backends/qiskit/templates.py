@@ -18,10 +18,9 @@ import numpy as np
 from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.backends.qiskit.layout import Placement
 from bellscope.backends.qiskit.routing import Router
-from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.gates import Circuit, Gate, fill
 from bellscope.circuits.library import DELAY_UNITS
 from bellscope.circuits.pulses import QUARTER_TURN
-from bellscope.circuits.slots import fill
 from bellscope.errors import InputError
 from bellscope.runs import sequences
 from bellscope.runs.blocks import Block

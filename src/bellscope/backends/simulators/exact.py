@@ -17,9 +17,8 @@ import stim
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
 from bellscope.backends.simulators.flips import setting_starts
 from bellscope.circuits.evolution import multiply
-from bellscope.circuits.gates import Gate, basis_change
+from bellscope.circuits.gates import Gate, basis_change, placed
 from bellscope.circuits.library import matrix_of, product
-from bellscope.circuits.slots import placed
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.kernels import sampling
 from bellscope.kernels.workers import cores, on_threads

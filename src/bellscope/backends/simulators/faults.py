@@ -1,10 +1,9 @@
 """What can be wrong with a simulated chip. docs/simulators.md says how each fault acts."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from bellscope.errors import InputError
 
@@ -23,50 +22,39 @@ TYPICAL: dict[str, Any] = {
 }
 """Chosen by hand, to be like a superconducting chip of today."""
 
-_RATES = ("damping", "dephasing", "pair_dephasing", "drift")
-_ANGLES = ("overrotation", "readout_tilt", "register_mismatch")
+
+def _fault(unit: str, help: str, default: object = 0.0) -> Any:
+    """`unit` is P for a probability, RAD for an angle, and RATE or PART for any number from 0."""
+    return field(default=default, metadata={"unit": unit, "help": help})
 
 
 @dataclass(frozen=True)
 class Faults:
     """A depolarising chance is that of a Pauli other than the identity."""
 
-    noise: float = 0.0
-    """Depolarising noise after each of the subject's gates, on that gate's qubits."""
-    gate_error: float = 0.0
-    """The same after each two-qubit gate outside the subject."""
-    readout_error: tuple[float, float] = (0.0, 0.0)
-    """The chance of reading 1 for 0, and of reading 0 for 1."""
+    noise: float = _fault("P", "Depolarising noise after each of the subject's gates.")
+    gate_error: float = _fault("P", "The same after each two-qubit gate outside the subject.")
+    readout_error: tuple[float, float] = _fault(
+        "P,Q", "The chances of reading 0 as 1, and 1 as 0.", (0.0, 0.0)
+    )
     seed: int | None = None
-    damping: float = 0.0
-    """For a Hamiltonian: each qubit's rate of decay from 1 to 0, which is 1/T1."""
-    dephasing: float = 0.0
-    """For a Hamiltonian: the rate at which X and Y fade besides, which is 1/Tφ."""
-    pair_dephasing: float = 0.0
-    """For a Hamiltonian: the rate of ZZ errors on each two neighbouring qubits."""
-    init_error: float = 0.0
-    """The chance that a qubit starts in 1."""
-    one_qubit_error: float = 0.0
-    """Depolarising noise after each one-qubit pulse outside the subject."""
-    overrotation: float = 0.0
-    """The angle of a coherent error after each two-qubit gate of a measurement."""
-    readout_tilt: float = 0.0
-    """The angle between Z and the axis along which a qubit is read."""
-    crosstalk: float = 0.0
-    """The chance that a two-qubit gate or a readout disturbs the next wire."""
-    correlated_readout: float = 0.0
-    """The chance that two neighbouring bits flip together."""
-    idle_error: float = 0.0
-    """The chance of an error on each qubit that waits for one call of the subject."""
-    drift: float = 0.0
-    """The part by which `readout_error` grows from a round's first circuit to its last."""
-    register_mismatch: float = 0.0
-    """The angle by which the second register's |0>, and the subject on it, are rotated about X."""
+    damping: float = _fault("RATE", "Each qubit's 1/T1 while a Hamiltonian acts.")
+    dephasing: float = _fault("RATE", "Each qubit's 1/Tφ while it acts.")
+    pair_dephasing: float = _fault("RATE", "ZZ errors of each two neighbours while it acts.")
+    init_error: float = _fault("P", "The chance that a simulated qubit starts in 1.")
+    one_qubit_error: float = _fault("P", "Depolarising noise after each pulse outside the subject.")
+    overrotation: float = _fault("RAD", "A coherent error of a measurement's two-qubit gates.")
+    readout_tilt: float = _fault("RAD", "The angle between Z and the axis that is read.")
+    crosstalk: float = _fault("P", "The chance that a gate or a readout disturbs the next wire.")
+    correlated_readout: float = _fault("P", "The chance that two neighbouring bits flip together.")
+    idle_error: float = _fault("P", "The error of each qubit that waits for a call of the subject.")
+    drift: float = _fault("PART", "How much the readout errors grow during a round.")
+    register_mismatch: float = _fault("RAD", "An X rotation of each qubit of the second register.")
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if field.name not in ("readout_error", "seed"):
-                object.__setattr__(self, field.name, _checked(field.name, vars(self)[field.name]))
+        for name in DESCRIPTIONS:
+            if name != "readout_error":
+                object.__setattr__(self, name, _checked(name, getattr(self, name)))
         try:
             up, down = self.readout_error
         except (TypeError, ValueError):
@@ -83,12 +71,12 @@ class Faults:
     @property
     def spoils_measurement(self) -> bool:
         """Whether anything outside the subject is faulty."""
-        return any(np.any(getattr(self, name)) for name in TYPICAL)
+        return any(getattr(self, name) != getattr(Faults, name) for name in TYPICAL)
 
     @property
     def is_coherent(self) -> bool:
         """Whether any fault outside the subject is a rotation."""
-        return any(getattr(self, name) for name in _ANGLES)
+        return bool(self.overrotation or self.readout_tilt or self.register_mismatch)
 
     @property
     def decays(self) -> bool:
@@ -96,12 +84,16 @@ class Faults:
         return bool(self.damping or self.dephasing or self.pair_dephasing)
 
 
+DESCRIPTIONS = {fault.name: fault.metadata for fault in fields(Faults) if fault.metadata}
+"""Each fault's unit and help, for the command line too. So this module imports no NumPy."""
+
+
 def _checked(name: str, value: object) -> float:
-    number = float(value) if isinstance(value, Real) else np.nan
-    if name in _ANGLES:
-        fits, wanted = abs(number) <= np.pi, "an angle in radians, from -π to π"
-    elif name in _RATES:
-        fits, wanted = 0 <= number < np.inf, "a number, 0 or more"
+    number = float(value) if isinstance(value, Real) else math.nan
+    if DESCRIPTIONS[name]["unit"] == "RAD":
+        fits, wanted = abs(number) <= math.pi, "an angle in radians, from -π to π"
+    elif DESCRIPTIONS[name]["unit"] in ("RATE", "PART"):
+        fits, wanted = 0 <= number < math.inf, "a number, 0 or more"
     else:
         fits, wanted = 0 <= number <= 1, "a probability from 0 to 1"
     if not fits:

@@ -8,7 +8,7 @@ import numpy as np
 from bellscope import progress
 from bellscope.arrays import Ints
 from bellscope.backends.jobs import notes
-from bellscope.backends.runner import Preview, Runner
+from bellscope.backends.protocol import Preview, Runner
 from bellscope.backends.simulators.loaded import Loaded
 from bellscope.runs.record import Delivery, Record
 

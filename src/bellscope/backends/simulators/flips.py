@@ -12,8 +12,7 @@ import stim
 from bellscope.arrays import Array, Bytes, Ints
 from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.faulty import Noise, with_errors
-from bellscope.circuits.gates import Gate, basis_change, inverse
-from bellscope.circuits.slots import placed
+from bellscope.circuits.gates import Gate, basis_change, inverse, placed
 from bellscope.circuits.stim_spelling import stim_circuit, stim_text
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.blocks import Block

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from bellscope.backends import subjects
-from bellscope.backends.runner import Runner
+from bellscope.backends.protocol import Runner
 from bellscope.backends.simulators import limits
 from bellscope.backends.simulators.coherent import MAX_COHERENT_WIRES, check_coherent
 from bellscope.backends.simulators.exact import MixedCopy, PureCopy
@@ -18,10 +18,9 @@ from bellscope.backends.simulators.limits import MAX_MIXED_WIDTH, MAX_PURE_WIDTH
 from bellscope.backends.simulators.loaded import Copy, Loaded
 from bellscope.backends.simulators.stabilizer import CliffordCopy
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
-from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.gates import Circuit, Gate, copy_gates
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.noise import NOISE, with_noise
-from bellscope.circuits.slots import copy_gates
 from bellscope.circuits.states import GivenState
 from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError
@@ -42,10 +41,11 @@ class Simulator(Faults):
     angles `overrotation`, `readout_tilt` and `register_mismatch`; and a `drift` of its readout.
     A depolarising chance is that of a Pauli other than the identity.
 
-    >>> import bellscope as bs, stim
-    >>> chip = bs.Simulator(readout_error=(0.01, 0.04), seed=7)
-    >>> bs.learn_state(stim.Circuit("H 0"), ["X"], queries=1000, backend=chip).calibrated
-    True
+    Example:
+        >>> import bellscope as bs
+        >>> chip = bs.Simulator(readout_error=(0.01, 0.04), seed=7)
+        >>> bs.learn_state("H 0", ["X"], queries=1000, backend=chip).calibrated
+        True
     """
 
     @classmethod

@@ -13,8 +13,7 @@ from bellscope.backends.simulators.flips import (
     settings_of,
     stim_seed,
 )
-from bellscope.circuits.gates import Circuit, Gate
-from bellscope.circuits.slots import copy_gates, fill, placed
+from bellscope.circuits.gates import Circuit, Gate, copy_gates, fill, placed
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.paulis.lists import PauliList, X, Y
 from bellscope.runs.blocks import Block

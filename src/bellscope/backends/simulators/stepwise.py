@@ -13,8 +13,7 @@ from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.faulty import Noise, with_errors
 from bellscope.backends.simulators.flips import frame_flips, measured, random_flips, settings_of
 from bellscope.circuits.evolution import apply_channel, evolve
-from bellscope.circuits.gates import Circuit, basis_change, inverse
-from bellscope.circuits.slots import fill, placed
+from bellscope.circuits.gates import Circuit, basis_change, fill, inverse, placed
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.errors import InputError
 from bellscope.paulis.lists import PauliList, Z

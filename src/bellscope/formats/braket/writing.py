@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.gates import Circuit, Gate, placed
 from bellscope.circuits.library import DELAY_UNITS, euler_angles, is_unitary, matrix_of
 from bellscope.circuits.noise import NOISE, kraus_operators
 from bellscope.circuits.pulses import QUARTER_TURN
-from bellscope.circuits.slots import placed
 from bellscope.circuits.stim_spelling import describe
 from bellscope.errors import InputError
 from bellscope.formats.braket.devices import ENTANGLERS, BraketDevice

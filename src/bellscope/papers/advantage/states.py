@@ -6,8 +6,14 @@ import numpy as np
 import stim
 
 from bellscope.arrays import Bytes
-from bellscope.circuits.gates import Gate, basis_change, bell_measurement, inverse, pauli_gates
-from bellscope.circuits.slots import placed
+from bellscope.circuits.gates import (
+    Gate,
+    basis_change,
+    bell_measurement,
+    inverse,
+    pauli_gates,
+    placed,
+)
 from bellscope.circuits.stim_spelling import stim_circuit, stim_text
 from bellscope.errors import InputError
 from bellscope.paulis.lists import LETTERS, PauliList

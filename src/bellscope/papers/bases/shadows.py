@@ -9,8 +9,7 @@ import numpy as np
 from bellscope.answers.details import Detail, plain
 from bellscope.arrays import Complexes, Floats
 from bellscope.circuits.evolution import density_matrix
-from bellscope.circuits.gates import Circuit
-from bellscope.circuits.slots import copy_gates
+from bellscope.circuits.gates import Circuit, copy_gates
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations

@@ -10,7 +10,7 @@ from qiskit import circuit as qiskit_circuit
 from qiskit.circuit import library
 from qiskit.exceptions import QiskitError
 
-from bellscope.circuits.gates import Circuit, Gate
+from bellscope.circuits.gates import Circuit, Gate, placed
 from bellscope.circuits.library import (
     DELAY_UNITS,
     LIBRARY,
@@ -20,7 +20,6 @@ from bellscope.circuits.library import (
     product,
 )
 from bellscope.circuits.noise import MAX_UNITARY_QUBITS
-from bellscope.circuits.slots import placed
 from bellscope.errors import InputError
 from bellscope.formats.circuits.builder import (
     CLASSICAL_CONTROL,
