@@ -39,14 +39,14 @@ class Lab(Backend):
     Set `format`, and if you like `name` and `max_circuits`. Then write `measure` for a machine
     that answers at once, or `submit` and `result` for one with a queue. It takes no arguments.
 
-    Example:
-        >>> import bellscope as bs
-        >>> class Ideal(bs.Lab):
-        ...     format = "bits"
-        ...     def measure(self, circuit):
-        ...         return circuit.to_stim().compile_sampler().sample(circuit.shots)
-        >>> bs.learn_state("H 0", ["X"], epsilon=0.1, backend=Ideal())["X"].value
-        1.0
+    >>> import bellscope as bs
+    >>> class Ideal(bs.Lab):
+    ...     format = "bits"
+    ...
+    ...     def measure(self, circuit):
+    ...         return circuit.to_stim().compile_sampler().sample(circuit.shots)
+    >>> bs.learn_state("H 0", ["X"], epsilon=0.1, backend=Ideal())["X"].value
+    1.0
     """
 
     format: str

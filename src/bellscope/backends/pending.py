@@ -52,14 +52,13 @@ class PendingCircuit:
     each call and before the measurement. Position k is qubit k. Where that cannot describe the
     circuit, as with Bell pairs or two-qubit gates, `input`, `twirl` and `basis` are None.
 
-    Example:
-        >>> import bellscope as bs
-        >>> run = bs.Run.plan("state", None, ["XY"], qubits=2, queries=100, calibrate=False)
-        >>> [circuit] = run.pending()
-        >>> circuit.input, circuit.depth, circuit.twirl, circuit.basis
-        ('00', 1, ('II', 'II'), 'XY')
-        >>> run.add({circuit.id: {"01": circuit.shots}}, "bits").shots
-        100
+    >>> import bellscope as bs
+    >>> run = bs.Run.plan("state", None, ["XY"], qubits=2, queries=100, calibrate=False)
+    >>> [circuit] = run.pending()
+    >>> circuit.input, circuit.depth, circuit.twirl, circuit.basis
+    ('00', 1, ('II', 'II'), 'XY')
+    >>> run.add({circuit.id: {"01": circuit.shots}}, "bits").shots
+    100
     """
 
     id: str

@@ -21,10 +21,9 @@ class Backend(Protocol):
 
     bellscope calls these methods, and `Lab` supplies both.
 
-    Example:
-        >>> import bellscope as bs
-        >>> isinstance(bs.Simulator(), bs.Backend)
-        True
+    >>> import bellscope as bs
+    >>> isinstance(bs.Simulator(), bs.Backend)
+    True
     """
 
     def runner_for(self, record: Record, subject: Subject | None) -> Runner:

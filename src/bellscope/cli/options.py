@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import functools
-import inspect
+from inspect import Parameter, Signature, signature
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ from bellscope.errors import InputError, require
 from bellscope.keywords import How, Keyword, Options, What, declared
 
 Builder = Callable[..., Any]
+_BY_NAME = Parameter.KEYWORD_ONLY
 _KEYWORDS = declared(Options)
 
 
@@ -28,18 +29,14 @@ def with_options(keywords: Mapping[str, tuple[Any, Keyword]]) -> Callable[[Build
     """Replace a function's `**more` by an option for each keyword, which comes with its type."""
 
     def decorate(build: Builder) -> Builder:
-        *parameters, last = inspect.signature(build).parameters.values()
+        *parameters, _ = signature(build).parameters.values()
         for name, (hint, keyword) in keywords.items():
             # A switch that is off unless it is given needs no --no- form.
             flags = ["--" + name.replace("_", "-")] * (hint is bool)
             typed = hint if keyword.typed_as is None else keyword.typed_as | None
             option = Annotated[typed, Option(*flags, metavar=keyword.metavar, help=keyword.help)]  # type: ignore[valid-type]
-            parameters.append(
-                inspect.Parameter(
-                    name, last.KEYWORD_ONLY, default=keyword.default, annotation=option
-                )
-            )
-        build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+            parameters.append(Parameter(name, _BY_NAME, default=keyword.default, annotation=option))
+        build.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         return build
 
     return decorate
@@ -140,7 +137,7 @@ def grouped(**groups: Builder) -> Callable[[Callable[..., None]], Callable[..., 
     """Replace parameters of a command by the options of the functions that build them."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        options = {name: inspect.signature(build).parameters for name, build in groups.items()}
+        options = {name: signature(build).parameters for name, build in groups.items()}
 
         @functools.wraps(command)
         def wrapper(**given: Any) -> None:
@@ -151,11 +148,11 @@ def grouped(**groups: Builder) -> Callable[[Callable[..., None]], Callable[..., 
             command(**given, **built)
 
         parameters = [
-            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for name, single in inspect.signature(command).parameters.items()
+            parameter.replace(kind=_BY_NAME)
+            for name, single in signature(command).parameters.items()
             for parameter in options.get(name, {name: single}).values()
         ]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
         return wrapper
 

@@ -34,10 +34,9 @@ class JobError(InputError):
 
     Its one argument is the message. A `Lab` raises it for a job that was refused or has failed.
 
-    Example:
-        >>> import bellscope as bs
-        >>> isinstance(bs.JobError("the laser lost its lock"), bs.InputError)
-        True
+    >>> import bellscope as bs
+    >>> isinstance(bs.JobError("the laser lost its lock"), bs.InputError)
+    True
     """
 
 

@@ -34,11 +34,10 @@ class Device(Backend):
     A job holds at most `max_circuits` circuits, each with at most `max_shots` shots.
     `fetch_job` finds a job by its id in a later process; by default the backend's service does.
 
-    Example:
-        >>> import bellscope as bs
-        >>> from qiskit.primitives import StatevectorSampler
-        >>> bs.Device(StatevectorSampler(), max_shots=1000)
-        <Device StatevectorSampler>
+    >>> import bellscope as bs
+    >>> from qiskit.primitives import StatevectorSampler
+    >>> bs.Device(StatevectorSampler(), max_shots=1000)
+    <Device StatevectorSampler>
     """
 
     def __init__(

@@ -41,11 +41,10 @@ class Simulator(Faults):
     angles `overrotation`, `readout_tilt` and `register_mismatch`; and a `drift` of its readout.
     A depolarising chance is that of a Pauli other than the identity.
 
-    Example:
-        >>> import bellscope as bs
-        >>> chip = bs.Simulator(readout_error=(0.01, 0.04), seed=7)
-        >>> bs.learn_state("H 0", ["X"], queries=1000, backend=chip).calibrated
-        True
+    >>> import bellscope as bs
+    >>> chip = bs.Simulator(readout_error=(0.01, 0.04), seed=7)
+    >>> bs.learn_state("H 0", ["X"], queries=1000, backend=chip).calibrated
+    True
     """
 
     @classmethod
