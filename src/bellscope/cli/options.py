@@ -1,11 +1,11 @@
 """Options that several commands share."""
 
 import functools
-from inspect import Parameter, Signature, signature
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from enum import StrEnum
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
