@@ -10,6 +10,7 @@ import pytest
 import stim
 from qiskit import qasm2
 from qiskit.quantum_info import Statevector
+from qiskit.result import Counts
 
 import bellscope as bs
 from bellscope.backends.jobs import notes
@@ -193,6 +194,13 @@ def test_reversed_bits_stop_a_measurement_with_nothing_stored(run):
     with pytest.raises(bs.JobError, match="bits were reversed"):
         run.execute(bench)
     assert stored(run) == 0
+
+
+def test_qiskits_counts_in_a_lab_of_another_format_name_the_right_one(run):
+    bench = Bench()
+    bench.measure = lambda circuit: Counts({"000": circuit.shots})
+    with pytest.raises(bs.JobError, match="Set the format to qiskit"):
+        run.execute(bench)
 
 
 def test_the_lab_can_be_a_hamiltonian_that_bellscope_never_sees():

@@ -28,8 +28,6 @@ from bellscope.paulis.lists import MAX_QUBITS, PauliSum
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Kind
 
-__all__ = ["MAX_MIXED_WIDTH", "MAX_PURE_WIDTH", "Simulator"]
-
 
 @dataclass(frozen=True)
 class Simulator(Faults):

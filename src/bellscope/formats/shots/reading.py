@@ -130,7 +130,7 @@ def _format_of(source: object, format: str | None, choices: Sequence[str]) -> st
         raise InputError(f"these shots have no format {shown(format)}. Choose from {listed}")
     maker = next((name for name in choices if is_a(first_item(source), name)), None)
     if maker and format not in (None, maker):
-        raise InputError(f"this object comes from {maker}, not {format}. Leave out --format")
+        raise InputError(f"this object comes from {maker}, not {format}. Set the format to {maker}")
     name = maker or format
     if name is None:
         raise InputError(

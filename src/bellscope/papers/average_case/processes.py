@@ -6,7 +6,7 @@ import numpy as np
 
 from bellscope.answers.predicting import read_observable
 from bellscope.arrays import Array, Complexes, Floats
-from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH
+from bellscope.backends.simulators.limits import MAX_MIXED_WIDTH
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
 from bellscope.circuits.gates import Circuit, pauli_gates
 from bellscope.circuits.library import is_unitary

@@ -7,7 +7,8 @@ from numbers import Integral
 import numpy as np
 
 from bellscope.arrays import Array, Complexes, Ints
-from bellscope.backends.simulators.simulator import MAX_MIXED_WIDTH, MAX_PURE_WIDTH, Simulator
+from bellscope.backends.simulators.limits import MAX_MIXED_WIDTH, MAX_PURE_WIDTH
+from bellscope.backends.simulators.simulator import Simulator
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
 from bellscope.circuits.library import is_unitary
 from bellscope.circuits.noise import with_noise
