@@ -38,13 +38,12 @@ _NOTEBOOK_ROWS = 30
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """An answer. Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`.
+    r"""An answer. Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`.
 
     What its question does not give, such as a `fidelity` with no `intended` gate, is None.
 
     >>> import bellscope as bs
-    >>> ghz = '''H 0
-    ... CX 0 1 1 2'''
+    >>> ghz = "H 0\nCX 0 1 1 2"
     >>> result = bs.learn_state(ghz, "all", intended=ghz, epsilon=0.1)
     >>> len(result), result["YYX"].value, result.fidelity.low > 0.5
     (64, -1.0, True)

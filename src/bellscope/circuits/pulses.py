@@ -22,20 +22,20 @@ def quarter_turns(paulis: Bytes, bases: Bytes, prepares: bool) -> Bytes:
 
     A layer that `prepares` is the inverse, h·rz·h·rz: the rotation from Z, and then the Pauli.
     """
-    turns = _table()[paulis, bases]
-    return np.asarray(-turns[..., ::-1] % 4 if prepares else turns, np.uint8)
+    quarters = _table()[paulis, bases]
+    return np.asarray(-quarters[..., ::-1] % 4 if prepares else quarters, np.uint8)
 
 
-def pulse_gates(turns: Bytes, prepares: bool) -> list[list[Gate]]:
+def pulse_gates(quarters: Bytes, prepares: bool) -> list[list[Gate]]:
     """A layer's two halves, from a row of `quarter_turns` for each wire."""
-    pulses = _gates(len(turns))[0]
-    return [[*pulses, *z] if prepares else [*z, *pulses] for z in map(z_rotations, turns.T)]
+    pulses = _gates(len(quarters))[0]
+    return [[*pulses, *z] if prepares else [*z, *pulses] for z in map(z_rotations, quarters.T)]
 
 
-def z_rotations(turns: Bytes) -> list[Gate]:
+def z_rotations(quarters: Bytes) -> list[Gate]:
     """Rotate each wire about Z by its number of quarter turns."""
-    rotations = _gates(len(turns))[1]
-    return [rotations[wire][count] for wire, count in enumerate(turns.tolist())]
+    rotations = _gates(len(quarters))[1]
+    return [rotations[wire][count] for wire, count in enumerate(quarters.tolist())]
 
 
 @cache
@@ -50,10 +50,10 @@ def _table() -> Bytes:
     table = np.zeros((4, 4, 2), np.uint8)
     for pauli, basis in itertools.product(range(4), repeat=2):
         wanted = product(pauli_gates([pauli]) + basis_change([basis]), 1)
-        for last, *turns in itertools.product(range(4), repeat=3):
-            early, late = pulse_gates(np.array([turns], np.uint8), prepares=False)
+        for last, *quarters in itertools.product(range(4), repeat=3):
+            early, late = pulse_gates(np.array([quarters], np.uint8), prepares=False)
             unseen = Gate("rz", (0,), (last * QUARTER_TURN,))
             if equal_up_to_phase(product([*early, *late, unseen], 1), wanted):
-                table[pauli, basis] = turns
+                table[pauli, basis] = quarters
                 break
     return table

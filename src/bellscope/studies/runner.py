@@ -31,11 +31,10 @@ def reproduce(
         quick: Run a small version, which takes under a minute.
         executor: A `concurrent.futures` executor to share the jobs. By default they run in turn.
 
-    Example:
-        >>> import bellscope as bs
-        >>> table, figure = bs.reproduce("gentle-vote", "figures", quick=True)
-        >>> table.read_text().splitlines()[0], figure.name
-        ('state,vote,copies,trials,failures,failure_rate', 'gentle-vote.png')
+    >>> import bellscope as bs
+    >>> table, figure = bs.reproduce("gentle-vote", "figures", quick=True)
+    >>> table.read_text().splitlines()[0], figure.name
+    ('state,vote,copies,trials,failures,failure_rate', 'gentle-vote.png')
     """
     if name not in STUDIES:
         raise InputError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")

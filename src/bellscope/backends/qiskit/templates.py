@@ -70,10 +70,10 @@ class Compiler:
             else:
                 draft.add_layer(step)
             draft.circuit.barrier(draft.wires)
-        if not draft.turns:
+        if not draft.quarters:
             # Samplers run a circuit without parameters once, however many rows are asked for.
             draft.add_layer(sequences.Phases(np.zeros((len(block), 1), np.uint8)))
-        return Template(self._translate(draft), np.hstack(draft.turns), swaps)
+        return Template(self._translate(draft), np.hstack(draft.quarters), swaps)
 
     def _translate(self, draft: _Draft) -> Any:
         from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
@@ -114,7 +114,7 @@ class _Draft:
         self._router, self.wires = router, wires
         self._angles = ParameterVector("angle", 0)
         self.circuit = QuantumCircuit(len(router.region))
-        self.turns: list[Bytes] = []
+        self.quarters: list[Bytes] = []
 
     def add_gates(self, gates: Sequence[Gate], first: bool = False, undone: bool = False) -> int:
         """Route and append `gates`, and count the swaps that this takes.
@@ -126,9 +126,9 @@ class _Draft:
         return swaps
 
     def add_layer(self, layer: sequences.Layer | sequences.Phases) -> None:
-        self.turns.append(layer.quarter_turns())
+        self.quarters.append(layer.quarter_turns())
         start = len(self._angles)
-        self._angles.resize(start + self.turns[-1].shape[1])
+        self._angles.resize(start + self.quarters[-1].shape[1])
         angles = iter(self._angles[start:])
         for name, (wire,), params in chain(*layer.parts(pulsed=True)):
             getattr(self.circuit, name)(*[next(angles) for _ in params], self.wires[wire])

@@ -31,11 +31,10 @@ class Property:
 
 @dataclass(frozen=True, repr=False)
 class Properties:
-    """Rows whose intervals hold together. `properties["purity"]` is the first of that name.
+    r"""Rows whose intervals hold together. `properties["purity"]` is the first of that name.
 
     >>> import bellscope as bs
-    >>> ghz = '''H 0
-    ... CX 0 1 1 2'''
+    >>> ghz = "H 0\nCX 0 1 1 2"
     >>> run = bs.Run.plan("state", ghz, "all", method="two-copy", queries=4000, seed=1)
     >>> entropy = run.execute().properties([0], delta=1e-6)["renyi2"]
     >>> entropy.low <= 1 <= entropy.high
