@@ -11,22 +11,23 @@ from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
 from bellscope.paulis.dense import traces_of, transpose_input
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL
-from bellscope.runs.setup import Kind, copy_width
+from bellscope.runs.setup import KINDS, Kind, copy_width
 
 MAX_DENSE_QUBITS = MAX_QUBITS_FOR_ALL // 2
 
 
 def read_intended(source: object, qubits: int, kind: Kind = "channel") -> Circuit:
     """The gate that a channel should be, or the circuit of a state's target."""
-    noun = "state" if kind == "state" else "gate"
+    is_gate = KINDS[kind].choi
+    noun = "gate" if is_gate else "state"
     with located(f"the intended {noun}"):
-        gate = read_subject(source, "state" if kind == "state" else "channel")
+        gate = read_subject(source, kind)
         steps = tuple(step for step in gate.gates if step.name not in ("barrier", "delay"))
         if gate.qubits != qubits:
             raise InputError(f"it has {gate.qubits} qubits, but the {kind} has {qubits}")
         if noisy := next((step for step in steps if not is_unitary(step)), None):
             raise InputError(f"{describe(noisy)} is not unitary. Give the ideal {noun}")
-        if kind == "state" and (obstacle := first_non_clifford(steps)):
+        if not is_gate and (obstacle := first_non_clifford(steps)):
             raise InputError(
                 f"{describe(obstacle)} is no Clifford gate. Give a stabilizer state, or give "
                 "another state's projector as an --observable"
@@ -41,7 +42,7 @@ def read_intended(source: object, qubits: int, kind: Kind = "channel") -> Circui
 
 def ideal_values(target: Circuit, kind: Kind) -> Floats:
     """Every Pauli of a small state, or entry of a small gate, in the order of `PauliList.all`."""
-    choi = kind != "state"
+    choi = KINDS[kind].choi
     gates = copy_gates(target.gates, target.qubits, choi)
     vector = state_vector(gates, copy_width(kind, target.qubits))
     values = traces_of(np.outer(vector, vector.conj())).real

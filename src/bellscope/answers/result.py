@@ -29,7 +29,7 @@ from bellscope.estimators.expectations import Expectations
 from bellscope.formats.paulis.operators import read_entries, read_paulis
 from bellscope.paulis.dense import density_from, places
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.setup import Kind
+from bellscope.runs.setup import KINDS, Kind
 from bellscope.search.cliffords import images, tableau_of
 
 _NOTEBOOK_ROWS = 30
@@ -112,7 +112,11 @@ class Result:
         return self.table(_NOTEBOOK_ROWS)
 
     def _read_key(self, key: object) -> PauliList:
-        return (read_entries if self.kind == "channel" else read_paulis)([key], self.qubits)
+        return (read_entries if self._has_entries else read_paulis)([key], self.qubits)
+
+    @property
+    def _has_entries(self) -> bool:
+        return KINDS[self.kind].has_entries
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -130,7 +134,7 @@ class Result:
     @property
     def process_fidelity(self) -> Estimate | None:
         """A channel's `fidelity`."""
-        return self.fidelity if self.kind == "channel" else None
+        return self.fidelity if KINDS[self.kind].choi else None
 
     @cached_property
     def details(self) -> Mapping[str, Any]:
@@ -145,7 +149,9 @@ class Result:
             parts = {"real": self._state.real.tolist(), "imag": self._state.imag.tolist()}
             yield Detail("density_matrix", parts)
         yield details.table("error_rates", self.error_rates)
-        yield details.interval("process_" * (self.kind == "channel") + "fidelity", self.fidelity)
+        yield details.interval(
+            "process_fidelity" if self.process_fidelity else "fidelity", self.fidelity
+        )
         yield details.interval("average_gate_fidelity", self.average_gate_fidelity)
         yield details.table("largest_deviations", self.largest_deviations, intended="z.3f")
         # A bound is easily quoted alone, and noise that is not corrected hides large Paulis.
@@ -199,7 +205,7 @@ class Result:
         return figure
 
     def _figure(self, intended: object) -> Any:
-        if self.kind != "channel" or self.totals or not plots.fills_a_grid(self.paulis):
+        if not self._has_entries or self.totals or not plots.fills_a_grid(self.paulis):
             figure = new_figure(7, self._height)
             self._draw_rows(figure.subplots())
             return figure
@@ -229,7 +235,7 @@ class Result:
         )
 
     def _lines(self) -> list[str]:
-        return tables.aligned(self.cells(), left=2 if self.kind == "channel" else 1)
+        return tables.aligned(self.cells(), left=2 if self._has_entries else 1)
 
     def _remarks(self, most_rows: int) -> list[str]:
         lines = []
@@ -283,7 +289,7 @@ class Result:
         from qiskit.quantum_info import PauliList as QiskitPaulis
         from qiskit.quantum_info import SparsePauliOp
 
-        if self.kind == "channel":
+        if self._has_entries:
             raise InputError("a channel's entries are not an operator; use to_ptm or to_choi")
         if (unknown := np.isnan(self.columns.value)).any():
             raise InputError(
@@ -295,13 +301,13 @@ class Result:
 
     def density_matrix(self) -> Complexes:
         """The state, from an answer with every Pauli. Qubit 0 is the first tensor factor."""
-        if self.kind != "state":
+        if KINDS[self.kind].choi:
             raise InputError("only a state has a density matrix; use to_choi for a channel")
         return density_from(all_values(self.paulis, self.columns))
 
     def transfer_matrix(self) -> Floats:
         """R[output, input], from an answer with every entry, in alphabetical order of labels."""
-        if self.kind != "channel":
+        if not self._has_entries:
             raise InputError("only a channel has a transfer matrix")
         return all_values(self.paulis, self.columns).reshape(4**self.qubits, -1).T
 
@@ -322,7 +328,7 @@ class Result:
     def to_tableau(self) -> stim.Tableau:
         """The Clifford gate that a search of a channel found."""
         tableau = self.tableau
-        if tableau is None and self.kind == "channel":
+        if tableau is None and self._has_entries:
             tableau = tableau_of(self.paulis, self.columns.value)
         if tableau is None:
             raise InputError(
@@ -338,7 +344,7 @@ class Result:
 
         `sparsity` promises that at most so many entries are not zero, which narrows the interval.
         """
-        if self.kind != "channel":
+        if not self._has_entries:
             raise InputError("only a channel's answer predicts")
         rows = np.unique(self.paulis.unique()[1], return_index=True)[1]
         bound = 1.0 if self.unlisted_bound is None else self.unlisted_bound
@@ -355,7 +361,7 @@ class Result:
 
     def _names(self) -> dict[str, list[str]]:
         labels = self.paulis.labels()
-        if self.kind != "channel":
+        if not self._has_entries:
             return {"pauli": labels}
         return {
             "input": [label[: self.qubits] for label in labels],

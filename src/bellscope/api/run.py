@@ -31,7 +31,7 @@ from bellscope.questions.search.question import discover
 from bellscope.runs.codec import SETUP_KEYS
 from bellscope.runs.intake import Arrival, Receipt, take_in
 from bellscope.runs.record import Record
-from bellscope.runs.setup import Kind, check_delta, check_size, copy_width
+from bellscope.runs.setup import KINDS, Kind, check_delta, check_size, copy_width
 from bellscope.runs.store import Folder, Store, check_vacant
 from bellscope.runs.stored_subject import read_subject, write_subject
 
@@ -116,7 +116,8 @@ class Run:
 
         `calibration` maps prepared bit strings to what the same readout made of them.
         """
-        width = None if qubits is None else 2 * copy_width(kind, check_size(kind, qubits))
+        check_size(kind, 1 if qubits is None else qubits)
+        width = None if qubits is None else 2 * copy_width(kind, qubits)
         batches = [read_shots(s, format, width=width, registers=registers) for s in sources]
         readouts = (
             read_readouts(calibration, format, batches[0].width, registers) if batches else None
@@ -139,8 +140,9 @@ class Run:
         `kind="channel"` takes them for a Choi state's. `calibration` maps prepared bit strings to
         what the same readout made of them.
         """
+        check_size(kind, 1)
         # A channel's shots have n bits beside inputs, and 2n for its Choi state.
-        width = qubits if kind == "state" else None
+        width = None if KINDS[kind].choi else qubits
         data = read_basis_shots(source, format, qubits=width, registers=registers)
         readouts = read_readouts(calibration, format, data.shots.width, registers)
         run = cls(imports.from_bases(data, kind, readouts))

@@ -29,9 +29,7 @@ _EIGENSTATES = np.frombuffer(b"??+-rl01", np.uint8).reshape(4, 2)
 
 def pending_circuits(record: Record, subject: subjects.Subject | None) -> list[PendingCircuit]:
     """The circuits of the last round that wait for shots, in the order in which to run them."""
-    slot = Gate(
-        SLOT, tuple(range(record.setup.qubits)), (1.0,) * (record.setup.kind == "hamiltonian")
-    )
+    slot = Gate(SLOT, tuple(range(record.setup.qubits)), (1.0,) * record.setup.traits.timed)
     missing, circuits = record.missing(), []
     order = record.rounds[-1].order if record.rounds else np.zeros(0, np.int64)
     for number in order[missing[order] > 0].tolist():

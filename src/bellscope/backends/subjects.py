@@ -16,7 +16,7 @@ from bellscope.formats.paulis.operators import read_operator
 from bellscope.formats.sources import is_a
 from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliSum
-from bellscope.runs.setup import Kind
+from bellscope.runs.setup import KINDS, Kind
 
 Subject = Circuit | PauliSum | Callable[[float], Circuit]
 """A circuit; a Hamiltonian; or a function from a time to the circuit that evolves for it."""
@@ -28,7 +28,7 @@ def read(
     source: object, kind: Kind, qubits: int | None, mapping: str | None = None
 ) -> tuple[Subject, int]:
     """The subject and its size, which must be `qubits` if that is given."""
-    if kind != "hamiltonian":
+    if not KINDS[kind].timed:
         circuit = read_subject(source, kind)
         return circuit, _sized(circuit, qubits).qubits
     if not callable(source) or any(is_a(source, sdk) for sdk in _SDKS):

@@ -17,7 +17,7 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.intake import Arrival, take_in
 from bellscope.runs.record import Delivery, Record
 from bellscope.runs.rounds import Round
-from bellscope.runs.setup import Kind, Setup, copy_width
+from bellscope.runs.setup import KINDS, Kind, Setup, copy_width
 from bellscope.runs.shots import BasisShots, Readouts, Shots, pack, unpack
 from bellscope.runs.store import Store
 
@@ -59,7 +59,7 @@ def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None
     """One-copy shots in local bases. With inputs they are of a channel, and else of `kind`."""
     if data.inputs is not None and calibration is not None:
         raise InputError("a calibration is not applied to records with inputs. Leave it out")
-    if data.rotated and kind != "state":
+    if data.rotated and KINDS[kind].choi:
         raise InputError("a channel must be read in Pauli bases: give X, Y or Z for each qubit")
     block, shots = _block(data), data.shots
     setup = _setup("channel" if block.choi else kind, block.width, 1, calibration)
@@ -99,7 +99,7 @@ def _round(block: Block) -> Round:
 
 
 def _setup(kind: Kind, bits: int, copies: int, calibration: Readouts | None) -> Setup:
-    if kind == "hamiltonian":
+    if KINDS[kind].timed:
         raise InputError(
             "a Hamiltonian's shots need their times, so they come through `bellscope plan`"
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,21 +13,38 @@ from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS, MAX_QUBITS_FOR_ALL, PauliList
 
 Kind = Literal["state", "channel", "hamiltonian"]
-KINDS = ("state", "channel", "hamiltonian")
 AUTO = "auto"
-MOST_QUBITS = {"state": MAX_QUBITS, "channel": MAX_QUBITS // 2, "hamiltonian": 64}
-"""A Choi state has twice its channel's qubits, and a Hamiltonian's terms are packed in one word."""
 MAX_SEARCH_WIDTH = 500
 """The chance allowed to each of 4^width Paulis must not underflow a float."""
 MAX_QUERIES = 10**9
 """About twelve days of a device that takes a thousand shots a second."""
 
 
+class Traits(NamedTuple):
+    """How one kind of subject differs from the others."""
+
+    most_qubits: int
+    choi: bool = False
+    """Whether it acts on an input, so that a copy is its Choi state."""
+    has_entries: bool = False
+    """Whether its rows have an input and an output."""
+    timed: bool = False
+    """Whether a call lasts for a chosen time."""
+
+
+KINDS: dict[str, Traits] = {
+    "state": Traits(MAX_QUBITS),
+    "channel": Traits(MAX_QUBITS // 2, choi=True, has_entries=True),
+    # A Hamiltonian's terms are packed in one word.
+    "hamiltonian": Traits(64, choi=True, timed=True),
+}
+
+
 def check_size(kind: Kind, qubits: int) -> int:
     if kind not in KINDS:
         raise InputError(f"unknown kind {kind!r}; choose from {', '.join(KINDS)}")
-    if not 1 <= qubits <= MOST_QUBITS[kind]:
-        raise InputError(f"a {kind} has 1 to {MOST_QUBITS[kind]:,} qubits; got {qubits}")
+    if not 1 <= qubits <= (most := KINDS[kind].most_qubits):
+        raise InputError(f"a {kind} has 1 to {most:,} qubits; got {qubits}")
     return qubits
 
 
@@ -56,7 +73,7 @@ def all_paulis(kind: Kind, qubits: int) -> PauliList:
 
 def copy_width(kind: Kind, qubits: int) -> int:
     """The qubits of the state that is measured: the subject's own, or its Choi state's."""
-    return qubits if kind == "state" else 2 * qubits
+    return 2 * qubits if KINDS[kind].choi else qubits
 
 
 def check_all(kind: Kind, qubits: int) -> None:
@@ -138,8 +155,12 @@ class Setup:
         return copy_width(self.kind, self.qubits)
 
     @property
+    def traits(self) -> Traits:
+        return KINDS[self.kind]
+
+    @property
     def choi(self) -> bool:
-        return self.kind != "state"
+        return self.traits.choi
 
     @property
     def scale(self) -> float:
@@ -156,6 +177,6 @@ class Setup:
 
     def name(self, label: str) -> str:
         """A string of a copy, as users write it."""
-        if self.kind != "channel":
+        if not self.traits.has_entries:
             return label
         return f"{label[: self.qubits]} -> {label[self.qubits :]}"

@@ -26,7 +26,7 @@ from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError
 from bellscope.paulis.lists import MAX_QUBITS, PauliSum
 from bellscope.runs.record import Record
-from bellscope.runs.setup import Kind
+from bellscope.runs.setup import KINDS, Kind
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Simulator(Faults):
             "seed": seeded.seed,
             "calibrate": self.spoils_measurement,
             "equal_copies": not self.spoils_measurement,
-            "decay": kind == "hamiltonian" and bool(self.noise or self.decays),
+            "decay": KINDS[kind].timed and bool(self.noise or self.decays),
         }
 
     def runner_for(self, record: Record, subject: subjects.Subject | None) -> Runner:
@@ -72,7 +72,7 @@ class Simulator(Faults):
                 "--damping and --dephasing are rates, for a Hamiltonian given as an operator"
             )
         if isinstance(subject, Circuit):
-            return self.load(subject, record.setup.kind != "state")
+            return self.load(subject, record.setup.choi)
 
         load = self._load_exact if self.is_coherent else self.load
         qubits = record.setup.qubits

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bellscope.formats.circuits.channels import gate_of_matrices
 from bellscope.formats.circuits.state_arrays import read_qiskit_state, read_state_array
 from bellscope.formats.circuits.stim import read_stim_circuit, read_stim_text, read_tableau
 from bellscope.formats.sources import NPY_MAGIC, exists, is_a, load
+from bellscope.runs.setup import KINDS, Kind
 
 MAX_CHARACTERS = 1 << 25  # Chosen by hand, to bound the time that the parsers take.
 
@@ -28,7 +29,7 @@ _ARRAYS = {
 _NOT_TEXT = "this is not UTF-8 text. Save OpenQASM or Stim as UTF-8, and an array with numpy.save"
 
 
-def read_subject(source: object, kind: Literal["state", "channel"]) -> Circuit:
+def read_subject(source: object, kind: Kind) -> Circuit:
     """The subject's gates, with definitions expanded and final measurements dropped."""
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_file(source)):
         with located(source):
@@ -36,7 +37,7 @@ def read_subject(source: object, kind: Literal["state", "channel"]) -> Circuit:
     return _read(source.removeprefix("\ufeff") if isinstance(source, str) else source, kind)
 
 
-def _read(source: object, kind: str) -> Circuit:
+def _read(source: object, kind: Kind) -> Circuit:
     circuit = _read_text(source) if isinstance(source, str) else _read_object(source, kind)
     if circuit is None:
         raise InputError(
@@ -89,9 +90,9 @@ def _read_text(text: str) -> Circuit:
     return read_qasm(text)
 
 
-def _read_object(source: Any, kind: str) -> Circuit | None:
+def _read_object(source: Any, kind: Kind) -> Circuit | None:
     if isinstance(source, GivenState):
-        return source if kind == "state" else None
+        return None if KINDS[kind].choi else source
     if isinstance(source, Circuit):
         return checked(source)
     if is_a(source, "stim", "Circuit"):
@@ -102,22 +103,22 @@ def _read_object(source: Any, kind: str) -> Circuit | None:
         return read_cirq(source)
     if is_a(source, "qiskit") or is_a(source, "qiskit_aer"):
         return _read_qiskit(source, kind)
-    if kind == "channel" and is_a(source, "stim", "Tableau"):
+    if KINDS[kind].choi and is_a(source, "stim", "Tableau"):
         return read_tableau(source)
     if not isinstance(source, list | tuple | np.ndarray):
         return None
-    if kind == "state":
+    if not KINDS[kind].choi:
         return read_state_array(source)
     gate = gate_of_matrices(source)
     return Circuit(len(gate.qubits), (gate,))
 
 
-def _read_qiskit(source: Any, kind: str) -> Circuit | None:
+def _read_qiskit(source: Any, kind: Kind) -> Circuit | None:
     from bellscope.formats.circuits.qiskit.reading import read_qiskit_channel, read_qiskit_circuit
 
     if is_a(source, "qiskit", "QuantumCircuit"):
-        return read_qiskit_circuit(source, is_state=kind == "state")
-    if kind == "channel":
+        return read_qiskit_circuit(source, is_state=not KINDS[kind].choi)
+    if KINDS[kind].choi:
         return read_qiskit_channel(source)
     if is_a(source, "qiskit", "StabilizerState"):
         return read_qiskit_channel(source.clifford)

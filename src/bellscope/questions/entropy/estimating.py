@@ -33,7 +33,7 @@ _TOO_FEW_BASES = (
 
 def properties_of(record: Record, subsystems: Sequence[Sequence[int]], delta: float) -> Properties:
     setup = record.setup
-    if setup.kind == "hamiltonian":
+    if setup.traits.timed:
         raise InputError("these are properties of states and channels, not of a Hamiltonian")
     if any(b.inputs is not None for b in record.blocks):
         raise InputError("these properties are of the Choi state, which this run did not prepare")

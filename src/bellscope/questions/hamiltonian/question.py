@@ -22,7 +22,7 @@ from bellscope.questions.question import Keywords, Question
 from bellscope.questions.rows.question import read_rows
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
-from bellscope.runs.setup import Kind, Setup
+from bellscope.runs.setup import KINDS, Kind, Setup
 
 _IDENTITY = "the identity only adds a phase, which no measurement sees. Leave it out"
 
@@ -41,7 +41,7 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
 
     @classmethod
     def is_asked(cls, kind: Kind, given: Keywords) -> bool:
-        return kind == "hamiltonian"
+        return KINDS[kind].timed
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Hamiltonian:

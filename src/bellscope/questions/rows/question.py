@@ -144,7 +144,7 @@ class Rows(PauliQuestion):
 
 def read_rows(paulis: object, setup: Setup) -> PauliList | None:
     """The Paulis or entries that a user names, and None for all."""
-    word, is_channel = paulis if isinstance(paulis, str) else None, setup.kind == "channel"
+    word, is_channel = paulis if isinstance(paulis, str) else None, setup.traits.has_entries
     if word == "all":
         return None
     if word != "diagonal":

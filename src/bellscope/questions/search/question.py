@@ -73,7 +73,7 @@ class Search(Question[PauliMethod]):
 
 
 def discover(record: Record, above: float, delta: float, time_limit: float | None) -> Result:
-    if record.setup.kind == "hamiltonian":
+    if record.setup.traits.timed:
         raise InputError("a Hamiltonian's run finds its terms itself: use `bellscope estimate`")
     if time_limit is not None and not 0 < time_limit < np.inf:
         raise InputError(f"--time-limit is a positive number of seconds; got {time_limit}")
