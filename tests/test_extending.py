@@ -19,9 +19,12 @@ SURE = {"delta": 1e-6}
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    toys = {"__name__": "__main__"}
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", PAGE.read_text(), re.M | re.S)), toys)
-    keyword = Annotated[bool | None, keywords.Keyword("Learn the purity.")]
+    toys = {}
+    for block in re.findall(r"^```python\n(.*?)^```", PAGE.read_text(), re.M | re.S):
+        # Each block has to bring its own imports.
+        exec(block, names := {"__name__": "__main__"})
+        toys |= names
+    keyword = Annotated[bool, keywords.Keyword("Learn the purity.", default=False)]
     monkeypatch.setitem(keywords.Options.__annotations__, "purity", keyword)
     methods.FOR_PAULIS.append(toys["OneByOne"]())
     questions.QUESTIONS.append(toys["Purity"])
@@ -51,3 +54,4 @@ def test_a_new_question_is_priced_stored_and_answered(tmp_path):
     assert "Purity: " in result.table()
     with pytest.raises(bs.InputError, match="`purity` does not go with `paulis`"):
         bs.learn_state(state, ["X"], purity=True, queries=100)
+    assert bs.learn_state(state, ["X"], purity=False, queries=100).labels == ["X"]

@@ -57,6 +57,12 @@ def test_one_mistake_in_both_places(cli):
     assert "--max-queries must be a whole" in cli(*question, "--max-queries", 2.5, status=2)
 
 
+@pytest.mark.parametrize("name", ["delta", "epsilon", "above", "queries", "preparation_error"])
+def test_a_keyword_that_is_no_number_is_named(name):
+    with pytest.raises(bs.InputError, match=f"`{name}` must be a number; got '5%'"):
+        bs.learn_state("H 0", **{name: "5%"})
+
+
 def test_a_learner_uses_its_own_name_for_the_rows():
-    with pytest.raises(bs.InputError, match="one of `entries`"):
+    with pytest.raises(bs.InputError, match="learn: `entries`"):
         bs.learn_channel("H 0", epsilon=0.1)

@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypedDict, TypeVar, get_type_hints
+from typing import Annotated, Any, TypedDict, TypeVar, get_args, get_type_hints
 
+from bellscope.errors import InputError
 from bellscope.wording import in_python
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -116,8 +117,21 @@ def completed(given: Mapping[str, object], group: type) -> dict[str, Any]:
     """Every keyword of a group, with its default where it is not given."""
     defaults = {name: keyword.default for name, (_, keyword) in declared(group).items()}
     if unknown := given.keys() - defaults.keys():
-        raise TypeError(f"unknown keyword {unknown.pop()!r}; the choices are {', '.join(defaults)}")
-    return defaults | {name: value for name, value in given.items() if value is not None}
+        raise TypeError(
+            f"unknown keyword {unknown.pop()!r}; those of a question are {', '.join(defaults)}"
+        )
+    chosen = {name: value for name, value in given.items() if value is not None}
+    for name, (hint, _) in declared(group).items():
+        if name in chosen and float in (hint, *get_args(hint)):
+            _check_number(chosen[name], name)
+    return defaults | chosen
+
+
+def _check_number(value: Any, name: str) -> None:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"`{name}` must be a number; got {value!r}") from None
 
 
 def spelled_out(group: type, kind: str | None = None) -> Callable[[Function], Function]:

@@ -85,6 +85,8 @@ def question_of(record: Record) -> Question[Any]:
 def _given(kind: Kind, values: Mapping[str, object]) -> Keywords:
     given = {name: value for name, value in values.items() if value is not None}
     for name, (_, keyword) in declared(Options).items():
+        if keyword.default is False and not given.get(name):
+            given.pop(name, None)
         if kind not in keyword.kinds and given.pop(name, False) is not False:
             subjects = " and ".join(f"{k}s" for k in keyword.kinds).replace("ham", "Ham")
             raise InputError(f"{_flag(name)} is for {subjects}")
@@ -94,7 +96,7 @@ def _given(kind: Kind, values: Mapping[str, object]) -> Keywords:
 def _type_asked(kind: Kind, given: Keywords) -> type[Question[Any]]:
     asked = next((t for t in QUESTIONS if t.is_asked(kind, given)), None)
     if asked is None:
-        raise InputError("say what to learn with one of --paulis, --observable, --all and --above")
+        raise InputError("say what to learn: --paulis, --observable, --all, --above or --intended")
     others = {keyword for t in QUESTIONS for keyword in t.keywords} - set(asked.keywords)
     if stray := next((name for name in given if name in others), None):
         cause = next((_flag(name) for name in asked.keywords if name in given), f"a {kind}")
