@@ -43,7 +43,8 @@ KINDS: dict[str, Traits] = {
 def check_size(kind: Kind, qubits: int) -> int:
     if kind not in KINDS:
         raise InputError(f"unknown kind {kind!r}; choose from {', '.join(KINDS)}")
-    if not 1 <= qubits <= (most := KINDS[kind].most_qubits):
+    most = KINDS[kind].most_qubits
+    if not 1 <= qubits <= most:
         raise InputError(f"a {kind} has 1 to {most:,} qubits; got {qubits}")
     return qubits
 
