@@ -115,13 +115,14 @@ def declared(group: type) -> dict[str, tuple[Any, Keyword]]:
 
 def completed(given: Mapping[str, object], group: type) -> dict[str, Any]:
     """Every keyword of a group, with its default where it is not given."""
-    defaults = {name: keyword.default for name, (_, keyword) in declared(group).items()}
+    keywords = declared(group)
+    defaults = {name: keyword.default for name, (_, keyword) in keywords.items()}
     if unknown := given.keys() - defaults.keys():
         raise TypeError(
             f"unknown keyword {unknown.pop()!r}; those of a question are {', '.join(defaults)}"
         )
     chosen = {name: value for name, value in given.items() if value is not None}
-    for name, (hint, _) in declared(group).items():
+    for name, (hint, _) in keywords.items():
         if name in chosen and float in (hint, *get_args(hint)):
             _check_number(chosen[name], name)
     return defaults | chosen

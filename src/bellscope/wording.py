@@ -40,6 +40,10 @@ def command_line() -> Iterator[None]:
         _on_command_line.reset(token)
 
 
+def flag_of(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
 def for_reader(message: str) -> str:
     return message if _on_command_line.get() else in_python(message)
 

@@ -10,10 +10,9 @@ from bellscope.circuits.stim_spelling import describe, first_non_clifford
 from bellscope.errors import InputError, located
 from bellscope.formats.circuits import read_subject
 from bellscope.paulis.dense import traces_of, transpose_input
-from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL
-from bellscope.runs.setup import KINDS, Kind, copy_width
+from bellscope.runs.setup import KINDS, Kind, copy_width, most_dense_qubits
 
-MAX_DENSE_QUBITS = MAX_QUBITS_FOR_ALL // 2
+MAX_DENSE_QUBITS = most_dense_qubits("channel")
 
 
 def read_intended(source: object, qubits: int, kind: Kind = "channel") -> Circuit:

@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from bellscope.errors import InputError, require
 from bellscope.keywords import How, Keyword, Options, What, declared
+from bellscope.wording import flag_of
 
 Builder = Callable[..., Any]
 _BY_NAME = Parameter.KEYWORD_ONLY
@@ -32,7 +33,7 @@ def with_options(keywords: Mapping[str, tuple[Any, Keyword]]) -> Callable[[Build
         *parameters, _ = signature(build).parameters.values()
         for name, (hint, keyword) in keywords.items():
             # A switch that is off unless it is given needs no --no- form.
-            flags = ["--" + name.replace("_", "-")] * (hint is bool)
+            flags = [flag_of(name)] * (hint is bool)
             typed = hint if keyword.typed_as is None else keyword.typed_as | None
             option = Annotated[typed, Option(*flags, metavar=keyword.metavar, help=keyword.help)]  # type: ignore[valid-type]
             parameters.append(Parameter(name, _BY_NAME, default=keyword.default, annotation=option))

@@ -15,6 +15,7 @@ from bellscope.cli import options as o
 from bellscope.cli.output import show, show_rounds
 from bellscope.cli.simulator import simulator_options
 from bellscope.errors import InputError, located
+from bellscope.wording import flag_of
 
 _NO_ID = "unknown"
 
@@ -51,7 +52,7 @@ def run(
 ) -> None:
     """Fill all rounds on a device, or on the built-in simulators."""
     simulated = inspect.signature(simulator_options).parameters
-    given = [f"--{n.replace('_', '-')}" for n in simulated if context.params[n] is not None]
+    given = [flag_of(name) for name in simulated if context.params[name] is not None]
     if device is not None and given:
         raise InputError(f"{', '.join(given)} would set up a simulator, so cannot go with --device")
     if no_wait + preview + (recover is not None) + (abandon is not None) > 1:

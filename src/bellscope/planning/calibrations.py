@@ -44,7 +44,7 @@ def waits(shape: Block, shots: dict[float | None, int], rest_shots: int) -> list
     """
     if not waiting_wires(shape).any():
         return []
-    slot, bases = shape.subject_wires[0], _letters(shape.wires)
+    slot, bases = shape.subject_wires[0], uniform_bases(shape.wires)
     bases[:, slot] = Z
     blocks = [
         Block(bases, np.full(3, count), source="wait", slot=slot, time=time)
@@ -55,9 +55,9 @@ def waits(shape: Block, shots: dict[float | None, int], rest_shots: int) -> list
 
 def _for_two_copies(setup: Setup, shots: int) -> Iterator[Block]:
     width, memory = setup.width, not setup.equal_copies
-    yield Block(_letters(width), np.full(3, shots), 2, "product", memory=memory)
+    yield Block(uniform_bases(width), np.full(3, shots), 2, "product", memory=memory)
     if setup.choi:
-        yield Block(_letters(width)[2:], np.array([shots]), 2, "identity", True, memory=memory)
+        yield Block(uniform_bases(width)[2:], np.array([shots]), 2, "identity", True, memory=memory)
     yield _zeros(2 * width, READOUT_WEIGHT * shots, source="product")
     if memory:
         yield _zeros(2 * width, shots, source="move", memory=True)
@@ -67,7 +67,7 @@ def _for_two_copies(setup: Setup, shots: int) -> Iterator[Block]:
 def _for_one_copy(data: Sequence[Block], setup: Setup, shots: int) -> Iterator[Block]:
     width, half = setup.width, setup.width // 2
     readout = _zeros(width, READOUT_WEIGHT * shots, source="product")
-    pairs = Block(_letters(width), np.full(3, shots), 1, "identity", choi=True)
+    pairs = Block(uniform_bases(width), np.full(3, shots), 1, "identity", choi=True)
     if data[0].inputs is not None:
         # This method promises no two-qubit gate, so it has no transfers.
         yield replace(readout, choi=True, inputs=np.zeros((1, half), np.uint8))
@@ -115,9 +115,10 @@ def _both_ways(half: int) -> list[Pairs]:
     return [[(k, half + k) for k in range(half)], [(half + k, k) for k in range(half)]]
 
 
-def _letters(width: int) -> Bytes:
+def uniform_bases(width: int) -> Bytes:
+    """All X, all Y and all Z."""
     return np.repeat(np.array([[X], [Y], [Z]], np.uint8), width, axis=1)
 
 
 def _zeros(wires: int, shots: int, **shape: Any) -> Block:
-    return Block(_letters(wires)[2:], np.array([shots]), **shape)
+    return Block(uniform_bases(wires)[2:], np.array([shots]), **shape)

@@ -93,5 +93,10 @@ class Question(Setup, ABC, Generic[Family]):
         """The methods that can answer it."""
         return [method for method in self.family if method.supports(self)]
 
+    @property
+    def chosen(self) -> Family:
+        """The method that the user named, or else the first."""
+        return self.method_named(self.method) or self.methods[0]
+
     def method_named(self, name: str) -> Family | None:
         return next((method for method in self.family if method.name == name), None)

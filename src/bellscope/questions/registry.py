@@ -18,6 +18,7 @@ from bellscope.questions.rows.question import Rows
 from bellscope.questions.search.question import Search
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Kind, Setup, check_size
+from bellscope.wording import flag_of
 
 QUESTIONS: list[type[Question[Any]]] = [
     Hamiltonian,
@@ -112,4 +113,4 @@ def _with_intended(setup: Setup, given: Keywords) -> Setup:
 
 def _flag(name: str, value: object = None) -> str:
     is_word = name == "paulis" and isinstance(value, str) and value in ("all", "diagonal")
-    return f"--{value if is_word else name.replace('_', '-')}"
+    return flag_of(str(value) if is_word else name)

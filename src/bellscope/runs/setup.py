@@ -77,11 +77,16 @@ def copy_width(kind: Kind, qubits: int) -> int:
     return 2 * qubits if KINDS[kind].choi else qubits
 
 
+def most_dense_qubits(kind: Kind) -> int:
+    """The largest subject whose every Pauli or entry may be listed."""
+    return MAX_QUBITS_FOR_ALL // copy_width(kind, 1)
+
+
 def check_all(kind: Kind, qubits: int) -> None:
-    if copy_width(kind, qubits) > MAX_QUBITS_FOR_ALL:
+    if qubits > (most := most_dense_qubits(kind)):
         raise InputError(
             f"--all on a {kind} of {qubits} qubits is 4^{copy_width(kind, qubits)} values; the "
-            f"limit is {MAX_QUBITS_FOR_ALL // copy_width(kind, 1)} qubits. List the ones you need "
+            f"limit is {most} qubits. List the ones you need "
             "with --paulis, or find the large ones with --above"
         )
 

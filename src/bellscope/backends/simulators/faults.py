@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from bellscope.errors import InputError
+from bellscope.wording import flag_of
 
 TYPICAL: dict[str, Any] = {
     "gate_error": 0.003,
@@ -97,5 +98,5 @@ def _checked(name: str, value: object) -> float:
     else:
         fits, wanted = 0 <= number <= 1, "a probability from 0 to 1"
     if not fits:
-        raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {value!r}")
+        raise InputError(f"{flag_of(name)} must be {wanted}, not {value!r}")
     return number

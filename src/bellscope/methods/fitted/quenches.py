@@ -7,7 +7,8 @@ from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.task import HamiltonianTask
 from bellscope.methods.fitted.planner import FittedMethod, Planner
 from bellscope.methods.prepare_measure import WithoutAncillas, without_reference
-from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.paulis.lists import PauliList, X, Z
+from bellscope.planning.calibrations import uniform_bases
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
 from bellscope.runs.blocks import Block
@@ -42,8 +43,7 @@ class _Planner(Planner):
 
     def pilot_block(self, time: float | None, shots: int) -> Block:
         """X, Y and Z eigenstates, read in their own bases."""
-        bases = np.repeat(np.array([[X], [Y], [Z]], np.uint8), self.task.width, axis=1)
-        counts = np.full(3, shots // 3)
+        bases, counts = uniform_bases(self.task.width), np.full(3, shots // 3)
         block = Block(bases, counts, 1, "identity" if time is None else "subject", True, time=time)
         return without_reference(block, True, self.state.rng)
 

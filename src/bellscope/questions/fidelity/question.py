@@ -28,7 +28,7 @@ from bellscope.questions.observable.question import Observables
 from bellscope.questions.question import Keywords, Question
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
-from bellscope.runs.setup import AUTO, Setup
+from bellscope.runs.setup import AUTO, Setup, most_dense_qubits
 from bellscope.stats.bounded import Bounded
 
 _LISTED_DEVIATIONS = 10
@@ -49,10 +49,6 @@ class SampledFidelity(Question[FidelityMethod]):
         if setup.width > MAX_QUBITS_FOR_ALL or (allowed and not (setup.choi or setup.calibrate)):
             return sampled
         return SummedFidelity.of(setup, [_projector(setup)])
-
-    @property
-    def chosen(self) -> FidelityMethod:
-        return self.method_named(self.method) or self.methods[0]
 
     def check(self) -> None:
         super().check()
@@ -81,8 +77,7 @@ class SummedFidelity(Observables):
 
 def check_dense(setup: Setup) -> None:
     """Refuse a fidelity that has too many terms to be summed."""
-    if setup.width > MAX_QUBITS_FOR_ALL:
-        most = MAX_QUBITS_FOR_ALL * setup.qubits // setup.width
+    if setup.qubits > (most := most_dense_qubits(setup.kind)):
         raise InputError(
             f"beyond {most} qubits, a {setup.kind}'s fidelity needs a run of its own, planned with "
             "that --intended circuit and no other question"

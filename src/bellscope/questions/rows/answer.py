@@ -15,10 +15,10 @@ from bellscope.estimators.error_rates import counted_rates, transformed_rates
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.rows import contradiction, estimate_rows
 from bellscope.paulis.dense import density_from, places
-from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList
+from bellscope.paulis.lists import PauliList
 from bellscope.questions.answering import result_of_rows, wide_rows
 from bellscope.runs.record import Record
-from bellscope.runs.setup import all_paulis
+from bellscope.runs.setup import all_paulis, most_dense_qubits
 
 _MATRIX_IN_JSON, _LISTED_RATES = 8, 256
 """Chosen by hand, to keep an answer's JSON within a few megabytes: in qubits, and in rows."""
@@ -47,8 +47,7 @@ class Estimates:
     def physical(self, paulis: PauliList, delta: float) -> Result:
         """Rows of the physical state or channel that is nearest to the estimate of all of them."""
         setup = self.record.setup
-        if setup.width > MAX_QUBITS_FOR_ALL:
-            most = MAX_QUBITS_FOR_ALL * setup.qubits // setup.width
+        if setup.qubits > (most := most_dense_qubits(setup.kind)):
             raise InputError(f"--physical needs the whole {setup.kind}, so at most {most} qubits")
         whole = self.rows(all_paulis(setup.kind, setup.qubits), delta, promised=False, whole=True)
         columns = made_physical(whole.paulis, whole.columns, setup.choi)

@@ -58,8 +58,7 @@ class Search(Question[PauliMethod]):
         return replace(super().at_accuracy(epsilon, usual), above=above)
 
     def next_round(self, record: Record) -> Round | None:
-        method = self.method_named(self.method) or self.methods[0]
-        return planning.next_round(RunState(self, record), method, self.above)
+        return planning.next_round(RunState(self, record), self.chosen, self.above)
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
         if delta < self.delta:
