@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bellscope.backends.simulators.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
     from bellscope.questions.entropy.answer import Properties
+    from bellscope.questions.gate_errors.answer import LayerErrors
     from bellscope.questions.hamiltonian.answer import HamiltonianResult
     from bellscope.report.budget import Budget, budget
     from bellscope.report.page import write_report
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "JobError",
     "Lab",
+    "LayerErrors",
     "OutOfReachError",
     "PendingCircuit",
     "Properties",

@@ -11,7 +11,7 @@ from bellscope.errors import InputError
 from bellscope.wording import in_python
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_CIRCUITS, _HAMILTONIAN = ("state", "channel"), ("hamiltonian",)
+_CIRCUITS, _CHANNEL, _HAMILTONIAN = ("state", "channel"), ("channel",), ("hamiltonian",)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class What(TypedDict, total=False):
         Keyword(
             "A channel's input for --observable: an operator, or a label like 0+r.",
             "FILE",
-            kinds=("channel",),
+            kinds=_CHANNEL,
             typed_as=str,
         ),
     ]
@@ -49,6 +49,14 @@ class What(TypedDict, total=False):
             kinds=_CIRCUITS,
             typed_as=Path,
         ),
+    ]
+    errors: Annotated[
+        bool,
+        Keyword("Learn the errors of the --intended Clifford layer.", None, False, _CHANNEL),
+    ]
+    coupling: Annotated[
+        object,
+        Keyword("For --errors: the pairs of neighbours.", "FILE", kinds=_CHANNEL, typed_as=Path),
     ]
     mapping: Annotated[
         str | None, Keyword("For fermionic operators: jordan-wigner or bravyi-kitaev.", "NAME")
@@ -66,12 +74,24 @@ class How(TypedDict, total=False):
     queries: Annotated[
         float | None, Keyword("Do the best that so many uses of the subject can.", "Q")
     ]
+    shots: Annotated[
+        float | None, Keyword("For --errors: do the best that so many shots can.", "S", None, _CHANNEL)
+    ]
     delta: Annotated[float, Keyword("The chance that any interval fails.", "D", 0.05)]
     method: Annotated[str, Keyword("auto, or one that `bellscope budget` lists.", "NAME", "auto")]
     entangling: Annotated[bool, Keyword("Allow deep Clifford measurement circuits.", default=False)]
     pauli_channel: Annotated[
         bool,
-        Keyword("Promise that all entries off the diagonal are zero.", None, False, ("channel",)),
+        Keyword("Promise that all entries off the diagonal are zero.", None, False, _CHANNEL),
+    ]
+    coherent: Annotated[
+        bool, Keyword("With --errors, learn the rotation angles too.", None, False, _CHANNEL)
+    ]
+    max_depth: Annotated[
+        int | None, Keyword("Call the subject at most so often in a circuit; 1000.", "D", None, _CHANNEL)
+    ]
+    max_circuits: Annotated[
+        int | None, Keyword("For --errors: the most circuits in the whole run.", "C", None, _CHANNEL)
     ]
     norm_bound: Annotated[
         float | None,

@@ -25,7 +25,9 @@ _IRREGULAR = {
     "learn": "bellscope.learn",
     "budget": "bellscope.budget",
 }
-_SWITCHES = ("again", "decay", "entangling", "equal-copies", "pauli-channel", "physical")
+_SWITCHES = (
+    "again", "coherent", "decay", "entangling", "equal-copies", "errors", "pauli-channel", "physical"
+)  # fmt: skip
 
 _on_command_line = ContextVar("on_command_line", default=False)
 

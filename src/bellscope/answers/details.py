@@ -50,15 +50,25 @@ def interval(key: str, found: Estimate | None) -> Detail | None:
     return titled(key, _signed(found), f"{value} in {bounds}{remark}")
 
 
-def table(key: str, rows: Sequence[Estimate] | None, **formats: str) -> Detail | None:
-    """Rows of a subclass of `Estimate`. `formats` are for those of its fields that are numbers."""
+def table(
+    key: str, rows: Sequence[Estimate] | None, by_size: bool = False, **formats: str
+) -> Detail | None:
+    """Rows of a subclass of `Estimate`. `formats` are for those of its fields that are numbers.
+
+    Of many rows the first are printed, or `by_size` the largest.
+    """
     if not rows:
         return None if rows is None else Detail(key, [])
-    shown, names = rows[:_PRINTED_ROWS], rows[0]._names()
+    is_cut = by_size and len(rows) > _PRINTED_ROWS
+    ranked = sorted(rows, key=lambda row: -(row.magnitude or 0)) if is_cut else rows
+    shown, names = ranked[:_PRINTED_ROWS], rows[0]._names()
     cells = {k: [format(getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
+    if "pauli" in cells:
+        cells["pauli"] = list(map(tables.pauli_name, cells["pauli"]))
     ends = [tables.rounded(row.value, row.low, row.high) for row in shown]
     cells |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
-    lines = ["", f"{_title(key)}:", *tables.aligned(cells, left=len(names) - len(formats))]
+    title = _title(key) + f", the largest {len(shown)} of {len(rows):,}" * is_cut
+    lines = ["", f"{title}:", *tables.aligned(cells, left=len(names) - len(formats))]
     return Detail(key, [row._names() | _signed(row) for row in rows], lines)
 
 

@@ -9,6 +9,7 @@ from bellscope.estimators.calibration.stages import CROSSTALK
 from bellscope.estimators.caveats import SETTINGS_DISAGREE, UNPHYSICAL
 
 OVERSHOOT, MISFIT, INTERPOLATION = "out-of-range", "poor-fit", "interpolation"
+ORBITS, NOT_EXPONENTIAL = "orbits", "not-exponential"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,16 @@ _KNOWN = (
         INTERPOLATION,
         "A polynomial follows the evolution only roughly.",
         "Raise --degree.",
+    ),
+    Systematic(
+        ORBITS,
+        "Repeats show only the sum of an orbit's rates, and a fidelity depends on their split.",
+        "That is of the order of the squared error, so it matters only for poor gates.",
+    ),
+    Systematic(
+        NOT_EXPONENTIAL,
+        "The errors change with the depth.",
+        "Lower --max-depth, to learn those of the depths that you use.",
     ),
 )
 

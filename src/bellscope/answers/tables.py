@@ -1,6 +1,7 @@
 """Numbers and tables as text."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
@@ -13,6 +14,7 @@ from bellscope.estimators.expectations import Expectations
 from bellscope.wording import for_reader
 
 UNKNOWN = "unknown"
+_LONGEST_DENSE = 12
 _MOST_DECIMALS = 10
 """Smaller numbers are written with an exponent."""
 
@@ -57,6 +59,13 @@ def heading(title: str, state: str, delta: float) -> list[str]:
         f"All intervals hold together with probability {1 - delta:.12g}.",
         "",
     ]
+
+
+def pauli_name(label: str) -> str:
+    """A long label is written as its letters with their qubits."""
+    if len(label) <= _LONGEST_DENSE:
+        return label
+    return " ".join(f"{match[0]}{match.start()}" for match in re.finditer("[XYZ]", label)) or "I"
 
 
 def count(amount: float) -> str:

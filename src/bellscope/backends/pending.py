@@ -18,7 +18,7 @@ from bellscope.formats import circuit_export
 from bellscope.formats.braket.devices import read_braket_device
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.atomic import replacing
-from bellscope.runs.blocks import Block
+from bellscope.runs.blocks import Block, unpack_paulis
 from bellscope.runs.record import Record
 from bellscope.runs.sequences import Call, Layer, Repeat, circuit_of, flipping, sequence_of
 
@@ -170,8 +170,8 @@ class PendingCircuit:
             negative = (paulis != 0) & (paulis != bases)
             twirl[0] = paulis ^ negative * flipping(bases)
             label = _EIGENSTATES[bases, negative.view(np.uint8)].tobytes().decode()
-        if isinstance(body, Repeat) and body.paulis is not None:
-            twirl[1:-1] = body.paulis[0]
+        if isinstance(body, Repeat):
+            twirl[:-1] ^= unpack_paulis(body.frames[0], sequence.wires)
         twirl[-1] ^= last.paulis[0]
         *strings, basis = PauliList(np.vstack([twirl, last.bases])).labels()
         return label, tuple(strings), basis

@@ -28,6 +28,25 @@ def effective(gates: Iterable[Gate]) -> tuple[Gate, ...]:
     return tuple(kept)
 
 
+def connected_parts(
+    gates: Iterable[Gate], qubits: int
+) -> list[tuple[tuple[int, ...], tuple[Gate, ...]]]:
+    """Each set of qubits that gates join, with those gates on its qubits 0, 1 and so on."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    gates, joined = [g for g in gates if g.name != "barrier"], DisjointSet(range(qubits))
+    for gate in gates:
+        for qubit in gate.qubits[1:]:
+            joined.merge(gate.qubits[0], qubit)
+    parts = sorted(tuple(sorted(subset)) for subset in joined.subsets())
+    places = {qubit: place for part in parts for place, qubit in enumerate(part)}
+    on_part: dict[int, list[Gate]] = {joined[part[0]]: [] for part in parts}
+    for gate in gates:
+        renumbered = tuple(places[qubit] for qubit in gate.qubits)
+        on_part[joined[gate.qubits[0]]].append(gate._replace(qubits=renumbered))
+    return [(part, tuple(on_part[joined[part[0]]])) for part in parts]
+
+
 def multiply(vector: Complexes, matrix: Array, axes: Sequence[int]) -> None:
     """Multiply `matrix` into some tensor factors of a flat vector, in place."""
     count = len(vector).bit_length() - 1
@@ -57,7 +76,7 @@ def density_matrix(gates: Iterable[Gate], qubits: int) -> Complexes:
 
 def evolve(entries: Complexes, gates: Iterable[Gate], qubits: int) -> None:
     """Apply gates to a flat density matrix in place. Any further tensor factors are left alone."""
-    for run in _runs(gate for gate in gates if gate.name not in _IDLE):
+    for run in runs_of(gate for gate in gates if gate.name not in _IDLE):
         wires = sorted({k for gate in run for k in gate.qubits})
         if len(wires) > _FUSED_QUBITS:
             _apply_wide(entries, run[0], qubits)
@@ -74,7 +93,7 @@ def apply_channel(entries: Complexes, matrix: Array, wires: Sequence[int], qubit
         multiply(entries, matrix, [*wires, *(qubits + k for k in wires)])
 
 
-def _runs(gates: Iterable[Gate]) -> list[list[Gate]]:
+def runs_of(gates: Iterable[Gate]) -> list[list[Gate]]:
     """Gather gates on the same pair of qubits, since each run costs one pass over the matrix."""
     runs: list[list[Gate]] = []
     spans: list[set[int]] = []

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import stim
 
+from bellscope.arrays import Complexes
 from bellscope.circuits.gates import Gate
 from bellscope.circuits.library import FROM_STIM, is_unitary, matrix_of
 from bellscope.circuits.noise import PAULI_NOISE, pauli_errors, pauli_matrix
@@ -67,7 +68,7 @@ def _spelling(name: str, qubits: int, params: tuple[float, ...]) -> str | None:
         return f"DEPOLARIZE{qubits}({float(params[0])!r}) {targets}"
     if name in PAULI_NOISE:
         return _error_chain(gate)
-    tableau = _tableau(gate) if is_unitary(gate) else None
+    tableau = tableau_of(matrix_of(gate)) if is_unitary(gate) else None
     if tableau is None:
         return None
     if str(tableau) in _NAME_OF_TABLEAU:
@@ -94,16 +95,16 @@ def _error_chain(gate: Gate) -> str:
     return "\n".join(lines)
 
 
-def _tableau(gate: Gate) -> stim.Tableau | None:
-    matrix = matrix_of(gate)
+def tableau_of(matrix: Complexes) -> stim.Tableau | None:
+    """None if the unitary is no Clifford gate."""
     try:
         guess = stim.Tableau.from_unitary_matrix(matrix, endian="big")
     except ValueError:
         return None
     # Stim rounds to a nearby Clifford, even from ry(0.3), so check what it does to each generator.
-    for k in gate.qubits:
+    for k in range(len(guess)):
         for code, image in ((X, guess.x_output(k)), (Z, guess.z_output(k))):
-            generator = pauli_matrix(code * (wire == k) for wire in gate.qubits)
+            generator = pauli_matrix(code * (wire == k) for wire in range(len(guess)))
             expected = image.sign * pauli_matrix(image)
             if np.abs(matrix @ generator @ matrix.conj().T - expected).max() > TOLERANCE:
                 return None

@@ -10,6 +10,7 @@ from bellscope.errors import InputError
 from bellscope.methods.direct import Direct
 from bellscope.methods.families import PauliMethod
 from bellscope.methods.prepare_measure import PrepareMeasure
+from bellscope.methods.repeats.planner import Repeats
 from bellscope.methods.shadows import Shadows
 from bellscope.methods.two_copy import TwoCopy
 from bellscope.paulis.lists import X, Z
@@ -17,7 +18,7 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.intake import Arrival, take_in
 from bellscope.runs.record import Delivery, Record
 from bellscope.runs.rounds import Round
-from bellscope.runs.setup import KINDS, Kind, Setup, copy_width
+from bellscope.runs.setup import KINDS, Kind, Setup, check_size, copy_width
 from bellscope.runs.shots import BasisShots, Readouts, Shots, pack, unpack
 from bellscope.runs.store import Store
 
@@ -57,6 +58,8 @@ def from_bell(
 
 def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None) -> Store:
     """One-copy shots in local bases. With inputs they are of a channel, and else of `kind`."""
+    if data.depths is not None:
+        return _from_repeats(data, data.depths, calibration)
     if data.inputs is not None and calibration is not None:
         raise InputError("a calibration is not applied to records with inputs. Leave it out")
     if data.rotated and KINDS[kind].choi:
@@ -69,6 +72,24 @@ def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None
     block = replace(block.take(block.shots > 0), choi=setup.choi)
     record = _record(store := Store(), setup, block, calibration)
     record.add_batch(0, [Delivery(0, np.arange(len(block)), block.shots, shots.packed)])
+    return store
+
+
+def _from_repeats(data: BasisShots, depths: Array, calibration: Readouts | None) -> Store:
+    """Each record stays a circuit of its own, so that the spread between twirls can be seen."""
+    if calibration is not None:
+        raise InputError("records with a depth need no calibration: it drops out. Leave it out")
+    setup = Setup(kind="channel", qubits=check_size("channel", data.shots.width))
+    blocks, deliveries = [], []
+    for number, depth in enumerate(np.unique(depths[data.counts > 0]).tolist()):
+        chosen = (depths == depth) & (data.counts > 0)
+        counts, packed = data.counts[chosen], data.shots.packed[np.repeat(chosen, data.counts)]
+        blocks.append(Block(data.bases[chosen], counts.astype(np.int64), source="repeat", depth=depth))
+        deliveries.append(Delivery(number, np.arange(len(counts)), counts, packed))
+    Record.begin(store := Store(), setup, {"asks": NOTHING})
+    record = Record(store)
+    record.add_round(Round(tuple(blocks), Repeats.name, "imported", share=1.0))
+    record.add_batch(0, deliveries)
     return store
 
 

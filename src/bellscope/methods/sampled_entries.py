@@ -54,7 +54,7 @@ class SampledEntries(FidelityMethod):
     def next_draft(self, state: RunState[Setup]) -> Draft | None:
         if state.task.epsilon is not None:
             return _to_accuracy(state, state.task.epsilon)
-        if state.record.rounds:
+        if state.rounds_for("measure"):
             return None
         shots = int(state.queries_left)
         calibration = max(4 * shots, sizing.LEAST_CALIBRATION)

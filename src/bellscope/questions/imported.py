@@ -9,6 +9,7 @@ from bellscope.errors import InputError
 from bellscope.methods.imports import NOTHING
 from bellscope.paulis.lists import PauliList
 from bellscope.planning.method import Forecast
+from bellscope.questions.gate_errors.question import GateErrors
 from bellscope.questions.question import Question
 from bellscope.questions.rows.question import Rows
 from bellscope.questions.search.question import discover
@@ -31,14 +32,22 @@ class Imported(Question[Any]):
         return []
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
+        if _has_depths(record):
+            return self.overview(record)
         raise InputError(
             "imported shots come with no question: give --paulis, --observable or --all"
         )
 
     def overview(self, record: Record) -> Result:
         """What such shots are usually taken for."""
+        if _has_depths(record):
+            return GateErrors(**self.shared()).answer(record, self, self.delta)
         if next(record.blocks).copies == 2:
             return discover(record, _SEARCHED_ABOVE, self.delta, None)
         weight = 2 if self.width <= 100 else 1
         listed = None if self.width <= 4 else PauliList.light(self.width, weight)
         return Rows(**self.shared(), listed=listed).answer(record, self, self.delta)
+
+
+def _has_depths(record: Record) -> bool:
+    return next(record.blocks).source == "repeat"

@@ -10,6 +10,7 @@ from bellscope.answers.intended import read_intended
 from bellscope.errors import InputError, whole
 from bellscope.keywords import Options, What, completed, declared
 from bellscope.questions.fidelity.question import SampledFidelity, SummedFidelity
+from bellscope.questions.gate_errors.question import GateErrors, RepeatedFidelity
 from bellscope.questions.hamiltonian.question import Hamiltonian
 from bellscope.questions.imported import Imported
 from bellscope.questions.observable.question import Observables
@@ -22,9 +23,11 @@ from bellscope.wording import flag_of
 
 QUESTIONS: list[type[Question[Any]]] = [
     Hamiltonian,
+    GateErrors,
     Search,
     Observables,
     Rows,
+    RepeatedFidelity,
     SampledFidelity,
     SummedFidelity,
     Imported,

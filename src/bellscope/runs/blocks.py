@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,9 +11,13 @@ from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.circuits.gates import Gate, bell_measurement
 from bellscope.paulis.lists import Y
 
+MAX_DEPTH = 100_000
+"""Chosen by hand, above the best depth for any gate of today."""
+
 Source = Literal[
     "subject",
     "rotated",
+    "repeat",
     "identity",
     "product",
     "mirror",
@@ -24,9 +27,10 @@ Source = Literal[
     "wait",
     "rest",
 ]
-"""What a circuit measures. All but the first two are calibrations.
+"""What a circuit measures. All but the first three are calibrations.
 
 - `rotated`: the subject, in imported shots whose bases are not Pauli bases.
+- `repeat`: the subject `depth` times, on a product eigenstate and with no reference qubits.
 - `identity`: the Choi state of no gate; or with `inputs`, those inputs alone.
 - `product`: |0...0>; or for two copies, a product eigenstate.
 - `mirror`: the state that `gates` undo.
@@ -82,10 +86,14 @@ class Block:
     time: float | None = None
     """How long a Hamiltonian acts."""
     depth: int = 1
-    """How many times in a row the subject is called for each copy. Each call is a query."""
-    repeat_seeds: Ints | None = None
-    """Set where random Paulis stand between those calls: each circuit's seed for `repeat_paulis`.
-    Nothing in the circuit undoes them, so `flips` must allow for them."""
+    """How many times `repeat` calls the subject. Each call is a query."""
+    prepared: Bytes | None = None
+    """For `repeat`: each qubit starts in the +1 eigenstate of this letter, or else of `bases`."""
+    repeat_frames: Bytes | None = None
+    """[circuit, layer, byte]: its twirl, by `pack_paulis`. The first layer is part of the
+    preparation, and one more stands before each call. Only `flips` undoes them."""
+    experiment: Ints | None = None
+    """What each of its circuits is for: see `layers.outcomes`."""
 
     def __len__(self) -> int:
         return len(self.shots)
@@ -108,7 +116,8 @@ class Block:
 
     @property
     def queries_per_shot(self) -> int:
-        return self.copies * self.depth if self.source in ("subject", "rotated", "wait") else 0
+        calls = self.source in ("subject", "rotated", "repeat", "wait")
+        return self.copies * self.depth * calls
 
     @property
     def pulsed(self) -> bool:
@@ -131,18 +140,6 @@ class Block:
         ends = [span] * self.copies if self.memory else range(span, self.wires + 1, span)
         return [tuple(range(end - size, end)) for end in ends]
 
-    def repeat_paulis(self) -> Bytes | None:
-        """[circuit, gap between two calls, subject's qubit]: the low two bits of a hash's bytes.
-
-        NumPy does not promise the same random numbers in later versions, and a stored run must.
-        """
-        if self.repeat_seeds is None:
-            return None
-        gaps, qubits = max(self.depth - 1, 0), len(self.subject_wires[0])
-        seeds = self.repeat_seeds.astype("<i8")[:, None]
-        drawn = b"".join(hashlib.shake_128(seed.tobytes()).digest(gaps * qubits) for seed in seeds)
-        return np.frombuffer(drawn, np.uint8).reshape(len(self), gaps, qubits) & np.uint8(3)
-
     def reference_bits(self, rows: Ints | slice = np.s_[:]) -> Bytes:
         """What a Choi state's reference qubits must read to leave these `inputs`; else no columns.
 
@@ -151,3 +148,15 @@ class Block:
         if self.inputs is None:
             return self.bases[rows, :0]
         return np.asarray(self.inputs[rows] ^ (self.bases[rows, : self.wires] == Y))
+
+
+def pack_paulis(codes: Bytes) -> Bytes:
+    """Four letters to a byte: qubit k has the two bits of weight 4^(k % 4) in byte k // 4."""
+    padded = np.zeros((len(codes), -(-codes.shape[1] // 4), 4), np.uint8)
+    padded.reshape(len(codes), -1)[:, : codes.shape[1]] = codes
+    return np.asarray(padded[..., 0] | padded[..., 1] << 2 | padded[..., 2] << 4 | padded[..., 3] << 6)
+
+
+def unpack_paulis(packed: Bytes, qubits: int) -> Bytes:
+    letters = packed[..., None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3
+    return np.asarray(letters.reshape(*packed.shape[:-1], -1)[..., :qubits], np.uint8)

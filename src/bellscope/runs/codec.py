@@ -25,7 +25,7 @@ ROUND_KEYS = ("method", "purpose", "share", "stake", "note", "chosen", "facts", 
 BLOCK_KEYS = (
     "bases", "shots", "copies", "source", "choi", "gates", "memory", "slot", "bias", "frames",
     "flips", "pair_frames", "inner_frames", "wait_frames", "inputs", "targets", "axes", "time",
-    "depth", "repeat_seeds",
+    "depth", "prepared", "repeat_frames", "experiment",
 )  # fmt: skip
 
 

@@ -88,7 +88,8 @@ def usable_shots(block: Block, taken: Ints) -> Ints:
     circuit that was drawn at random stands for one shot, however often it is run.
     """
     balanced = block.flips is not None or block.inputs is not None
-    if not balanced or block.targets is not None or np.array_equal(taken, block.shots):
+    independent = block.targets is not None or block.source == "repeat"
+    if not balanced or independent or np.array_equal(taken, block.shots):
         return taken
     settings, setting = PauliList(block.bases).unique()
     ratios = np.full(len(settings), np.inf)

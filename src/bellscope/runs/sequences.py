@@ -22,7 +22,7 @@ from bellscope.circuits.gates import (
 )
 from bellscope.circuits.pulses import pulse_gates, quarter_turns, z_rotations
 from bellscope.paulis.lists import PauliList, X, Z
-from bellscope.runs.blocks import Block, Source
+from bellscope.runs.blocks import Block, Source, unpack_paulis
 
 
 class Layer(NamedTuple):
@@ -85,24 +85,20 @@ Step = Layer | Phases | Fixed | Call
 
 
 class Repeat(NamedTuple):
-    """A call that is made `depth` times, with Paulis [circuit, gap, subject's qubit] between."""
+    """A call that is made again and again, each time after a layer of Paulis."""
 
     call: Call
-    depth: int
-    paulis: Bytes | None
+    frames: Bytes
+    """[circuit, call, byte], packed."""
 
     def steps(self, wires: int) -> Iterator[Step]:
-        yield self.call
-        for gap in range(self.depth - 1):
-            if self.paulis is not None:
-                layer = np.zeros((len(self.paulis), wires), np.uint8)
-                for slot in self.call.gates:
-                    layer[:, slot.qubits] = self.paulis[:, gap]
-                yield Layer(layer, np.full_like(layer, Z))
+        in_z = np.full((len(self.frames), wires), Z, np.uint8)
+        for packed in self.frames.swapaxes(0, 1):
+            yield Layer(unpack_paulis(packed, wires), in_z)
             yield self.call
 
 
-Shape = Literal["copies", "wait", "calibration"]
+Shape = Literal["copies", "wait", "calibration", "repeats"]
 
 
 class Sequence(NamedTuple):
@@ -112,9 +108,9 @@ class Sequence(NamedTuple):
     preparation: tuple[Step, ...]
     body: tuple[Step | Repeat, ...]
     measurement: tuple[Step, ...]
-    shape: Shape | None = None
-    """Set where a simulator may take a short cut, since all twirls but the readout's cancel: each
-    copy takes one call, or other wires wait for one call, or there is no call."""
+    shape: Shape
+    """But for `repeats`, a simulator may take a short cut, since all twirls but the readout's
+    cancel: each copy takes one call, or other wires wait for one call, or there is no call."""
 
     def steps(self) -> Iterator[Step]:
         for step in (*self.preparation, *self.body, *self.measurement):
@@ -187,7 +183,7 @@ def _mirror(block: Block) -> Sequence:
 
 
 def _cnots(block: Block, passes: int) -> Sequence:
-    body: list[Step | Repeat] = []
+    body: list[Step] = []
     for number in range(passes):
         body += [Phases((_given(block, block.inner_frames) >> number & 1) * Z), Fixed(block.gates)]
     return _sequence(block, [], body, "calibration")
@@ -198,11 +194,20 @@ def _waiting(block: Block) -> Sequence:
     return _sequence(block, [eigenstates], [_calls(block)], "wait")
 
 
+def _repeats(block: Block) -> Sequence:
+    frames, call = block.repeat_frames, Call((Gate(SLOT, tuple(range(block.wires))),))
+    assert frames is not None and block.prepared is not None, "imported records have no circuits"
+    start = Layer(unpack_paulis(frames[:, 0], block.wires), block.prepared, prepares=True)
+    end = Layer(_given(block, block.frames), block.bases)
+    return Sequence(block.wires, (start,), (Repeat(call, frames[:, 1:]),), (end,), "repeats")
+
+
 _BUILDERS: dict[Source, Callable[[Block], Sequence]] = {
     "subject": _copies,
     "identity": _copies,
     "move": _through_memory,
     "product": _product,
+    "repeat": _repeats,
     "mirror": _mirror,
     "transfer": partial(_cnots, passes=1),
     "echo": partial(_cnots, passes=2),
@@ -212,7 +217,7 @@ _BUILDERS: dict[Source, Callable[[Block], Sequence]] = {
 
 
 def _sequence(
-    block: Block, preparation: list[Step], body: list[Step | Repeat], shape: Shape
+    block: Block, preparation: list[Step], body: list[Step], shape: Shape
 ) -> Sequence:
     """Add the measurement, whose twirl also takes off the Paulis that waiting wires hold."""
     paulis = _given(block, block.frames) ^ _given(block, block.wait_frames)
@@ -222,7 +227,7 @@ def _sequence(
         measurement.append(Fixed(entangler))
     if block.copies == 1:
         measurement.append(Layer(_given(block, None) if entangler else paulis, bases))
-    known = "calibration" if not block.queries_per_shot else shape if block.depth == 1 else None
+    known = shape if block.queries_per_shot else "calibration"
     return Sequence(block.wires, tuple(preparation), tuple(body), tuple(measurement), known)
 
 
@@ -244,12 +249,11 @@ def _inputs(block: Block, copies: range) -> list[Step]:
     return [pairs, Layer(paulis, np.full_like(paulis, Z), prepares=True)]
 
 
-def _calls(block: Block) -> Call | Repeat:
+def _calls(block: Block) -> Call:
     if not block.queries_per_shot:
         return Call()
     time = () if block.time is None else (block.time,)
-    call = Call(tuple(Gate(SLOT, wires, time) for wires in dict.fromkeys(block.subject_wires)))
-    return call if block.depth == 1 else Repeat(call, block.depth, block.repeat_paulis())
+    return Call(tuple(Gate(SLOT, wires, time) for wires in dict.fromkeys(block.subject_wires)))
 
 
 def _given(block: Block, frames: Bytes | None) -> Bytes:

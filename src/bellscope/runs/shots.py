@@ -75,6 +75,8 @@ class BasisShots:
     """Whether the bases are not Pauli bases, so that `bases` means nothing."""
     axes: Floats | None = None
     """If those were recorded: the Bloch vector of each qubit's outcome 0."""
+    depths: Array | None = None
+    """For twirled repeats of a layer on an eigenstate of the basis: how many."""
 
 
 @dataclass(frozen=True, eq=False)

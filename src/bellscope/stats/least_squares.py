@@ -47,7 +47,23 @@ class LinearFit:
         return steps, changes - steps.astype(self.jacobian.dtype) @ self.jacobian.T
 
 
-Linearised = TypeVar("Linearised", bound=LinearFit)
+class StackedFits:
+    """Many small fits side by side: each array has a first axis for them. A step is shortened so
+    that no parameter moves by more than `largest_step`."""
+
+    def __init__(self, jacobian: Floats, residuals: Floats, largest_step: float) -> None:
+        self.jacobian = jacobian
+        # The ridge only keeps a fit without data from failing the others.
+        information = jacobian.mT @ jacobian + 1e-6 * np.eye(jacobian.shape[-1])
+        self.covariance: Floats = np.linalg.inv(information)
+        step = (self.covariance @ jacobian.mT @ residuals[..., None])[..., 0]
+        self.step: Floats = step / np.maximum(np.abs(step).max(1, keepdims=True) / largest_step, 1)
+
+    def is_converged(self, tolerance: float) -> bool:
+        return bool(np.all(self.step**2 < tolerance**2 * np.diagonal(self.covariance, 0, 1, 2)))
+
+
+Linearised = TypeVar("Linearised", bound=LinearFit | StackedFits)
 
 
 def gauss_newton(

@@ -60,11 +60,11 @@ class Compiler:
         beside = block.inputs is not None and len(self._placement.qubits) >= block.width
         first = block.wires if beside else 0
         draft = _Draft(self._router, tuple(range(first, first + block.wires)))
-        swaps, fresh = 0, self._starts_fresh and block.depth == 1
+        swaps = 0
         for step in sequences.sequence_of(block).steps():
             if isinstance(step, sequences.Call):
                 gates = fill(Circuit(block.wires, step.gates), self._subject).gates
-                swaps += draft.add_gates(gates, fresh)
+                swaps += draft.add_gates(gates, self._starts_fresh)
             elif isinstance(step, sequences.Fixed):
                 draft.add_gates(step.gates, undone=step.undone)
             else:

@@ -59,7 +59,7 @@ def subject_shots(
         # The copies stand for all that comes before the last call.
         steps = [*sequence.steps()][-1 - len(sequence.measurement) :]
         bits = part.reference_bits()
-        held = _layer_matrices(False, False)[0, part.bases[:, : bits.shape[1]], bits]
+        held = layer_matrices(False, False)[0, part.bases[:, : bits.shape[1]], bits]
         parts.append(_sample(ensemble, _until_readout(block, steps, faults), held, part.shots, rng))
     return as_shots(np.concatenate(parts), block.wires)
 
@@ -86,7 +86,7 @@ def calibration_shots(block: Block, faults: Faults, rng: np.random.Generator) ->
 def operations(step: Step, faults: Faults, pulsed: bool) -> list[Operation]:
     """A step's gates with their coherent errors. Of a call, only the errors."""
     if isinstance(step, Layer):
-        matrices = _layer_matrices(step.prepares, pulsed)[step.paulis, step.bases]
+        matrices = layer_matrices(step.prepares, pulsed)[step.paulis, step.bases]
         return [((wire,), each) for wire, each in enumerate(matrices.swapaxes(0, 1))]
     if isinstance(step, Phases):
         return [((wire,), PAULIS[codes]) for wire, codes in enumerate(step.paulis.T)]
@@ -97,14 +97,15 @@ def operations(step: Step, faults: Faults, pulsed: bool) -> list[Operation]:
     return [((wire,), mismatch) for slot in step.gates[1:] for wire in slot.qubits]
 
 
-def readout_tilts(faults: Faults, wires: int) -> list[Operation]:
+def tilt_gate(faults: Faults, wire: int) -> Gate:
     # The axis leans towards both X and Y, so that no basis is spared.
-    return [((wire,), _rotation("r", faults.readout_tilt, 1.0)) for wire in range(wires)]
+    return Gate("r", (wire,), (faults.readout_tilt, 1.0))
 
 
 def _until_readout(block: Block, steps: Iterable[Step], faults: Faults) -> list[Operation]:
     gates = [gate for step in steps for gate in operations(step, faults, block.pulsed)]
-    return gates + readout_tilts(faults, block.wires)
+    tilt = matrix_of(tilt_gate(faults, 0))[None]
+    return gates + [((wire,), tilt) for wire in range(block.wires)]
 
 
 @cache
@@ -123,7 +124,7 @@ def _overrotated(name: str, qubits: int, angle: float) -> Complexes:
 
 
 @cache
-def _layer_matrices(prepares: bool, pulsed: bool) -> Complexes:
+def layer_matrices(prepares: bool, pulsed: bool) -> Complexes:
     """[Pauli, basis]"""
     codes = np.arange(4, dtype=np.uint8).reshape(4, 1, 1)
     layers = [Layer(pauli, basis, prepares) for pauli in codes for basis in codes]

@@ -62,11 +62,6 @@ class ExactCopy(ABC):
     def ensemble(self) -> Complexes:
         """Vectors, one in each row, whose projectors add up to the state."""
 
-    @property
-    @abstractmethod
-    def channel(self) -> Complexes:
-        """The unitary or superoperator of which this is the Choi state."""
-
     @abstractmethod
     def _bell_outcomes(self, shots: int, partner: Self, rng: np.random.Generator) -> Ints:
         """Independent two-copy shots."""
@@ -85,11 +80,6 @@ class PureCopy(ExactCopy):
     @property
     def ensemble(self) -> Complexes:
         return self._vector[None]
-
-    @property
-    def channel(self) -> Complexes:
-        size = 1 << self.width // 2
-        return np.asarray(self._vector[self._reversal].reshape(size, size).T * np.sqrt(size))
 
     def _bell_outcomes(self, shots: int, partner: Self, rng: np.random.Generator) -> Ints:
         # The partners' bits are the XOR of the two copies, each read in the Z basis.
@@ -124,11 +114,6 @@ class MixedCopy(ExactCopy):
         weights, vectors = np.linalg.eigh(self._density)
         kept = weights > _NEGLIGIBLE_WEIGHT
         return np.ascontiguousarray((vectors[:, kept] * np.sqrt(weights[kept]))[self._reversal].T)
-
-    @property
-    def channel(self) -> Complexes:
-        size = 1 << self.width // 2
-        return size * self._density.reshape([size] * 4).transpose(1, 3, 0, 2).reshape(size**2, -1)
 
     @cached_property
     def _running(self) -> Floats:

@@ -10,6 +10,7 @@ from bellscope.arrays import Ints
 from bellscope.backends.jobs import notes
 from bellscope.backends.protocol import Preview, Runner
 from bellscope.backends.simulators.loaded import Loaded
+from bellscope.backends.simulators.repeats import Repeated
 from bellscope.runs.record import Delivery, Record
 
 _SHOTS_AT_ONCE, _BITS_AT_ONCE, _BYTES_TO_A_BATCH = 1 << 22, 1 << 28, 1 << 26
@@ -19,9 +20,14 @@ _SHOTS_AT_ONCE, _BITS_AT_ONCE, _BYTES_TO_A_BATCH = 1 << 22, 1 << 28, 1 << 26
 class Filler(Runner):
     """The simulators' runner. Simulated shots cost nothing, so it keeps no notes of jobs."""
 
-    def __init__(self, record: Record, load: Callable[[], Loaded], seed: int | None) -> None:
+    def __init__(self, record: Record, load: Callable[[bool], Loaded | Repeated], seed: int | None) -> None:
         super().__init__("the simulator", record)
-        self._load, self._seed = cache(load), seed
+        self._loaded, self._seed = cache(load), seed
+
+    def _load(self) -> Loaded | Repeated:
+        """The simulator for the last round, which repeats the subject or does not."""
+        last = self.record.rounds[-1].blocks if self.record.rounds else ()
+        return self._loaded(any(block.source == "repeat" for block in last))
 
     def check_fit(self) -> None:
         self._load()
@@ -38,7 +44,7 @@ class Filler(Runner):
         return []
 
 
-def fill_round(record: Record, simulator: Loaded, seed: int | None) -> None:
+def fill_round(record: Record, simulator: Loaded | Repeated, seed: int | None) -> None:
     """Sample what the last round lacks, storing as it goes so that a rerun picks up from there.
 
     It gives way to another process that stores shots meanwhile: with the same seed those are the

@@ -1,7 +1,6 @@
 """A simulated chip with a subject in its slot.
 
-A sequence of a known shape is sampled quickly: a shot is an outcome of the circuit without its
-random errors, with the bits that those errors flip. Any other is followed step by step.
+A shot is an outcome of the circuit without its random errors, with the bits that those errors flip.
 """
 
 from __future__ import annotations
@@ -14,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from bellscope.arrays import Bytes, Floats, Ints
-from bellscope.backends.simulators import coherent, flips, stepwise
+from bellscope.backends.simulators import coherent, flips
 from bellscope.backends.simulators.exact import ExactCopy
 from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.readout import misread
@@ -54,7 +53,7 @@ class Loaded:
         clifford: tuple[Gate, ...] | None = None,
     ) -> None:
         self._faults, self._clifford, self._choi = faults, clifford, choi
-        self._qubits, self._width = qubits, qubits * (1 + choi)
+        self._width = qubits * (1 + choi)
         self.copy = lru_cache(_TIMES_KEPT if choi else _COPIES_KEPT)(make_copy)
 
     def sample(
@@ -73,34 +72,16 @@ class Loaded:
         if not block.shots.sum():
             return np.zeros((0, row_bytes(block.wires)), np.uint8)
         faults, sequence = self._faults, sequence_of(block.take(np.s_[:1]))
-        if sequence.shape is None:
-            shots = self._stepwise(block, rng)
+        shots, entering = flips.random_errors(
+            block, faults, sequence, self._clifford, self._width, rng
+        )
+        if sequence.shape == "calibration":
+            shots ^= self._of_calibration(block, rng)
         else:
-            shots, entering = flips.random_errors(
-                block, faults, sequence, self._clifford, self._width, rng
-            )
-            if sequence.shape == "calibration":
-                shots ^= self._of_calibration(block, rng)
-            else:
-                quick = self._of_wait if sequence.shape == "wait" else self._of_subject
-                shots ^= quick(block, entering, rng)
+            quick = self._of_wait if sequence.shape == "wait" else self._of_subject
+            shots ^= quick(block, entering, rng)
         misread(shots, block, faults, np.zeros(len(block)) if lateness is None else lateness, rng)
         return shots
-
-    def _stepwise(self, block: Block, rng: np.random.Generator) -> Bytes:
-        copy = self.copy((), block.time)
-        if isinstance(copy, CliffordCopy):
-            return stepwise.stim_shots(block, self._faults, copy.subject, self._width, rng)
-        if self._clifford is not None:
-            subject = Circuit(self._qubits, self._clifford)
-            return stepwise.dense_shots(block, self._faults, subject, self._width, rng)
-        if not (self._choi and isinstance(copy, ExactCopy)):
-            raise InputError(
-                "the built-in simulators repeat only Clifford circuits, and channels or "
-                f"Hamiltonians on at most {stepwise.MAX_DENSE_WIRES} qubits. Plan the run and "
-                "measure its circuits elsewhere"
-            )
-        return stepwise.dense_shots(block, self._faults, copy.channel, self._width, rng)
 
     def _of_subject(self, block: Block, entering: Bytes | None, rng: np.random.Generator) -> Bytes:
         """`entering` has, for each shot, the qubits that each call of the subject finds flipped."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from bellscope.backends import subjects
@@ -16,6 +16,7 @@ from bellscope.backends.simulators.filling import Filler
 from bellscope.backends.simulators.hamiltonians import load_operator
 from bellscope.backends.simulators.limits import MAX_MIXED_WIDTH, MAX_PURE_WIDTH
 from bellscope.backends.simulators.loaded import Copy, Loaded
+from bellscope.backends.simulators.repeats import Repeated
 from bellscope.backends.simulators.stabilizer import CliffordCopy
 from bellscope.circuits.evolution import density_matrix, effective, state_vector
 from bellscope.circuits.gates import Circuit, Gate, copy_gates
@@ -62,9 +63,12 @@ class Simulator(Faults):
 
     def runner_for(self, record: Record, subject: subjects.Subject | None) -> Runner:
         """Called by bellscope."""
-        return Filler(record, lambda: self._load_any(record, subjects.needed(subject)), self.seed)
+        return Filler(record, partial(self._load_any, record, subject), self.seed)
 
-    def _load_any(self, record: Record, subject: subjects.Subject) -> Loaded:
+    def _load_any(
+        self, record: Record, given: subjects.Subject | None, repeats: bool
+    ) -> Loaded | Repeated:
+        subject = subjects.needed(given)
         if isinstance(subject, PauliSum):
             return load_operator(self, subject, (b for r in record.rounds for b in r.blocks))
         if self.decays:
@@ -72,7 +76,7 @@ class Simulator(Faults):
                 "--damping and --dephasing are rates, for a Hamiltonian given as an operator"
             )
         if isinstance(subject, Circuit):
-            return self.load(subject, record.setup.choi)
+            return Repeated(self, subject) if repeats else self.load(subject, record.setup.choi)
 
         load = self._load_exact if self.is_coherent else self.load
         qubits = record.setup.qubits

@@ -91,12 +91,12 @@ def with_fidelity(
     setup = replace(record.setup, intended=target)
     if setup.choi:
         check_dense(setup)
-    return _compared(rows, setup, _estimate(setup, record, planned, delta)[0])
+    return compared(rows, setup, _estimate(setup, record, planned, delta)[0])
 
 
 def _answer(setup: Setup, record: Record, planned: Question[Any], delta: float) -> Result:
     found, answer = _estimate(setup, record, planned, delta)
-    return _compared(replace(answer, totals=(Estimate._of(found),)), setup, found)
+    return compared(replace(answer, totals=(Estimate._of(found),)), setup, found)
 
 
 def _estimate(
@@ -142,7 +142,7 @@ def _in_range(record: Record, fidelity: Bounded, answer: Result) -> tuple[Bounde
     return found, replace(answer, warnings=warnings, systematics=causes)
 
 
-def _compared(rows: Result, setup: Setup, fidelity: Bounded) -> Result:
+def compared(rows: Result, setup: Setup, fidelity: Bounded) -> Result:
     rows, floor = replace(rows, fidelity=Estimate._of(fidelity)), 0.5**setup.qubits
     if not setup.choi:
         return rows

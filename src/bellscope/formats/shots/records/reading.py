@@ -14,6 +14,7 @@ from bellscope.formats.shots.records.settings import (
     collected,
     read_axes,
     read_basis,
+    read_depth,
     read_input,
 )
 from bellscope.formats.shots.records.tables import from_table
@@ -24,7 +25,7 @@ ReadShots = Callable[[Any, int | None], Shots]
 """Reads shots from one circuit's counts or result, given their width if that is known."""
 
 _EXAMPLE = '[{"basis": "XZ", "counts": {"01": 7}}]'
-_KEYS = {"basis", "unitaries", "input", "counts", "shots"}
+_KEYS = {"basis", "unitaries", "input", "depth", "counts", "shots"}
 _NOTES = {"id", "name", "note", "comment", "index", "date", "timestamp", "job_id", "backend"}
 
 
@@ -83,12 +84,11 @@ def _from_record(
     record: Mapping[Any, Any], qubits: int | None, read: ReadShots
 ) -> tuple[Setting, Shots]:
     fields = {str(key).lower(): value for key, value in record.items() if value is not None}
-    for name in ("time", "depth"):
-        if name in fields:
-            raise InputError(
-                f"records with a {name} are not read yet, and pooling them would be wrong. "
-                f"Import those of one {name}, without that key"
-            )
+    if "time" in fields:
+        raise InputError(
+            "records with a time are not read yet, and pooling them would be wrong. "
+            "Import those of one time, without that key"
+        )
     if unknown := fields.keys() - _KEYS - _NOTES:
         raise InputError(
             f"the key {shown(min(unknown))} is not understood, and could change what the others "
@@ -108,4 +108,6 @@ def _from_record(
     stated = fields.get("shots", len(shots))
     if not (is_whole(stated) or isinstance(stated, float)) or stated != len(shots):
         raise InputError(f"it says {shown(stated)} shots, but its counts sum to {len(shots):,}")
-    return replace(setting, input=read_input(fields["input"]) if "input" in fields else None), shots
+    state = read_input(fields["input"]) if "input" in fields else None
+    depth = read_depth(fields["depth"]) if "depth" in fields else None
+    return replace(setting, input=state, depth=depth), shots

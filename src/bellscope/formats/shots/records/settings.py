@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from bellscope.formats.paulis.words import dense_label, parse_word, width_of
 from bellscope.formats.shots.outcomes import NO_SHOTS
 from bellscope.formats.shots.registers import stacked
 from bellscope.formats.sources import shown
-from bellscope.formats.text.lines import SEPARATORS, plain
+from bellscope.formats.text.lines import SEPARATORS, natural, plain
 from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.runs.blocks import MAX_DEPTH
 from bellscope.runs.shots import BasisShots, Shots, check_size
 
 _RANDOM = re.compile(r"(?i)random(?:[ _:-]*\w+)?")
@@ -37,6 +39,7 @@ class Setting:
     basis: str | None = None
     axes: Floats | None = None
     input: str | None = None
+    depth: int | None = None
 
     @property
     def width(self) -> int | None:
@@ -76,6 +79,13 @@ def read_input(label: object) -> str:
             "each qubit, where r and l are the +1 and -1 states of Y"
         )
     return letters
+
+
+def read_depth(depth: object) -> int:
+    number = natural(depth) if isinstance(depth, str) else depth
+    if isinstance(number, bool) or not isinstance(number, Real) or not (0 <= float(number) <= MAX_DEPTH and number % 1 == 0):
+        raise InputError(f"the depth {shown(depth)} is no whole number from 0 to {MAX_DEPTH:,}")
+    return int(float(number))
 
 
 def read_axes(unitaries: Any) -> Floats:
@@ -126,8 +136,15 @@ def collected(records: Iterable[tuple[Setting, Shots]]) -> BasisShots:
     sizes, shots = stacked(parts)
     inputs = _inputs(settings)
     bases = [setting.basis for setting in settings if setting.basis is not None]
+    depths = [setting.depth for setting in settings if setting.depth is not None]
+    if depths and (inputs is not None or not len(depths) == len(bases) == len(settings)):
+        raise InputError(
+            "records of repeats need a depth and a basis of X, Y and Z in each, and no input: "
+            "that is the basis's eigenstate, and the twirl is undone so that no error reads zeros"
+        )
     if len(bases) == len(settings):
-        return BasisShots(PauliList.from_labels(bases).codes, sizes, shots, inputs)
+        codes = PauliList.from_labels(bases).codes
+        return BasisShots(codes, sizes, shots, inputs, depths=np.array(depths) if depths else None)
     if inputs is not None:
         raise InputError("a channel's outputs must be read in Pauli bases: give X, Y or Z")
     plain_z = np.full((len(settings), shots.width), Z, np.uint8)

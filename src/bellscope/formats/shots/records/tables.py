@@ -8,7 +8,7 @@ import numpy as np
 
 from bellscope.errors import InputError, located
 from bellscope.formats.shots.outcomes import Order, check_width, repeated
-from bellscope.formats.shots.records.settings import Setting, read_basis, read_input
+from bellscope.formats.shots.records.settings import Setting, read_basis, read_depth, read_input
 from bellscope.formats.shots.tables import SHOT_NAMES, counts_of, outcomes_of
 from bellscope.formats.text.headers import INDEX, Column, Schema
 from bellscope.formats.text.tables import Table, read_table
@@ -17,6 +17,7 @@ from bellscope.runs.shots import Shots
 _COLUMNS = SHOT_NAMES | {
     "basis": "bases setting measurementbasis measbasis pauli",
     "input": "inputstate initialstate preparation prep",
+    "depth": "repeats layers cycles length sequencelength",
 }
 _GRID = "of a grid"
 _ACROSS = {"outcome": re.compile(r"[01]+"), "basis": re.compile(r"(?i)[XYZ]+")}
@@ -27,14 +28,15 @@ def from_table(text: str, order: Order, qubits: int | None) -> Iterator[tuple[Se
     table = _long_table(text)
     labels = _labels(table, "basis")
     inputs = _labels(table, "input") if "input" in table else [None] * len(labels)
-    groups: dict[tuple[str, str | None], list[int]] = {}
-    for row, key in enumerate(zip(labels, inputs, strict=True)):
+    depths = table.parsed("depth", read_depth) if "depth" in table else [None] * len(labels)
+    groups: dict[tuple[str, str | None, int | None], list[int]] = {}
+    for row, key in enumerate(zip(labels, inputs, depths, strict=True)):
         groups.setdefault(key, []).append(row)
     settings = []
-    for (basis, state), rows in groups.items():
+    for (basis, state, depth), rows in groups.items():
         with located(f"line {table.lines[rows[0]]}"):
             prepared = None if state is None else read_input(state)
-            settings.append(Setting(read_basis(basis, qubits), None, prepared))
+            settings.append(Setting(read_basis(basis, qubits), None, prepared, depth))
         qubits = qubits or settings[-1].width
     keys, shots = outcomes_of(table, order, qubits)
     check_width(shots.width, qubits)
@@ -97,7 +99,8 @@ def _grid_columns(cells: list[str]) -> list[Column]:
         names = [cell.lower() for cell in cells[: len(cells) - len(labels)]]
         # pandas leaves its index unnamed.
         names = [down] if names == [""] else names
-        known = {word: name for name in (down, "input") for word in [name, *_COLUMNS[name].split()]}
+        labelling = down, "input", "depth"
+        known = {word: name for name in labelling for word in [name, *_COLUMNS[name].split()]}
         if len(labels) > 1 and names and set(names) <= {"", *known}:
             counts = [Column(label, "count", place, _GRID) for place, label in enumerate(labels)]
             return [Column(name, known.get(name, INDEX)) for name in names] + counts

@@ -1,0 +1,201 @@
+"""All that a run of repeated circuits says of a layer, with intervals that hold together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bellscope.arrays import Bools, Floats, Ints
+from bellscope.layers.angles import UNKNOWN, angles_of, twirled_rates
+from bellscope.layers.experiments import (
+    Experiment,
+    coupling_terms,
+    in_bases,
+    sign_checks,
+    subsets,
+)
+from bellscope.layers.fidelity import layer_fidelity
+from bellscope.layers.layer import CliffordLayer, Codes, Sites
+from bellscope.layers.outcomes import DECAY, SIGN_CHECK, Outcomes
+from bellscope.layers.rates import NO_BOUND, Rates
+from bellscope.runs.record import Record
+from bellscope.stats.bounded import Bounded
+
+Key = tuple[Sites, Codes]
+_LEAST_KEPT = 0.4
+"""The part of a Pauli that one call must keep. A wrong gate keeps none, or flips its sign."""
+_SEARCH_SHARE, _FINDS_SHARE = 0.5, 0.1
+"""Parts of delta. A false find is no false interval, so the first is not taken from those."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    record: Record
+    layer: CliffordLayer
+    coupling: Ints
+    delta: float
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.record, self.layer, lambda experiment: experiment == DECAY)
+
+    @cached_property
+    def rates(self) -> Rates:
+        return Rates(self.outcomes, self.coupling, self.wrong_gates, self.delta * _SEARCH_SHARE)
+
+    @cached_property
+    def wrong_gates(self) -> Bools:
+        """The sites on which one call of the subject is far from the intended gate."""
+        layer, sites = self.layer, range(len(self.layer))
+        checks = Outcomes.of(self.record, layer, lambda experiment: experiment == SIGN_CHECK)
+        wrong, unrepeated = np.zeros(len(layer), np.bool_), self.outcomes.depths == 0
+        if not (len(checks) and unrepeated.any()):
+            return wrong
+        contrast = [self.outcomes.parities([s])[unrepeated].mean(axis=0).min() for s in sites]
+        parities = [checks.parities([site]) for site in sites]
+        for inputs, outputs in sign_checks(layer):
+            chosen = (checks.prepared == layer.to_sites(in_bases(layer, inputs))).all(axis=1)
+            chosen &= (checks.bases == layer.to_sites(in_bases(layer, outputs))).all(axis=1)
+            shots, signs = checks.shots * chosen, 1 - 2 * layer.negated[sites, inputs]
+            kept = signs * [shots @ parities[s][:, bits] for s, bits in enumerate(subsets(outputs))]
+            wrong |= kept + np.sqrt(shots.sum()) < _LEAST_KEPT * shots.sum() * np.array(contrast)
+        return wrong
+
+    @cached_property
+    def experiments(self) -> list[Experiment]:
+        """The first round that measures angles lists them."""
+        listed = next((r.facts["experiments"] for r in self.record.rounds if r.facts), [])
+        return [Experiment(tuple(sites), tuple(codes), *rest) for sites, codes, *rest in listed]
+
+    @cached_property
+    def alpha(self) -> float:
+        """The chance that any one interval fails, but for those of errors that a search found."""
+        layer, rates = self.layer, self.rates
+        rows = len(rates.orbits) + len(layer) + 1
+        if self.experiments:
+            rows += (4**layer.sizes - 1).sum() + len(coupling_terms(layer, self.coupling))
+        return float(self.delta * (1 - _FINDS_SHARE * bool(rates.model.finds)) / rows)
+
+    @cached_property
+    def infidelities(self) -> list[Bounded]:
+        return self.rates.infidelities(self.alpha)
+
+    def fidelity(self, alpha: float) -> Bounded:
+        return layer_fidelity(self.rates, alpha)
+
+    @cached_property
+    def twirled(self) -> list[Bounded]:
+        """The rate of each orbit under a twirl, which turns coherent errors into Pauli errors."""
+        rates = self.rates
+        alphas = np.where(self._was_found, self._alpha_of_finds, self.alpha)
+        free = rates.intervals(rates.from_marginals, alphas)
+        most = rates.intervals(sparse.eye_array(len(alphas)), alphas)
+        # A Pauli channel's rates can be negative, by the product of two others.
+        floors = [-(rates.site_totals[list(sites)].sum() ** 2) / 2 for sites, _ in rates.orbits]
+        return [
+            Bounded(np.nan, 0, min(max(marginal.high, 0), NO_BOUND))
+            if np.isnan(found.value)
+            else _with_value(found.in_range(floor, NO_BOUND), value)
+            for found, marginal, floor, value in zip(free, most, floors, rates.values, strict=True)
+        ]
+
+    @cached_property
+    def angles(self) -> dict[Key, Bounded]:
+        if not self.experiments:
+            return {}
+        outcomes = Outcomes.of(self.record, self.layer, lambda experiment: experiment > DECAY)
+        found = angles_of(outcomes, self.experiments, self.coupling, self.alpha)
+        return {key: self._unaliased(key, angle) for key, angle in found.items()}
+
+    @cached_property
+    def incoherent(self) -> list[Bounded]:
+        """The same rates without what the angles explain, where those were measured."""
+        if not self.angles:
+            return self.twirled
+        thetas = np.zeros((len(self.layer), 16))
+        for (sites, codes), angle in self.angles.items():
+            if len(sites) == 1:
+                thetas[sites[0], codes[0]] = np.nan_to_num(angle.value)
+        on_sites, rows = twirled_rates(thetas), list(self.twirled)
+        for (sites, codes), angle in self.angles.items():
+            row = self._row(sites, codes)
+            if np.isnan(angle.value):
+                rows[row] = Bounded(np.nan, 0, max(self.twirled[row].high, 0))
+            elif not np.isnan(rows[row].value):
+                exact = on_sites[sites[0], codes[0]] if len(sites) == 1 else _rate_of(angle.value)
+                rows[row] = _less(rows[row], float(exact), angle)
+        return [_with_value(row.in_range(min(was.low, 0), NO_BOUND), max(row.value, 0))
+                for row, was in zip(rows, self.twirled, strict=True)]  # fmt: skip
+
+    @cached_property
+    def correlations(self) -> list[tuple[Key, Bounded]]:
+        """For each group of qubits that fail together: its largest orbit, and the rate of all."""
+        rates, found = self.rates, []
+        for sites, orbits in rates.model.finds.items():
+            groups: dict[tuple[int, ...], list[int]] = {}
+            for orbit in orbits:
+                qubits = tuple(self.layer.letters(sites, orbit))
+                groups.setdefault(qubits, []).append(rates.row_of[sites, orbit])
+            # The bases may show that the sites fail together, and not on which of their qubits.
+            whole = [row for rows in groups.values() for row in rows]
+            sure = list(filter(self._is_sure, groups.values())) or filter(self._is_sure, [whole])
+            for rows in sure:
+                largest = rates.orbits[rows[int(np.argmax(rates.values[rows]))]]
+                total = self._total(rows, self._alpha_of_finds).in_range(0, NO_BOUND)
+                found.append((largest, _with_value(total, rates.values[rows].sum())))
+        return sorted(found, key=lambda pair: -np.nan_to_num(pair[1].value))
+
+    def _total(self, rows: list[int], alpha: float) -> Bounded:
+        weights = self.rates.from_marginals[rows].sum(axis=0)
+        return self.rates.intervals(weights[None], alpha)[0]
+
+    def _is_sure(self, rows: list[int]) -> bool:
+        rates, largest = self.rates, rows[int(np.argmax(self.rates.values[rows]))]
+        weights = np.array([rates.from_marginals[part].sum(axis=0) for part in (rows, [largest])])
+        # Each was significant when it was found. An error on more sites may explain it since.
+        sums = rates.marginals.sums(weights)
+        return bool((sums.value > sums.radius(self.alpha)).any())
+
+    @cached_property
+    def _was_found(self) -> list[bool]:
+        finds = self.rates.model.finds
+        return [orbit in finds.get(sites, ()) for sites, orbit in self.rates.orbits]
+
+    @property
+    def _alpha_of_finds(self) -> float:
+        """They were picked for being large, so their intervals must hold for all that were tried."""
+        return min(self.rates.search_alpha * _FINDS_SHARE / _SEARCH_SHARE, self.alpha)
+
+    def _row(self, sites: Sites, codes: Codes) -> int:
+        return self.rates.row_of[sites, self.layer.lightest(sites, codes)]
+
+    def _unaliased(self, key: Key, angle: Bounded) -> Bounded:
+        """Whole periods cannot tell angles apart that differ by 2π/order, but their rates can."""
+        if self.rates.lost[list(key[0])].any():
+            return UNKNOWN
+        most = min(2 * np.sqrt(max(self.twirled[self._row(*key)].high, 0)), np.pi)
+        is_unique = most + abs(angle.value) < 2 * np.pi / self.layer.order
+        return angle if is_unique else Bounded(np.nan, -most, most)
+
+
+def _rate_of(angle: float) -> Floats:
+    return np.asarray(-np.log(max(np.cos(angle), 1e-9)) / 2)
+
+
+def _less(rate: Bounded, explained: float, angle: Bounded) -> Bounded:
+    """Take off the rate θ²/4 of an angle, whose error is independent of the rate's."""
+    radius, size = (angle.high - angle.low) / 2, abs(angle.value)
+    half = (rate.high - rate.low - rate.systematic) / 2
+    growth = float(np.hypot(half, size * radius / 2)) - half + radius**2 / 4
+    error = float(np.hypot(rate.standard_error, size * angle.standard_error / 2))
+    rest = rate.shifted(-explained)
+    return rest._replace(low=rest.low - growth, high=rest.high + growth, standard_error=error)
+
+
+def _with_value(found: Bounded, value: float) -> Bounded:
+    if np.isnan(found.value):
+        return found
+    return found._replace(value=float(min(max(value, found.low), found.high)))

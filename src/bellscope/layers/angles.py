@@ -1,0 +1,209 @@
+"""The angles of a layer's coherent errors, from the phases that its experiments build up."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import expm
+
+from bellscope.arrays import Array, Floats, Ints
+from bellscope.circuits.noise import pauli_matrix
+from bellscope.layers.experiments import Experiment, coupling_terms, patterns, subsets
+from bellscope.layers.layer import ANTICOMMUTES, CliffordLayer, Codes, Sites
+from bellscope.layers.outcomes import Outcomes
+from bellscope.paulis.dense import traces_of
+from bellscope.stats.bounded import Bounded
+from bellscope.stats.clustered import Clustered, leverage_factors
+from bellscope.stats.least_squares import StackedFits, gauss_newton
+
+UNKNOWN = Bounded(np.nan, -np.pi, np.pi)
+_LEAST_SIGNAL = 4.0
+"""In standard errors. A fainter phase could be unwrapped to the wrong turn."""
+_LEAST_VARIANCE = 0.1
+"""Of a shot, in the weights. Chosen by hand: it keeps a setting that read ±1 from ruling a fit."""
+_TOLERANCE, _MOST_STEPS, _DIFFERENCE = 0.05, 15, 1e-6
+
+
+class Phases(NamedTuple):
+    """For each experiment, in radians for each repeat."""
+
+    rates: Clustered
+    gauge: Floats
+    """How far each can be off, since preparation and readout errors are not told apart."""
+    is_known: Array
+
+
+def angles_of(
+    outcomes: Outcomes, experiments: Sequence[Experiment], coupling: Ints, alpha: float
+) -> dict[tuple[Sites, Codes], Bounded]:
+    """θ of each Pauli on each site, and of ZZ on each coupling."""
+    layer, couplings = outcomes.layer, coupling_terms(outcomes.layer, coupling)
+    wanted = [((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)]
+    wanted += couplings
+    if not len(outcomes):
+        return dict.fromkeys(wanted, UNKNOWN)
+    rows, orbits = {key: row for row, key in enumerate(wanted)}, defaultdict(list)
+    for number, experiment in enumerate(experiments):
+        orbits[experiment.sites, experiment.target].append(number)
+    weights = sparse.lil_array((len(wanted), len(experiments)))
+    axes = np.zeros((len(layer), 16, 2), np.intp)
+    for (sites, target), numbers in orbits.items():
+        inverse = np.linalg.inv(patterns(len(numbers)) / len(numbers))
+        pair = np.array(experiments[numbers[0]].axes(layer))
+        for member, row in zip(layer.orbit(sites, target), inverse, strict=True):
+            if (sites, member) in rows:
+                weights[rows[sites, member], numbers] = row
+            if len(sites) == 1:
+                axes[sites[0], member[0]] = pair[:, 0]
+            pair = layer.images[sites, pair]
+    phases, weights = _phases(outcomes, experiments), weights.tocsr()
+    sums = phases.rates.sums(weights)
+    is_known = (abs(weights) @ ~phases.is_known == 0) & (weights.count_nonzero(axis=1) > 0)
+    values, count = np.where(is_known, sums.value, 0), len(wanted) - len(couplings)
+    places = tuple(np.array([(sites[0], codes[0]) for sites, codes in wanted[:count]]).T)
+    measured = np.zeros((len(layer), 16))
+    measured[places] = values[:count]
+    values[:count] = (exact := _undistorted(measured, axes))[places]
+    # A coupling's rotation and those of its sites distort each other, which is only bounded.
+    squares, beside = (exact**2).sum(axis=1), np.zeros(len(layer))
+    for (sites, _), value in zip(couplings, values[count:], strict=True):
+        beside[list(sites)] += value**2
+    others = [beside[list(s)].sum() + squares[list(s)].sum() * (len(s) > 1) for s, _ in wanted]
+    margins = abs(weights) @ phases.gauge + np.abs(values) * others / 3
+    columns = np.c_[values, sums.radius(alpha), sums.standard_error, margins].tolist()
+    return {
+        key: Bounded(value, value - radius, value + radius, error).widened(margin, margin)
+        if known
+        else UNKNOWN
+        for key, known, (value, radius, error, margin) in zip(wanted, is_known, columns, strict=True)
+    }
+
+
+def twirled_rates(angles: Floats) -> Floats:
+    """[site, Pauli]: the rates of the Pauli noise that a twirl makes of each site's rotation."""
+    kept = np.maximum(np.diagonal(_rotations(angles), axis1=1, axis2=2), 1e-9)
+    return np.asarray(np.log(kept) @ (1 - 2 * ANTICOMMUTES) / 16)
+
+
+def _undistorted(measured: Floats, axes: Ints) -> Floats:
+    """Rotations about other axes change what an experiment sees of its own, in the third order."""
+    sites, (first, second) = np.arange(len(measured))[:, None], axes.transpose(2, 0, 1)
+    orientation, angles = _generators()[np.arange(16), second, first], measured
+    for _ in range(4):
+        matrices = _rotations(angles)
+        sines = matrices[sites, second, first] - matrices[sites, first, second]
+        cosines = matrices[sites, first, first] + matrices[sites, second, second]
+        angles = angles + measured - np.arctan2(orientation * sines, cosines)
+    return angles
+
+
+def _rotations(angles: Floats) -> Floats:
+    return np.asarray(expm(np.tensordot(angles, _generators(), 1)))
+
+
+@cache
+def _generators() -> Floats:
+    """[P]: the transfer matrix of -i[P, ·]/2."""
+    paulis = np.array([pauli_matrix(divmod(code, 4)) for code in range(16)])
+    commutators = paulis[:, None] @ paulis - paulis @ paulis[:, None]
+    return np.asarray(traces_of(-0.5j * commutators).real.mT / 4)
+
+
+def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
+    """Fit the decaying rotation of each experiment's two axes."""
+    depths, level = np.unique(outcomes.depths, return_inverse=True)
+    readings = _readings(outcomes, experiments, level)
+    circuits, shots, sums = np.zeros((3, len(experiments), 4 * len(depths)))
+    for number, (chosen, settings, values) in enumerate(readings):
+        for table, each in ((circuits, 1), (shots, outcomes.shots[chosen])):
+            np.add.at(table[number], settings, each)
+        np.add.at(sums[number], settings, outcomes.shots[chosen] * values)
+    means, times = sums / np.maximum(shots, 1), depths / max(depths[-1], 1)
+    variances = 1 - means**2 + 2 / (shots + 1)
+    roots = np.sqrt(shots / np.maximum(variances, _LEAST_VARIANCE))
+
+    def linearise(parameters: Floats) -> StackedFits:
+        expected = _expected(parameters, times)
+        shifted = [_expected(parameters + step, times) for step in _DIFFERENCE * np.eye(6)]
+        jacobian = (np.stack(shifted, axis=-1) - expected[..., None]) / _DIFFERENCE
+        return StackedFits(roots[..., None] * jacobian, roots * (means - expected), largest_step=0.5)
+
+    start, is_known = _unwrapped(means, shots, times)
+    parameters, fit = gauss_newton(linearise, start, _TOLERANCE, _MOST_STEPS)
+    scale, expected = 1 / max(depths[-1], 1), _expected(parameters, times)
+    gains = scale * roots * (fit.jacobian @ fit.covariance[..., :1])[..., 0]
+    influence = np.zeros((len(experiments), len(outcomes)), np.float32)
+    by_shot = gains / np.maximum(shots, 1)
+    for number, (chosen, settings, values) in enumerate(readings):
+        weights = (by_shot[number] * leverage_factors(circuits[number]))[settings]
+        residuals = values - expected[number, settings]
+        influence[number, chosen] = weights * outcomes.shots[chosen] * residuals
+    variance = sparse.diags_array((gains * by_shot * variances).sum(axis=1))
+    # Both axes are read near zero or far from ±1, so no event is rare.
+    rates = Clustered(scale * parameters[:, 0], variance, influence, np.zeros(len(experiments)))
+    # The axes' factors differ by what the other qubits lose, in preparation or in readout.
+    rotation, squeeze = np.abs(parameters[:, :2].T)
+    ratio = np.abs(parameters[:, 4] - parameters[:, 5]) / 2
+    gauge = scale * (rotation * (np.cosh(ratio) - 1) + squeeze * np.sinh(ratio))
+    return Phases(rates, gauge, is_known & np.isfinite(parameters).all(axis=1))
+
+
+def _readings(
+    outcomes: Outcomes, experiments: Sequence[Experiment], level: Ints
+) -> list[tuple[Ints, Ints, Floats]]:
+    """Each experiment's circuits, their settings [depth, output, input], and their means."""
+    layer, found = outcomes.layer, {}
+    on_sites = defaultdict(list)
+    for number, experiment in enumerate(experiments):
+        on_sites[experiment.sites].append(number)
+    for sites, numbers in on_sites.items():
+        parities = outcomes.parities(sites)
+        for number in numbers:
+            chosen = np.flatnonzero(outcomes.experiments == experiments[number].slot)
+            axes = np.array(experiments[number].axes(layer), np.uint8)
+            probe = 3 * (axes[0, 0] & 3 > 0) or 12
+            output, prepared = (
+                (bases[chosen, sites[0]] & probe != axes[0, 0]).astype(np.intp)
+                for bases in (outcomes.bases, outcomes.prepared)
+            )
+            values = parities[(chosen, *subsets(axes)[output].T)]
+            found[number] = chosen, 4 * level[chosen] + 2 * output + prepared, values
+    return [found[number] for number in range(len(experiments))]
+
+
+def _expected(parameters: Floats, times: Floats) -> Floats:
+    """[experiment, setting]: the exponential of a 2×2 generator, between each axis's factor."""
+    rotation, squeeze, decay, anisotropy, *logs = parameters.T[..., None]
+    angle = np.sqrt(rotation**2 - squeeze**2 - anisotropy**2 + 0j) * times
+    cosine, sine = np.cos(angle).real, times * np.sinc(angle / np.pi).real
+    mixed = np.exp((logs[0] + logs[1]) / 2) * sine
+    entries = [
+        np.exp(logs[0]) * (cosine + anisotropy * sine),
+        (squeeze - rotation) * mixed,
+        (squeeze + rotation) * mixed,
+        np.exp(logs[1]) * (cosine - anisotropy * sine),
+    ]
+    decayed = np.stack(entries, axis=-1) * np.exp(-decay * times)[..., None]
+    return np.asarray(decayed.reshape(len(parameters), -1))
+
+
+def _unwrapped(means: Floats, shots: Floats, times: Floats) -> tuple[Floats, Array]:
+    """A start for the fit: each depth's phase is taken nearest to what the shallower ones give."""
+    by_depth, counts = means.reshape(len(means), -1, 4), shots.reshape(len(means), -1, 4)
+    signals = by_depth @ np.array([1, -1j, 1j, 1]) / 2
+    start, is_known = np.zeros((len(means), 6)), np.zeros(len(means), np.bool_)
+    start[:, 4:] = np.log(np.clip(by_depth[:, 0, ::3], 0.05, 1))
+    unbroken = (counts[:, 0, ::3].min(axis=1) > 0) & (times[0] == 0)
+    for level in range(1, len(times)):
+        signal, time, least = signals[:, level], times[level], counts[:, level].min(axis=1)
+        unbroken &= np.abs(signal) * np.sqrt(2 * least) >= _LEAST_SIGNAL
+        start[:, 0] += unbroken * np.angle(signal * np.exp(-1j * start[:, 0] * time)) / time
+        lost = start[:, 4:].mean(axis=1) - np.log(np.abs(signal) + 1e-9)
+        start[:, 2] = np.where(unbroken, np.maximum(lost, 0) / time, start[:, 2])
+        is_known |= unbroken
+    return start, is_known

@@ -1,0 +1,101 @@
+"""The shots of a run's repeated circuits, by site."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bellscope.arrays import Bools, Bytes, Floats, Ints
+from bellscope.layers.layer import CliffordLayer
+from bellscope.runs.blocks import Block
+from bellscope.runs.record import Record
+from bellscope.runs.shots import unpack
+
+DECAY, SIGN_CHECK = 0, -1
+"""A circuit's `experiment`. Those from 1 up are the slots in which angles are measured."""
+PARITIES: Floats = (-1.0) ** np.bitwise_count(np.arange(4)[:, None] & np.arange(4))
+"""[a site's outcome, a subset of its bits]"""
+_MERGED_UP_TO = 24
+"""Bits in a shot. So few give the same outcomes again and again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The first arrays have an entry for each circuit, and the last three for each *row*: some
+    shots of one circuit that read alike. The twirl is undone."""
+
+    layer: CliffordLayer
+    rounds: Ints
+    depths: Ints
+    experiments: Ints
+    prepared: Bytes
+    """[circuit, site]"""
+    bases: Bytes
+    circuit: Ints
+    counts: Floats
+    flips: Bytes
+    """[site, row]"""
+
+    @classmethod
+    def of(cls, record: Record, layer: CliffordLayer, wanted: Callable[[Ints], Bools]) -> Outcomes:
+        """The circuits that have shots, and whose experiment is `wanted`."""
+        no_numbers, no_sites = np.zeros(0, np.int64), np.zeros((0, len(layer)), np.uint8)
+        circuits = [(no_numbers, no_numbers, no_numbers, no_sites, no_sites)]
+        rows, first = [(no_numbers, np.zeros(0), no_sites)], 0
+        for index, number, block, taken in _repeated_blocks(record):
+            experiments = np.full(len(block), DECAY) if block.experiment is None else block.experiment
+            kept = wanted(experiments) & (taken > 0)
+            bases = block.bases if block.prepared is None else block.prepared, block.bases
+            labels = np.full(kept.sum(), index), np.full(kept.sum(), block.depth), experiments[kept]
+            circuits.append((*labels, *(layer.to_sites(letters[kept]) for letters in bases)))
+            for piece in record.pieces(index, number):
+                if (chosen := np.repeat(kept[piece.rows], piece.counts)).any():
+                    owners = np.repeat(first + np.cumsum(kept)[piece.rows] - 1, piece.counts)
+                    rows.append(_merged(layer, owners[chosen], piece.load()[chosen]))
+            first += int(kept.sum())
+        owners, counts, flips = zip(*rows, strict=True)
+        by_site = np.concatenate([part.T for part in flips], axis=1)
+        by_circuit = map(np.concatenate, zip(*circuits, strict=True))
+        return cls(layer, *by_circuit, *map(np.concatenate, (owners, counts)), by_site)
+
+    def __len__(self) -> int:
+        return len(self.depths)
+
+    @cached_property
+    def shots(self) -> Floats:
+        return np.asarray(np.bincount(self.circuit, self.counts, len(self)), np.float64)
+
+    def frequencies(self, sites: Sequence[int]) -> Floats:
+        """[circuit, the first site's outcome, the second's, ...]"""
+        shape, keys = 2 ** self.layer.sizes[list(sites)], self.circuit
+        for site, size in zip(sites, shape.tolist(), strict=True):
+            keys = keys * size + self.flips[site]
+        totals = np.bincount(keys, self.counts, len(self) * shape.prod()).reshape(len(self), -1)
+        return np.asarray(totals / self.shots[:, None]).reshape(-1, *shape)
+
+    def parities(self, sites: Sequence[int]) -> Floats:
+        """The same for the mean parity of each subset of bits."""
+        means = self.frequencies(sites)
+        for size in means.shape[1:]:
+            means = np.moveaxis(means, 1, -1) @ PARITIES[:size, :size]
+        return means
+
+
+def _repeated_blocks(record: Record) -> Iterator[tuple[int, int, Block, Ints]]:
+    for index, round_ in enumerate(record.rounds):
+        taken = np.split(record.taken(index), round_.starts[1:-1])
+        for number, block in enumerate(round_.blocks):
+            if block.source == "repeat":
+                yield index, number, block, taken[number]
+
+
+def _merged(layer: CliffordLayer, owners: Ints, packed: Bytes) -> tuple[Ints, Floats, Bytes]:
+    counts = np.ones(len(owners))
+    if layer.qubits <= _MERGED_UP_TO:
+        keys = owners << _MERGED_UP_TO | packed @ 256 ** np.arange(packed.shape[1])
+        _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
+        owners, counts, packed = owners[firsts], repeats.astype(np.float64), packed[firsts]
+    return owners, counts, layer.to_sites(unpack(packed, layer.qubits), base=2)

@@ -1,0 +1,1 @@
+"""The errors of a Clifford gate or layer, and its fidelity, from repeating it."""

@@ -1,0 +1,198 @@
+"""The questions that repeats of a layer answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+from bellscope.answers.estimate import Estimate
+from bellscope.answers.intended import read_intended
+from bellscope.answers.result import Result
+from bellscope.errors import InputError, whole
+from bellscope.estimators.expectations import Expectations
+from bellscope.formats.coupling import read_coupling
+from bellscope.layers.analysis import Analysis
+from bellscope.layers.task import USUAL_DEPTH, LayerTask
+from bellscope.methods.registry import FOR_LAYERS
+from bellscope.methods.repeats.planner import PILOT, Repeats, TooNoisyError
+from bellscope.paulis.lists import PauliList
+from bellscope.planning.knowledge import RunState
+from bellscope.planning.method import Forecast
+from bellscope.questions.answering import result_of, unfinished
+from bellscope.questions.fidelity.question import SampledFidelity, compared
+from bellscope.questions.gate_errors import estimating
+from bellscope.questions.question import Keywords, Question
+from bellscope.runs.blocks import MAX_DEPTH
+from bellscope.runs.record import LOOKS_SHARE, Record
+from bellscope.runs.rounds import Round
+from bellscope.runs.setup import AUTO, Kind, Setup
+from bellscope.stats.bounded import Bounded
+
+_ANOTHER_GATE = "this run's twirl was made for another --intended layer. Leave that option out"
+_HARMLESS_SPLIT = 0.01
+"""Chosen by hand: with a larger systematic error, a fidelity is better measured in one call."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GateErrors(Question[Repeats], LayerTask):
+    asks = "gate-errors"
+    stored_keys: ClassVar[tuple[str, ...]] = (
+        "coupling", "coherent", "max_depth", "shots", "max_circuits"
+    )  # fmt: skip
+    keywords: ClassVar[tuple[str, ...]] = ("errors", "intended", *stored_keys)
+    family: ClassVar[Sequence[Repeats]] = FOR_LAYERS
+    description: ClassVar[str] = "the errors of a gate or layer"
+    cost_remark = "The figures are for gates with an error of 0.5%. A pilot adapts them."
+
+    @classmethod
+    def is_asked(cls, kind: Kind, given: Keywords) -> bool:
+        return "errors" in given or "coherent" in given
+
+    @classmethod
+    def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
+        limits: dict[str, Any] = {
+            name: whole(given.get(name, usual), f"--{name.replace('_', '-')}")
+            for name, usual in (("max_depth", USUAL_DEPTH), ("shots", None), ("max_circuits", None))
+        }
+        # The twirl and the circuits of depth 0 are always there.
+        shared = replace(setup, calibrate=True).shared()
+        return cls(**shared, **limits, coherent="coherent" in given)._with_coupling(given)
+
+    def revised(self, given: Keywords) -> Question[Any] | None:
+        if not given.keys() <= {"errors", "intended", "coupling"}:
+            return None
+        gate = read_intended(given["intended"], self.qubits) if "intended" in given else None
+        if gate is not None and not replace(self, intended=gate).layer.equals(self.layer):
+            if "errors" in given:
+                raise InputError(_ANOTHER_GATE)
+            return None
+        values = self.shared() | {key: getattr(self, key) for key in GateErrors.stored_keys}
+        asked = GateErrors if "errors" in given else RepeatedFidelity if gate else type(self)
+        return asked(**values)._with_coupling(given)
+
+    def _with_coupling(self, given: Keywords) -> Self:
+        if "coupling" not in given:
+            return self
+        return replace(self, coupling=read_coupling(given["coupling"], self.qubits))
+
+    def check_accuracy(self) -> None:
+        if [self.epsilon, self.queries, self.shots].count(None) != 2:
+            raise InputError(
+                "say how well with one of --epsilon (an accuracy, such as 1e-4), --shots (a "
+                "budget, such as 200000) and --queries (a budget of calls)"
+            )
+        if self.shots is None:
+            super().check_accuracy()
+
+    def check(self) -> None:
+        if self.intended is None:
+            raise InputError("--errors needs the ideal gate or layer. Give it with --intended")
+        if not 1 <= self.max_depth <= MAX_DEPTH:
+            raise InputError(f"--max-depth must be from 1 to {MAX_DEPTH:,}; got {self.max_depth}")
+        Question.check(self)
+        self.methods[0].check(self)
+
+    def at_accuracy(self, epsilon: float, usual: float) -> Self:
+        return replace(super().at_accuracy(epsilon, usual), shots=None)
+
+    def forecasts(self) -> list[Forecast]:
+        self.check()
+        return [method.forecast(self) for method in self.methods]
+
+    def next_round(self, record: Record) -> Round | None:
+        return self.methods[0].next_round(RunState(self, record))
+
+    def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
+        analysis = self._analysed(record, delta)
+        epsilon = planned.epsilon if type(planned) is GateErrors else None
+        return estimating.errors_of(analysis, delta, epsilon, self.intended is not None)
+
+    def _analysed(self, record: Record, delta: float) -> Analysis:
+        """An answer before the last shot gets so little of delta that all such looks hold."""
+        depths = {block.depth for block in record.blocks if block.source == "repeat"}
+        if not depths:
+            raise InputError("this run never repeats its subject. Plan one with --errors")
+        if record.is_imported and (odd := [d for d in sorted(depths) if d % self.layer.order]):
+            raise InputError(
+                f"this layer's Paulis return only after {self.layer.order} repeats, but some "
+                f"records have the depth {odd[0]}. Check --intended"
+            )
+        looks = len(record.batches) + 1
+        is_early = record.missing().any() or record.rounds[-1].purpose == PILOT
+        share = LOOKS_SHARE / looks / (looks + 1) if is_early else 1.0
+        analysis = self.analysis(record, delta * share / (1 + LOOKS_SHARE))
+        if len(set(analysis.outcomes.depths.tolist())) < 2:
+            raise InputError(
+                "a decay takes shots at two depths at least. Add those of `bellscope pending`, or "
+                "import records with more depths"
+            )
+        return analysis
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RepeatedFidelity(GateErrors):
+    """A fidelity on a real chip. If its pilot shows that repeats tell too little, one call does."""
+
+    asks, keywords = "repeated-fidelity", ("intended", "coupling", "max_depth")
+    description: ClassVar[str] = SampledFidelity.description
+
+    @classmethod
+    def is_asked(cls, kind: Kind, given: Keywords) -> bool:
+        return "intended" in given
+
+    @classmethod
+    def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
+        repeated = super().read(setup, given)
+        if repeated.method_named(setup.method) and setup.choi:
+            return repeated
+        # With a perfect measurement, one call is as cheap and assumes less.
+        if setup.choi and setup.calibrate and setup.method == AUTO:
+            with suppress(InputError):
+                repeated.check()
+                return repeated
+        return SampledFidelity.read(setup, given)
+
+    @cached_property
+    def _in_one_call(self) -> Question[Any]:
+        return SampledFidelity.read(replace(Setup(**self.shared()), method=AUTO), {})
+
+    def promised(self, analysis: Analysis) -> list[Bounded]:
+        return [analysis.fidelity(analysis.delta)]
+
+    def forecasts(self) -> list[Forecast]:
+        return [*super().forecasts(), *self._in_one_call.forecasts()]
+
+    def next_round(self, record: Record) -> Round | None:
+        if self._only_repeats(record) and not self._is_too_noisy(record):
+            return super().next_round(record)
+        if self.method != AUTO:
+            raise TooNoisyError("this subject is too noisy to repeat. Use --method auto")
+        return self._in_one_call.next_round(record)
+
+    def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
+        if not (isinstance(planned, GateErrors) and self._only_repeats(record)):
+            plan = planned._in_one_call if isinstance(planned, RepeatedFidelity) else planned
+            return self._in_one_call.answer(record, plan, delta)
+        if not self.layer.equals(planned.layer):
+            raise InputError(_ANOTHER_GATE)
+        analysis = self._analysed(record, delta)
+        [found], caveats = self.promised(analysis), estimating.caveats_of(analysis)
+        if isinstance(planned, RepeatedFidelity) and self.epsilon and not found.within(self.epsilon):
+            caveats.append(unfinished("The fidelity is", self.epsilon))
+        no_rows = PauliList.none(self.width), Expectations.of([])
+        answer = result_of(Result, record, delta, *no_rows, caveats, estimating.causes_of(analysis))
+        answer = replace(answer, totals=(Estimate._of(found),), assumed=estimating.ASSUMED)
+        return compared(answer, self, found)
+
+    def _only_repeats(self, record: Record) -> bool:
+        return all(block.source == "repeat" for block in record.blocks)
+
+    def _is_too_noisy(self, record: Record) -> bool:
+        if len(record.rounds) != 1:
+            return False
+        rates = self.analysis(record, self.delta).rates
+        split = sum(rates.linearised_fidelity(site)[1] for site in range(len(self.layer)))
+        return bool(rates.lost.any() or split > max((self.epsilon or 0) / 2, _HARMLESS_SPLIT))
