@@ -149,7 +149,7 @@ class Cluster:
         before, left = (columns**2).sum(axis=0), fit.response(columns.T)[1]
         after = (left**2).sum(axis=1)
         is_new = after > 1e-6 * before + PRIOR_PRECISION
-        return np.asarray(is_new * (left @ fit.residuals_after_step) / np.sqrt(after + 1e-300))
+        return np.asarray(is_new * (left @ fit.residuals) / np.sqrt(after + 1e-300))
 
     def curved(self) -> Clustered:
         """The rates at depth 0 if they may change linearly with the depth, and then the changes

@@ -242,6 +242,8 @@ class _Main:
             wanted[1] = (taken - outcomes.shots.sum()) * (_MARGIN * excess**2 - 1)
         elif self.task.coherent and not analysis.experiments:
             wanted[1] = _MARGIN * (self.unit_errors(analysis.alpha / 2)[1] / epsilon) ** 2
+        # The pilot's bases may miss a coupling, so one round follows in any case.
+        wanted[0] = max(wanted[0], len(analysis.record.rounds) == 1)
         return wanted
 
     def blocks(
