@@ -12,7 +12,8 @@ from bellscope.arrays import Array, Floats, Ints
 from bellscope.layers.analysis import Analysis
 
 _ZERO_SHARES, _MIDDLE_SHARES = (0.05, 0.1, 0.2, 0.35), (0.2, 0.35, 0.5)
-"""The middle depth keeps a fifth of the shots, since the test of the fit rests on it."""
+"""The test of the fit rests on the middle depth. So that keeps a fifth of the shots, and lies
+between a sixth and a half of the deepest."""
 _SITES_PRICED = 24
 _PAIR_WEIGHT = 0.25
 """A pair's variance beside a site's. Chosen by hand, near the best for the benchmark's layer."""
@@ -68,7 +69,7 @@ def decay_depths(
     """Depth 0 and two more, with their shares. `cost` is that of one shot at a depth."""
     periods = max(deepest // period, 1)
     grid = period * np.unique(np.geomspace(1, periods, 2 + 3 * periods.bit_length()).round())
-    pairs = [(0, low, high) for low in grid for high in grid if 2 * low <= high]
+    pairs = [(0, low, high) for low in grid for high in grid if 2 * low <= high <= 6 * low]
     splits = [(a, b, 1 - a - b) for a, b in itertools.product(_ZERO_SHARES, _MIDDLE_SHARES)]
     depths, shares = np.array(pairs or [(0, period, period)]), np.array(splits)
     errors = np.sqrt(fading.variances(depths[:, None], shares))

@@ -32,13 +32,14 @@ PILOT = "scout"
 # These are chosen by hand. They change what a run costs, never whether an interval holds.
 _PILOT_DEPTHS, _PILOT_TWIRLS, _PILOT_SHOTS, _PILOT_PART = (8, 32, 128), 2, 64, 0.1
 _LEAST_SHOTS, _USUAL_SHOTS = 16, 128
-"""For each circuit. More circuits average the twirl better, and labs pay for them."""
+"""For each circuit, and half that where coherent errors are expected. More circuits average the
+twirl better, and labs pay for them."""
 _USUAL_CIRCUITS = 2000
 """In a round, for the decays; and as many again for the angles."""
 _LEAST_TWIRLS, _LEAST_DEEP_TWIRLS = 2, 4
 _COVERINGS = 4
 """Sets of bases, each drawn anew, so that distant qubits also meet in most pairs of letters."""
-_ANGLES_PART, _DEEPEST_PART = 0.7, 0.6
+_ANGLES_PART, _DEEPEST_PART = 0.75, 0.75
 """Of a budget; and of the angles' shots."""
 _CALLS_IN_A_SHOT, _SHOT_IN_QUERIES = 500, 4
 """What a shot costs besides its calls: in a device's time, and within a budget of queries."""
@@ -76,7 +77,7 @@ class Repeats(Method[LayerTask]):
         shots = main.split(*spent) if task.epsilon is None else (units / task.epsilon) ** 2
         queries = task.queries or spent[1] + float(shots @ main.mean_depths)
         epsilon = task.epsilon or float((units / np.sqrt(np.maximum(shots, 1))).max())
-        count = min(shots.sum() / _USUAL_SHOTS, main.most_circuits) + len(pilot.circuit_depths)
+        count = min(shots.sum() * (1 + task.coherent) / _USUAL_SHOTS, main.most_circuits) + len(pilot.circuit_depths)
         feasible = queries <= task.limit
         return Forecast(self.name, queries, None, epsilon, count, task.qubits, feasible)
 
@@ -260,7 +261,7 @@ class _Main:
         if task.max_circuits is not None and task.epsilon is not None:
             # A round that falls short is made up by another.
             room = room * 3 // 4
-        counts = shots * min(1 / _USUAL_SHOTS, room / shots.sum())
+        counts = shots * min((1 + task.coherent) / _USUAL_SHOTS, room / shots.sum())
         slots = self._slots if shots[1] else {}
         depths, shares = self._angles
         least = np.r_[np.full(len(depths) - 1, _LEAST_TWIRLS), _LEAST_DEEP_TWIRLS]
