@@ -16,6 +16,7 @@ from functools import cache, partial, reduce
 from multiprocessing import get_context
 from typing import NamedTuple
 
+import layer_truth
 import models
 import numpy as np
 import stim
@@ -176,8 +177,64 @@ def fidelity_case(wide, chip, seed):
         subject, true = layer + stim.Circuit("DEPOLARIZE1(0.05) 0 1 2 3 4 5"), 0.95**6
     else:
         (subject, layer), true = channel(), process_fidelity(*channel()[:1], Kraus(channel()[1]))
-    run = finished("channel", subject, None, chip, seed, intended=layer, queries=1500)
+    run = finished("channel", subject, None, chip, seed, intended=layer, queries=1500, max_depth=1)
     return of_estimate(run.estimate().total, true)
+
+
+def layer_verdict(result, ideal, rates, angles=()):
+    """For all rows, gates and angles at once."""
+    true = dict(
+        zip(result.labels, layer_truth.orbit_rates(ideal, rates, result.labels), strict=True)
+    )
+    found = [of_rows(result, true.get)]
+    for gate in result.gates + result.idle:
+        found.append(of_estimate(gate, layer_truth.infidelity(rates, gate.qubits, angles)))
+    found += [of_estimate(angle, angles[angle.pauli]) for angle in result.angles or ()]
+    # Widths are given in units of 1e-3.
+    return Verdict(*np.max(found, axis=0) * [1, 1, 1e3])
+
+
+def errors_case(layer, chip, seed, hidden=(), **how):
+    ideal = stim.Circuit(layer)
+    qubits, rng = ideal.num_qubits, np.random.default_rng(seed)
+    rates = layer_truth.chain_rates(qubits, rng) | dict(hidden)
+    question = {"intended": ideal, "errors": True, "coupling": layer_truth.chain(qubits), **how}
+    run = finished("channel", layer_truth.noisy(ideal, rates), None, chip, seed, **question)
+    rates = layer_truth.with_twirl_errors(rates, qubits, CHIPS[chip]().one_qubit_error)
+    return layer_verdict(run.estimate(), ideal, rates)
+
+
+def angles_case(gate, size, chip, seed, **how):
+    angles, rates = layer_truth.random_gate_errors(np.random.default_rng(seed), angle=size)
+    ideal = stim.Circuit(f"{gate.upper()} 0 1")
+    subject = layer_truth.rotated_gates(gate, [angles], [rates])
+    question = {"intended": ideal, "errors": True, "coherent": True, **how}
+    result = finished("channel", subject, None, chip, seed, **question).estimate()
+    rates = layer_truth.with_twirl_errors(rates, 2, CHIPS[chip]().one_qubit_error)
+    return layer_verdict(result, ideal, rates, angles)
+
+
+def unsteady_case(chip, seed, **fault):
+    """The truth is the first call's errors, and with drift their mean."""
+    ideal, rng = stim.Circuit("CZ 0 1"), np.random.default_rng(seed)
+    rates, readout = layer_truth.chain_rates(2, rng), np.mean(CHIPS[chip]().readout_error)
+    records = layer_truth.decay_records(ideal, rates, rng, readout=readout, **fault)
+    result = bs.Run.from_records(list(records), "bits").estimate(errors=True, intended=ideal)
+    rates |= {p: rates[p] + fault.get("leakage", 0) / 4 for p in ("XI", "YI", "ZI")}
+    gate = result.gates[0]
+    return Verdict(
+        *np.array(of_estimate(gate, layer_truth.infidelity(rates, (0, 1)))) * [1, 1, 1e3]
+    )
+
+
+def repeated_fidelity_case(chip, seed):
+    """Errors between the gates that are too weak to find must not pass for several errors."""
+    ideal = layer_truth.ideal_chain(6)
+    rates = layer_truth.chain_rates(6, np.random.default_rng(seed))
+    subject, how = layer_truth.noisy(ideal, rates), {"method": "repeats", "epsilon": 1e-3}
+    run = finished("channel", subject, None, chip, seed, intended=ideal, **how)
+    true = np.prod([(1 + np.exp(-2 * rate)) / 2 for rate in rates.values()])
+    return Verdict(*np.array(of_estimate(run.estimate().fidelity, true)) * [1, 1, 1e3])
 
 
 def ghz_case(chip, seed):
@@ -245,6 +302,19 @@ def cases():
         "fidelity, GHZ state": ghz_case,
         "fidelity, small gate": partial(fidelity_case, False),
         "fidelity, sampled entries": partial(fidelity_case, True),
+        "errors, one CZ, ε": partial(errors_case, "CZ 0 1", epsilon=2e-4),
+        "errors, one CZ, 4,000 shots": partial(errors_case, "CZ 0 1", shots=4000),
+        "errors, iSWAP, CX, S and idle": partial(
+            errors_case, "ISWAP 0 1\nS 2\nCX 4 3\nI 5", shots=10**5
+        ),
+        "errors, hidden between three gates": partial(
+            errors_case, "CZ 0 1 2 3 4 5 6 7", hidden={"IYIIXIIZ": 3e-4}, shots=10**5
+        ),
+        "errors, angles of CZ": partial(angles_case, "cz", 0.02, shots=10**5),
+        "errors, angles of iSWAP, ε": partial(angles_case, "iswap", 0.01, epsilon=3e-3),
+        "errors, leakage": partial(unsteady_case, leakage=0.004),
+        "errors, drift": partial(unsteady_case, drift=0.7),
+        "errors, fidelity by repeats": repeated_fidelity_case,
         "purity, two copies": partial(purity_case, "two-copy"),
         "purity, one copy": partial(purity_case, "direct"),
         "hamiltonian, 2 qubits": partial(hamiltonian_case, epsilon=0.05),

@@ -2,14 +2,13 @@
 
 import numpy as np
 import stim
+from harness import timed
 from qiskit import QuantumCircuit
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import CouplingMap
 from qiskit_noise_learning.protocols import prepare_vanilla_program, process_vanilla_result
 from samplomatic import InjectNoise, Twirl
 from samplomatic.quantum_program import QuantumProgramResult
-
-from harness import timed
 
 ABOUT_Z = ["I", "S", "Z", "S_DAG"]
 

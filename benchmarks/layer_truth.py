@@ -104,3 +104,35 @@ def random_gate_errors(rng, infidelity=5e-3, angle=0.02):
     paulis = on(2, (0,)) + on(2, (1,)) + on(2, (0, 1))
     rates = dict(zip(paulis, infidelity * rng.dirichlet(np.full(15, 3.0)), strict=True))
     return dict(zip(paulis, rng.normal(0, angle, 15), strict=True)), rates
+
+
+def with_twirl_errors(rates, qubits, chance):
+    """Each twirl plays two pulses on each qubit, which depolarise it with this chance."""
+    each = -np.log1p(-4 * chance / 3) / 2
+    singles = [pauli for qubit in range(qubits) for pauli in on(qubits, (qubit,))]
+    return rates | {pauli: rates.get(pauli, 0) + each for pauli in singles}
+
+
+def decay_records(ideal, rates, rng, *, readout=0.02, drift=0.0, leakage=0.0, twirls=30, shots=100):
+    """Records of a layer of order 2, in nine bases, with the twirl undone.
+
+    With `drift`, all rates wander by about that part from one circuit to the next. With `leakage`,
+    qubit 0 leaves its two levels at that rate, reads at random, and from then on upsets qubit 1.
+    """
+    qubits, tableau = ideal.num_qubits, ideal.to_tableau()
+    orbits = [(orbit(tableau, pauli), rate) for pauli, rate in rates.items()]
+    members = [(member, rate / len(each)) for each, rate in orbits for member in each]
+    for depth, pair in itertools.product((0, 40, 120), itertools.product("XYZ", repeat=2)):
+        basis = "".join(pair[k % 2] for k in range(qubits))
+        flips = np.array(
+            [[a not in ("I", b) for a, b in zip(m, basis, strict=True)] for m, _ in members]
+        )
+        for _ in range(twirls):
+            scale = rng.gamma(drift**-2, drift**2) if drift else 1
+            events = rng.poisson([scale * depth * rate for _, rate in members], (shots, len(flips)))
+            bits = events @ flips + (rng.random((shots, qubits)) < readout)
+            if leakage:
+                leaked = np.maximum(depth - rng.exponential(1 / leakage, shots), 0)
+                bits[:, 0] += (leaked > 0) * rng.integers(0, 2, shots)
+                bits[:, 1] += rng.poisson(0.005 * leaked)
+            yield {"basis": basis, "depth": depth, "counts": (bits % 2).astype(np.uint8)}

@@ -3,13 +3,13 @@
 import tempfile
 from pathlib import Path
 
+import layer_truth as truth
 import numpy as np
 import stim
+from harness import isolated, main, report, timed
 from qiskit import QuantumCircuit
 
 import bellscope as bs
-import layer_truth as truth
-from harness import isolated, main, report, timed
 
 BUDGET = {"shots": 225_280, "max_circuits": 1760}
 READOUT = 0.015
@@ -57,7 +57,10 @@ def against_the_peer(qubits, scale, seeds, most):
         found = [pair_fidelities(qubits, rates_of(noise)) for noise in maps]
         errors.append(np.mean((found - pair_fidelities(qubits, true)) ** 2, axis=1))
         times.append((our_time, their_time))
-    (ours, theirs), (our_time, their_time) = np.sqrt(np.mean(errors, axis=0)), np.mean(times, axis=0)
+    (ours, theirs), (our_time, their_time) = (
+        np.sqrt(np.mean(errors, axis=0)),
+        np.mean(times, axis=0),
+    )
     work = f"{qubits} qubits, rates times {scale}, {seeds} seeds"
     measured = f"rms error {ours:.2e}, {ours / theirs:.3f} of the peer's {theirs:.2e}"
     report(work, measured, most, ours <= most * theirs)
@@ -118,7 +121,10 @@ def hidden_errors(runs=40):
         rng = np.random.default_rng(seed)
         rates = truth.chain_rates(100, rng)
         gates = rng.permutation(np.arange(0, 50, 2))[:5]
-        groups = [tuple(sorted((2 * g + rng.integers(2, size=len(g))).tolist())) for g in np.split(gates, [2])]
+        groups = [
+            tuple(sorted((2 * g + rng.integers(2, size=len(g))).tolist()))
+            for g in np.split(gates, [2])
+        ]
         rates |= {str(rng.choice(truth.on(100, group))): 3e-4 for group in groups}
         result = chain_run(100, rates, seed).estimate()
         named = {correlation.qubits for correlation in result.correlations}
@@ -140,7 +146,9 @@ def thousand_qubits():
         rates = truth.chain_rates(1000, np.random.default_rng(0))
         _, simulated = timed(lambda: chain_run(1000, rates, 0, Path(folder) / "run"))
         (rows, seconds), memory = isolated(analyse, Path(folder) / "run")
-    measured = f"{rows:,} rates in {seconds:.0f} s and {memory:,.0f} MB; simulated in {simulated:.0f} s"
+    measured = (
+        f"{rows:,} rates in {seconds:.0f} s and {memory:,.0f} MB; simulated in {simulated:.0f} s"
+    )
     report("1,000 qubits", measured, "120 s, 4,000 MB", seconds <= 120 and memory <= 4000)
 
 

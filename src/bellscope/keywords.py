@@ -75,7 +75,8 @@ class How(TypedDict, total=False):
         float | None, Keyword("Do the best that so many uses of the subject can.", "Q")
     ]
     shots: Annotated[
-        float | None, Keyword("For --errors: do the best that so many shots can.", "S", None, _CHANNEL)
+        float | None,
+        Keyword("For --errors: do the best that so many shots can.", "S", None, _CHANNEL),
     ]
     delta: Annotated[float, Keyword("The chance that any interval fails.", "D", 0.05)]
     method: Annotated[str, Keyword("auto, or one that `bellscope budget` lists.", "NAME", "auto")]
@@ -88,10 +89,12 @@ class How(TypedDict, total=False):
         bool, Keyword("With --errors, learn the rotation angles too.", None, False, _CHANNEL)
     ]
     max_depth: Annotated[
-        int | None, Keyword("Call the subject at most so often in a circuit; 1000.", "D", None, _CHANNEL)
+        int | None,
+        Keyword("Call the subject at most so often in a circuit; 1000.", "D", None, _CHANNEL),
     ]
     max_circuits: Annotated[
-        int | None, Keyword("For --errors: the most circuits in the whole run.", "C", None, _CHANNEL)
+        int | None,
+        Keyword("For --errors: the most circuits in the whole run.", "C", None, _CHANNEL),
     ]
     norm_bound: Annotated[
         float | None,

@@ -1,8 +1,5 @@
 """Pending circuits as data, against a dense lab that never reads a circuit file."""
 
-import doctest
-import hashlib
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -18,10 +15,11 @@ import bellscope as bs
 from bellscope.backends import pending
 from bellscope.backends.qiskit.layout import Placement
 from bellscope.backends.qiskit.templates import Compiler
-from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.backends.simulators.repeats import Repeated
+from bellscope.circuits.gates import SLOT, Gate
 from bellscope.formats.circuits import read_subject
-from bellscope.planning.twirl import twirled
-from bellscope.runs.blocks import Block
+from bellscope.layers.layer import CliffordLayer
+from bellscope.methods.repeats.circuits import decay_block
 
 KEYS = ("input", "time", "depth", "twirl", "basis")
 STATES = {"0": [1, 0], "1": [0, 1], "+": [1, 1], "-": [1, -1], "r": [1, 1j], "l": [1, -1j]}
@@ -111,28 +109,28 @@ def outcomes(circuit):
     return Statevector(bare).reverse_qargs().probabilities()
 
 
-@pytest.mark.parametrize("angle", [np.pi / 2, 0.4])
-def test_a_twirled_layer_repeated_200_times_is_the_same_everywhere(angle):
-    layer = QuantumCircuit(3)
-    layer.iswap(2, 0)
-    layer.ry(angle, 1)
-    layer.cy(1, 2)
-    layer.s(0)
-    subject, rng, shots = read_subject(layer, "channel"), np.random.default_rng(4), 20_000
-    bases, signs = np.array([[2, 1, 3, 1, 2, 2]], np.uint8), np.array([[1, 0, 1]], np.uint8)
-    [block] = twirled([Block(bases, np.array([2]), choi=True, inputs=signs, depth=200)], rng)
-    block = replace(block, repeat_seeds=np.array([7, 2**40]))
+@pytest.mark.parametrize("angle", [0.0, 0.03])
+def test_a_twirled_layer_repeated_204_times_is_the_same_everywhere(angle):
+    ideal = QuantumCircuit(3)
+    ideal.iswap(2, 0)
+    ideal.s(0)
+    ideal.ry(np.pi / 2, 1)
+    real = ideal.copy()
+    real.rxx(angle, 1, 2)
+    subject, rng, shots = read_subject(real, "channel"), np.random.default_rng(4), 20_000
+    layer = CliffordLayer.of(read_subject(ideal, "channel"))
+    block = decay_block(layer, np.array([[2, 1, 3], [1, 2, 2]], np.uint8), 204, rng)
     template = Compiler(None, Placement((0, 1, 2), None), subject).compile(block)
-    sampled = bs.Simulator().load(subject, True).sample(block, [0, 1], [shots] * 2, rng)
-    matrix = unitary(layer)
-    assert block.queries_per_shot == 200
-    for row, seed in enumerate([7, 2**40]):
-        circuit = pending.PendingCircuit("c", 1, 200, block, row, subject, Gate(SLOT, (0, 1, 2)))
+    rows, counts = np.arange(2), np.full(2, shots)
+    sampled = Repeated(bs.Simulator(), subject).sample(block, rows, counts, rng, np.zeros(2))
+    matrix = unitary(real)
+    assert block.queries_per_shot == 204
+    for row, basis in enumerate(["YXZ", "XYY"]):
+        circuit = pending.PendingCircuit("c", 1, 204, block, row, subject, Gate(SLOT, (0, 1, 2)))
         data = {key: getattr(circuit, key) for key in KEYS}
-        assert (data["input"], data["depth"], data["basis"]) == ("l+1", 200, "XYY")
-        drawn = hashlib.shake_128(seed.to_bytes(8, "little")).digest(199 * 3)
-        assert "".join(data["twirl"][1:-1]) == "".join("IXYZ"[byte % 4] for byte in drawn)
+        assert (data["depth"], data["basis"]) == (204, basis)
         expected = chances(data, lambda _: matrix)
+        assert angle or expected[block.flips[row] @ [4, 2, 1]] == pytest.approx(1)
         assert np.allclose(outcomes(qasm2.loads(circuit.to_qasm2())), expected)
         assert np.allclose(
             outcomes(template.circuit.assign_parameters(template.angles(row))), expected
@@ -140,25 +138,3 @@ def test_a_twirled_layer_repeated_200_times_is_the_same_everywhere(angle):
         seen = np.bincount(sampled.reshape(2, -1)[row], minlength=8).reshape(2, 2, 2).T.ravel()
         low, high = binom.interval(1 - 1e-9, shots, np.clip(expected, 0, 1))
         assert np.all((low <= seen) & (seen <= high))
-
-
-def test_a_wide_repeated_layer_runs_on_stim():
-    qubits, rng = 100, np.random.default_rng(5)
-    layer = Circuit(qubits, tuple(Gate("iswap", (k, k + 1)) for k in range(0, qubits, 2)))
-    # Four iSWAPs are the identity, so each circuit has one outcome.
-    bases, signs = (
-        rng.integers(1, 4, (1, qubits), np.uint8),
-        rng.integers(0, 2, (1, qubits), np.uint8),
-    )
-    [block] = twirled(
-        [Block(np.tile(bases, 2), np.array([2]), choi=True, inputs=signs, depth=20)], rng
-    )
-    block = replace(block, repeat_seeds=np.arange(2))
-    sampled = bs.Simulator().load(layer, True).sample(block, [0, 1], [1, 1], rng)
-    for row, shot in enumerate(sampled):
-        circuit = pending.PendingCircuit("c", 1, 20, block, row, layer, Gate(SLOT, ()))
-        assert (circuit.to_stim().compile_sampler().sample(1, bit_packed=True) == shot).all()
-
-
-def test_the_example_in_the_docstring():
-    assert doctest.testmod(pending) == (0, 5)

@@ -9,7 +9,7 @@ from bellscope.estimators.calibration.stages import CROSSTALK
 from bellscope.estimators.caveats import SETTINGS_DISAGREE, UNPHYSICAL
 
 OVERSHOOT, MISFIT, INTERPOLATION = "out-of-range", "poor-fit", "interpolation"
-ORBITS, NOT_EXPONENTIAL = "orbits", "not-exponential"
+ORBITS, TWIRL, NOT_EXPONENTIAL = "orbits", "twirl", "not-exponential"
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ _KNOWN = (
         ORBITS,
         "Repeats show only the sum of an orbit's rates, and a fidelity depends on their split.",
         "That is of the order of the squared error, so it matters only for poor gates.",
+    ),
+    Systematic(
+        TWIRL,
+        "The errors of the twirl's gates are taken off, but coherent ones need not simply add.",
+        "With --errors they count as the layer's own.",
     ),
     Systematic(
         NOT_EXPONENTIAL,

@@ -161,6 +161,8 @@ class PendingCircuit:
             case [] | [Layer()] as preparation, [Call() | Repeat() as body], [Layer() as last]:
                 if self.depth and sequence.wires != len(self._slot.qubits):
                     return None, None, None
+                if isinstance(body, Repeat) and body.frames.shape[1] != self.depth:
+                    return None, None, None
             case _:
                 return None, None, None
         twirl, label = np.zeros((self.depth + 1, sequence.wires), np.uint8), "0" * sequence.wires

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import bellscope as bs
 from bellscope.cli import options as o
 from bellscope.cli.output import check_files, show, show_result
+from bellscope.errors import InputError
 from bellscope.studies import STUDIES
 
 
@@ -19,13 +20,24 @@ def estimate(
     physical: o.Physical = False,
     scheduler: o.Scheduler = None,
     csv: o.Csv = None,
+    model: Annotated[
+        Path | None,
+        Option("--export", metavar="FILE", help="Write the errors as a .stim or a .json model."),
+    ] = None,
+    split: Annotated[
+        str, Option(metavar="NAME", help="How that shares an orbit's rate: local or even.")
+    ] = "local",
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
-    check_files(*what.values(), csv=csv)
+    check_files(*what.values(), csv=csv, output=model)
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
         result = run.estimate(physical=physical, executor=executor, **what, **assumed)
+    if model is not None:
+        if not isinstance(result, bs.LayerErrors):
+            raise InputError("--export writes a layer's errors. Give --errors as well")
+        result.save_model(model, split)
     show_result(result, as_json, csv)
 
 

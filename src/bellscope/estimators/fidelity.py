@@ -34,7 +34,8 @@ class Sampled:
 
 
 def sampled_rounds(record: Record, delta: float) -> list[Sampled]:
-    read = (index for index in range(len(record.rounds)) if record.pieces(index, 0))
+    drawn = (j for j, round_ in enumerate(record.rounds) if round_.blocks[0].targets is not None)
+    read = (index for index in drawn if record.pieces(index, 0))
     return [_read(record, index, delta * record.share(index)) for index in read]
 
 

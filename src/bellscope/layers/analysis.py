@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from bellscope.arrays import Bools, Floats, Ints
+from bellscope.circuits.gates import Circuit
+from bellscope.errors import InputError
 from bellscope.layers.angles import UNKNOWN, angles_of, twirled_rates
 from bellscope.layers.experiments import (
     Experiment,
@@ -18,8 +20,8 @@ from bellscope.layers.experiments import (
     subsets,
 )
 from bellscope.layers.fidelity import layer_fidelity
-from bellscope.layers.layer import CliffordLayer, Codes, Sites
-from bellscope.layers.outcomes import DECAY, SIGN_CHECK, Outcomes
+from bellscope.layers.layer import NO_COUPLING, CliffordLayer, Codes, Sites
+from bellscope.layers.outcomes import DECAY, SIGN_CHECK, TWIRL_ALONE, Outcomes
 from bellscope.layers.rates import NO_BOUND, Rates
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
@@ -44,6 +46,7 @@ class Analysis:
 
     @cached_property
     def rates(self) -> Rates:
+        _check_depths(self.outcomes)
         return Rates(self.outcomes, self.coupling, self.wrong_gates, self.delta * _SEARCH_SHARE)
 
     @cached_property
@@ -67,7 +70,7 @@ class Analysis:
     @cached_property
     def experiments(self) -> list[Experiment]:
         """The first round that measures angles lists them."""
-        listed = next((r.facts["experiments"] for r in self.record.rounds if r.facts), [])
+        listed = [row for r in self.record.rounds for row in r.facts.get("experiments", ())]
         return [Experiment(tuple(sites), tuple(codes), *rest) for sites, codes, *rest in listed]
 
     @cached_property
@@ -84,7 +87,17 @@ class Analysis:
         return self.rates.infidelities(self.alpha)
 
     def fidelity(self, alpha: float) -> Bounded:
-        return layer_fidelity(self.rates, alpha)
+        """With the errors of the twirl's own gates, unless those were measured apart."""
+        return layer_fidelity(self.rates, self.twirl_rates, alpha)
+
+    @cached_property
+    def twirl_rates(self) -> Rates | None:
+        if all(block.source != "twirls" for block in self.record.blocks):
+            return None
+        idle = CliffordLayer.of(Circuit(self.layer.qubits, ()))
+        outcomes = Outcomes.of(self.record, idle, lambda experiment: experiment == TWIRL_ALONE)
+        _check_depths(outcomes)
+        return Rates(outcomes, NO_COUPLING, idle.gated, self.delta * _SEARCH_SHARE)
 
     @cached_property
     def twirled(self) -> list[Bounded]:
@@ -166,7 +179,7 @@ class Analysis:
 
     @property
     def _alpha_of_finds(self) -> float:
-        """They were picked for being large, so their intervals must hold for all that were tried."""
+        """They were picked for being large, so their intervals hold for all that were tried."""
         return min(self.rates.search_alpha * _FINDS_SHARE / _SEARCH_SHARE, self.alpha)
 
     def _row(self, sites: Sites, codes: Codes) -> int:
@@ -179,6 +192,14 @@ class Analysis:
         most = min(2 * np.sqrt(max(self.twirled[self._row(*key)].high, 0)), np.pi)
         is_unique = most + abs(angle.value) < 2 * np.pi / self.layer.order
         return angle if is_unique else Bounded(np.nan, -most, most)
+
+
+def _check_depths(outcomes: Outcomes) -> None:
+    if len(np.unique(outcomes.depths)) < 2:
+        raise InputError(
+            "a decay takes shots at two depths at least. Add those of `bellscope pending`, or "
+            "import records with more depths"
+        )
 
 
 def _rate_of(angle: float) -> Floats:

@@ -14,7 +14,7 @@ from scipy.linalg import expm
 from bellscope.arrays import Array, Floats, Ints
 from bellscope.circuits.noise import pauli_matrix
 from bellscope.layers.experiments import Experiment, coupling_terms, patterns, subsets
-from bellscope.layers.layer import ANTICOMMUTES, CliffordLayer, Codes, Sites
+from bellscope.layers.layer import ANTICOMMUTES, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
 from bellscope.paulis.dense import traces_of
 from bellscope.stats.bounded import Bounded
@@ -43,7 +43,9 @@ def angles_of(
 ) -> dict[tuple[Sites, Codes], Bounded]:
     """θ of each Pauli on each site, and of ZZ on each coupling."""
     layer, couplings = outcomes.layer, coupling_terms(outcomes.layer, coupling)
-    wanted = [((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)]
+    wanted: list[tuple[Sites, Codes]] = [
+        ((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)
+    ]
     wanted += couplings
     if not len(outcomes):
         return dict.fromkeys(wanted, UNKNOWN)
@@ -80,7 +82,9 @@ def angles_of(
         key: Bounded(value, value - radius, value + radius, error).widened(margin, margin)
         if known
         else UNKNOWN
-        for key, known, (value, radius, error, margin) in zip(wanted, is_known, columns, strict=True)
+        for key, known, (value, radius, error, margin) in zip(
+            wanted, is_known, columns, strict=True
+        )
     }
 
 
@@ -131,7 +135,9 @@ def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
         expected = _expected(parameters, times)
         shifted = [_expected(parameters + step, times) for step in _DIFFERENCE * np.eye(6)]
         jacobian = (np.stack(shifted, axis=-1) - expected[..., None]) / _DIFFERENCE
-        return StackedFits(roots[..., None] * jacobian, roots * (means - expected), largest_step=0.5)
+        return StackedFits(
+            roots[..., None] * jacobian, roots * (means - expected), largest_step=0.5
+        )
 
     start, is_known = _unwrapped(means, shots, times)
     parameters, fit = gauss_newton(linearise, start, _TOLERANCE, _MOST_STEPS)

@@ -141,7 +141,9 @@ class Cluster:
     def fit(self) -> ClusterFit:
         rates, each = self._clustered(self._fit, self._rates), self._roots(self._terms)
         settings = self.settings
-        return ClusterFit(settings.sites, self._orbits, rates, self._terms, each, settings.of_circuit)
+        return ClusterFit(
+            settings.sites, self._orbits, rates, self._terms, each, settings.of_circuit
+        )
 
     def scores(self, candidates: Sequence[Codes]) -> Floats:
         """By how many standard errors of the shot noise each further orbit would be positive."""
@@ -211,7 +213,7 @@ class Cluster:
         derivatives = PARITIES[:size, :size] * parities[:, None] / size
         # An outcome that was never seen still has a chance of half a count.
         chances = np.maximum(derivatives.sum(axis=2), 0.5 / (self.settings.shots[:, None] + size))
-        return np.linalg.qr(derivatives[..., 1:] / np.sqrt(chances)[..., None], mode="r")
+        return np.asarray(np.linalg.qr(derivatives[..., 1:] / np.sqrt(chances)[..., None], "r"))
 
     @cached_property
     def _product_of_roots(self) -> Floats:
@@ -226,7 +228,8 @@ class Cluster:
         residuals *= (settings.shares * leverage_factors(settings.circuits)[place])[:, None]
         influence = np.einsum("cs,csp->pc", residuals, gains[place]).astype(np.float32)
         # A shot's flips change each parity by 0 or 2, and the term by their product.
-        changes = reduce(np.kron, [1 - PARITIES[1:size, 1:size] for size in expected.shape[1:]])
+        each = (1 - PARITIES[None, 1:size, 1:size] for size in expected.shape[1:])
+        changes = reduce(_kronecker, each)
         scales = expected[self._full].reshape(len(expected), -1, 1) * settings.shots[:, None, None]
         reach = np.abs(changes @ (gains / scales)).max(axis=(0, 1))
         return Clustered(rates, fit.covariance, influence, reach)

@@ -64,7 +64,9 @@ def scheduled(layer: CliffordLayer, coupling: Ints) -> list[Experiment]:
             clashes[first].add(second)
             clashes[second].add(first)
     own = [((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)]
-    orbits = dict.fromkeys((sites, layer.lightest(sites, codes)) for sites, codes in couplings + own)
+    orbits = dict.fromkeys(
+        (sites, layer.lightest(sites, codes)) for sites, codes in couplings + own
+    )
     # Those that are hardest to place come first.
     in_turn = sorted(orbits, key=lambda o: (-len(o[0]), (o[0][0], o[1][0]) not in clashes))
     busy: dict[int, set[int]] = defaultdict(set)

@@ -12,7 +12,7 @@ _LEAST_SEEN = 4 / 9
 """The part of all local bases in which an error on two sites flips a bit of both."""
 
 
-def layer_fidelity(rates: Rates, alpha: float) -> Bounded:
+def layer_fidelity(rates: Rates, twirl: Rates | None, alpha: float) -> Bounded:
     """The product of the sites' fidelities, but that an error on k sites is in k of them.
 
     Errors between sites that were too weak to find are counted too often. So the interval reaches
@@ -24,18 +24,31 @@ def layer_fidelity(rates: Rates, alpha: float) -> Bounded:
     weights = 1 / np.array(fidelities) @ rates.on_sites(gradients) - repeats
     each = alpha / (1 + (len(sites) > 1))
     [loss] = rates.intervals(weights[None], each)
-    if np.isnan(loss.value):
-        return Bounded(np.nan, 0, 1)
     shared = float(repeats @ rates.marginals.value)
     loss = loss.shifted(-np.log(fidelities).sum() - shared - loss.value)
     # A shared error and one on a single site can cancel there, and not in the layer.
     crossed = max(shared, 0) * float(rates.site_totals.max())
     loss = loss.widened(np.log1p(np.divide(splits, fidelities)).sum() + crossed, crossed)
+    if twirl is not None:
+        [extra] = twirl.intervals(twirl.from_marginals.sum(axis=0)[None], each)
+        loss = _without(loss, extra)
+    if np.isnan(loss.value):
+        return Bounded(np.nan, 0, 1)
     if len(sites) > 1:
         unfound, radius = (part / _LEAST_SEEN for part in _unfound(rates, each))
         loss = loss._replace(low=loss.low - min(radius, max(unfound + radius, 0)))
         loss = loss.widened(max(unfound, 0), 0)
     return loss.mapped(lambda value: float(np.exp(-value))).in_range(0, 1)
+
+
+def _without(loss: Bounded, twirl: Bounded) -> Bounded:
+    """Take off the twirl's own errors. Coherent ones need not add up like that, so the interval
+    also covers the loss with them."""
+    own, other = ((part.high - part.low - part.systematic) / 2 for part in (loss, twirl))
+    value, radius = loss.value - twirl.value, float(np.hypot(own, other))
+    error = float(np.hypot(loss.standard_error, twirl.standard_error))
+    rest = Bounded(value, value - radius, value + radius, error)
+    return rest.widened(loss.below + twirl.above, loss.above + max(twirl.value, 0))
 
 
 def _unfound(rates: Rates, alpha: float) -> tuple[float, float]:

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Bools, Bytes, Floats, Ints
+from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
 from bellscope.layers.layer import CliffordLayer
 from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 
-DECAY, SIGN_CHECK = 0, -1
+DECAY, SIGN_CHECK, TWIRL_ALONE = 0, -1, -2
 """A circuit's `experiment`. Those from 1 up are the slots in which angles are measured."""
 PARITIES: Floats = (-1.0) ** np.bitwise_count(np.arange(4)[:, None] & np.arange(4))
 """[a site's outcome, a subset of its bits]"""
@@ -43,23 +43,23 @@ class Outcomes:
     def of(cls, record: Record, layer: CliffordLayer, wanted: Callable[[Ints], Bools]) -> Outcomes:
         """The circuits that have shots, and whose experiment is `wanted`."""
         no_numbers, no_sites = np.zeros(0, np.int64), np.zeros((0, len(layer)), np.uint8)
-        circuits = [(no_numbers, no_numbers, no_numbers, no_sites, no_sites)]
+        circuits: list[tuple[Array, ...]] = [(no_numbers,) * 3 + (no_sites,) * 2]
         rows, first = [(no_numbers, np.zeros(0), no_sites)], 0
         for index, number, block, taken in _repeated_blocks(record):
-            experiments = np.full(len(block), DECAY) if block.experiment is None else block.experiment
-            kept = wanted(experiments) & (taken > 0)
-            bases = block.bases if block.prepared is None else block.prepared, block.bases
-            labels = np.full(kept.sum(), index), np.full(kept.sum(), block.depth), experiments[kept]
-            circuits.append((*labels, *(layer.to_sites(letters[kept]) for letters in bases)))
+            labels = np.full(len(block), DECAY) if block.experiment is None else block.experiment
+            kept = wanted(labels) & (taken > 0)
+            inputs = block.bases if block.prepared is None else block.prepared
+            bases = (layer.to_sites(letters[kept]) for letters in (inputs, block.bases))
+            ones = np.ones(kept.sum(), np.int64)
+            circuits.append((index * ones, block.depth * ones, labels[kept], *bases))
             for piece in record.pieces(index, number):
                 if (chosen := np.repeat(kept[piece.rows], piece.counts)).any():
                     owners = np.repeat(first + np.cumsum(kept)[piece.rows] - 1, piece.counts)
                     rows.append(_merged(layer, owners[chosen], piece.load()[chosen]))
-            first += int(kept.sum())
-        owners, counts, flips = zip(*rows, strict=True)
-        by_site = np.concatenate([part.T for part in flips], axis=1)
-        by_circuit = map(np.concatenate, zip(*circuits, strict=True))
-        return cls(layer, *by_circuit, *map(np.concatenate, (owners, counts)), by_site)
+            first += len(ones)
+        columns: list[Array] = [np.concatenate(column) for column in zip(*circuits, strict=True)]
+        columns += [np.concatenate([row[k].T for row in rows], axis=-1) for k in range(3)]
+        return cls(layer, *columns)
 
     def __len__(self) -> int:
         return len(self.depths)
@@ -88,7 +88,7 @@ def _repeated_blocks(record: Record) -> Iterator[tuple[int, int, Block, Ints]]:
     for index, round_ in enumerate(record.rounds):
         taken = np.split(record.taken(index), round_.starts[1:-1])
         for number, block in enumerate(round_.blocks):
-            if block.source == "repeat":
+            if block.repeats:
                 yield index, number, block, taken[number]
 
 

@@ -66,7 +66,9 @@ class Rates:
             for row, (sites, orbit) in enumerate(self.orbits)
             for size in range(1, len(sites))
             for subset, codes in zip(
-                itertools.combinations(sites, size), itertools.combinations(orbit, size), strict=True
+                itertools.combinations(sites, size),
+                itertools.combinations(orbit, size),
+                strict=True,
             )
         ]
         places = np.array(pairs, np.int64).reshape(-1, 2).T
@@ -96,7 +98,9 @@ class Rates:
 
         start, bounds = np.maximum(free, 0) / scale, [(0, None)] * len(free)
         options = {"gtol": 1e-3, "ftol": 0, "maxiter": 500}
-        return np.asarray(minimize(misfit, start, jac=True, bounds=bounds, options=options).x * scale)
+        return np.asarray(
+            minimize(misfit, start, jac=True, bounds=bounds, options=options).x * scale
+        )
 
     def rows_of(self, site: int) -> slice:
         first = self.row_of[(site,), (orbits := self.model.orbits((site,)))[0]]
@@ -139,7 +143,9 @@ class Rates:
             Bounded(np.nan, 0, 1)
             if np.isnan(found.value)
             else found.shifted(1 - fidelity - found.value).widened(split, 0).in_range(0, 1)
-            for (fidelity, split, _), found in zip(linear, self.intervals(weights, alpha), strict=True)
+            for (fidelity, split, _), found in zip(
+                linear, self.intervals(weights, alpha), strict=True
+            )
         ]
 
     def linearised_fidelity(self, site: int) -> tuple[float, float, Floats]:
@@ -156,7 +162,7 @@ class Rates:
         """[Pauli, orbit]: how fast each of a site's Paulis fades for each of its marginal rates."""
         layer, size = self.layer, 4 ** self.layer.sizes[site]
         members = [np.ravel(layer.orbit((site,), orbit)) for orbit in self.model.orbits((site,))]
-        return 2 * np.array([ANTICOMMUTES[:size, each].mean(axis=1) for each in members]).T
+        return np.array([2 * ANTICOMMUTES[:size, each].mean(axis=1) for each in members]).T
 
     def on_sites(self, weights: Sequence[Floats]) -> Any:
         """[sum, marginal], from each site's weights for its own orbits, which come first."""

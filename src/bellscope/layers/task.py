@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,9 @@ USUAL_DEPTH = 1000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LayerTask(Setup):
+    excludes_twirl: ClassVar[bool] = False
+    """Whether the errors of the twirl's own gates are measured apart, and taken off."""
+
     coupling: Ints | None = None
     """[pair, 2]: the neighbours. None stands for the device's, or else the layer's own pairs."""
     coherent: bool = False

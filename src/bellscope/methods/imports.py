@@ -84,7 +84,9 @@ def _from_repeats(data: BasisShots, depths: Array, calibration: Readouts | None)
     for number, depth in enumerate(np.unique(depths[data.counts > 0]).tolist()):
         chosen = (depths == depth) & (data.counts > 0)
         counts, packed = data.counts[chosen], data.shots.packed[np.repeat(chosen, data.counts)]
-        blocks.append(Block(data.bases[chosen], counts.astype(np.int64), source="repeat", depth=depth))
+        blocks.append(
+            Block(data.bases[chosen], counts.astype(np.int64), source="repeat", depth=depth)
+        )
         deliveries.append(Delivery(number, np.arange(len(counts)), counts, packed))
     Record.begin(store := Store(), setup, {"asks": NOTHING})
     record = Record(store)

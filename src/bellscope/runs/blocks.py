@@ -18,6 +18,7 @@ Source = Literal[
     "subject",
     "rotated",
     "repeat",
+    "twirls",
     "identity",
     "product",
     "mirror",
@@ -31,6 +32,7 @@ Source = Literal[
 
 - `rotated`: the subject, in imported shots whose bases are not Pauli bases.
 - `repeat`: the subject `depth` times, on a product eigenstate and with no reference qubits.
+- `twirls`: the same without the subject, which shows the errors of the twirl's own gates.
 - `identity`: the Choi state of no gate; or with `inputs`, those inputs alone.
 - `product`: |0...0>; or for two copies, a product eigenstate.
 - `mirror`: the state that `gates` undo.
@@ -120,6 +122,10 @@ class Block:
         return self.copies * self.depth * calls
 
     @property
+    def repeats(self) -> bool:
+        return self.source in ("repeat", "twirls")
+
+    @property
     def pulsed(self) -> bool:
         """Whether one-qubit layers are played as in `circuits.pulses`, which a twirl needs."""
         return self.frames is not None
@@ -154,7 +160,9 @@ def pack_paulis(codes: Bytes) -> Bytes:
     """Four letters to a byte: qubit k has the two bits of weight 4^(k % 4) in byte k // 4."""
     padded = np.zeros((len(codes), -(-codes.shape[1] // 4), 4), np.uint8)
     padded.reshape(len(codes), -1)[:, : codes.shape[1]] = codes
-    return np.asarray(padded[..., 0] | padded[..., 1] << 2 | padded[..., 2] << 4 | padded[..., 3] << 6)
+    return np.asarray(
+        padded[..., 0] | padded[..., 1] << 2 | padded[..., 2] << 4 | padded[..., 3] << 6
+    )
 
 
 def unpack_paulis(packed: Bytes, qubits: int) -> Bytes:

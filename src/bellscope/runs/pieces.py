@@ -88,7 +88,7 @@ def usable_shots(block: Block, taken: Ints) -> Ints:
     circuit that was drawn at random stands for one shot, however often it is run.
     """
     balanced = block.flips is not None or block.inputs is not None
-    independent = block.targets is not None or block.source == "repeat"
+    independent = block.targets is not None or block.repeats
     if not balanced or independent or np.array_equal(taken, block.shots):
         return taken
     settings, setting = PauliList(block.bases).unique()

@@ -195,7 +195,7 @@ def _waiting(block: Block) -> Sequence:
 
 
 def _repeats(block: Block) -> Sequence:
-    frames, call = block.repeat_frames, Call((Gate(SLOT, tuple(range(block.wires))),))
+    frames, call = block.repeat_frames, _calls(block)
     assert frames is not None and block.prepared is not None, "imported records have no circuits"
     start = Layer(unpack_paulis(frames[:, 0], block.wires), block.prepared, prepares=True)
     end = Layer(_given(block, block.frames), block.bases)
@@ -208,6 +208,7 @@ _BUILDERS: dict[Source, Callable[[Block], Sequence]] = {
     "move": _through_memory,
     "product": _product,
     "repeat": _repeats,
+    "twirls": _repeats,
     "mirror": _mirror,
     "transfer": partial(_cnots, passes=1),
     "echo": partial(_cnots, passes=2),
@@ -216,9 +217,7 @@ _BUILDERS: dict[Source, Callable[[Block], Sequence]] = {
 }
 
 
-def _sequence(
-    block: Block, preparation: list[Step], body: list[Step], shape: Shape
-) -> Sequence:
+def _sequence(block: Block, preparation: list[Step], body: list[Step], shape: Shape) -> Sequence:
     """Add the measurement, whose twirl also takes off the Paulis that waiting wires hold."""
     paulis = _given(block, block.frames) ^ _given(block, block.wait_frames)
     bases, measurement = block.bases[:, -block.wires :], list[Step]()

@@ -32,7 +32,9 @@ class Sums(NamedTuple):
     def radius(self, alpha: Number) -> Floats:
         """The shot noise is known, so Student's factor applies only to the spread."""
         factor = stdtrit(self.freedom, np.asarray(alpha) / 2) / sigmas_for(alpha)
-        return count_radius(self.shot_variance + factor**2 * self.spread_variance, self.reach, alpha)
+        return count_radius(
+            self.shot_variance + factor**2 * self.spread_variance, self.reach, alpha
+        )
 
 
 @dataclass(frozen=True, eq=False)

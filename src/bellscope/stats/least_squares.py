@@ -55,7 +55,7 @@ class StackedFits:
         self.jacobian = jacobian
         # The ridge only keeps a fit without data from failing the others.
         information = jacobian.mT @ jacobian + 1e-6 * np.eye(jacobian.shape[-1])
-        self.covariance: Floats = np.linalg.inv(information)
+        self.covariance: Array = np.linalg.inv(information)
         step = (self.covariance @ jacobian.mT @ residuals[..., None])[..., 0]
         self.step: Floats = step / np.maximum(np.abs(step).max(1, keepdims=True) / largest_step, 1)
 

@@ -1,7 +1,6 @@
 """Both simulators against Qiskit's exact evolution of the text that we write for a lab."""
 
-from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pytest
@@ -21,14 +20,15 @@ from qiskit.quantum_info import (
 from scipy.linalg import expm
 from scipy.stats import binom
 
+from bellscope.backends.simulators.repeats import Repeated
 from bellscope.backends.simulators.simulator import Simulator
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.errors import InputError
 from bellscope.formats.circuit_export import to_qasm2, to_qiskit
 from bellscope.formats.circuits import read_subject
 from bellscope.planning.twirl import twirled
-from bellscope.runs.blocks import Block
-from bellscope.runs.sequences import circuit_of, sequence_of
+from bellscope.runs.blocks import Block, pack_paulis
+from bellscope.runs.sequences import circuit_of
 
 HEAD = 'OPENQASM 2.0; include "qelib1.inc"; qreg q[2];'
 SUBJECTS = {
@@ -78,8 +78,6 @@ SHAPES = {
     "identity local": {"choi": True, "source": "identity", "gates": True},
     "inputs": {"choi": True, "inputs": True},
     "identity inputs": {"choi": True, "inputs": True, "source": "identity"},
-    "depth 0": {"choi": True, "inputs": True, "source": "subject", "depth": 0},
-    "repeated": {"choi": True, "inputs": True, "depth": 4},
 }
 FALSE_ALARM = 1e-10
 """For each outcome of each circuit. These tests compare fewer than a million."""
@@ -102,8 +100,7 @@ def random_block(rng, qubits, *, twirl, gates=(), inputs=False, width=None, **sh
     block = Block(bases, np.full(2, 2), gates=tuple(gates), inputs=signs, **shape)
     if not twirl:
         return block
-    block = twirled([block], rng)[0].take(np.array([0, 1, 3] if block.depth > 1 else [0, 3]))
-    return replace(block, repeat_seeds=np.arange(3)) if block.depth > 1 else block
+    return twirled([block], rng)[0].take(np.array([0, 3]))
 
 
 def depolarising(chance, qubits):
@@ -191,7 +188,7 @@ def check(shape, subject, chip, rng, channel=None, twirl=True, **changes):
 def assert_agrees(loaded, block, rng, chances_of):
     rows = rng.permutation(len(block))
     counts = rng.integers(30_000, 40_000, len(rows))
-    shots = loaded.sample(block, rows, counts, rng)
+    shots = loaded.sample(block, rows, counts, rng, np.zeros(len(rows)))
     assert shots.shape == (counts.sum(), 1)
     for row, part in zip(rows, np.split(shots[:, 0], np.cumsum(counts)[:-1]), strict=True):
         chances = np.clip(chances_of(row), 0, 1)
@@ -222,29 +219,44 @@ def test_every_kind_of_block(shape, name, noise):
     check(shape, subject_for(shape, name), SIMULATORS[noise], rng, twirl=twirl)
 
 
-@pytest.mark.parametrize("shape", ["choi entangled", "choi bell", "choi memory", "choi wait"])
-@pytest.mark.parametrize("name", ["clifford", "clifford and angles", "non-unital"])
-def test_repeats_in_other_shapes_with_all_faults(shape, name):
-    angles = {"overrotation": 0.5, "readout_tilt": 0.3, "register_mismatch": 0.6}
-    chip = replace(SIMULATORS["gates"], noise=0.01, gate_error=0.02, init_error=0.05)
-    chip = chip if name == "clifford" else replace(chip, **angles)
-    check(shape, subject_for(shape, name.split()[0]), chip, np.random.default_rng(2), depth=2)
+def repeated_block(rng, qubits, depth, source="repeat"):
+    """Three circuits with any input, basis and twirl."""
+    bases, prepared = rng.integers(1, 4, (2, 3, qubits), np.uint8)
+    frames, *twirls = rng.integers(0, 4, (depth + 2, 3, qubits), np.uint8)
+    twirl = {"frames": frames, "repeat_frames": np.stack(list(map(pack_paulis, twirls)), axis=1)}
+    return Block(bases, np.ones(3, int), source=source, depth=depth, prepared=prepared, **twirl)
 
 
-@pytest.mark.parametrize("shape", ["memory", "product pairs", "mirror", "echo", "wait"])
-def test_a_sequence_of_no_known_shape_is_followed_step_by_step(shape, monkeypatch):
-    unknown = lambda block: sequence_of(block)._replace(shape=None)  # noqa: E731
-    monkeypatch.setattr("bellscope.backends.simulators.loaded.sequence_of", unknown)
-    for noise in ("gates", "coherent"):
-        check(shape, subject_for(shape, "clifford"), SIMULATORS[noise], np.random.default_rng(3))
+def check_repeats(subject, chip, block, rng):
+    channel, loaded = as_channel(subject, chip.noise), Repeated(chip, subject)
+    assert_agrees(
+        loaded, block, rng, lambda row: expected_chances(block, row, chip, channel, block.wires)
+    )
 
 
-@pytest.mark.parametrize(("kind", "qubits"), [("state", 2), ("channel", 6)])
-def test_repeats_beyond_the_simulators_are_refused(kind, qubits):
-    choi, rng = kind == "channel", np.random.default_rng(0)
-    block = random_block(rng, qubits, twirl=False, choi=choi, depth=2)
-    with pytest.raises(InputError, match="repeat"):
-        Simulator().load(Circuit(qubits, (Gate("t", (0,)),)), choi).sample(block, [0], [1], rng)
+@pytest.mark.parametrize("noise", SIMULATORS)
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_repeats(name, noise):
+    subject, rng = read_subject(HEAD + SUBJECTS[name], "channel"), np.random.default_rng(2)
+    for shape in ((0,), (3,), (2, "twirls")):
+        check_repeats(subject, SIMULATORS[noise], repeated_block(rng, subject.qubits, *shape), rng)
+
+
+def test_repeats_of_a_subject_in_parts_of_which_one_is_wide():
+    gates = [Gate("cx", (k + 1, k)) for k in (3, 1, 4, 2)] + [
+        Gate("ry", (k,), (0.4,)) for k in (0, 2)
+    ]
+    rng, chip = np.random.default_rng(3), Simulator(init_error=0.1, one_qubit_error=0.02)
+    block, subject = repeated_block(rng, 6, 2), Circuit(6, tuple(gates))
+    unitary = Operator(to_qiskit(subject, measure=False))
+    chances = partial(expected_chances, block, chip=chip, subject=unitary, width=6)
+    assert_agrees(Repeated(chip, subject), block, rng, chances)
+
+
+def test_repeats_beyond_the_simulators_are_refused():
+    gates = [Gate("t", (0,)), *(Gate("cz", (k, k + 1)) for k in range(8))]
+    with pytest.raises(InputError, match="join 9 qubits, and t on qubit 0"):
+        Repeated(Simulator(), Circuit(9, tuple(gates)))
 
 
 @pytest.mark.parametrize("shape", ["choi local", "choi entangled", "inputs"])

@@ -20,14 +20,16 @@ _SHOTS_AT_ONCE, _BITS_AT_ONCE, _BYTES_TO_A_BATCH = 1 << 22, 1 << 28, 1 << 26
 class Filler(Runner):
     """The simulators' runner. Simulated shots cost nothing, so it keeps no notes of jobs."""
 
-    def __init__(self, record: Record, load: Callable[[bool], Loaded | Repeated], seed: int | None) -> None:
+    def __init__(
+        self, record: Record, load: Callable[[bool], Loaded | Repeated], seed: int | None
+    ) -> None:
         super().__init__("the simulator", record)
         self._loaded, self._seed = cache(load), seed
 
     def _load(self) -> Loaded | Repeated:
         """The simulator for the last round, which repeats the subject or does not."""
         last = self.record.rounds[-1].blocks if self.record.rounds else ()
-        return self._loaded(any(block.source == "repeat" for block in last))
+        return self._loaded(any(block.repeats for block in last))
 
     def check_fit(self) -> None:
         self._load()

@@ -17,9 +17,8 @@ from bellscope.backends.simulators import coherent, flips
 from bellscope.backends.simulators.exact import ExactCopy
 from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.readout import misread
-from bellscope.backends.simulators.stabilizer import CliffordCopy, calibration_shots
-from bellscope.circuits.gates import Circuit, Gate
-from bellscope.errors import InputError
+from bellscope.backends.simulators.stabilizer import calibration_shots
+from bellscope.circuits.gates import Gate
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs.blocks import Block
 from bellscope.runs.sequences import sequence_of

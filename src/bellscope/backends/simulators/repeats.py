@@ -56,9 +56,14 @@ class Repeated:
     ) -> Bytes:
         """`counts[j]` packed shots of circuit `rows[j]`, then those of the next, as measured."""
         block = replace(block.take(rows), shots=counts)
-        shots = self._dense_shots(block, rng) if self._is_dense else self._stim_shots(block, rng)
+        chip = self if block.queries_per_shot else self._without_subject
+        shots = chip._dense_shots(block, rng) if chip._is_dense else chip._stim_shots(block, rng)
         misread(shots, block, self._faults, lateness, rng)
         return shots
+
+    @cached_property
+    def _without_subject(self) -> "Repeated":
+        return Repeated(self._faults, Circuit(self._qubits, ()))
 
     def _noise(self, wires: int, first: bool) -> list[Noise]:
         """The chip's errors before a layer of one-qubit gates."""
@@ -84,7 +89,9 @@ class Repeated:
         twirl_flips = frame_flips(twirl, PauliList(block.bases))
         assert block.prepared is not None
         for rows in settings_of(np.hstack([block.prepared, block.bases])):
-            before, after = (basis_change(b[rows.start].tolist()) for b in (block.prepared, block.bases))
+            before, after = (
+                basis_change(b[rows.start].tolist()) for b in (block.prepared, block.bases)
+            )
             ends = start + stim_circuit(inverse(before)), end + stim_circuit(after) + tilt
             reference = measured(ends[0] + ideal * block.depth + ends[1], block).reference_sample()
             in_z, sizes = PauliList(np.full_like(block.bases[rows], Z)), block.shots[rows]
@@ -103,12 +110,16 @@ class Repeated:
                 for k in (True, False)
             )
             tilt = tuple(coherent.tilt_gate(self._faults, k) for k in range(len(qubits)))
-            found.append([_transfer(each, len(qubits)) for each in (first, later + gates, later, tilt)])
+            found.append(
+                [_transfer(each, len(qubits)) for each in (first, later + gates, later, tilt)]
+            )
         return found
 
     def _dense_shots(self, block: Block, rng: np.random.Generator) -> Bytes:
         entries = sum(4 ** len(qubits) for qubits, _ in self._parts)
-        batches = np.array_split(np.arange(len(block)), -(-len(block) * entries // _ENTRIES_AT_ONCE))
+        batches = np.array_split(
+            np.arange(len(block)), -(-len(block) * entries // _ENTRIES_AT_ONCE)
+        )
         return np.concatenate([self._dense_batch(block.take(r), rng) for r in batches if len(r)])
 
     def _dense_batch(self, block: Block, rng: np.random.Generator) -> Bytes:
@@ -116,7 +127,9 @@ class Repeated:
         bits = np.empty((block.wires, block.shots.sum()), np.uint8)
         circuit = np.repeat(np.arange(len(block)), block.shots)
         twirls = np.array([layer.paulis.T for layer in body]).reshape(-1, block.wires, len(block))
-        for (qubits, _), (first, call, last, tilt) in zip(self._parts, self._transfers, strict=True):
+        for (qubits, _), (first, call, last, tilt) in zip(
+            self._parts, self._transfers, strict=True
+        ):
             zeros = reduce(np.kron, [np.array([1.0, 0, 0, 1])] * len(qubits))
             states = _through(first, np.tile(zeros[:, None], len(block)))
             states = _through_layer(start, qubits, states)

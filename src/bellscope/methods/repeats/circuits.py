@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.arrays import Bytes, Ints
+from bellscope.arrays import Array, Bytes, Ints
+from bellscope.circuits.gates import Circuit
 from bellscope.layers.experiments import Experiment, bases_of, in_bases, patterns, sign_checks
-from bellscope.layers.layer import ANTICOMMUTES, CliffordLayer
-from bellscope.layers.outcomes import DECAY, SIGN_CHECK
+from bellscope.layers.layer import ANTICOMMUTES, NO_COUPLING, CliffordLayer
+from bellscope.layers.outcomes import DECAY, SIGN_CHECK, TWIRL_ALONE
 from bellscope.runs.blocks import Block, pack_paulis
 
 _ANTICOMMUTING = ANTICOMMUTES.argmax(axis=1).astype(np.uint8)
@@ -47,6 +48,14 @@ def decay_block(layer: CliffordLayer, bases: Bytes, depth: int, rng: np.random.G
     return _block(layer, bases, bases, depth, DECAY, [], rng)
 
 
+def twirl_blocks(qubits: int, depth: int, twirls: int, rng: np.random.Generator) -> list[Block]:
+    """The twirl's gates with no subject between them, at depth 0 and at `depth`."""
+    idle = CliffordLayer.of(Circuit(qubits, ()))
+    bases = np.repeat(covering_bases(idle, NO_COUPLING, rng), twirls, axis=0)
+    blocks = (_block(idle, bases, bases, each, TWIRL_ALONE, [], rng) for each in (0, depth))
+    return [replace(block, source="twirls") for block in blocks]
+
+
 def check_block(layer: CliffordLayer, twirls: int, rng: np.random.Generator) -> Block:
     inputs, outputs = (
         np.repeat(in_bases(layer, np.array(side)), twirls, axis=0)
@@ -65,13 +74,15 @@ def angle_block(
     """For the experiments of one slot: each axis as the input, and each as the output."""
     inputs, outputs = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]] if depth else [[0, 1]] * 2, twirls, 1)
     bases = bases_of(layer, experiments)
-    return _block(layer, bases[inputs], bases[outputs], depth, experiments[0].slot, experiments, rng)
+    return _block(
+        layer, bases[inputs], bases[outputs], depth, experiments[0].slot, experiments, rng
+    )
 
 
 def by_depth(blocks: Sequence[Block], shots: int) -> tuple[Block, ...]:
     """One block for each depth, which a device runs as one parametrised circuit."""
     merged = []
-    for _, alike in itertools.groupby(sorted(blocks, key=_depth), _depth):
+    for _, alike in itertools.groupby(sorted(blocks, key=_shape), _shape):
         parts = list(alike)
         arrays: dict[str, Any] = {
             field.name: np.concatenate([getattr(part, field.name) for part in parts])
@@ -82,8 +93,8 @@ def by_depth(blocks: Sequence[Block], shots: int) -> tuple[Block, ...]:
     return tuple(merged)
 
 
-def _depth(block: Block) -> int:
-    return block.depth
+def _shape(block: Block) -> tuple[int, str]:
+    return block.depth, block.source
 
 
 def _block(
@@ -135,7 +146,9 @@ class _Signs:
         self._layer, self._calls = layer, 0
         # An experiment on one site has the identity in its second place.
         self._sites = np.array([(e.sites * 2)[:2] for e in experiments], np.intp).reshape(-1, 2)
-        self._codes = np.array([(*e.target, 0)[:2] for e in experiments], np.intp).reshape(-1, 2)
+        self._codes: Array = np.array([(*e.target, 0)[:2] for e in experiments], np.intp).reshape(
+            -1, 2
+        )
         self._negated = np.zeros(len(experiments), np.bool_)
         lengths = (len(layer.orbit(e.sites, e.target)) for e in experiments)
         rows = [patterns(k)[e.pattern] < 0 for e, k in zip(experiments, lengths, strict=True)]

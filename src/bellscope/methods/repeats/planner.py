@@ -14,6 +14,7 @@ from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.errors import InputError, OutOfReachError
 from bellscope.layers.analysis import Analysis
 from bellscope.layers.experiments import Experiment, scheduled
+from bellscope.layers.layer import NO_COUPLING
 from bellscope.layers.task import LayerTask
 from bellscope.methods.repeats import circuits
 from bellscope.methods.repeats.depths import Fading, angle_depths, decay_depths
@@ -41,11 +42,13 @@ _COVERINGS = 4
 """Sets of bases, each drawn anew, so that distant qubits also meet in most pairs of letters."""
 _ANGLES_PART, _DEEPEST_PART = 0.75, 0.75
 """Of a budget; and of the angles' shots."""
+_TWIRLS_PART = 0.4
+"""Circuits for the twirl alone, beside those of the decays."""
 _CALLS_IN_A_SHOT, _SHOT_IN_QUERIES = 500, 4
 """What a shot costs besides its calls: in a device's time, and within a budget of queries."""
 _MARGIN, _MOST_ROUNDS = 1.25, 6
-_TYPICAL = 5e-3, 0.96
-"""The decay rate and the contrast for which a run is priced before its pilot."""
+_TYPICAL_RATE, _TYPICAL_CONTRAST = 5e-3, 0.96
+"""For these a run is priced before its pilot."""
 
 
 class TooNoisyError(OutOfReachError):
@@ -68,8 +71,10 @@ class Repeats(Method[LayerTask]):
 
     def forecast(self, task: LayerTask) -> Forecast:
         """For gates with an error of 0.5%."""
-        fading = Fading(*np.array(_TYPICAL)[:, None], len(task.layer) > 1)
-        coupling = np.zeros((0, 2), np.int64) if task.coupling is None else task.coupling
+        fading = Fading(
+            np.array([_TYPICAL_RATE]), np.array([_TYPICAL_CONTRAST]), len(task.layer) > 1
+        )
+        coupling = NO_COUPLING if task.coupling is None else task.coupling
         main, pilot = _Main(task, fading, coupling), _Pilot(task)
         each = pilot.shots_each()
         spent = each * len(pilot.circuit_depths), each * sum(pilot.circuit_depths)
@@ -77,7 +82,9 @@ class Repeats(Method[LayerTask]):
         shots = main.split(*spent) if task.epsilon is None else (units / task.epsilon) ** 2
         queries = task.queries or spent[1] + float(shots @ main.mean_depths)
         epsilon = task.epsilon or float((units / np.sqrt(np.maximum(shots, 1))).max())
-        count = min(shots.sum() * (1 + task.coherent) / _USUAL_SHOTS, main.most_circuits) + len(pilot.circuit_depths)
+        count = min(shots.sum() * (1 + task.coherent) / _USUAL_SHOTS, main.most_circuits) + len(
+            pilot.circuit_depths
+        )
         feasible = queries <= task.limit
         return Forecast(self.name, queries, None, epsilon, count, task.qubits, feasible)
 
@@ -133,7 +140,7 @@ class _Pilot:
     @cached_property
     def circuit_depths(self) -> list[int]:
         checks = [1] * 2 * int(self.task.layer.sizes.max())
-        return (9 * self.depths + checks) * _PILOT_TWIRLS
+        return (9 * self.depths + checks + [0] * 18 * self.task.excludes_twirl) * _PILOT_TWIRLS
 
     def shots_each(self) -> int:
         task, depths = self.task, self.circuit_depths
@@ -144,20 +151,24 @@ class _Pilot:
         ):
             if limit is not None and limit < least:
                 raise InputError(f"repeating this layer takes {flag} of at least {least:,}")
-        budget = min((task.shots or math.inf) / len(depths), (task.queries or math.inf) / sum(depths))
+        budget = min(
+            (task.shots or math.inf) / len(depths), (task.queries or math.inf) / sum(depths)
+        )
         return int(np.clip(_PILOT_PART * budget, _LEAST_SHOTS, _PILOT_SHOTS))
 
     @cached_property
     def _least_circuits(self) -> int:
         """In the whole run. A slot's angles take a ladder of up to six depths."""
-        slots = 4 ** int(self.task.layer.sizes.max()) + 8 * (len(self.task.layer) > 1)
+        slots = int(4 ** self.task.layer.sizes.max()) + 8 * (len(self.task.layer) > 1)
         return 2 * len(self.circuit_depths) + self.task.coherent * slots * 4 * 7 * _LEAST_TWIRLS
 
     def blocks(self, rng: np.random.Generator) -> tuple[Block, ...]:
-        layer, no_coupling = self.task.layer, np.zeros((0, 2), np.int64)
-        bases = np.repeat(circuits.covering_bases(layer, no_coupling, rng), _PILOT_TWIRLS, axis=0)
+        layer = self.task.layer
+        bases = np.repeat(circuits.covering_bases(layer, NO_COUPLING, rng), _PILOT_TWIRLS, axis=0)
         blocks = [circuits.decay_block(layer, bases, depth, rng) for depth in self.depths]
         blocks.append(circuits.check_block(layer, _PILOT_TWIRLS, rng))
+        if self.task.excludes_twirl:
+            blocks += circuits.twirl_blocks(layer.qubits, self.depths[-1], _PILOT_TWIRLS, rng)
         return circuits.by_depth(blocks, self.shots_each())
 
 
@@ -221,7 +232,7 @@ class _Main:
         task, parts = self.task, np.array([1 - _ANGLES_PART, _ANGLES_PART])
         parts = parts if task.coherent else np.array([1.0, 0.0])
         if task.shots is not None:
-            return (task.shots - shots) * parts
+            return np.asarray((task.shots - shots) * parts)
         return np.asarray(((task.queries or 0) - queries) * parts / self.mean_depths)
 
     def unit_errors(self, alpha: float) -> Floats:
@@ -282,12 +293,19 @@ class _Main:
             for depth, count in zip(depths.tolist(), twirls.tolist(), strict=True)
         ]
         for depth, count in zip(self._decays[0].tolist(), repeats, strict=True):
-            blocks += [circuits.decay_block(layer, bases.repeat(count, 0), depth, rng)] * bool(shots[0])
+            blocks += [circuits.decay_block(layer, bases.repeat(count, 0), depth, rng)] * bool(
+                shots[0]
+            )
         each = max(math.ceil(shots.sum() / sum(map(len, blocks))), _LEAST_SHOTS)
+        if task.excludes_twirl:
+            count = max(round(_TWIRLS_PART * sum(map(len, blocks)) / 18), _LEAST_TWIRLS)
+            blocks += circuits.twirl_blocks(layer.qubits, int(self._decays[0][-1]), count, rng)
         if task.shots is not None:
             each = (task.shots - spent[0]) // sum(map(len, blocks))
         elif task.queries is not None:
-            each = (task.queries - spent[1]) // sum(len(block) * block.depth for block in blocks)
+            each = (task.queries - spent[1]) // sum(
+                len(block) * block.queries_per_shot for block in blocks
+            )
         return circuits.by_depth(blocks, each) if each else None
 
     def _bases(self, count: float, rng: np.random.Generator) -> Bytes:

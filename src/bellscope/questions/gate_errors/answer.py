@@ -109,7 +109,7 @@ class LayerErrors(Result):
         return self._noise.to_stim(split)
 
     def save_model(self, path: str | PathLike[str], split: str) -> None:
-        """Write either to a new file: `.stim`, or `.json` for `PauliLindbladMap.from_sparse_list`."""
+        """Write a new file: `.stim`, or `.json` for `PauliLindbladMap.from_sparse_list`."""
         self._noise.save(Path(path), split)
 
     def plot_decays(self, qubit: int | None = None) -> Any:
@@ -162,7 +162,9 @@ class LayerErrors(Result):
     def _details(self) -> Iterator[details.Detail | None]:
         yield from super()._details()
         if self.fit is not None:
-            yield details.titled("fit", {"p_value": self.fit.p_value}, f"p = {self.fit.p_value:.2g}")
+            yield details.titled(
+                "fit", {"p_value": self.fit.p_value}, f"p = {self.fit.p_value:.2g}"
+            )
         for key in ("gates", "idle", "angles", "correlations"):
             yield details.table(key, getattr(self, key), by_size=True)
         yield details.Detail("decays", [vars(decay) for decay in self.decays])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bellscope.answers.estimate import Estimate, known
-from bellscope.answers.systematics import NOT_EXPONENTIAL, ORBITS
+from bellscope.answers.systematics import NOT_EXPONENTIAL, ORBITS, TWIRL
 from bellscope.dynamics.terms import FitTest
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
@@ -17,7 +17,6 @@ from bellscope.questions.answering import result_of, unfinished
 from bellscope.questions.gate_errors.answer import Angle, Correlation, Decay, GateError, LayerErrors
 from bellscope.questions.gate_errors.exports import NoiseModel
 
-ASSUMED = "each call has the same errors, whatever came before it"
 _NAMED_SITES = 8
 
 
@@ -31,8 +30,13 @@ def errors_of(
     order = sorted(range(len(rates.orbits)), key=lambda row: _place(analysis, row))
     paulis = layer.listed([rates.orbits[row] for row in order])
     rows = Expectations.of([analysis.incoherent[row] for row in order])
-    answer = result_of(LayerErrors, analysis.record, delta, paulis, rows, caveats, causes_of(analysis))
-    sites = [GateError._of(found, qubits=q) for found, q in zip(analysis.infidelities, layer.sites, strict=True)]
+    answer = result_of(
+        LayerErrors, analysis.record, delta, paulis, rows, caveats, causes_of(analysis)
+    )
+    sites = [
+        GateError._of(found, qubits=q)
+        for found, q in zip(analysis.infidelities, layer.sites, strict=True)
+    ]
     labels = layer.listed(list(analysis.angles)).labels()
     angles = zip(analysis.angles.values(), labels, strict=True)
     values = np.where(np.isnan([row.value for row in analysis.twirled]), np.nan, rates.values)
@@ -40,7 +44,7 @@ def errors_of(
         answer,
         calibrated=True,
         imported=False,
-        assumed=ASSUMED,
+        assumed=assumed(analysis),
         gates=tuple(row for row, gated in zip(sites, layer.gated, strict=True) if gated),
         idle=tuple(row for row, gated in zip(sites, layer.gated, strict=True) if not gated),
         angles=tuple(Angle._of(angle, pauli=label) for angle, label in angles) or None,
@@ -92,8 +96,13 @@ def caveats_of(analysis: Analysis) -> list[Caveat]:
     return caveats
 
 
+def assumed(analysis: Analysis) -> str:
+    twirl = ", and those of the twirl's gates count as its own" * (analysis.twirl_rates is None)
+    return f"each call has the same errors{twirl}"
+
+
 def causes_of(analysis: Analysis) -> list[str]:
-    return [ORBITS] * (analysis.layer.order > 1)
+    return [ORBITS] * (analysis.layer.order > 1) + [TWIRL] * (analysis.twirl_rates is not None)
 
 
 def _place(analysis: Analysis, row: int) -> tuple[object, ...]:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class NoiseModel:
             members += [(sites, member) for member in layer.orbit(sites, first)]
             sizes.append(len(members))
         labels = layer.listed(members).labels()
-        return [labels[start:stop] for start, stop in zip(sizes, sizes[1:], strict=False)]
+        return [labels[start:stop] for start, stop in pairwise(sizes)]
 
     def terms(self, split: str) -> list[tuple[str, list[int], float]]:
         """The letters, the qubits and the rate of each error that has a rate."""
@@ -72,7 +73,7 @@ class NoiseModel:
         return stim.Circuit(self._stim_text(split))
 
     def save(self, path: Path, split: str) -> None:
-        check_model_file(path)
+        _check_name(path)
         if path.suffix.lower() == ".stim":
             text = self._stim_text(split)
         else:
@@ -93,7 +94,7 @@ class NoiseModel:
         return "\n".join([start, stim_text(self.layer.gates), *errors])
 
 
-def check_model_file(path: Path) -> None:
+def _check_name(path: Path) -> None:
     if path.suffix.lower() not in (".stim", ".json"):
         raise InputError(f"a model's name ends in .stim or .json; got {path}")
     if path.exists():

@@ -50,7 +50,9 @@ def _draw_chip(axes: Any, result: LayerErrors, coupling: Ints) -> None:
     shades = np.where(np.isnan(values)[:, None], colors.to_rgba("lightgrey"), scale.to_rgba(values))
     size = min(size, 22)
     axes.add_collection(collections.LineCollection(spots[coupling], colors=GREY, lw=1))
-    axes.add_collection(collections.LineCollection(spots[pairs], colors=shades[pairs[:, 0]], lw=size))
+    axes.add_collection(
+        collections.LineCollection(spots[pairs], colors=shades[pairs[:, 0]], lw=size)
+    )
     for found in result.correlations[:_CORRELATIONS_DRAWN]:
         ends = spots[list(found.qubits)]
         # A bend keeps the line off the qubits in between.
@@ -77,7 +79,7 @@ def _positions(qubits: int, edges: Ints) -> Floats:
     if (np.abs(np.diff(edges)) == 1).all() or np.isinf(distances).mean() > 0.5:
         columns = 2 * math.ceil(math.sqrt(qubits) / 1.7)
         row, column = np.divmod(np.arange(qubits), columns)
-        return np.c_[np.where(row % 2, columns - 1 - column, column), -row].astype(np.float64)
+        return np.asarray(np.c_[np.where(row % 2, columns - 1 - column, column), -row], np.float64)
     distances = np.minimum(distances, distances[np.isfinite(distances)].max() + 1)
     centring = np.eye(qubits) - 1 / qubits
     sizes, directions = np.linalg.eigh(-centring @ distances**2 @ centring / 2)

@@ -123,13 +123,7 @@ class GateErrors(Question[Repeats], LayerTask):
         looks = len(record.batches) + 1
         is_early = record.missing().any() or record.rounds[-1].purpose == PILOT
         share = LOOKS_SHARE / looks / (looks + 1) if is_early else 1.0
-        analysis = self.analysis(record, delta * share / (1 + LOOKS_SHARE))
-        if len(set(analysis.outcomes.depths.tolist())) < 2:
-            raise InputError(
-                "a decay takes shots at two depths at least. Add those of `bellscope pending`, or "
-                "import records with more depths"
-            )
-        return analysis
+        return self.analysis(record, delta * share / (1 + LOOKS_SHARE))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -138,6 +132,7 @@ class RepeatedFidelity(GateErrors):
 
     asks, keywords = "repeated-fidelity", ("intended", "coupling", "max_depth")
     description: ClassVar[str] = SampledFidelity.description
+    excludes_twirl = True
 
     @classmethod
     def is_asked(cls, kind: Kind, given: Keywords) -> bool:
@@ -180,15 +175,21 @@ class RepeatedFidelity(GateErrors):
             raise InputError(_ANOTHER_GATE)
         analysis = self._analysed(record, delta)
         [found], caveats = self.promised(analysis), estimating.caveats_of(analysis)
-        if isinstance(planned, RepeatedFidelity) and self.epsilon and not found.within(self.epsilon):
+        if (
+            isinstance(planned, RepeatedFidelity)
+            and self.epsilon
+            and not found.within(self.epsilon)
+        ):
             caveats.append(unfinished("The fidelity is", self.epsilon))
         no_rows = PauliList.none(self.width), Expectations.of([])
         answer = result_of(Result, record, delta, *no_rows, caveats, estimating.causes_of(analysis))
-        answer = replace(answer, totals=(Estimate._of(found),), assumed=estimating.ASSUMED)
+        answer = replace(
+            answer, totals=(Estimate._of(found),), assumed=estimating.assumed(analysis)
+        )
         return compared(answer, self, found)
 
     def _only_repeats(self, record: Record) -> bool:
-        return all(block.source == "repeat" for block in record.blocks)
+        return all(block.repeats for block in record.blocks)
 
     def _is_too_noisy(self, record: Record) -> bool:
         if len(record.rounds) != 1:

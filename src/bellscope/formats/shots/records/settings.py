@@ -83,7 +83,11 @@ def read_input(label: object) -> str:
 
 def read_depth(depth: object) -> int:
     number = natural(depth) if isinstance(depth, str) else depth
-    if isinstance(number, bool) or not isinstance(number, Real) or not (0 <= float(number) <= MAX_DEPTH and number % 1 == 0):
+    if (
+        isinstance(number, bool)
+        or not isinstance(number, Real)
+        or not (0 <= float(number) <= MAX_DEPTH and number % 1 == 0)
+    ):
         raise InputError(f"the depth {shown(depth)} is no whole number from 0 to {MAX_DEPTH:,}")
     return int(float(number))
 
