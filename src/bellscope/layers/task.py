@@ -37,6 +37,11 @@ class LayerTask(Setup):
     def analysis(self, record: Record, delta: float) -> Analysis:
         return Analysis(record, self.layer, self.neighbours(record), delta)
 
+    @property
+    def forecast_factor(self) -> float:
+        """How many times wider than a gate's infidelity the widest promised number will be."""
+        return 1.0
+
     def promised(self, analysis: Analysis) -> list[Bounded]:
         """The numbers besides the angles that have to be within epsilon."""
         return [*analysis.twirled, *analysis.infidelities]

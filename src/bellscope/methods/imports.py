@@ -10,7 +10,7 @@ from bellscope.errors import InputError
 from bellscope.methods.direct import Direct
 from bellscope.methods.families import PauliMethod
 from bellscope.methods.prepare_measure import PrepareMeasure
-from bellscope.methods.repeats.planner import Repeats
+from bellscope.methods.repeats.method import Repeats
 from bellscope.methods.shadows import Shadows
 from bellscope.methods.two_copy import TwoCopy
 from bellscope.paulis.lists import X, Z

@@ -8,7 +8,7 @@ from bellscope.methods.fitted.interference import Interference
 from bellscope.methods.fitted.quenches import Quenches
 from bellscope.methods.pauli_channel import PauliChannel
 from bellscope.methods.prepare_measure import PrepareMeasure
-from bellscope.methods.repeats.planner import Repeats
+from bellscope.methods.repeats.method import Repeats
 from bellscope.methods.sampled_entries import SampledEntries, SampledInputs
 from bellscope.methods.shadows import Shadows
 from bellscope.methods.snapshots import Snapshots

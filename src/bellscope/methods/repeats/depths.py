@@ -84,4 +84,4 @@ def angle_depths(fading: Fading, period: int, deepest: int, for_worst: bool) -> 
     rate = fading.rate.max() if for_worst else np.quantile(fading.rate, 0.75)
     periods = int(np.clip(_ANGLE_FADING / max(rate, 1e-9), period, deepest)) // period
     steps = int(np.ceil(np.log(periods) / np.log(_ANGLE_RATIO) - 1e-9))
-    return period * np.unique([0, *np.geomspace(1, periods, steps + 1).round().astype(np.int64)])
+    return np.unique([0, *period * np.geomspace(1, periods, steps + 1).round().astype(np.int64)])

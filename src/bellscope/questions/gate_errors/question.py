@@ -11,13 +11,13 @@ from typing import Any, ClassVar, Self
 from bellscope.answers.estimate import Estimate
 from bellscope.answers.intended import read_intended
 from bellscope.answers.result import Result
-from bellscope.errors import InputError, whole
+from bellscope.errors import InputError, OutOfReachError, whole
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.coupling import read_coupling
 from bellscope.layers.analysis import Analysis
 from bellscope.layers.task import USUAL_DEPTH, LayerTask
 from bellscope.methods.registry import FOR_LAYERS
-from bellscope.methods.repeats.planner import PILOT, Repeats, TooNoisyError
+from bellscope.methods.repeats.method import PILOT, Repeats
 from bellscope.paulis.lists import PauliList
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
@@ -154,6 +154,11 @@ class RepeatedFidelity(GateErrors):
     def _in_one_call(self) -> Question[Any]:
         return SampledFidelity.read(replace(Setup(**self.shared()), method=AUTO), {})
 
+    @property
+    def forecast_factor(self) -> float:
+        """The sites' errors add up, and so do those of the pairs that bound what is shared."""
+        return float(len(self.layer)) ** 0.5 * (1 + len(self.layer) / 2) ** 0.5
+
     def promised(self, analysis: Analysis) -> list[Bounded]:
         return [analysis.fidelity(analysis.delta)]
 
@@ -164,7 +169,7 @@ class RepeatedFidelity(GateErrors):
         if self._only_repeats(record) and not self._is_too_noisy(record):
             return super().next_round(record)
         if self.method != AUTO:
-            raise TooNoisyError("this subject is too noisy to repeat. Use --method auto")
+            raise OutOfReachError("this subject is too noisy to repeat. Use --method auto")
         return self._in_one_call.next_round(record)
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
