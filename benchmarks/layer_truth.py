@@ -116,7 +116,8 @@ def with_twirl_errors(rates, qubits, chance):
 def decay_records(ideal, rates, rng, *, readout=0.02, drift=0.0, leakage=0.0, twirls=30, shots=100):
     """Records of a layer of order 2, in nine bases, with the twirl undone.
 
-    With `drift`, all rates wander by about that part from one circuit to the next. With `leakage`,
+    With `drift`, all rates rise through the run from 1 - drift to 1 + drift times their mean.
+    With `leakage`,
     qubit 0 leaves its two levels at that rate, reads at random, and from then on upsets qubit 1.
     """
     qubits, tableau = ideal.num_qubits, ideal.to_tableau()
@@ -127,8 +128,7 @@ def decay_records(ideal, rates, rng, *, readout=0.02, drift=0.0, leakage=0.0, tw
         flips = np.array(
             [[a not in ("I", b) for a, b in zip(m, basis, strict=True)] for m, _ in members]
         )
-        for _ in range(twirls):
-            scale = rng.gamma(drift**-2, drift**2) if drift else 1
+        for scale in np.linspace(1 - drift, 1 + drift, twirls):
             events = rng.poisson([scale * depth * rate for _, rate in members], (shots, len(flips)))
             bits = events @ flips + (rng.random((shots, qubits)) < readout)
             if leakage:

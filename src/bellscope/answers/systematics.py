@@ -79,8 +79,8 @@ _KNOWN = (
     ),
     Systematic(
         NOT_EXPONENTIAL,
-        "The errors change with the depth.",
-        "Lower --max-depth, to learn those of the depths that you use.",
+        "The errors change with the depth or the time.",
+        "Lower --max-depth to the depths that you use, or measure in a shorter time.",
     ),
 )
 

@@ -18,7 +18,7 @@ from bellscope.layers.layer import ANTICOMMUTES, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
 from bellscope.paulis.dense import traces_of
 from bellscope.stats.bounded import Bounded
-from bellscope.stats.clustered import Clustered, leverage_factors
+from bellscope.stats.clustered import Clustered, unshrunk
 from bellscope.stats.least_squares import StackedFits, gauss_newton
 
 UNKNOWN = Bounded(np.nan, -np.pi, np.pi)
@@ -146,7 +146,7 @@ def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
     influence = np.zeros((len(experiments), len(outcomes)), np.float32)
     by_shot = gains / np.maximum(shots, 1)
     for number, (chosen, settings, values) in enumerate(readings):
-        weights = (by_shot[number] * leverage_factors(circuits[number]))[settings]
+        weights = (by_shot[number] * unshrunk(1 / np.maximum(circuits[number], 1)))[settings]
         residuals = values - expected[number, settings]
         influence[number, chosen] = weights * outcomes.shots[chosen] * residuals
     variance = sparse.diags_array((gains * by_shot * variances).sum(axis=1))

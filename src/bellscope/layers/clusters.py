@@ -20,17 +20,19 @@ from scipy import sparse
 from bellscope.arrays import Array, Floats, Ints
 from bellscope.layers.layer import ANTICOMMUTES, CliffordLayer, Codes, Sites
 from bellscope.layers.outcomes import PARITIES, Outcomes
-from bellscope.stats.clustered import Clustered, leverage_factors
+from bellscope.stats.clustered import Clustered, unshrunk
 from bellscope.stats.least_squares import LinearFit, gauss_newton
 
 _FLIPS: Array = ANTICOMMUTES[np.arange(16)[:, None] & np.array([3, 12, 15])].astype(np.float32)
 """[a site's basis, a subset of its bits, an error]: whether the error flips that parity."""
-PRIOR_PRECISION = 1.0
-"""No measurable rate is near 1. So this prior moves only what the shots leave open."""
+PRIOR_PRECISION, OPEN_VARIANCE = 1.0, 0.01
+"""No measurable rate is near 1, so this prior moves only what the shots leave open. A variance
+above the second figure comes from it, and not from the shots."""
 _LEAST_LOG, _MOST_LOG = -12.0, 2.0
 """Bounds on a term, far outside what shots can show, which keep a dead site's fit finite."""
 _TOLERANCE, _MOST_STEPS = 0.05, 12
 """In standard errors; a sound site takes three steps."""
+_UNSEEN_SHOTS = 3
 _LEAST_SIGNAL = 4
 """In standard errors. The logarithm of a fainter parity has no normal error."""
 
@@ -56,8 +58,10 @@ class Settings:
         shape = outcomes.rounds.max() + 1, *[16] * len(sites)
         groups = np.ravel_multi_index((outcomes.rounds, *outcomes.bases[:, sites].T), shape)
         keys = groups * (outcomes.depths.max() + 1) + outcomes.depths
-        _, self.firsts, self.of_circuit, self.circuits = np.unique(keys, True, True, True)
-        _, self.starts, self.group = np.unique(groups[self.firsts], True, True)
+        _, self.firsts, self.of_circuit = np.unique(keys, return_index=True, return_inverse=True)
+        _, self.starts, self.group = np.unique(
+            groups[self.firsts], return_index=True, return_inverse=True
+        )
         self.depths = outcomes.depths[self.firsts].astype(np.float64)
         self.bases = outcomes.bases[:, sites][self.firsts]
         self.shots = np.bincount(self.of_circuit, outcomes.shots)
@@ -94,6 +98,15 @@ class _TermFit(LinearFit):
         sizes = self.step[len(self.rate_step) :]
         settled = self.rate_step**2 < tolerance**2 * np.diag(self.covariance)
         return bool(settled.all() and np.abs(sizes).max() < tolerance)
+
+    @property
+    def leverages(self) -> Floats:
+        """How closely the fit follows each setting's mean, from 0 to 1."""
+        of_rates = (self.jacobian @ self.covariance * self.jacobian).reshape(len(self.roots), -1)
+        of_intercepts = self._intercept_covariance[self.settings.group] * self._weights
+        return (
+            np.asarray(of_rates.sum(axis=1) + of_intercepts.sum(axis=(1, 2))) / self.roots.shape[1]
+        )
 
     def whitened(self, columns: Array) -> Floats:
         centred = columns - self._intercepts(columns)[self.settings.group]
@@ -217,22 +230,37 @@ class Cluster:
 
     @cached_property
     def _product_of_roots(self) -> Floats:
-        fits = (self._fits[site,] for site in self.settings.sites)
-        return reduce(_kronecker, (f.roots[f.of_circuit[self.settings.firsts]] for f in fits))
+        """Where all sites hardly ever flip together, one such shot must not outweigh the rest. So
+        each site's variance gets a floor at which a setting would see about one."""
+        settings, factors = self.settings, []
+        floor = 2 * settings.shots[:, None] ** (-1 / len(settings.sites))
+        for fit in (self._fits[site,] for site in settings.sites):
+            roots = fit.roots[fit.of_circuit[settings.firsts]]
+            weights, axes = np.linalg.eigh(roots.mT @ roots)
+            factors.append(np.sqrt(np.clip(weights, 0, 1 / floor))[..., None] * axes.mT)
+        return reduce(_kronecker, factors)
 
     def _clustered(self, fit: _TermFit, rates: Floats) -> Clustered:
         settings, expected = self.settings, self._expected(self._terms)
         place, count = settings.of_circuit, len(rates)
         gains = fit.roots.mT @ (fit.jacobian @ fit.covariance).reshape(*fit.roots.shape[:2], count)
         residuals = _own_part(settings.parities / expected[place] - 1)
-        residuals *= (settings.shares * leverage_factors(settings.circuits)[place])[:, None]
+        residuals *= (settings.shares * unshrunk(fit.leverages[place] * settings.shares))[:, None]
         influence = np.einsum("cs,csp->pc", residuals, gains[place]).astype(np.float32)
-        # A shot's flips change each parity by 0 or 2, and the term by their product.
-        each = (1 - PARITIES[None, 1:size, 1:size] for size in expected.shape[1:])
-        changes = reduce(_kronecker, each)
-        scales = expected[self._full].reshape(len(expected), -1, 1) * settings.shots[:, None, None]
-        reach = np.abs(changes @ (gains / scales)).max(axis=(0, 1))
-        return Clustered(rates, fit.covariance, influence, reach)
+        # [setting, outcome, rate]: how far one shot moves each rate.
+        shape, shots = expected.shape[1:], settings.shots[:, None, None]
+        signs = reduce(np.kron, [PARITIES[:size, :size] for size in shape]).reshape(-1, *shape)
+        relative = (signs / expected[:, None] - 1).reshape(-1, *shape)
+        moves = _own_part(relative).reshape(len(shots), len(signs), -1) @ gains / shots
+        counts = settings.means.reshape(len(shots), -1) @ signs.reshape(len(signs), -1) / len(signs)
+        squares = np.maximum(counts[..., None], 0) * shots * moves**2
+        variance, largest = squares.sum(axis=(0, 1)), np.abs(moves).max(axis=(0, 1))
+        # The typical move, were there a few more shots of the largest. Those may go unseen.
+        cubes = (squares * np.abs(moves)).sum(axis=(0, 1)) + _UNSEEN_SHOTS * largest**3
+        reach = cubes / (variance + _UNSEEN_SHOTS * largest**2 + 1e-300)
+        # Errors that the sites share are shot noise too, which the weights leave out.
+        scale = np.sqrt(np.maximum(variance / np.diag(fit.covariance), 1))
+        return Clustered(rates, scale[:, None] * fit.covariance * scale, influence, reach)
 
 
 def _own_part(relative: Floats) -> Floats:

@@ -13,6 +13,7 @@ from bellscope.layers.clusters import Cluster, ClusterFit, Settings, signatures
 from bellscope.layers.layer import Codes, Sites, weight
 from bellscope.layers.outcomes import PARITIES, Outcomes
 from bellscope.stats.binomial import sigmas_for
+from bellscope.stats.clustered import Sums
 
 MOST_SITES = 4
 """In one error that is searched for. A cluster's fit has up to 3^sites parities."""
@@ -86,9 +87,12 @@ def _add_significant(model: Model, sites: Sites, candidates: list[Codes], alpha:
             break
         rates = Cluster(settings, [*known, best], model.fits).fit.rates
         rate = rates.sums(np.eye(len(rates))[-1:])
-        if rate.value <= rate.radius(alpha):
+        # Without the error, the shots would vary less than they do.
+        shrunk = (rate.value / scores.max()) ** 2 / rate.shot_variance
+        variances = shrunk * rate.shot_variance, shrunk * rate.spread_variance
+        if rate.value <= Sums(rate.value, *variances, rate.freedom, rate.reach).radius(alpha):
             break
-        margin = _RIVAL_MARGIN * rate.standard_error**2 / rate.shot_variance
+        margin = _RIVAL_MARGIN * rate.standard_error**2 / variances[0]
         is_rival = (scores > 0) & (scores**2 >= scores.max() ** 2 - margin)
         added = [best, *itertools.compress(candidates, is_rival)]
         if len(qubits := layer.letters(sites, best)) == 2:

@@ -6,7 +6,7 @@ from bellscope.arrays import Floats
 from bellscope.layers.outcomes import PARITIES
 from bellscope.layers.rates import Rates
 from bellscope.stats.bounded import Bounded
-from bellscope.stats.clustered import Clustered, leverage_factors
+from bellscope.stats.clustered import Clustered, unshrunk
 
 _LEAST_SEEN = 4 / 9
 """The part of all local bases in which an error on two sites flips a bit of both."""
@@ -79,7 +79,7 @@ def _unfound(rates: Rates, alpha: float) -> tuple[float, float]:
     centred = depths - np.average(depths, weights=weights)
     gains = weights * centred / (weights @ centred**2)
     residuals = means - np.average(means, weights=weights) - centred * (gains @ means)
-    influence = gains * residuals * leverage_factors(circuits)[level]
+    influence = gains * residuals * unshrunk(1 / circuits)[level]
     variance, reach = gains**2 @ (1 / weights), np.abs(gains / shots).max()
     slope = Clustered(np.array([gains @ means]), [[variance]], influence[None], np.array([reach]))
     found = slope.sums(np.ones((1, 1)))

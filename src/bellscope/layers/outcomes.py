@@ -31,6 +31,8 @@ class Outcomes:
     rounds: Ints
     depths: Ints
     experiments: Ints
+    lateness: Floats
+    """The part of its round that ran before it."""
     prepared: Bytes
     """[circuit, site]"""
     bases: Bytes
@@ -43,15 +45,16 @@ class Outcomes:
     def of(cls, record: Record, layer: CliffordLayer, wanted: Callable[[Ints], Bools]) -> Outcomes:
         """The circuits that have shots, and whose experiment is `wanted`."""
         no_numbers, no_sites = np.zeros(0, np.int64), np.zeros((0, len(layer)), np.uint8)
-        circuits: list[tuple[Array, ...]] = [(no_numbers,) * 3 + (no_sites,) * 2]
+        circuits: list[tuple[Array, ...]] = [(no_numbers,) * 4 + (no_sites,) * 2]
         rows, first = [(no_numbers, np.zeros(0), no_sites)], 0
-        for index, number, block, taken in _repeated_blocks(record):
+        for index, number, block, taken, lateness in _repeated_blocks(record):
             labels = np.full(len(block), DECAY) if block.experiment is None else block.experiment
             kept = wanted(labels) & (taken > 0)
             inputs = block.bases if block.prepared is None else block.prepared
             bases = (layer.to_sites(letters[kept]) for letters in (inputs, block.bases))
             ones = np.ones(kept.sum(), np.int64)
-            circuits.append((index * ones, block.depth * ones, labels[kept], *bases))
+            facts = index * ones, block.depth * ones, labels[kept], lateness[kept]
+            circuits.append((*facts, *bases))
             for piece in record.pieces(index, number):
                 if (chosen := np.repeat(kept[piece.rows], piece.counts)).any():
                     owners = np.repeat(first + np.cumsum(kept)[piece.rows] - 1, piece.counts)
@@ -84,12 +87,13 @@ class Outcomes:
         return means
 
 
-def _repeated_blocks(record: Record) -> Iterator[tuple[int, int, Block, Ints]]:
+def _repeated_blocks(record: Record) -> Iterator[tuple[int, int, Block, Ints, Floats]]:
     for index, round_ in enumerate(record.rounds):
         taken = np.split(record.taken(index), round_.starts[1:-1])
+        lateness = np.split(np.argsort(round_.order) / len(round_.shots), round_.starts[1:-1])
         for number, block in enumerate(round_.blocks):
             if block.repeats:
-                yield index, number, block, taken[number]
+                yield index, number, block, taken[number], lateness[number]
 
 
 def _merged(layer: CliffordLayer, owners: Ints, packed: Bytes) -> tuple[Ints, Floats, Bytes]:

@@ -10,23 +10,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import stdtr
 
-from bellscope.arrays import Bools, Bytes, Floats, Ints
-from bellscope.layers.clusters import Cluster, Settings, signatures
+from bellscope.arrays import Bools, Floats, Ints
+from bellscope.layers.clusters import OPEN_VARIANCE, Cluster, Settings
 from bellscope.layers.correlations import Model, alpha_of_search, coupling_paulis, search
 from bellscope.layers.layer import ANTICOMMUTES, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
+from bellscope.layers.steadiness import Steadiness
 from bellscope.stats.binomial import Number
 from bellscope.stats.bounded import Bounded
-from bellscope.stats.clustered import Clustered, Sums
+from bellscope.stats.clustered import Clustered
 
-POOR_FIT = 0.005
-"""The chance that exponential decays fail their test. Chosen by hand: a false alarm only widens."""
 NO_BOUND = 20.0
 """Stands for no upper bound on a rate: it leaves e^-40 of a Pauli after one repeat."""
-_OPEN_VARIANCE = 0.01
-"""A variance as large as this comes from the prior, and not from the shots."""
 
 
 class Rates:
@@ -37,12 +33,12 @@ class Rates:
         self.model = model = Model(outcomes)
         self.lost = wrong.copy()
         """The sites of which nothing is known."""
-        self._curved: list[Clustered] = []
+        curved = []
         for site in range(len(layer)):
             orbits = layer.orbits((site,), layer.paulis(site))
             cluster = Cluster(Settings(outcomes, (site,)), orbits, {})
             model.fits[site,] = cluster.fit
-            self._curved.append(cluster.curved())
+            curved.append(cluster.curved())
             self.lost[site] |= cluster.is_faint
         self.coupled: dict[Sites, list[Codes]] = {}
         """The Paulis of the couplings between sites."""
@@ -57,6 +53,7 @@ class Rates:
         self.orbits = [(sites, o) for sites, fit in model.fits.items() for o in fit.orbits]
         self.row_of = {orbit: row for row, orbit in enumerate(self.orbits)}
         self.marginals = Clustered.joined([fit.rates for fit in model.fits.values()])
+        self.steadiness = Steadiness(model, curved, self.lost)
 
     @cached_property
     def _parts(self) -> Any:
@@ -113,20 +110,15 @@ class Rates:
         return np.maximum(totals, 0)
 
     def intervals(self, weights: Any, alpha: Number) -> list[Bounded]:
-        """Sums of marginal rates, with a row of `weights` for each. Unknown ones are unbounded.
-
-        Where decays are not exponential, the interval also covers the rates at depth 0.
-        """
+        """Sums of marginal rates, with a row of `weights` for each. Unknown ones are unbounded."""
         weights = sparse.csr_array(weights)
         sums = self.marginals.sums(weights)
         radius = sums.radius(alpha)
         below, above = np.zeros((2, len(radius)))
-        if self.curved_sites.any():
-            early = self._initial_marginals.sums(weights)
-            shift, early_radius = early.value - sums.value, early.radius(alpha)
-            below, above = np.maximum(early_radius - radius + np.outer([-1, 1], shift), 0)
+        if self.steadiness.fails.any():
+            below, above = self.steadiness.margins(weights, sums.value, radius, alpha)
         touches_lost = abs(weights) @ np.array([self.lost[list(s)].any() for s, _ in self.orbits])
-        is_open = (touches_lost > 0) | (sums.shot_variance > _OPEN_VARIANCE)
+        is_open = (touches_lost > 0) | (sums.shot_variance > OPEN_VARIANCE)
         columns = sums.value, sums.value - radius, sums.value + radius, sums.standard_error
         return [
             Bounded(np.nan, -NO_BOUND, NO_BOUND) if unknown else Bounded(*row).widened(*margins)
@@ -170,51 +162,3 @@ class Rates:
         matrix = sparse.block_diag(blocks, format="csr")
         matrix.resize((matrix.shape[0], len(self.orbits)))
         return matrix
-
-    @cached_property
-    def curved_sites(self) -> Bools:
-        return np.asarray(self._p_values < POOR_FIT)
-
-    @property
-    def p_value(self) -> float | None:
-        """Of the hypothesis that all decays are exponential. That takes three depths to test."""
-        return None if np.isnan(self._p_values).all() else float(np.nanmin(self._p_values))
-
-    @cached_property
-    def _p_values(self) -> Floats:
-        """For each site, from its orbits' curvatures, their sum, and the sum over all sites."""
-        parts = [fit[len(fit) // 2 :] for fit in self._curved]
-        curvatures = Clustered.joined(parts)
-        owners = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        # The sum of a site's parities is what any set of bases measures.
-        bases = self.model.outcomes.bases
-        seen = [self._seen(site, np.unique(bases[:, site])) for site in range(len(parts))]
-        by_site = sparse.csr_array((np.concatenate(seen), (owners, np.arange(len(owners)))))
-        each, totals = curvatures.sums(sparse.eye_array(len(owners))), curvatures.sums(by_site)
-        testable = (totals.shot_variance < _OPEN_VARIANCE) & ~self.lost
-        if not testable.any():
-            return np.full(len(parts), np.nan)
-        pooled = curvatures.sums((testable / (totals.standard_error**2 + 1e-300) @ by_site)[None])
-        least = np.minimum(_p_value(totals) * len(parts), _p_value(pooled))
-        np.minimum.at(least, owners, _p_value(each) * len(owners))
-        return np.where(testable, np.minimum(3 * least, 1), np.nan)
-
-    def _seen(self, site: int, bases: Bytes) -> Floats:
-        orbits = np.array(self.model.orbits((site,)))
-        design = signatures(self.layer, (site,), bases[:, None], orbits)
-        return np.asarray(-design.mean(axis=(0, 1)))
-
-    @cached_property
-    def _initial_marginals(self) -> Clustered:
-        parts = [fit.rates for fit in self.model.fits.values()]
-        for site in np.flatnonzero(self.curved_sites):
-            parts[site] = self._curved[site][: len(parts[site])]
-        return Clustered.joined(parts)
-
-
-def _p_value(sums: Sums) -> Floats:
-    """Two-sided. A few rare events must not pass for many standard errors."""
-    size = np.abs(sums.value)
-    sigmas = size / np.sqrt(sums.standard_error**2 + 2 / 3 * sums.reach * size + 1e-300)
-    part = sums.spread_variance / (sums.standard_error**2 + 1e-300)
-    return np.asarray(2 * stdtr(sums.freedom / np.maximum(part, 1e-3), -sigmas))

@@ -69,7 +69,7 @@ class Round:
         Each setting is spread evenly over the round, so that data and calibration meet the same
         drift. Neighbouring circuits lie opposite in their stretches, which cancels a linear one.
         """
-        if all(block.frames is None for block in self.blocks):
+        if all(block.frames is None and not block.repeats for block in self.blocks):
             return np.arange(len(self.shots))
         keys, settings_before = [], 0
         for block in self.blocks:

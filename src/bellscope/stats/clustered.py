@@ -77,6 +77,6 @@ class Clustered:
         return Sums(weights @ self.value, shot_variance, spread, freedom, reach)
 
 
-def leverage_factors(circuits: Array) -> Floats:
-    """A fit follows a setting's few `circuits`, so their residuals are scaled up by this."""
-    return np.asarray(np.sqrt(circuits / np.maximum(circuits - 1, 0.5)))
+def unshrunk(leverages: Array) -> Floats:
+    """The factor on a residual that makes up for how far the fit has followed its circuit."""
+    return np.asarray(np.maximum(1 - leverages, 0.25) ** -0.5)

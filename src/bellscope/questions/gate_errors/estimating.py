@@ -55,7 +55,7 @@ def errors_of(
             for key, total in analysis.correlations
         ),
         fidelity=Estimate._of(analysis.fidelity(analysis.alpha)) if has_layer else None,
-        fit=None if rates.p_value is None else FitTest(rates.p_value),
+        fit=None if rates.steadiness.p_value is None else FitTest(rates.steadiness.p_value),
         decays=tuple(_decays(rates)),
         _model=NoiseModel(layer, analysis.coupling, rates.orbits, values, rates.coupled),
     )
@@ -76,9 +76,9 @@ def caveats_of(analysis: Analysis) -> list[Caveat]:
         ),
         (
             NOT_EXPONENTIAL,
-            rates.curved_sites,
-            "the decays are not exponential, as with leakage or drift. The intervals are widened "
-            "to cover the rates of the first repeats",
+            rates.steadiness.fails,
+            "the errors change with the depth or the time, as with leakage or drift. The intervals "
+            "are widened to cover those of the first calls, and of each quarter of the run",
         ),
     )
     caveats = []
