@@ -78,9 +78,9 @@ class Steadiness:
     def _of_drift(self, rates: Clustered, totals: Any) -> Floats:
         """Twirls make circuits differ too, but not with their place in the round."""
         by_site = totals @ rates.influence * ~self.lost[:, None]
-        by_site /= np.linalg.norm(by_site, axis=1, keepdims=True) + 1e-300
+        by_site /= np.linalg.norm(by_site, axis=1, keepdims=True) + 1e-30
         rows = np.vstack([by_site, by_site.sum(axis=0)])
-        squares = (rows @ self._stretches) ** 2 / (rows**2 @ self._stretches + 1e-300)
+        squares = (rows @ self._stretches) ** 2 / (rows**2 @ self._stretches + 1e-30)
         *each, pooled = chdtrc(_STRETCHES - 1, squares.sum(axis=1))
         return np.where(self.lost, np.nan, np.minimum(np.multiply(each, len(each)), pooled))
 
