@@ -101,9 +101,11 @@ def rotated_gates(gate, angles, rates):
 
 
 def random_gate_errors(rng, infidelity=5e-3, angle=0.02):
+    """Angles whose root mean square is `angle`, and rates whose sum is `infidelity`."""
     paulis = on(2, (0,)) + on(2, (1,)) + on(2, (0, 1))
     rates = dict(zip(paulis, infidelity * rng.dirichlet(np.full(15, 3.0)), strict=True))
-    return dict(zip(paulis, rng.normal(0, angle, 15), strict=True)), rates
+    angles = rng.normal(size=15)
+    return dict(zip(paulis, angle * angles / np.sqrt(np.mean(angles**2)), strict=True)), rates
 
 
 def with_twirl_errors(rates, qubits, chance):

@@ -63,6 +63,7 @@ _MODULES = (
     "backends.simulators.simulator",
     "backends.qiskit.device",
     "backends.lab",
+    "questions.gate_errors.answer",
     "report.budget",
     "report.page",
     "studies.runner",

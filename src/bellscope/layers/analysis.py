@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,11 @@ from scipy import sparse
 from bellscope.arrays import Bools, Floats, Ints
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
-from bellscope.layers.angles import UNKNOWN, angles_of, twirled_rates
+from bellscope.layers.angles import UNKNOWN, Angles, twirled_rates
 from bellscope.layers.experiments import (
     Experiment,
-    coupling_terms,
     in_bases,
+    measured_terms,
     sign_checks,
     subsets,
 )
@@ -23,6 +23,7 @@ from bellscope.layers.fidelity import layer_fidelity
 from bellscope.layers.layer import NO_COUPLING, CliffordLayer, Codes, Sites
 from bellscope.layers.outcomes import DECAY, SIGN_CHECK, TWIRL_ALONE, Outcomes
 from bellscope.layers.rates import NO_BOUND, Rates
+from bellscope.layers.spread import explained_in_decays
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
@@ -47,7 +48,10 @@ class Analysis:
     @cached_property
     def rates(self) -> Rates:
         _check_depths(self.outcomes)
-        return Rates(self.outcomes, self.coupling, self.wrong_gates, self.delta * _SEARCH_SHARE)
+        thetas = self._angles.by_site() if self._angles else {}
+        explained = {(s,): explained_in_decays(self.outcomes, s, t) for s, t in thetas.items()}
+        outcomes = replace(self.outcomes, explained=explained)
+        return Rates(outcomes, self.coupling, self.wrong_gates, self.delta * _SEARCH_SHARE)
 
     @cached_property
     def wrong_gates(self) -> Bools:
@@ -78,8 +82,7 @@ class Analysis:
         """The chance that any one interval fails, but for those of errors that a search found."""
         layer, rates = self.layer, self.rates
         rows = len(rates.orbits) + len(layer) + 1
-        if self.experiments:
-            rows += (4**layer.sizes - 1).sum() + len(coupling_terms(layer, self.coupling))
+        rows += len(measured_terms(layer, self.coupling)) if self.experiments else 0
         return float(self.delta * (1 - _FINDS_SHARE * bool(rates.model.finds)) / rows)
 
     @cached_property
@@ -117,11 +120,18 @@ class Analysis:
 
     @cached_property
     def angles(self) -> dict[Key, Bounded]:
-        if not self.experiments:
-            return {}
-        outcomes = Outcomes.of(self.record, self.layer, lambda experiment: experiment > DECAY)
-        found = angles_of(outcomes, self.experiments, self.coupling, self.alpha)
+        if self._angles is None:
+            terms = measured_terms(self.layer, self.coupling) if self.experiments else []
+            return dict.fromkeys(terms, UNKNOWN)
+        found = self._angles.intervals(self.alpha)
         return {key: self._unaliased(key, angle) for key, angle in found.items()}
+
+    @cached_property
+    def _angles(self) -> Angles | None:
+        if not self.experiments:
+            return None
+        outcomes = Outcomes.of(self.record, self.layer, lambda experiment: experiment > DECAY)
+        return Angles.of(outcomes, self.experiments, self.coupling) if len(outcomes) else None
 
     @cached_property
     def incoherent(self) -> list[Bounded]:

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import expm
 
 from bellscope.arrays import Array, Floats, Ints
-from bellscope.circuits.noise import pauli_matrix
-from bellscope.layers.experiments import Experiment, coupling_terms, patterns, subsets
+from bellscope.layers.experiments import (
+    Experiment,
+    coupling_terms,
+    measured_terms,
+    patterns,
+    subsets,
+)
 from bellscope.layers.layer import ANTICOMMUTES, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
-from bellscope.paulis.dense import traces_of
+from bellscope.layers.spread import RotatedSites, Thetas, explained, rotations
 from bellscope.stats.bounded import Bounded
-from bellscope.stats.clustered import Clustered, unshrunk
+from bellscope.stats.clustered import Clustered, Sums, unshrunk
 from bellscope.stats.least_squares import StackedFits, gauss_newton
 
 UNKNOWN = Bounded(np.nan, -np.pi, np.pi)
@@ -38,17 +41,59 @@ class Phases(NamedTuple):
     is_known: Array
 
 
-def angles_of(
-    outcomes: Outcomes, experiments: Sequence[Experiment], coupling: Ints, alpha: float
-) -> dict[tuple[Sites, Codes], Bounded]:
-    """θ of each Pauli on each site, and of ZZ on each coupling."""
+class Reading(NamedTuple):
+    """An experiment's circuits, and the mean of each."""
+
+    circuits: Ints
+    settings: Ints
+    """[depth, output axis, input axis], as one number."""
+    values: Floats
+
+
+class Angles(NamedTuple):
+    """θ of each Pauli on each site, and of ZZ on each coupling. An unknown one has the value 0."""
+
+    terms: list[tuple[Sites, Codes]]
+    values: Floats
+    is_known: Array
+    errors: Sums
+    margins: Floats
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, experiments: Sequence[Experiment], coupling: Ints) -> Angles:
+        readings = _readings(outcomes, experiments)
+        rough = _fitted(outcomes, experiments, readings, coupling)
+        readings = _less_spread(outcomes, experiments, readings, rough.by_site())
+        return _fitted(outcomes, experiments, readings, coupling)
+
+    def by_site(self) -> dict[int, Thetas]:
+        """Those that touch each site."""
+        found: dict[int, Thetas] = defaultdict(dict)
+        for (sites, codes), value in zip(self.terms, self.values.tolist(), strict=True):
+            for site in sites:
+                found[site][sites, codes] = value
+        return found
+
+    def intervals(self, alpha: float) -> dict[tuple[Sites, Codes], Bounded]:
+        columns = self.values, self.errors.radius(alpha), self.errors.standard_error, self.margins
+        return {
+            term: Bounded(value, value - radius, value + radius, error).widened(margin, margin)
+            if known
+            else UNKNOWN
+            for term, known, (value, radius, error, margin) in zip(
+                self.terms, self.is_known, np.transpose(columns).tolist(), strict=True
+            )
+        }
+
+
+def _fitted(
+    outcomes: Outcomes,
+    experiments: Sequence[Experiment],
+    readings: Sequence[Reading],
+    coupling: Ints,
+) -> Angles:
     layer, couplings = outcomes.layer, coupling_terms(outcomes.layer, coupling)
-    wanted: list[tuple[Sites, Codes]] = [
-        ((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)
-    ]
-    wanted += couplings
-    if not len(outcomes):
-        return dict.fromkeys(wanted, UNKNOWN)
+    wanted = measured_terms(layer, coupling)
     rows, orbits = {key: row for row, key in enumerate(wanted)}, defaultdict(list)
     for number, experiment in enumerate(experiments):
         orbits[experiment.sites, experiment.target].append(number)
@@ -63,7 +108,7 @@ def angles_of(
             if len(sites) == 1:
                 axes[sites[0], member[0]] = pair[:, 0]
             pair = layer.images[sites, pair]
-    phases, weights = _phases(outcomes, experiments), weights.tocsr()
+    phases, weights = _phases(outcomes, readings), weights.tocsr()
     sums = phases.rates.sums(weights)
     is_known = (abs(weights) @ ~phases.is_known == 0) & (weights.count_nonzero(axis=1) > 0)
     values, count = np.where(is_known, sums.value, 0), len(wanted) - len(couplings)
@@ -77,52 +122,31 @@ def angles_of(
         beside[list(sites)] += value**2
     others = [beside[list(s)].sum() + squares[list(s)].sum() * (len(s) > 1) for s, _ in wanted]
     margins = abs(weights) @ phases.gauge + np.abs(values) * others / 3
-    columns = np.c_[values, sums.radius(alpha), sums.standard_error, margins].tolist()
-    return {
-        key: Bounded(value, value - radius, value + radius, error).widened(margin, margin)
-        if known
-        else UNKNOWN
-        for key, known, (value, radius, error, margin) in zip(
-            wanted, is_known, columns, strict=True
-        )
-    }
+    return Angles(wanted, values, is_known, sums, margins)
 
 
 def twirled_rates(angles: Floats) -> Floats:
     """[site, Pauli]: the rates of the Pauli noise that a twirl makes of each site's rotation."""
-    kept = np.maximum(np.diagonal(_rotations(angles), axis1=1, axis2=2), 1e-9)
+    kept = np.maximum(np.diagonal(rotations(angles), axis1=1, axis2=2), 1e-9)
     return np.asarray(np.log(kept) @ (1 - 2 * ANTICOMMUTES) / 16)
 
 
 def _undistorted(measured: Floats, axes: Ints) -> Floats:
     """Rotations about other axes change what an experiment sees of its own, in the third order."""
     sites, (first, second) = np.arange(len(measured))[:, None], axes.transpose(2, 0, 1)
-    orientation, angles = _generators()[np.arange(16), second, first], measured
+    orientation, angles = rotations(np.pi / 2 * np.eye(16))[np.arange(16), second, first], measured
     for _ in range(4):
-        matrices = _rotations(angles)
+        matrices = rotations(angles)
         sines = matrices[sites, second, first] - matrices[sites, first, second]
         cosines = matrices[sites, first, first] + matrices[sites, second, second]
         angles = angles + measured - np.arctan2(orientation * sines, cosines)
     return angles
 
 
-def _rotations(angles: Floats) -> Floats:
-    return np.asarray(expm(np.tensordot(angles, _generators(), 1)))
-
-
-@cache
-def _generators() -> Floats:
-    """[P]: the transfer matrix of -i[P, ·]/2."""
-    paulis = np.array([pauli_matrix(divmod(code, 4)) for code in range(16)])
-    commutators = paulis[:, None] @ paulis - paulis @ paulis[:, None]
-    return np.asarray(traces_of(-0.5j * commutators).real.mT / 4)
-
-
-def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
+def _phases(outcomes: Outcomes, readings: Sequence[Reading]) -> Phases:
     """Fit the decaying rotation of each experiment's two axes."""
-    depths, level = np.unique(outcomes.depths, return_inverse=True)
-    readings = _readings(outcomes, experiments, level)
-    circuits, shots, sums = np.zeros((3, len(experiments), 4 * len(depths)))
+    depths = np.unique(outcomes.depths)
+    circuits, shots, sums = np.zeros((3, len(readings), 4 * len(depths)))
     for number, (chosen, settings, values) in enumerate(readings):
         for table, each in ((circuits, 1), (shots, outcomes.shots[chosen])):
             np.add.at(table[number], settings, each)
@@ -143,7 +167,7 @@ def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
     parameters, fit = gauss_newton(linearise, start, _TOLERANCE, _MOST_STEPS)
     scale, expected = 1 / max(depths[-1], 1), _expected(parameters, times)
     gains = scale * roots * (fit.jacobian @ fit.covariance[..., :1])[..., 0]
-    influence = np.zeros((len(experiments), len(outcomes)), np.float32)
+    influence = np.zeros((len(readings), len(outcomes)), np.float32)
     by_shot = gains / np.maximum(shots, 1)
     for number, (chosen, settings, values) in enumerate(readings):
         weights = (by_shot[number] * unshrunk(1 / np.maximum(circuits[number], 1)))[settings]
@@ -151,7 +175,7 @@ def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
         influence[number, chosen] = weights * outcomes.shots[chosen] * residuals
     variance = sparse.diags_array((gains * by_shot * variances).sum(axis=1))
     # Both axes are read near zero or far from ±1, so no event is rare.
-    rates = Clustered(scale * parameters[:, 0], variance, influence, np.zeros(len(experiments)))
+    rates = Clustered(scale * parameters[:, 0], variance, influence, np.zeros(len(readings)))
     # The axes' factors differ by what the other qubits lose, in preparation or in readout.
     rotation, squeeze = np.abs(parameters[:, :2].T)
     ratio = np.abs(parameters[:, 4] - parameters[:, 5]) / 2
@@ -159,15 +183,39 @@ def _phases(outcomes: Outcomes, experiments: Sequence[Experiment]) -> Phases:
     return Phases(rates, gauge, is_known & np.isfinite(parameters).all(axis=1))
 
 
-def _readings(
-    outcomes: Outcomes, experiments: Sequence[Experiment], level: Ints
-) -> list[tuple[Ints, Ints, Floats]]:
-    """Each experiment's circuits, their settings [depth, output, input], and their means."""
-    layer, found = outcomes.layer, {}
-    on_sites = defaultdict(list)
+def _on_sites(experiments: Sequence[Experiment]) -> dict[Sites, list[int]]:
+    numbers = defaultdict(list)
     for number, experiment in enumerate(experiments):
-        on_sites[experiment.sites].append(number)
-    for sites, numbers in on_sites.items():
+        numbers[experiment.sites].append(number)
+    return numbers
+
+
+def _less_spread(
+    outcomes: Outcomes,
+    experiments: Sequence[Experiment],
+    readings: Sequence[Reading],
+    thetas: dict[int, Thetas],
+) -> list[Reading]:
+    layer, found = outcomes.layer, list(readings)
+    for sites, numbers in _on_sites(experiments).items():
+        shape, sizes = [16] * len(sites), [len(readings[number].circuits) for number in numbers]
+        targets = [np.ravel_multi_index(experiments[number].target, shape) for number in numbers]
+        circuits = np.concatenate([readings[number].circuits for number in numbers])
+        rotated = RotatedSites(layer, sites, thetas[sites[0]] | thetas[sites[-1]])
+        deviations = rotated.deviations(outcomes, circuits, np.repeat(targets, sizes))
+        for number, part in zip(numbers, np.split(deviations, np.cumsum(sizes)), strict=False):
+            chosen, settings, values = readings[number]
+            axes = np.ravel_multi_index(np.transpose(experiments[number].axes(layer)), shape)
+            seen = np.take_along_axis(part, axes[settings[:, None] >> 1 & 1], axis=1)
+            less = values - explained(values[:, None], seen, settings, settings >> 2)[:, 0]
+            found[number] = Reading(chosen, settings, less)
+    return found
+
+
+def _readings(outcomes: Outcomes, experiments: Sequence[Experiment]) -> list[Reading]:
+    layer, found = outcomes.layer, {}
+    level = np.unique(outcomes.depths, return_inverse=True)[1]
+    for sites, numbers in _on_sites(experiments).items():
         parities = outcomes.parities(sites)
         for number in numbers:
             chosen = np.flatnonzero(outcomes.experiments == experiments[number].slot)
@@ -178,7 +226,7 @@ def _readings(
                 for bases in (outcomes.bases, outcomes.prepared)
             )
             values = parities[(chosen, *subsets(axes)[output].T)]
-            found[number] = chosen, 4 * level[chosen] + 2 * output + prepared, values
+            found[number] = Reading(chosen, 4 * level[chosen] + 2 * output + prepared, values)
     return [found[number] for number in range(len(experiments))]
 
 

@@ -18,12 +18,12 @@ import numpy as np
 from scipy import sparse
 
 from bellscope.arrays import Array, Floats, Ints
-from bellscope.layers.layer import ANTICOMMUTES, CliffordLayer, Codes, Sites
+from bellscope.layers.layer import ANTICOMMUTES, MASKS, CliffordLayer, Codes, Sites
 from bellscope.layers.outcomes import PARITIES, Outcomes
 from bellscope.stats.clustered import Clustered, unshrunk
 from bellscope.stats.least_squares import LinearFit, gauss_newton
 
-_FLIPS: Array = ANTICOMMUTES[np.arange(16)[:, None] & np.array([3, 12, 15])].astype(np.float32)
+_FLIPS: Array = ANTICOMMUTES[np.arange(16)[:, None] & MASKS[1:]].astype(np.float32)
 """[a site's basis, a subset of its bits, an error]: whether the error flips that parity."""
 PRIOR_PRECISION, OPEN_VARIANCE = 1.0, 0.01
 """No measurable rate is near 1, so this prior moves only what the shots leave open. A variance
@@ -66,7 +66,7 @@ class Settings:
         self.bases = outcomes.bases[:, sites][self.firsts]
         self.shots = np.bincount(self.of_circuit, outcomes.shots)
         self.shares = outcomes.shots / self.shots[self.of_circuit]
-        self.parities = outcomes.parities(sites)
+        self.parities = outcomes.parities(sites) - outcomes.explained.get(sites, 0)
         pooling = sparse.csr_array((self.shares, (self.of_circuit, np.arange(len(outcomes)))))
         means = pooling @ self.parities.reshape(len(outcomes), -1)
         self.means: Floats = means.reshape(-1, *self.parities.shape[1:])

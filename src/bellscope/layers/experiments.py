@@ -52,21 +52,25 @@ def coupling_terms(layer: CliffordLayer, coupling: Ints) -> list[tuple[Sites, Co
     return [(sites, codes) for sites, codes in places if len(sites) == 2]
 
 
+def measured_terms(layer: CliffordLayer, coupling: Ints) -> list[tuple[Sites, Codes]]:
+    """Every Pauli of each site, and then those."""
+    own = [((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)]
+    return [*own, *coupling_terms(layer, coupling)]
+
+
 def scheduled(layer: CliffordLayer, coupling: Ints) -> list[Experiment]:
     """Experiments for every Pauli of each site and for ZZ on each coupling, in few slots.
 
     Two targets in one slot also keep their product, so that must not be a coupling's ZZ.
     """
-    couplings, clashes = coupling_terms(layer, coupling), defaultdict(set)
-    for sites, codes in couplings:
+    clashes = defaultdict(set)
+    for sites, codes in coupling_terms(layer, coupling):
         for member in layer.orbit(sites, codes):
             first, second = zip(sites, member, strict=True)
             clashes[first].add(second)
             clashes[second].add(first)
-    own = [((site,), codes) for site in range(len(layer)) for codes in layer.paulis(site)]
-    orbits = dict.fromkeys(
-        (sites, layer.lightest(sites, codes)) for sites, codes in couplings + own
-    )
+    terms = measured_terms(layer, coupling)
+    orbits = dict.fromkeys((sites, layer.lightest(sites, codes)) for sites, codes in terms)
     # Those that are hardest to place come first.
     in_turn = sorted(orbits, key=lambda o: (-len(o[0]), (o[0][0], o[1][0]) not in clashes))
     busy: dict[int, set[int]] = defaultdict(set)

@@ -30,6 +30,8 @@ _LETTERS_ANTICOMMUTE = np.array([[0 != a != b != 0 for b in range(4)] for a in r
 ANTICOMMUTES: Bools = (
     _LETTERS_ANTICOMMUTE[:, None, :, None] ^ _LETTERS_ANTICOMMUTE[None, :, None, :]
 ).reshape(16, 16)
+MASKS = np.array([0, 3, 12, 15])
+"""For each subset of a site's bits: the part of a basis's code that their parity measures."""
 NO_COUPLING: Ints = np.zeros((0, 2), np.int64)
 _INSTEAD = (
     "Repeating works for one- and two-qubit Clifford gates on separate qubits. For any other gate, "

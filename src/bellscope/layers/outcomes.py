@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
-from bellscope.layers.layer import CliffordLayer
-from bellscope.runs.blocks import Block
+from bellscope.layers.layer import CliffordLayer, Sites
+from bellscope.runs.blocks import Block, packed_letter
 from bellscope.runs.record import Record
 from bellscope.runs.shots import unpack
 
@@ -40,6 +40,10 @@ class Outcomes:
     counts: Floats
     flips: Bytes
     """[site, row]"""
+    twirls: tuple[Bytes, ...] = field(default=(), kw_only=True)
+    """The `repeat_frames` of one block after another. Imported records have none."""
+    explained: Mapping[Sites, Floats] = field(default_factory=dict, kw_only=True)
+    """The part of a site's `parities` that is due to each circuit's own twirl."""
 
     @classmethod
     def of(cls, record: Record, layer: CliffordLayer, wanted: Callable[[Ints], Bools]) -> Outcomes:
@@ -47,6 +51,7 @@ class Outcomes:
         no_numbers, no_sites = np.zeros(0, np.int64), np.zeros((0, len(layer)), np.uint8)
         circuits: list[tuple[Array, ...]] = [(no_numbers,) * 4 + (no_sites,) * 2]
         rows, first = [(no_numbers, np.zeros(0), no_sites)], 0
+        twirls = []
         for index, number, block, taken, lateness in _repeated_blocks(record):
             labels = np.full(len(block), DECAY) if block.experiment is None else block.experiment
             kept = wanted(labels) & (taken > 0)
@@ -55,6 +60,7 @@ class Outcomes:
             ones = np.ones(kept.sum(), np.int64)
             facts = index * ones, block.depth * ones, labels[kept], lateness[kept]
             circuits.append((*facts, *bases))
+            twirls += [] if block.repeat_frames is None else [block.repeat_frames[kept]]
             for piece in record.pieces(index, number):
                 if (chosen := np.repeat(kept[piece.rows], piece.counts)).any():
                     owners = np.repeat(first + np.cumsum(kept)[piece.rows] - 1, piece.counts)
@@ -62,7 +68,7 @@ class Outcomes:
             first += len(ones)
         columns: list[Array] = [np.concatenate(column) for column in zip(*circuits, strict=True)]
         columns += [np.concatenate([row[k].T for row in rows], axis=-1) for k in range(3)]
-        return cls(layer, *columns)
+        return cls(layer, *columns, twirls=tuple(twirls))
 
     def __len__(self) -> int:
         return len(self.depths)
@@ -85,6 +91,20 @@ class Outcomes:
         for size in means.shape[1:]:
             means = np.moveaxis(means, 1, -1) @ PARITIES[:size, :size]
         return means
+
+    def twirls_of(self, circuits: Ints, sites: Sites) -> Iterator[tuple[Ints, Ints]]:
+        """Block by block: places among `circuits`, and [layer, circuit] the sites' joint code."""
+        first = 0
+        for packed in self.twirls:
+            places = np.flatnonzero((first <= circuits) & (circuits < first + len(packed)))
+            codes = np.zeros((len(places), packed.shape[1]), np.intp)
+            for site in sites:
+                codes <<= 4
+                for shift, qubit in zip((0, 2), self.layer.sites[site][::-1], strict=False):
+                    codes |= packed_letter(packed, qubit)[circuits[places] - first] << shift
+            first += len(packed)
+            if len(places):
+                yield places, np.ascontiguousarray(codes.T)
 
 
 def _repeated_blocks(record: Record) -> Iterator[tuple[int, int, Block, Ints, Floats]]:

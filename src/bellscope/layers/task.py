@@ -10,6 +10,7 @@ from bellscope.arrays import Ints
 from bellscope.circuits.gates import Circuit
 from bellscope.layers.analysis import Analysis
 from bellscope.layers.layer import CliffordLayer
+from bellscope.runs.blocks import first_subject_wire
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Setup
 from bellscope.stats.bounded import Bounded
@@ -51,7 +52,9 @@ class LayerTask(Setup):
         if self.coupling is not None:
             return self.coupling
         note = next((note for note in record.jobs if note["state"] == "collected"), {})
-        wires = {qubit: wire for wire, qubit in enumerate(note.get("layout") or [])}
+        layout = note.get("layout") or []
+        layout = layout[first_subject_wire(self.qubits, len(layout)) :]
+        wires = {qubit: wire for wire, qubit in enumerate(layout)}
         pairs = [[wires.get(qubit, self.qubits) for qubit in c] for c in note.get("couplers") or []]
         among = [sorted(pair) for pair in pairs if max(pair) < self.qubits]
         return np.array(sorted(among), np.int64).reshape(-1, 2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bellscope.answers.result import Result
 from bellscope.answers.systematics import explained
+from bellscope.errors import InputError
 from bellscope.estimators.caveats import Caveat, Contradiction
 from bellscope.estimators.diagnostics import diagnose_calibration
 from bellscope.estimators.expectations import Expectations
@@ -45,6 +46,11 @@ def result_of_rows(
     caveats: list[Caveat],
 ) -> Result:
     """The same for estimated rows, widened by what is `allowed` for contradictory shots."""
+    if record.rounds and all(block.repeats for block in record.blocks):
+        raise InputError(
+            "these shots repeat the subject, which shows its errors and no single entry. Ask for "
+            "--errors, or plan a run for the entries"
+        )
     values = rows.values.widened(allowed.below, allowed.above) if allowed.caveats else rows.values
     caveats = [*allowed.caveats, *rows.caveats(), *caveats]
     found = result_of(Result, record, delta, paulis, values, caveats, rows.causes)

@@ -44,7 +44,7 @@ class Budget:
     def __repr__(self) -> str:
         remark = f"auto picks {self[0].method}. The costs are for a perfect measurement."
         lines = [*tables.aligned(self._table()), "", remark, self.question.cost_remark]
-        return "\n".join([*lines, "", *self._bounds_text()])
+        return "\n".join([*lines, "", *self._bounds_text()]).rstrip()
 
     def _repr_html_(self) -> str:
         return tables.html(self._table(), [f"auto picks {self[0].method}."], self._bounds_text())
@@ -85,7 +85,7 @@ class Budget:
                 for bound in self.bounds
             ],
         }
-        return tables.aligned(table, left=4)
+        return tables.aligned(table, left=4) if self.bounds else []
 
     def _table(self) -> dict[str, list[str]]:
         return {

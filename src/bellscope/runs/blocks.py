@@ -156,6 +156,11 @@ class Block:
         return np.asarray(self.inputs[rows] ^ (self.bases[rows, : self.wires] == Y))
 
 
+def first_subject_wire(qubits: int, placed: int) -> int:
+    """A channel with no reference qubits acts where it would with them, if they are placed."""
+    return qubits if placed >= 2 * qubits else 0
+
+
 def pack_paulis(codes: Bytes) -> Bytes:
     """Four letters to a byte: qubit k has the two bits of weight 4^(k % 4) in byte k // 4."""
     padded = np.zeros((len(codes), -(-codes.shape[1] // 4), 4), np.uint8)
@@ -163,6 +168,10 @@ def pack_paulis(codes: Bytes) -> Bytes:
     return np.asarray(
         padded[..., 0] | padded[..., 1] << 2 | padded[..., 2] << 4 | padded[..., 3] << 6
     )
+
+
+def packed_letter(packed: Bytes, qubit: int) -> Bytes:
+    return np.asarray(packed[..., qubit // 4] >> 2 * (qubit % 4) & 3, np.uint8)
 
 
 def unpack_paulis(packed: Bytes, qubits: int) -> Bytes:

@@ -54,6 +54,8 @@ def place(
     """Place the wires of a run's widest `block`, on `layout` if that is given."""
     if target is None:
         return Placement(tuple(layout or range(block.wires)), None)
+    if layout is None and block.repeats and _runs_as_numbered(target, subject, faulty):
+        layout = range(block.wires)
     size = max(target.num_qubits or 0, block.wires, max(layout or [0]) + 1)
     errors = qubit_errors(target, size, faulty, layout or ())
     working = np.flatnonzero(np.isfinite(errors)).tolist()
@@ -67,7 +69,22 @@ def place(
     chip = _Chip(errors, coupler_errors(target, faulty, set(working)))
     gates, apart, pairs = _interactions(block, subject)
     qubits = list(layout or _search(chip, gates, apart, pairs))
+    # Repeats join no wires but the subject's, so an idle qubit may be cut off from the rest.
+    gates *= (gates > _TOGETHER) | (not block.repeats)
     return Placement(tuple(qubits), chip.couplers_joining(qubits, gates))
+
+
+def _runs_as_numbered(target: Any, subject: Circuit, faulty: Faulty) -> bool:
+    """Whoever asks for the errors of a gate on qubits 3 and 4 means the device's 3 and 4."""
+    if target.build_coupling_map() is None or subject.qubits > target.num_qubits:
+        return False
+    try:
+        qubit_errors(target, subject.qubits, faulty, range(subject.qubits))
+    except InputError:
+        return False
+    errors = coupler_errors(target, faulty, range(subject.qubits))
+    gates = (gate.qubits for gate in subject.gates if gate.name != "barrier")
+    return all(errors[pair] for qubits in gates for pair in combinations(qubits, 2))
 
 
 class _Chip:

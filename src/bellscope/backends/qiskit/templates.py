@@ -23,7 +23,7 @@ from bellscope.circuits.library import DELAY_UNITS
 from bellscope.circuits.pulses import QUARTER_TURN
 from bellscope.errors import InputError
 from bellscope.runs import sequences
-from bellscope.runs.blocks import Block
+from bellscope.runs.blocks import Block, first_subject_wire
 
 REGISTER = "c"
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
@@ -56,9 +56,8 @@ class Compiler:
         self._router = Router(placement)
 
     def compile(self, block: Block) -> Template:
-        # With no reference qubits, the subject still acts where it would in a Choi state.
-        beside = block.inputs is not None and len(self._placement.qubits) >= block.width
-        first = block.wires if beside else 0
+        is_alone = block.inputs is not None or block.repeats
+        first = first_subject_wire(block.wires, len(self._placement.qubits)) if is_alone else 0
         draft = _Draft(self._router, tuple(range(first, first + block.wires)))
         swaps = 0
         for step in sequences.sequence_of(block).steps():

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bellscope.errors import InputError
+from bellscope.layers.task import LayerTask
 from bellscope.papers.bounds import channels, states
 from bellscope.papers.bounds.arithmetic import Bound
 from bellscope.planning.costs import PauliTask
@@ -21,6 +22,9 @@ def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
     epsilon = question.epsilon if epsilon is None else epsilon
     if epsilon is None or not epsilon > 0:
         raise InputError(f"the bounds need a positive epsilon, such as 0.05; got {epsilon}")
+    if isinstance(question, LayerTask):
+        # The papers call the subject once in each shot.
+        return []
     qubits, delta, count = question.qubits, question.delta, _count(question)
     if isinstance(question, Hamiltonian):
         norm, epsilon = question.scale, min(epsilon, question.scale)

@@ -12,6 +12,7 @@ from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.layers.analysis import Analysis
 from bellscope.layers.experiments import subsets
+from bellscope.layers.layer import MASKS
 from bellscope.layers.rates import Rates
 from bellscope.questions.answering import result_of, unfinished
 from bellscope.questions.gate_errors.answer import Angle, Correlation, Decay, GateError, LayerErrors
@@ -120,7 +121,7 @@ def _decays(rates: Rates) -> Iterator[Decay]:
     fitted = iter(rates.intervals(rates.on_sites(exponents), 0.5))
     for site, qubits in enumerate(layer.sites):
         codes = np.ravel(layer.paulis(site)).astype(np.uint8)
-        masks = np.array([0, 3, 12, 15])[subsets(codes)]
+        masks = MASKS[subsets(codes)]
         measures = outcomes.bases[:, site] & masks[:, None] == codes[:, None]
         shots = measures @ by_depth
         sums = (measures * outcomes.parities([site])[:, subsets(codes)].T) @ by_depth

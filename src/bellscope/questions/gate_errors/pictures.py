@@ -75,7 +75,7 @@ def _draw_chip(axes: Any, result: LayerErrors, coupling: Ints) -> None:
 def _positions(qubits: int, edges: Ints) -> Floats:
     """A lattice is laid out by its distances. Chains and loose gates wind through a square."""
     graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(qubits, qubits))
-    distances = shortest_path(graph, directed=False, unweighted=True)
+    distances = shortest_path(graph.tocsr(), directed=False, unweighted=True)
     if (np.abs(np.diff(edges)) == 1).all() or np.isinf(distances).mean() > 0.5:
         columns = 2 * math.ceil(math.sqrt(qubits) / 1.7)
         row, column = np.divmod(np.arange(qubits), columns)

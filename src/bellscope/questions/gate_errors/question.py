@@ -16,6 +16,7 @@ from bellscope.estimators.expectations import Expectations
 from bellscope.formats.coupling import read_coupling
 from bellscope.layers.analysis import Analysis
 from bellscope.layers.task import USUAL_DEPTH, LayerTask
+from bellscope.methods.prepare_measure import PrepareMeasure
 from bellscope.methods.registry import FOR_LAYERS
 from bellscope.methods.repeats.method import PILOT, Repeats
 from bellscope.paulis.lists import PauliList
@@ -152,7 +153,8 @@ class RepeatedFidelity(GateErrors):
 
     @cached_property
     def _in_one_call(self) -> Question[Any]:
-        return SampledFidelity.read(replace(Setup(**self.shared()), method=AUTO), {})
+        """It keeps to the pilot's qubits, which a device's first job has fixed."""
+        return SampledFidelity.read(replace(Setup(**self.shared()), method=PrepareMeasure.name), {})
 
     @property
     def forecast_factor(self) -> float:
@@ -163,7 +165,8 @@ class RepeatedFidelity(GateErrors):
         return [analysis.fidelity(analysis.delta)]
 
     def forecasts(self) -> list[Forecast]:
-        return [*super().forecasts(), *self._in_one_call.forecasts()]
+        in_one_call = SampledFidelity.read(replace(Setup(**self.shared()), method=AUTO), {})
+        return [*super().forecasts(), *in_one_call.forecasts()]
 
     def next_round(self, record: Record) -> Round | None:
         if self._only_repeats(record) and not self._is_too_noisy(record):
