@@ -110,9 +110,9 @@ def one_gate():
 
 
 def all_gates():
-    angle, _, worst, rms = rotated_layer(50, 6e5, 0)
+    angle, _, worst, rms = np.max([rotated_layer(50, 6e5, seed) for seed in range(3)], 0)
     measured = f"799 angles to ±{angle:.1e}, worst error {worst:.1e}, rms {rms:.1e}"
-    report("50 CZ gates, 6e5 shots", measured, "±2e-3", max(angle, worst) <= 2e-3)
+    report("50 CZ gates, 6e5 shots, worst of three", measured, "±2e-3", max(angle, worst) <= 2e-3)
 
 
 def hidden_errors(runs=40):

@@ -62,14 +62,18 @@ def table(
     is_cut = by_size and len(rows) > _PRINTED_ROWS
     ranked = sorted(rows, key=lambda row: -(row.magnitude or 0)) if is_cut else rows
     shown, names = ranked[:_PRINTED_ROWS], rows[0]._names()
-    cells = {k: [format(getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
-    if "pauli" in cells:
-        cells["pauli"] = list(map(tables.pauli_name, cells["pauli"]))
+    cells = {k: [_cell(k, getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
     ends = [tables.rounded(row.value, row.low, row.high) for row in shown]
     cells |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
     title = _title(key) + f", the largest {len(shown)} of {len(rows):,}" * is_cut
     lines = ["", f"{title}:", *tables.aligned(cells, left=len(names) - len(formats))]
     return Detail(key, [row._names() | _signed(row) for row in rows], lines)
+
+
+def _cell(name: str, content: Any, form: str) -> str:
+    if content is None:
+        return "unknown"
+    return tables.pauli_name(content) if name == "pauli" else format(content, form)
 
 
 def _signed(found: Estimate) -> dict[str, float | None]:

@@ -20,6 +20,7 @@ from bellscope.layers.experiments import (
     subsets,
 )
 from bellscope.layers.fidelity import layer_fidelity
+from bellscope.layers.groups import Group, groups_of
 from bellscope.layers.layer import NO_COUPLING, CliffordLayer, Codes, Sites
 from bellscope.layers.outcomes import DECAY, SIGN_CHECK, TWIRL_ALONE, Outcomes
 from bellscope.layers.rates import NO_BOUND, Rates
@@ -114,7 +115,7 @@ class Analysis:
         return [
             Bounded(np.nan, 0, min(max(marginal.high, 0), NO_BOUND))
             if np.isnan(found.value)
-            else _with_value(found.in_range(floor, NO_BOUND), value)
+            else found.in_range(floor, NO_BOUND).with_value(value)
             for found, marginal, floor, value in zip(free, most, floors, rates.values, strict=True)
         ]
 
@@ -150,37 +151,16 @@ class Analysis:
             elif not np.isnan(rows[row].value):
                 exact = on_sites[sites[0], codes[0]] if len(sites) == 1 else _rate_of(angle.value)
                 rows[row] = _less(rows[row], float(exact), angle)
-        return [_with_value(row.in_range(min(was.low, 0), NO_BOUND), max(row.value, 0))
-                for row, was in zip(rows, self.twirled, strict=True)]  # fmt: skip
+        return [
+            row.in_range(min(was.low, 0), NO_BOUND).with_value(max(row.value, 0))
+            for row, was in zip(rows, self.twirled, strict=True)
+        ]
 
     @cached_property
-    def correlations(self) -> list[tuple[Key, Bounded]]:
-        """For each group of qubits that fail together: its largest orbit, and the rate of all."""
-        rates, found = self.rates, []
-        for sites, orbits in rates.model.finds.items():
-            groups: dict[tuple[int, ...], list[int]] = {}
-            for orbit in orbits:
-                qubits = tuple(self.layer.letters(sites, orbit))
-                groups.setdefault(qubits, []).append(rates.row_of[sites, orbit])
-            # The bases may show that the sites fail together, and not on which of their qubits.
-            whole = [row for rows in groups.values() for row in rows]
-            sure = list(filter(self._is_sure, groups.values())) or filter(self._is_sure, [whole])
-            for rows in sure:
-                largest = rates.orbits[rows[int(np.argmax(rates.values[rows]))]]
-                total = self._total(rows, self._alpha_of_finds).in_range(0, NO_BOUND)
-                found.append((largest, _with_value(total, rates.values[rows].sum())))
-        return sorted(found, key=lambda pair: -np.nan_to_num(pair[1].value))
-
-    def _total(self, rows: list[int], alpha: float) -> Bounded:
-        weights = self.rates.from_marginals[rows].sum(axis=0)
-        return self.rates.intervals(weights[None], alpha)[0]
-
-    def _is_sure(self, rows: list[int]) -> bool:
-        rates, largest = self.rates, rows[int(np.argmax(self.rates.values[rows]))]
-        weights = np.array([rates.from_marginals[part].sum(axis=0) for part in (rows, [largest])])
-        # Each was significant when it was found. An error on more sites may explain it since.
-        sums = rates.marginals.sums(weights)
-        return bool((sums.value > sums.radius(self.alpha)).any())
+    def correlations(self) -> list[Group]:
+        """Largest rate first."""
+        found = groups_of(self.rates, self.alpha, self._alpha_of_finds)
+        return sorted(found, key=lambda group: -np.nan_to_num(group.rate.value))
 
     @cached_property
     def _was_found(self) -> list[bool]:
@@ -224,9 +204,3 @@ def _less(rate: Bounded, explained: float, angle: Bounded) -> Bounded:
     error = float(np.hypot(rate.standard_error, size * angle.standard_error / 2))
     rest = rate.shifted(-explained)
     return rest._replace(low=rest.low - growth, high=rest.high + growth, standard_error=error)
-
-
-def _with_value(found: Bounded, value: float) -> Bounded:
-    if np.isnan(found.value):
-        return found
-    return found._replace(value=float(min(max(value, found.low), found.high)))

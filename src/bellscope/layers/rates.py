@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from bellscope.arrays import Bools, Floats, Ints
-from bellscope.layers.clusters import OPEN_VARIANCE, Cluster, Settings
+from bellscope.layers.clusters import OPEN_VARIANCE, PRIOR_PRECISION, Cluster, Settings
 from bellscope.layers.correlations import Model, alpha_of_search, coupling_paulis, search
 from bellscope.layers.layer import ANTICOMMUTES, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
@@ -72,6 +72,11 @@ class Rates:
         return sparse.csr_array((np.ones(len(pairs)), places), shape=(len(self.orbits),) * 2)
 
     @cached_property
+    def _is_lost(self) -> Bools:
+        """For each orbit."""
+        return np.array([self.lost[list(sites)].any() for sites, _ in self.orbits])
+
+    @cached_property
     def from_marginals(self) -> Any:
         """[orbit, marginal]: inclusion and exclusion."""
         total = term = sparse.eye_array(len(self.orbits), format="csr")
@@ -83,11 +88,17 @@ class Rates:
     @cached_property
     def values(self) -> Floats:
         """The rates that fit best among those that are not negative."""
-        blocks = [np.linalg.inv(fit.rates.covariance) for fit in self.model.fits.values()]
+        blocks = [
+            np.eye(len(fit.orbits)) * PRIOR_PRECISION
+            if self.lost[list(sites)].any()
+            else np.linalg.inv(fit.rates.covariance)
+            for sites, fit in self.model.fits.items()
+        ]
         information = sparse.block_diag(list(map(sparse.coo_array, blocks)), format="csr")
         sums = sparse.eye_array(len(self.orbits)) + self._parts
         curvature = sums.T @ information @ sums
-        free, scale = self.from_marginals @ self.marginals.value, curvature.diagonal() ** -0.5
+        free = self.from_marginals @ (self.marginals.value * ~self._is_lost)
+        scale = curvature.diagonal() ** -0.5
 
         def misfit(scaled: Floats) -> tuple[float, Floats]:
             gradient = curvature @ (error := scaled * scale - free)
@@ -117,7 +128,7 @@ class Rates:
         below, above = np.zeros((2, len(radius)))
         if self.steadiness.fails.any():
             below, above = self.steadiness.margins(weights, sums.value, radius, alpha)
-        touches_lost = abs(weights) @ np.array([self.lost[list(s)].any() for s, _ in self.orbits])
+        touches_lost = abs(weights) @ self._is_lost
         is_open = (touches_lost > 0) | (sums.shot_variance > OPEN_VARIANCE)
         columns = sums.value, sums.value - radius, sums.value + radius, sums.standard_error
         return [

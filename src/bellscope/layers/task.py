@@ -45,7 +45,7 @@ class LayerTask(Setup):
 
     def promised(self, analysis: Analysis) -> list[Bounded]:
         """The numbers besides the angles that have to be within epsilon."""
-        return [*analysis.twirled, *analysis.infidelities]
+        return [*analysis.incoherent, *analysis.infidelities]
 
     def neighbours(self, record: Record) -> Ints:
         """A device's first job notes where the wires lie, and the couplers among them."""

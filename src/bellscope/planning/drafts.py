@@ -126,17 +126,25 @@ def affordable(shots: Floats, state: RunState[Any], noise_cost: float = 1.0) -> 
 
 
 def check_cost(
-    cost: float, state: RunState[Any], noise_cost: float = 1.0, what: str = "queries"
+    cost: float,
+    state: RunState[Any],
+    noise_cost: float = 1.0,
+    what: str = "queries",
+    shots: float | None = None,
 ) -> None:
-    """Refuse a round, before any of it is spent, that passes the limit or that noise has ruined."""
+    """Refuse a round, before any of it is spent, that passes the limit or that noise has ruined.
+
+    Where a shot holds many queries, the usual limit is on the `shots` that would take as long.
+    """
     setup = state.task
+    total = cost + state.record.queries if shots is None or setup.max_queries else shots
     ruined = noise_cost > _NOISE_LIMIT and cost > _NOT_WORTH_REFUSING
-    if cost + state.record.queries <= setup.limit and not (ruined and setup.max_queries is None):
+    if total <= setup.limit and not (ruined and setup.max_queries is None):
         return
     cause = f", {noise_cost:,.0f} times what a perfect measurement needs" if noise_cost >= 2 else ""
     raise OutOfReachError(
         f"this accuracy is out of reach: the next round would take {cost:.2g} {what}{cause}, or "
-        f"{_duration(cost)} at 1,000 shots a second. None of them has been asked for. Raise "
+        f"{_duration(shots or cost)} at 1,000 shots a second. None of them has been asked for. Raise "
         "--epsilon, ask for fewer Paulis, or accept the cost with --max-queries"
     )
 

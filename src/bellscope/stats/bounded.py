@@ -32,6 +32,18 @@ class Bounded(NamedTuple):
     def shifted(self, by: float) -> Bounded:
         return self._replace(value=self.value + by, low=self.low + by, high=self.high + by)
 
+    def with_value(self, value: float) -> Bounded:
+        """A better estimate, kept within the interval. What is unknown stays so."""
+        kept = min(max(float(value), self.low), self.high)
+        return self if math.isnan(self.value) else self._replace(value=kept)
+
+    def centred(self, epsilon: float | None) -> Bounded:
+        """With the nearest value that is `within` epsilon, if the interval is narrow enough."""
+        if epsilon is None or self.high - self.low - self.systematic > 2 * epsilon:
+            return self
+        ends = self.high - self.above - epsilon, self.low + self.below + epsilon
+        return self.with_value(np.clip(self.value, *ends))
+
     def widened(self, below: float, above: float) -> Bounded:
         """With a further systematic error."""
         parts = self.below + below, self.above + above

@@ -49,9 +49,8 @@ class Repeats(Method[LayerTask]):
         queries = task.queries or spent.queries + float(shots @ main.mean_depths)
         epsilon = task.epsilon or float((units / np.sqrt(np.maximum(shots, 1))).max())
         count = spent.circuits + max(float(main.circuits_for(shots).sum()), spent.circuits / 2)
-        return Forecast(
-            self.name, queries, None, epsilon, count, task.qubits, queries <= task.limit
-        )
+        feasible = (queries if task.max_queries else main.duration(shots)) <= task.limit
+        return Forecast(self.name, queries, None, epsilon, count, task.qubits, feasible)
 
     def next_round(self, state: RunState[LayerTask]) -> Round | None:
         task, record = state.task, state.record
@@ -67,7 +66,7 @@ class Repeats(Method[LayerTask]):
         epsilon = task.epsilon
         shots = main.within_budget() if epsilon is None else main.to_accuracy(analysis, epsilon)
         if task.queries is None:
-            check_cost(float(shots @ main.mean_depths), state)
+            check_cost(float(shots @ main.mean_depths), state, shots=main.duration(shots))
         if shots.sum() <= 0 or not (blocks := main.blocks(shots, state.rng)):
             return None
         is_first = task.coherent and not analysis.experiments

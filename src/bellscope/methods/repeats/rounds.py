@@ -33,7 +33,8 @@ _TWIRLS_PART = 0.4
 """Circuits for the twirl alone, beside those of the decays."""
 _CALLS_IN_A_SHOT, _SHOT_IN_QUERIES = 500, 4
 """What a shot costs besides its calls: in a device's time, and within a budget of queries."""
-_MARGIN = 1.25
+_MARGIN, _AFTER_PILOT = 1.25, 0.65
+"""The second: a pilot's few shots make the widest of a layer's many intervals look too wide."""
 
 
 class Spent(NamedTuple):
@@ -57,6 +58,10 @@ class MainRound:
     def mean_depths(self) -> Floats:
         return np.array([depths @ shares for depths, shares in (self._decays, self._angles)])
 
+    def duration(self, shots: Floats) -> float:
+        """In shots that call nothing."""
+        return float(shots @ (1 + self.mean_depths / _CALLS_IN_A_SHOT))
+
     def within_budget(self) -> Floats:
         """The shots that are left."""
         task, angles = self.task, _ANGLES_PART * self.task.coherent
@@ -75,16 +80,18 @@ class MainRound:
     def to_accuracy(self, analysis: Analysis, epsilon: float) -> Floats:
         """Further shots, from the widths that those so far have given."""
         outcomes, wanted = analysis.outcomes, np.zeros(2)
+        follows_pilot = len(analysis.record.rounds) == 1
         if (excess := _excess(self.task.promised(analysis), epsilon)) > 1:
             so_far = self.fading.variances(outcomes.depths, outcomes.shots)
             equivalent = self.fading.variances(*self._decays) / so_far
             wanted[0] = equivalent[so_far.argmax()] * (_MARGIN * excess**2 - 1)
+            wanted[0] *= _AFTER_PILOT if follows_pilot and self.fading.has_pairs else 1
         if analysis.experiments and (excess := _excess(analysis.angles.values(), epsilon)) > 1:
             wanted[1] = (self.spent.shots - outcomes.shots.sum()) * (_MARGIN * excess**2 - 1)
         elif self.task.coherent and not analysis.experiments:
             wanted[1] = _MARGIN * (self.unit_errors(analysis.alpha / 2)[1] / epsilon) ** 2
         # The pilot's bases may miss a coupling, so one round follows it in any case.
-        wanted[0] = max(wanted[0], len(analysis.record.rounds) == 1)
+        wanted[0] = max(wanted[0], follows_pilot)
         return wanted
 
     def circuits_for(self, shots: Floats) -> Floats:
@@ -190,5 +197,5 @@ def _twirls(count: float, shares: Floats, settings: Ints) -> Ints:
 
 def _excess(rows: Iterable[Bounded], epsilon: float) -> float:
     """How many times too wide the widest row is, whose value is known."""
-    sides = [(r.high - r.above - r.value, r.value - r.low - r.below) for r in rows]
-    return float(np.nanmax([(0, 0), *sides])) / epsilon
+    widths = [r.high - r.low - r.systematic for r in rows if not math.isnan(r.value)]
+    return max(widths, default=0) / (2 * epsilon)

@@ -39,10 +39,14 @@ class Angle(Estimate):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Correlation(Estimate):
-    """The rate of all errors that strike these qubits together, of which `pauli` is the largest."""
+    """The rate of all errors that strike these qubits together, of which `pauli` is the largest.
+
+    Where the bases cannot tell those apart, `pauli` is None, and the rate is that at which the
+    qubits flip together.
+    """
 
     qubits: tuple[int, ...]
-    pauli: str
+    pauli: str | None
 
 
 @dataclass(frozen=True)
@@ -165,9 +169,33 @@ class LayerErrors(Result):
             yield details.titled(
                 "fit", {"p_value": self.fit.p_value}, f"p = {self.fit.p_value:.2g}"
             )
+        decays = [vars(decay) for decay in self.decays]
+        yield details.Detail("decays", decays, () if self._has_rates else self._decay_lines())
         for key in ("gates", "idle", "angles", "correlations"):
-            yield details.table(key, getattr(self, key), by_size=True)
-        yield details.Detail("decays", [vars(decay) for decay in self.decays])
+            found = details.table(key, rows := getattr(self, key), by_size=True)
+            is_blank = all(row.value is None for row in rows or ())
+            yield found and (found._replace(lines=()) if is_blank else found)
+
+    @property
+    def _has_rates(self) -> bool:
+        """Records in one basis give none, and so their decays are printed instead."""
+        return not np.isnan(self.columns.value).all()
+
+    def _lines(self) -> list[str]:
+        return super()._lines() if self._has_rates else []
+
+    def _remarks(self, most_rows: int) -> list[str]:
+        return super()._remarks(most_rows if self._has_rates else len(self))
+
+    def _decay_lines(self) -> list[str]:
+        rows = [decay for decay in self.decays if decay.rate is not None]
+        cells = {
+            "qubits": [str(decay.qubits) for decay in rows],
+            "pauli": [decay.pauli for decay in rows],
+            "rate": [f"{decay.rate:.3g}" for decay in rows],
+            "standard error": [f"{decay.standard_error:.2g}" for decay in rows],
+        }
+        return ["", "Decays:", *tables.aligned(cells, left=2)] if rows else []
 
     def _figure(self, intended: object) -> Any:
         return pictures.overview(self, self._noise.coupling)

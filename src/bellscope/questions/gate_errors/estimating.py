@@ -25,17 +25,19 @@ def errors_of(
     analysis: Analysis, delta: float, epsilon: float | None, has_layer: bool
 ) -> LayerErrors:
     layer, rates, caveats = analysis.layer, analysis.rates, caveats_of(analysis)
-    promised = [*analysis.twirled, *analysis.infidelities, *analysis.angles.values()]
-    if epsilon and (wide := sum(not row.within(epsilon) for row in promised)):
+    promised = [*analysis.incoherent, *analysis.infidelities, *analysis.angles.values()]
+    promised = [row for row in promised if not np.isnan(row.value)]
+    if epsilon and (wide := sum(not row.centred(epsilon).within(epsilon) for row in promised)):
         caveats.append(unfinished(f"{wide:,} of the values are", epsilon))
+    caveats += _unknowns(analysis)
     order = sorted(range(len(rates.orbits)), key=lambda row: _place(analysis, row))
     paulis = layer.listed([rates.orbits[row] for row in order])
-    rows = Expectations.of([analysis.incoherent[row] for row in order])
+    rows = Expectations.of([analysis.incoherent[row].centred(epsilon) for row in order])
     answer = result_of(
         LayerErrors, analysis.record, delta, paulis, rows, caveats, causes_of(analysis)
     )
     sites = [
-        GateError._of(found, qubits=q)
+        GateError._of(found.centred(epsilon), qubits=q)
         for found, q in zip(analysis.infidelities, layer.sites, strict=True)
     ]
     labels = layer.listed(list(analysis.angles)).labels()
@@ -50,10 +52,8 @@ def errors_of(
         idle=tuple(row for row, gated in zip(sites, layer.gated, strict=True) if not gated),
         angles=tuple(Angle._of(angle, pauli=label) for angle, label in angles) or None,
         correlations=tuple(
-            Correlation._of(
-                total, qubits=tuple(layer.letters(*key)), pauli=layer.listed([key]).labels()[0]
-            )
-            for key, total in analysis.correlations
+            Correlation._of(rate, qubits=qubits, pauli=key and layer.listed([key]).labels()[0])
+            for qubits, key, rate in analysis.correlations
         ),
         fidelity=Estimate._of(analysis.fidelity(analysis.alpha)) if has_layer else None,
         fit=None if rates.steadiness.p_value is None else FitTest(rates.steadiness.p_value),
@@ -95,6 +95,24 @@ def caveats_of(analysis: Analysis) -> list[Caveat]:
         message = "A rate is surely negative, so the errors are not those of the model."
         caveats.append(Caveat("negative-rate", message))
     return caveats
+
+
+def _unknowns(analysis: Analysis) -> Iterator[Caveat]:
+    """Failed gates have a caveat of their own."""
+    if analysis.rates.lost.any():
+        return
+    if count := sum(np.isnan(rate.value) for rate in analysis.twirled):
+        yield Caveat(
+            "too-few-bases",
+            f"The bases leave {count:,} of the rates unknown. Each gate and each coupling needs "
+            "all nine pairs of letters.",
+        )
+    if count := sum(np.isnan(angle.value) for angle in analysis.angles.values()):
+        yield Caveat(
+            "angles-unknown",
+            f"{count:,} of the angles are unknown: their signal is too faint, or they may be too "
+            "large for repeats to tell. For large errors, learn the gate's matrix with --all.",
+        )
 
 
 def assumed(analysis: Analysis) -> str:

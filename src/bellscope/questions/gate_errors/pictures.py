@@ -45,6 +45,12 @@ def _draw_chip(axes: Any, result: LayerErrors, coupling: Ints) -> None:
     values = np.zeros(result.qubits)
     for site in sites:
         values[list(site.qubits)] = np.nan if site.value is None else site.value
+    label = "process infidelity"
+    if np.isnan(values).all():
+        # Records in one basis give no infidelity.
+        label = "fastest decay rate"
+        for decay in (decay for decay in result.decays if decay.rate is not None):
+            values[list(decay.qubits)] = np.fmax(values[list(decay.qubits)], decay.rate or 0)
     most = np.nanmax(values, initial=0) or 1e-3
     scale = cm.ScalarMappable(colors.Normalize(0, most), "viridis")
     shades = np.where(np.isnan(values)[:, None], colors.to_rgba("lightgrey"), scale.to_rgba(values))
@@ -65,7 +71,7 @@ def _draw_chip(axes: Any, result: LayerErrors, coupling: Ints) -> None:
         axes.text(*spot, qubit, ha="center", va="center", size=max(size / 2, 5), color=ink)
     if result.correlations:
         axes.legend(axes.lines[:1], ["fail together"], loc="upper right", frameon=False, fontsize=8)
-    label = "process infidelity" + " (grey: unknown)" * bool(np.isnan(values).any())
+    label += " (grey: unknown)" * bool(np.isnan(values).any())
     axes.figure.colorbar(scale, ax=axes, shrink=0.7, label=label)
     axes.margins(0.1)
     axes.set_aspect("equal", "datalim")

@@ -162,7 +162,7 @@ class RepeatedFidelity(GateErrors):
         return float(len(self.layer)) ** 0.5 * (1 + len(self.layer) / 2) ** 0.5
 
     def promised(self, analysis: Analysis) -> list[Bounded]:
-        return [analysis.fidelity(analysis.delta)]
+        return [analysis.fidelity(analysis.delta).centred(self.epsilon)]
 
     def forecasts(self) -> list[Forecast]:
         in_one_call = SampledFidelity.read(replace(Setup(**self.shared()), method=AUTO), {})
