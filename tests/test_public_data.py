@@ -76,3 +76,18 @@ def test_the_graph_state_gives_exactly_a_stabilizer_group(shared):
     members = {row.tobytes() for row in found} | {bytes(8)}
     assert len(members) == 256
     assert {(a ^ b).tobytes() for a in found for b in found} == members
+
+
+def test_the_most_correlated_qubits_of_an_ibm_device(shared):
+    table = np.loadtxt(shared / "data/ibm-decays/counts.csv", int, delimiter=",")
+    records = [
+        {"basis": "Z" * 14, "depth": depth, "counts": {f"{j:014b}": n for j, n in enumerate(row)}}
+        for depth, row in zip(
+            (1, 5, 10, 15, 20, 30, 45, 60, 75, 90, 105), table.tolist(), strict=True
+        )
+    ]
+    result = bs.Run.from_records(records, "qiskit").estimate(errors=True)
+    pairs = [found.qubits for found in result.correlations]
+    assert pairs[:2] == [(1, 13), (2, 12)] and (9, 10) in pairs[:4]
+    rates = [result.decays[qubit].rate for qubit in (0, 1, 13)]
+    assert rates == pytest.approx([0.0065, 0.043, 0.034], rel=0.06)

@@ -50,7 +50,9 @@ class Analysis:
     def rates(self) -> Rates:
         _check_depths(self.outcomes)
         thetas = self._angles.by_site() if self._angles else {}
-        explained = {(s,): explained_in_decays(self.outcomes, s, t) for s, t in thetas.items()}
+        explained: dict[Sites, Floats] = {
+            (site,): explained_in_decays(self.outcomes, site, own) for site, own in thetas.items()
+        }
         outcomes = replace(self.outcomes, explained=explained)
         return Rates(outcomes, self.coupling, self.wrong_gates, self.delta * _SEARCH_SHARE)
 

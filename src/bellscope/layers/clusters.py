@@ -16,6 +16,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import hadamard
 
 from bellscope.arrays import Array, Floats, Ints
 from bellscope.layers.layer import ANTICOMMUTES, MASKS, CliffordLayer, Codes, Sites
@@ -104,9 +105,8 @@ class _TermFit(LinearFit):
         """How closely the fit follows each setting's mean, from 0 to 1."""
         of_rates = (self.jacobian @ self.covariance * self.jacobian).reshape(len(self.roots), -1)
         of_intercepts = self._intercept_covariance[self.settings.group] * self._weights
-        return (
-            np.asarray(of_rates.sum(axis=1) + of_intercepts.sum(axis=(1, 2))) / self.roots.shape[1]
-        )
+        totals = of_rates.sum(axis=1) + of_intercepts.sum(axis=(1, 2))
+        return np.asarray(totals / self.roots.shape[1])
 
     def whitened(self, columns: Array) -> Floats:
         centred = columns - self._intercepts(columns)[self.settings.group]
@@ -249,7 +249,7 @@ class Cluster:
         influence = np.einsum("cs,csp->pc", residuals, gains[place]).astype(np.float32)
         # [setting, outcome, rate]: how far one shot moves each rate.
         shape, shots = expected.shape[1:], settings.shots[:, None, None]
-        signs = reduce(np.kron, [PARITIES[:size, :size] for size in shape]).reshape(-1, *shape)
+        signs = hadamard(math.prod(shape)).reshape(-1, *shape)
         relative = (signs / expected[:, None] - 1).reshape(-1, *shape)
         moves = _own_part(relative).reshape(len(shots), len(signs), -1) @ gains / shots
         counts = settings.means.reshape(len(shots), -1) @ signs.reshape(len(signs), -1) / len(signs)

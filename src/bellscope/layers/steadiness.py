@@ -47,7 +47,7 @@ class Steadiness:
         by_stretch = [part.influence @ self._stretches for part in parts]
         for place, shifts in enumerate(by_stretch):
             shifts *= _STRETCHES * (place < len(drifting) and drifting[place])
-        for site in np.flatnonzero(bent):
+        for site in np.flatnonzero(bent).tolist():
             parts[site] = self.curved[site][: len(parts[site])]
         early, sides = Clustered.joined(parts).sums(weights), np.array([[-1], [1]])
         drifts = sides[..., None] * (weights @ np.vstack(by_stretch))

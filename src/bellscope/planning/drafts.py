@@ -144,8 +144,8 @@ def check_cost(
     cause = f", {noise_cost:,.0f} times what a perfect measurement needs" if noise_cost >= 2 else ""
     raise OutOfReachError(
         f"this accuracy is out of reach: the next round would take {cost:.2g} {what}{cause}, or "
-        f"{_duration(shots or cost)} at 1,000 shots a second. None of them has been asked for. Raise "
-        "--epsilon, ask for fewer Paulis, or accept the cost with --max-queries"
+        f"{_duration(shots or cost)} at 1,000 shots a second. None of them has been asked for. "
+        "Raise --epsilon, ask for fewer Paulis, or accept the cost with --max-queries"
     )
 
 

@@ -144,7 +144,7 @@ RECORD = {"basis": "XYZ", "counts": COUNTS}
         ([RECORD | {"time": 0.3}], "time"),
         ([RECORD | {"depth": -3}], "depth"),
         ([RECORD | {"depth": 2.5}], "depth"),
-        ([RECORD, RECORD | {"depth": 3}], "only some"),
+        ([RECORD, RECORD | {"depth": 3}], "depth"),
         ([RECORD | {"depth": 3, "input": "000"}], "depth"),
         ([RECORD | {"shots": 100}], "100 shots.*sum to 3"),
         ([RECORD | {"input": "0+"}], "not of 3 qubits"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -159,7 +160,7 @@ class RepeatedFidelity(GateErrors):
     @property
     def forecast_factor(self) -> float:
         """The sites' errors add up, and so do those of the pairs that bound what is shared."""
-        return float(len(self.layer)) ** 0.5 * (1 + len(self.layer) / 2) ** 0.5
+        return math.sqrt(len(self.layer) * (1 + len(self.layer) / 2))
 
     def promised(self, analysis: Analysis) -> list[Bounded]:
         return [analysis.fidelity(analysis.delta).centred(self.epsilon)]
