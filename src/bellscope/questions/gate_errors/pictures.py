@@ -109,7 +109,10 @@ def _draw_decays(axes: Any, result: LayerErrors, qubit: int | None) -> None:
     for decay, colour in zip(decays, colormaps["tab20"].colors, strict=False):
         depths, means, shots = map(np.array, (decay.depths, decay.means, decay.shots))
         errors = np.sqrt((1 - means**2) / shots)
-        axes.errorbar(depths, means, errors, fmt="o", ms=3, color=colour, label=decay.pauli)
+        # The pilot's points have few shots, and would hide those that the fit rests on.
+        main, style = shots > shots.max() / 10, {"fmt": "o", "ms": 3, "color": colour}
+        axes.errorbar(depths[main], means[main], errors[main], label=decay.pauli, **style)
+        axes.errorbar(depths[~main], means[~main], errors[~main], alpha=0.15, **style)
         if decay.rate is not None:
             shape, grid = np.exp(-decay.rate * depths), np.linspace(0, depths[-1], 60)
             contrast = (shots * shape) @ means / ((shots * shape) @ shape)
