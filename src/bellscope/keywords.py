@@ -116,7 +116,8 @@ class How(TypedDict, total=False):
         Keyword("Promise that the subject acts alike on both registers, for shorter circuits."),
     ]
     max_queries: Annotated[
-        float | None, Keyword("Refuse a run that would take more. The usual limit is 1e9.", "Q")
+        float | None,
+        Keyword("Refuse a run that would take more. By default, as many as 1e9 shots.", "Q"),
     ]
 
 

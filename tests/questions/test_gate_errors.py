@@ -306,3 +306,56 @@ def test_a_poor_gates_fidelity_is_from_one_call_on_the_same_qubits(fault, true):
 def test_a_subject_that_cannot_be_repeated_is_called_once():
     run = fidelity_run("CZ 0 1\nDEPOLARIZE2(0.02) 0 1", epsilon=0.05, max_depth=1)
     assert max(block.queries_per_shot for block in run._record.blocks) == 1
+
+
+def test_a_lab_serves_the_run_from_data_alone(cli, tmp_path):
+    (tmp_path / "layer.stim").write_text("ISWAP 0 1")
+    question = "--intended", "layer.stim", "--errors", "--shots", 8000, "--max-depth", 8
+    cli("plan", "channel", "--qubits", 2, *question, "-o", "run")
+    subject = stim.Circuit("ISWAP 0 1\nY_ERROR(0.02) 1")
+    starts = {"0": "I", "1": "X", "+": "H", "-": "SQRT_Y_DAG", "r": "SQRT_X_DAG", "l": "SQRT_X"}
+    while circuits := cli("pending", "run", "--json")["circuits"]:
+        results = {}
+        for data in circuits:
+            circuit = stim.Circuit(f"{starts[data['input'][0]]} 0\n{starts[data['input'][1]]} 1")
+            for call, (first, second) in enumerate(data["twirl"]):
+                circuit += subject * (call > 0) + stim.Circuit(f"{first} 0\n{second} 1")
+            circuit += stim.Circuit(f"M{data['basis'][0]} 0\nM{data['basis'][1]} 1")
+            results[data["id"]] = circuit.compile_sampler().sample(data["shots"])
+        bs.Run.open("run").add(results, "bits", again=True)
+    result = bs.Run.open("run").estimate(**SURE)
+    assert_near(result["IY"], 0.0204, 0.012)
+    result.to_csv("rates.csv")
+    assert "IY XZ" in (tmp_path / "rates.csv").read_text()
+
+
+def test_a_strong_correlation_in_one_basis():
+    flips = {depth: round(5000 * -np.expm1(-0.02 * depth)) for depth in (0, 10, 30)}
+    records = [
+        {"basis": "ZZ", "depth": depth, "counts": {"00": 10_000 - count, "11": count}}
+        for depth, count in flips.items()
+    ]
+    [found] = bs.Run.from_records(records * 5, "bits").estimate(errors=True).correlations
+    assert found.value == pytest.approx(0.01, rel=0.01)
+
+
+@pytest.mark.parametrize("size", [0.7, 0.9])
+def test_a_large_angle_about_an_axis_that_the_layer_moves(size):
+    subject = QuantumCircuit(1)
+    subject.h(0)
+    subject.rx(size, 0)
+    result = learned(subject, "H 0", coherent=True, shots=10**6)
+    assert_near(result.angles[0], size, 0.03)
+
+
+def test_twirls_that_differ_much_take_more_circuits_and_not_ever_more_shots():
+    subject = QuantumCircuit(1)
+    subject.h(0)
+    subject.ry(0.3, 0)
+    run = bs.Run.plan(
+        "channel", subject, intended="H 0", errors=True, epsilon=2e-3, **SURE
+    ).execute()
+    assert_near(run.estimate().gates[0], np.sin(0.15) ** 2, 2e-3)
+    assert run.queries < 1e8
+    with pytest.raises(bs.OutOfReachError, match=r"more circuits.*coherent"):
+        learned(subject, "H 0", epsilon=1e-4)

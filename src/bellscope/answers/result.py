@@ -273,7 +273,7 @@ class Result:
         names = list(self.largest(0)._names())
         check_answer_table(Path(path))
         with writing(Path(path), text=True) as file:
-            writer = csv.DictWriter(file, [*names, *self.columns.columns()])
+            writer = csv.DictWriter(file, [*names, *self.columns.columns(), *self._notes()])
             writer.writeheader()
             for name, row in self._named_totals("total").items():
                 writer.writerow({names[0]: name, **asdict(row)})
@@ -282,7 +282,9 @@ class Result:
 
     def to_dataframe(self) -> Any:
         """The rows as a pandas DataFrame, with NaN for unknown."""
-        return require("pandas", "pandas").DataFrame(self._names() | self.columns.columns())
+        return require("pandas", "pandas").DataFrame(
+            self._names() | self.columns.columns() | self._notes()
+        )
 
     def to_sparse_pauli_op(self) -> Any:
         """The values as coefficients of a Qiskit `SparsePauliOp`, in Qiskit's qubit order."""
@@ -368,8 +370,13 @@ class Result:
             "output": [label[self.qubits :] for label in labels],
         }
 
+    def _notes(self) -> dict[str, Any]:
+        """Further columns of text, which follow the numbers."""
+        return {}
+
     def _records(self) -> Iterator[dict[str, Any]]:
         columns: dict[str, Any] = dict(self._names())
         for name, column in self.columns.columns().items():
             columns[name] = map(known, column.tolist())
+        columns |= self._notes()
         return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))

@@ -115,5 +115,6 @@ def import_(
     else:
         raise InputError(f"`import {measurement}` takes one file, which holds all the bases")
     made.save(output)
-    text = f"Imported {made.queries:,} queries. Next: bellscope estimate {output} --paulis FILE"
+    question = "--errors" if made.rounds[0]["method"] == "repeats" else "--paulis FILE"
+    text = f"Imported {made.queries:,} queries. Next: bellscope estimate {output} {question}"
     show({"run": str(output), "queries": made.queries}, text, as_json)

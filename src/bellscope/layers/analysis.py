@@ -92,6 +92,16 @@ class Analysis:
     def infidelities(self) -> list[Bounded]:
         return self.rates.infidelities(self.alpha)
 
+    @property
+    def spread_per_shot(self) -> float:
+        """How much each further shot of a circuit adds to its spread, over its shot noise."""
+        rates, shots = self.rates, self.outcomes.shots
+        ratios = rates.marginals.sums(sparse.eye_array(len(rates.orbits))).sure_spread
+        ratios = np.r_[
+            ratios * ~rates.is_lost, self._angles.errors.sure_spread if self._angles else []
+        ]
+        return float(ratios.max() * shots.sum() / (shots @ shots))
+
     def fidelity(self, alpha: float) -> Bounded:
         """With the errors of the twirl's own gates, unless those were measured apart."""
         return layer_fidelity(self.rates, self.twirl_rates, alpha)

@@ -122,6 +122,9 @@ def _fitted(
         beside[list(sites)] += value**2
     others = [beside[list(s)].sum() + squares[list(s)].sum() * (len(s) > 1) for s, _ in wanted]
     margins = abs(weights) @ phases.gauge + np.abs(values) * others / 3
+    # The calls of one period do not commute either, which shows in the fifth order.
+    if layer.order > 1:
+        margins += [squares[list(sites)].sum() ** 2.5 / 10 for sites, _ in wanted]
     return Angles(wanted, values, is_known, sums, margins)
 
 

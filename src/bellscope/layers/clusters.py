@@ -96,9 +96,10 @@ class _TermFit(LinearFit):
         self.step = np.r_[self.step, intercepts.ravel()]
 
     def is_converged(self, tolerance: float) -> bool:
-        sizes = self.step[len(self.rate_step) :]
-        settled = self.rate_step**2 < tolerance**2 * np.diag(self.covariance)
-        return bool(settled.all() and np.abs(sizes).max() < tolerance)
+        """The step is judged by its effect, since a sum of open rates may be well determined."""
+        sizes, effect = self.step[len(self.rate_step) :], self.jacobian @ self.rate_step
+        settled = effect @ effect <= tolerance**2 * len(self.rate_step)
+        return bool(settled and np.abs(sizes).max() < tolerance)
 
     @property
     def leverages(self) -> Floats:

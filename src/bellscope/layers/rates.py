@@ -72,7 +72,7 @@ class Rates:
         return sparse.csr_array((np.ones(len(pairs)), places), shape=(len(self.orbits),) * 2)
 
     @cached_property
-    def _is_lost(self) -> Bools:
+    def is_lost(self) -> Bools:
         """For each orbit."""
         return np.array([self.lost[list(sites)].any() for sites, _ in self.orbits])
 
@@ -97,7 +97,7 @@ class Rates:
         information = sparse.block_diag(list(map(sparse.coo_array, blocks)), format="csr")
         sums = sparse.eye_array(len(self.orbits)) + self._parts
         curvature = sums.T @ information @ sums
-        free = self.from_marginals @ (self.marginals.value * ~self._is_lost)
+        free = self.from_marginals @ (self.marginals.value * ~self.is_lost)
         scale = curvature.diagonal() ** -0.5
 
         def misfit(scaled: Floats) -> tuple[float, Floats]:
@@ -128,7 +128,7 @@ class Rates:
         below, above = np.zeros((2, len(radius)))
         if self.steadiness.fails.any():
             below, above = self.steadiness.margins(weights, sums.value, radius, alpha)
-        touches_lost = abs(weights) @ self._is_lost
+        touches_lost = abs(weights) @ self.is_lost
         is_open = (touches_lost > 0) | (sums.shot_variance > OPEN_VARIANCE)
         columns = sums.value, sums.value - radius, sums.value + radius, sums.standard_error
         return [

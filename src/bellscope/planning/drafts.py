@@ -142,6 +142,11 @@ def check_cost(
     if total <= setup.limit and not (ruined and setup.max_queries is None):
         return
     cause = f", {noise_cost:,.0f} times what a perfect measurement needs" if noise_cost >= 2 else ""
+    if setup.epsilon is None:
+        raise OutOfReachError(
+            f"the next round would take {cost:.2g} {what}, which passes the limit. None of them "
+            "has been asked for. Lower the budget, or accept the cost with --max-queries"
+        )
     raise OutOfReachError(
         f"this accuracy is out of reach: the next round would take {cost:.2g} {what}{cause}, or "
         f"{_duration(shots or cost)} at 1,000 shots a second. None of them has been asked for. "

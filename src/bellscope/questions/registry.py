@@ -103,7 +103,8 @@ def _type_asked(kind: Kind, given: Keywords) -> type[Question[Any]]:
         raise InputError("say what to learn: --paulis, --observable, --all, --above or --intended")
     others = {keyword for t in QUESTIONS for keyword in t.keywords} - set(asked.keywords)
     if stray := next((name for name in given if name in others), None):
-        cause = next((_flag(name) for name in asked.keywords if name in given), f"a {kind}")
+        named = (_flag(name, given[name]) for name in asked.keywords if name in given)
+        cause = next(named, f"a {kind}")
         raise InputError(f"{_flag(stray, given[stray])} does not go with {cause}. Give only one")
     return asked
 

@@ -176,4 +176,6 @@ def packed_letter(packed: Bytes, qubit: int) -> Bytes:
 
 def unpack_paulis(packed: Bytes, qubits: int) -> Bytes:
     letters = packed[..., None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3
-    return np.asarray(letters.reshape(*packed.shape[:-1], -1)[..., :qubits], np.uint8)
+    return np.asarray(
+        letters.reshape(*packed.shape[:-1], 4 * packed.shape[-1])[..., :qubits], np.uint8
+    )

@@ -29,6 +29,12 @@ class Sums(NamedTuple):
     def standard_error(self) -> Floats:
         return np.asarray(np.sqrt(self.shot_variance + self.spread_variance))
 
+    @property
+    def sure_spread(self) -> Floats:
+        """A lower bound, of four standard errors, on the spread's variance over the shots'."""
+        least = self.standard_error**2 / (1 + 4 * np.sqrt(2 / self.freedom))
+        return np.asarray(np.maximum(least / (self.shot_variance + 1e-300) - 1, 0))
+
     def radius(self, alpha: Number) -> Floats:
         """The shot noise is known, so Student's factor applies only to the spread."""
         factor = stdtrit(self.freedom, np.asarray(alpha) / 2) / sigmas_for(alpha)

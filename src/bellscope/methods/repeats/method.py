@@ -62,7 +62,9 @@ class Repeats(Method[LayerTask]):
         _check_repeatable(analysis)
         planned = np.concatenate([round_.shots for round_ in record.rounds])
         spent = Spent(len(planned), int(planned.sum()), record.queries)
-        main = MainRound(task, Fading.of(analysis), analysis.coupling, spent)
+        main = MainRound(
+            task, Fading.of(analysis), analysis.coupling, spent, analysis.spread_per_shot
+        )
         epsilon = task.epsilon
         shots = main.within_budget() if epsilon is None else main.to_accuracy(analysis, epsilon)
         if task.queries is None:
@@ -78,10 +80,12 @@ def _check_repeatable(analysis: Analysis) -> None:
     """A few failed gates do not stop the others from being measured."""
     if analysis.rates.lost.mean() <= 0.5:
         return
-    cause = f"little of its input is left after {analysis.layer.order} calls"
+    cause = (
+        f"is too noisy to repeat: little of its input is left after {analysis.layer.order} calls"
+    )
     if analysis.wrong_gates.any():
-        cause = "one call of it is far from the intended layer, so check --intended and its signs"
+        cause = "is too noisy to repeat, or is another gate: check --intended and its signs"
     raise OutOfReachError(
-        f"this subject is too noisy to repeat: {cause}. To see what it does, learn its matrix "
-        "with --all or --diagonal, or its largest entries with --above"
+        f"this subject {cause}. To see what it does, learn its matrix with --all or --diagonal, "
+        "or its largest entries with --above"
     )

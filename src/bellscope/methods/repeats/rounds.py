@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellscope.arrays import Array, Floats, Ints
+from bellscope.errors import OutOfReachError
 from bellscope.layers.analysis import Analysis
 from bellscope.layers.experiments import Experiment, scheduled
 from bellscope.layers.task import LayerTask
@@ -24,6 +25,8 @@ from bellscope.stats.bounded import Bounded
 _USUAL_SHOTS, _USUAL_CIRCUITS = 128, 2000
 """For each circuit, and in a round. More circuits average the twirl better, and labs pay for them.
 Where coherent errors are expected, there are twice as many of half the size."""
+_MOST_SPREAD, _MOST_CIRCUITS = 2, 20_000
+"""The spread's variance over the shots', beyond which a round takes more circuits, up to these."""
 _LEAST_TWIRLS, _LEAST_DEEP_TWIRLS = 2, 4
 _COVERINGS = 4
 """Sets of bases, each drawn anew, so that distant qubits also meet in most pairs of letters."""
@@ -49,6 +52,8 @@ class MainRound:
     fading: Fading
     coupling: Ints
     spent: Spent
+    spread_per_shot: float = 0.0
+    """See `Analysis`. Where twirls differ much, an accuracy takes more circuits, not shots."""
 
     @cached_property
     def experiments(self) -> list[Experiment]:
@@ -95,15 +100,27 @@ class MainRound:
         return wanted
 
     def circuits_for(self, shots: Floats) -> Floats:
-        each = min((1 + self.task.coherent) / _USUAL_SHOTS, self._room / shots.sum())
-        return np.asarray(shots * each)
+        task = self.task
+        each = min((1 + task.coherent) / _USUAL_SHOTS, self._room / shots.sum())
+        needed = self.spread_per_shot / _MOST_SPREAD if task.epsilon else 0
+        most = _MOST_CIRCUITS if task.max_circuits is None else self._room
+        if needed * shots.sum() > 2 * most:
+            raise OutOfReachError(
+                f"this accuracy would take about {needed * shots.sum():.1e} more circuits, since a "
+                "coherent error makes the twirls differ. Raise --epsilon or --max-circuits"
+                + ", or measure that error with --errors --coherent"
+                * (not task.coherent)
+            )
+        return np.asarray(shots * max(each, min(needed, most / shots.sum(), 1 / LEAST_SHOTS)))
 
     def blocks(self, shots: Floats, rng: np.random.Generator) -> tuple[Block, ...]:
         """About so many shots, in circuits of one size. There are none if a limit is used up."""
         task, spent, counts = self.task, self.spent, self.circuits_for(shots)
         blocks = self._angle_blocks(counts[1], rng) if shots[1] else []
         if shots[0]:
-            blocks += self._decay_blocks(min(counts[0], self._room - _count(blocks)), rng)
+            blocks += self._decay_blocks(
+                min(counts[0], max(self._room, counts.sum()) - _count(blocks)), rng
+            )
         each = max(math.ceil(shots.sum() / _count(blocks)), LEAST_SHOTS)
         if task.excludes_twirl:
             twirls = max(round(_TWIRLS_PART * _count(blocks) / 18), _LEAST_TWIRLS)

@@ -163,6 +163,9 @@ class LayerErrors(Result):
     def _names(self) -> dict[str, list[str]]:
         return {"pauli": self.labels}
 
+    def _notes(self) -> dict[str, Any]:
+        return {"orbit": list(map(" ".join, self._orbits))}
+
     def _details(self) -> Iterator[details.Detail | None]:
         yield from super()._details()
         if self.fit is not None:

@@ -110,8 +110,9 @@ def _unknowns(analysis: Analysis) -> Iterator[Caveat]:
     if count := sum(np.isnan(angle.value) for angle in analysis.angles.values()):
         yield Caveat(
             "angles-unknown",
-            f"{count:,} of the angles are unknown: their signal is too faint, or they may be too "
-            "large for repeats to tell. For large errors, learn the gate's matrix with --all.",
+            f"{count:,} of the angles are unknown: they were not measured, their signal is too "
+            "faint, or they may be too large for repeats to tell. "
+            "For large errors, learn the gate's matrix with --all.",
         )
 
 

@@ -171,7 +171,11 @@ class RepeatedFidelity(GateErrors):
 
     def next_round(self, record: Record) -> Round | None:
         if self._only_repeats(record) and not self._is_too_noisy(record):
-            return super().next_round(record)
+            try:
+                return super().next_round(record)
+            except OutOfReachError:
+                if self.method != AUTO:
+                    raise
         if self.method != AUTO:
             raise OutOfReachError("this subject is too noisy to repeat. Use --method auto")
         return self._in_one_call.next_round(record)

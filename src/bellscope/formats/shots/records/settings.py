@@ -142,7 +142,11 @@ def collected(records: Iterable[tuple[Setting, Shots]]) -> BasisShots:
     bases = [setting.basis for setting in settings if setting.basis is not None]
     depths = [setting.depth for setting in settings if setting.depth is not None]
     if depths and (inputs is not None or not len(depths) == len(bases) == len(settings)):
+        number = next(
+            j for j, s in enumerate(settings, 1) if s.depth is None or s.input or not s.basis
+        )
         raise InputError(
+            f"record {number}: "
             "records of repeats need a depth and a basis of X, Y and Z in each, and no input: "
             "that is the basis's eigenstate, and the twirl is undone so that no error reads zeros"
         )
