@@ -15,6 +15,7 @@ PAIRS = [[0, 1], [1, 2], [3, 10]]
         "0-1\n1 - 2\n(3, 10)",
         "control;target\n0;1\n1;2\n3;10",
         "q0\tq1\n0\t1\n1\t2\n3\t10",
+        "0.0 1.0\n1e+00 2e+00\n3.0 1.0e+01",
         "[[0, 1], [2, 1], [3, 10]]",
     ],
 )
@@ -36,6 +37,7 @@ def test_objects(source):
         ("0 1\n1 -2", "line 2"),
         ([(0, 1), (0, 11)], "pair 2.*qubits are 0 to 10"),
         ([(0, 1.5)], "not two different qubits"),
+        ("# none", "no neighbours"),
         ({0: [1]}, "no list of pairs"),
     ],
 )

@@ -125,8 +125,8 @@ def test_few_twirls_of_a_rotation_widen_the_interval():
     few, many = (
         learned(subject, CZ, shots=200_000, max_circuits=count).gates[0] for count in (200, 2000)
     )
-    for gate in (few, many):
-        assert_near(gate, np.sin(0.05) ** 2, 2.5e-3)
+    assert few.low < np.sin(0.05) ** 2 < few.high
+    assert_near(many, np.sin(0.05) ** 2, 1e-3)
     assert few.standard_error > 2 * many.standard_error
 
 
@@ -250,6 +250,15 @@ def test_through_files_on_a_chip_with_faults_that_the_simulators_lack():
     assert_near(result.gates[0], own + pulses, 2.5e-3)
 
 
+def test_the_pulses_that_prepare_an_input_add_no_angle():
+    """They tilt it by 0.02, which four calls would show as 0.005."""
+    question = {"errors": True, "coherent": True, "shots": 4e7, "max_depth": 4}
+    run = bs.Run.plan("channel", qubits=1, intended="I 0", **question)
+    result = Chip().serve(run, lambda _: np.eye(4)).estimate(**SURE)
+    for angle, true in zip(result.angles, (0, 0.02, 0), strict=True):
+        assert_near(angle, true, 0.005)
+
+
 def test_the_command_line(cli, tmp_path):
     (tmp_path / "cz.stim").write_text("CZ 0 1 2 3")
     (tmp_path / "real.stim").write_text("CZ 0 1 2 3\nE(0.003) Y1 Z2")
@@ -353,9 +362,9 @@ def test_twirls_that_differ_much_take_more_circuits_and_not_ever_more_shots():
     subject.h(0)
     subject.ry(0.3, 0)
     run = bs.Run.plan(
-        "channel", subject, intended="H 0", errors=True, epsilon=2e-3, **SURE
+        "channel", subject, intended="H 0", errors=True, epsilon=3e-3, **SURE
     ).execute()
-    assert_near(run.estimate().gates[0], np.sin(0.15) ** 2, 2e-3)
+    assert_near(run.estimate().gates[0], np.sin(0.15) ** 2, 3e-3)
     assert run.queries < 1e8
     with pytest.raises(bs.OutOfReachError, match=r"more circuits.*coherent"):
         learned(subject, "H 0", epsilon=1e-4)

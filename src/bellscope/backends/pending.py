@@ -20,7 +20,7 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.atomic import replacing
 from bellscope.runs.blocks import Block, unpack_paulis
 from bellscope.runs.record import Record
-from bellscope.runs.sequences import Call, Layer, Repeat, circuit_of, flipping, sequence_of
+from bellscope.runs.sequences import Call, Layer, Repeat, circuit_of, flipping_part, sequence_of
 
 LANGUAGES = {"qasm2": "qasm", "qasm3": "qasm3", "stim": "stim"}
 _EIGENSTATES = np.frombuffer(b"??+-rl01", np.uint8).reshape(4, 2)
@@ -169,9 +169,9 @@ class PendingCircuit:
         if preparation and isinstance(first := preparation[0], Layer):
             # The label takes the part of the Pauli that flips the eigenstate.
             paulis, bases = first.paulis[0], first.bases[0]
-            negative = (paulis != 0) & (paulis != bases)
-            twirl[0] = paulis ^ negative * flipping(bases)
-            label = _EIGENSTATES[bases, negative.view(np.uint8)].tobytes().decode()
+            flips = flipping_part(paulis, bases)
+            twirl[0] = paulis ^ flips
+            label = _EIGENSTATES[bases, np.sign(flips)].tobytes().decode()
         if isinstance(body, Repeat):
             twirl[:-1] ^= unpack_paulis(body.frames[0], sequence.wires)
         twirl[-1] ^= last.paulis[0]

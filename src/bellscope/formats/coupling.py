@@ -10,7 +10,8 @@ from bellscope.arrays import Ints
 from bellscope.errors import InputError
 from bellscope.formats.sources import is_a, is_whole, opened, shown
 from bellscope.formats.text.headers import Schema
-from bellscope.formats.text.lines import content_lines, fields, natural, parse_each, plain
+from bellscope.formats.text.lines import content_lines, fields, parse_each, plain
+from bellscope.formats.text.numbers import parse_count
 from bellscope.formats.text.tables import read_table
 
 MAX_NEIGHBOURS = 100
@@ -26,6 +27,8 @@ def read_coupling(source: object, qubits: int) -> Ints:
     """[pair, 2], each once: from a file, pairs, or Qiskit's `CouplingMap`."""
     with opened(source.get_edges() if is_a(source, "qiskit", "CouplingMap") else source) as data:  # type: ignore[attr-defined]
         pairs = parse_each(_lines(data), lambda pair: _pair(pair, qubits), _noun(data))
+        if isinstance(data, str) and not pairs:
+            raise InputError(f"this lists no neighbours. {_HOW}")
         found = np.unique(np.array(pairs, np.int64).reshape(-1, 2), axis=0)
         if 2 * len(found) > MAX_NEIGHBOURS * qubits:
             raise InputError(
@@ -54,7 +57,7 @@ def _lines(data: Any) -> Iterable[tuple[int, Any]]:
 def _pair(source: Any, qubits: int) -> list[int]:
     if isinstance(source, str):
         text = _DASH.sub(" ", plain(source).strip().strip("()[]{},"))
-        source = [natural(field) for field in fields(text)]
+        source = [parse_count(field) for field in fields(text)]
     pair = list(source) if isinstance(source, Iterable) else []
     if len(pair) != 2 or not all(map(is_whole, pair)) or pair[0] == pair[1]:
         raise InputError(f"{shown(source)} is not two different qubits. {_HOW}")

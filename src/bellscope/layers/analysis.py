@@ -31,6 +31,8 @@ from bellscope.stats.bounded import Bounded
 Key = tuple[Sites, Codes]
 _LEAST_KEPT = 0.4
 """The part of a Pauli that one call must keep. A wrong gate keeps none, or flips its sign."""
+_MOST_SPREAD = 2
+"""Chosen by hand: the variance between twirls that is put up with, over that of the shots."""
 _SEARCH_SHARE, _FINDS_SHARE = 0.5, 0.1
 """Parts of delta. A false find is no false interval, so the first is not taken from those."""
 
@@ -93,14 +95,15 @@ class Analysis:
         return self.rates.infidelities(self.alpha)
 
     @property
-    def spread_per_shot(self) -> float:
-        """How much each further shot of a circuit adds to its spread, over its shot noise."""
+    def circuits_per_shot(self) -> float:
+        """The fewest for a further round: those so far where the twirls' spread outweighs the
+        shot noise, and fewer in proportion where it does not."""
         rates, shots = self.rates, self.outcomes.shots
         ratios = rates.marginals.sums(sparse.eye_array(len(rates.orbits))).sure_spread
         ratios = np.r_[
             ratios * ~rates.is_lost, self._angles.errors.sure_spread if self._angles else []
         ]
-        return float(ratios.max() * shots.sum() / (shots @ shots))
+        return float(min(ratios.max() / _MOST_SPREAD, 1) * shots.sum() / (shots @ shots))
 
     def fidelity(self, alpha: float) -> Bounded:
         """With the errors of the twirl's own gates, unless those were measured apart."""

@@ -12,6 +12,7 @@ from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
 from bellscope.layers.layer import CliffordLayer, Sites
 from bellscope.runs.blocks import Block, packed_letter
 from bellscope.runs.record import Record
+from bellscope.runs.sequences import flipping_part
 from bellscope.runs.shots import unpack
 
 DECAY, SIGN_CHECK, TWIRL_ALONE = 0, -1, -2
@@ -93,15 +94,21 @@ class Outcomes:
         return means
 
     def twirls_of(self, circuits: Ints, sites: Sites) -> Iterator[tuple[Ints, Ints]]:
-        """Block by block: places among `circuits`, and [layer, circuit] the sites' joint code."""
+        """Block by block: places among `circuits`, and [layer, circuit] the sites' joint code.
+
+        Of the first layer, only the part that flips the input is ever undone.
+        """
         first = 0
         for packed in self.twirls:
             places = np.flatnonzero((first <= circuits) & (circuits < first + len(packed)))
-            codes = np.zeros((len(places), packed.shape[1]), np.intp)
+            codes, chosen = np.zeros((len(places), packed.shape[1]), np.intp), circuits[places]
             for site in sites:
                 codes <<= 4
                 for shift, qubit in zip((0, 2), self.layer.sites[site][::-1], strict=False):
-                    codes |= packed_letter(packed, qubit)[circuits[places] - first] << shift
+                    letters = packed_letter(packed, qubit)[chosen - first]
+                    inputs = self.prepared[chosen, site] >> shift & 3
+                    letters[:, 0] = flipping_part(letters[:, 0], inputs)
+                    codes |= letters << shift
             first += len(packed)
             if len(places):
                 yield places, np.ascontiguousarray(codes.T)

@@ -141,6 +141,11 @@ def flipping(bases: Bytes) -> Bytes:
     return np.where(bases == Z, X, Z).astype(np.uint8)
 
 
+def flipping_part(paulis: Bytes, bases: Bytes) -> Bytes:
+    """What is left of each Pauli without the letter that its basis's eigenstates ignore."""
+    return np.asarray(((paulis != 0) & (paulis != bases)) * flipping(bases), np.uint8)
+
+
 def _copies(block: Block) -> Sequence:
     if block.memory:
         return _through_memory(block)

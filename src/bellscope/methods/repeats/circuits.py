@@ -13,6 +13,7 @@ from bellscope.layers.experiments import Experiment, bases_of, in_bases, pattern
 from bellscope.layers.layer import ANTICOMMUTES, NO_COUPLING, CliffordLayer
 from bellscope.layers.outcomes import DECAY, SIGN_CHECK, TWIRL_ALONE
 from bellscope.runs.blocks import Block, pack_paulis
+from bellscope.runs.sequences import flipping_part
 
 _ANTICOMMUTING = ANTICOMMUTES.argmax(axis=1).astype(np.uint8)
 """For each Pauli of a site, one that anticommutes with it."""
@@ -113,8 +114,10 @@ def _block(
     def drawn() -> Bytes:
         return np.asarray(rng.integers(0, 16, (count, len(layer)), np.uint8) & masks)
 
-    frame, signs = drawn(), _Signs(layer, experiments)
-    twirls, outputs = [pack_paulis(layer.to_qubits(frame))], layer.to_sites(bases)
+    first, signs = layer.to_qubits(drawn()), _Signs(layer, experiments)
+    # The input's own letter is never undone, so that it cancels a tilt of the input.
+    frame = layer.to_sites(flipping_part(first, prepared))
+    twirls, outputs = [pack_paulis(first)], layer.to_sites(bases)
     # Each output letter is followed as well, for the sign that whole periods give it.
     letters, negated = np.array([outputs & 12, outputs & 3]), np.zeros((2, *outputs.shape), bool)
     for _ in range(depth):

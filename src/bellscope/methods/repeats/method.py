@@ -63,7 +63,7 @@ class Repeats(Method[LayerTask]):
         planned = np.concatenate([round_.shots for round_ in record.rounds])
         spent = Spent(len(planned), int(planned.sum()), record.queries)
         main = MainRound(
-            task, Fading.of(analysis), analysis.coupling, spent, analysis.spread_per_shot
+            task, Fading.of(analysis), analysis.coupling, spent, analysis.circuits_per_shot
         )
         epsilon = task.epsilon
         shots = main.within_budget() if epsilon is None else main.to_accuracy(analysis, epsilon)

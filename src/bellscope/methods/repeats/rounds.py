@@ -25,8 +25,8 @@ from bellscope.stats.bounded import Bounded
 _USUAL_SHOTS, _USUAL_CIRCUITS = 128, 2000
 """For each circuit, and in a round. More circuits average the twirl better, and labs pay for them.
 Where coherent errors are expected, there are twice as many of half the size."""
-_MOST_SPREAD, _MOST_CIRCUITS = 2, 20_000
-"""The spread's variance over the shots', beyond which a round takes more circuits, up to these."""
+_MOST_CIRCUITS = 20_000
+"""In a round whose twirls differ so much that the usual ones do not reach the accuracy."""
 _LEAST_TWIRLS, _LEAST_DEEP_TWIRLS = 2, 4
 _COVERINGS = 4
 """Sets of bases, each drawn anew, so that distant qubits also meet in most pairs of letters."""
@@ -52,7 +52,7 @@ class MainRound:
     fading: Fading
     coupling: Ints
     spent: Spent
-    spread_per_shot: float = 0.0
+    circuits_per_shot: float = 0.0
     """See `Analysis`. Where twirls differ much, an accuracy takes more circuits, not shots."""
 
     @cached_property
@@ -97,12 +97,15 @@ class MainRound:
             wanted[1] = _MARGIN * (self.unit_errors(analysis.alpha / 2)[1] / epsilon) ** 2
         # The pilot's bases may miss a coupling, so one round follows it in any case.
         wanted[0] = max(wanted[0], follows_pilot)
+        if follows_pilot and self.circuits_per_shot:
+            # A pilot gives the spread only roughly, so one round of the usual size comes first.
+            wanted *= min(self._room / self.circuits_per_shot / wanted.sum(), 1)
         return wanted
 
     def circuits_for(self, shots: Floats) -> Floats:
         task = self.task
         each = min((1 + task.coherent) / _USUAL_SHOTS, self._room / shots.sum())
-        needed = self.spread_per_shot / _MOST_SPREAD if task.epsilon else 0
+        needed = self.circuits_per_shot if task.epsilon else 0
         most = _MOST_CIRCUITS if task.max_circuits is None else self._room
         if needed * shots.sum() > 2 * most:
             raise OutOfReachError(

@@ -16,7 +16,8 @@ from bellscope.formats.paulis.words import dense_label, parse_word, width_of
 from bellscope.formats.shots.outcomes import NO_SHOTS
 from bellscope.formats.shots.registers import stacked
 from bellscope.formats.sources import shown
-from bellscope.formats.text.lines import SEPARATORS, natural, plain
+from bellscope.formats.text.lines import SEPARATORS, plain
+from bellscope.formats.text.numbers import parse_count
 from bellscope.paulis.lists import PauliList, X, Y, Z
 from bellscope.runs.blocks import MAX_DEPTH
 from bellscope.runs.shots import BasisShots, Shots, check_size
@@ -82,7 +83,7 @@ def read_input(label: object) -> str:
 
 
 def read_depth(depth: object) -> int:
-    number = natural(depth) if isinstance(depth, str) else depth
+    number = parse_count(depth) if isinstance(depth, str) else depth
     if (
         isinstance(number, bool)
         or not isinstance(number, Real)

@@ -26,7 +26,7 @@ _ACROSS = {"outcome": re.compile(r"[01]+"), "basis": re.compile(r"(?i)[XYZ]+")}
 def from_table(text: str, order: Order, qubits: int | None) -> Iterator[tuple[Setting, Shots]]:
     """Each setting with its shots. The rows of a setting need not be neighbours."""
     table = _long_table(text)
-    labels = _labels(table, "basis")
+    labels = [label.upper() for label in _labels(table, "basis")]
     inputs = _labels(table, "input") if "input" in table else [None] * len(labels)
     depths = table.parsed("depth", read_depth) if "depth" in table else [None] * len(labels)
     groups: dict[tuple[str, str | None, int | None], list[int]] = {}
