@@ -72,7 +72,7 @@ def table(
 
 def _cell(name: str, content: Any, form: str) -> str:
     if content is None:
-        return "unknown"
+        return tables.UNKNOWN
     return tables.pauli_name(content) if name == "pauli" else format(content, form)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.answers.style import BLUE, GREY, ORANGE
+from bellscope.answers.tables import sparse_name
 from bellscope.arrays import Array, Floats
 from bellscope.estimators.expectations import Expectations
 from bellscope.paulis.lists import PauliList
@@ -20,7 +21,7 @@ def short_name(label: str) -> str:
     """A label that fits beside an axis."""
     if " -> " in label:
         return " → ".join(short_name(side) for side in label.split(" -> "))
-    sparse = " ".join(f"{letter}{k}" for k, letter in enumerate(label) if letter != "I") or "I"
+    sparse = sparse_name(label)
     name = label if len(label) <= max(len(sparse), 8) else sparse
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 

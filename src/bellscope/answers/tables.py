@@ -63,8 +63,10 @@ def heading(title: str, state: str, delta: float) -> list[str]:
 
 def pauli_name(label: str) -> str:
     """A long label is written as its letters with their qubits."""
-    if len(label) <= _LONGEST_DENSE:
-        return label
+    return label if len(label) <= _LONGEST_DENSE else sparse_name(label)
+
+
+def sparse_name(label: str) -> str:
     return " ".join(f"{match[0]}{match.start()}" for match in re.finditer("[XYZ]", label)) or "I"
 
 

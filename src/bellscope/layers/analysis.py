@@ -214,7 +214,7 @@ def _rate_of(angle: float) -> Floats:
 def _less(rate: Bounded, explained: float, angle: Bounded) -> Bounded:
     """Take off the rate θ²/4 of an angle, whose error is independent of the rate's."""
     radius, size = (angle.high - angle.low) / 2, abs(angle.value)
-    half = (rate.high - rate.low - rate.systematic) / 2
+    half = rate.statistical_width / 2
     growth = float(np.hypot(half, size * radius / 2)) - half + radius**2 / 4
     error = float(np.hypot(rate.standard_error, size * angle.standard_error / 2))
     rest = rate.shifted(-explained)

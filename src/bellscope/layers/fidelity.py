@@ -44,7 +44,7 @@ def layer_fidelity(rates: Rates, twirl: Rates | None, alpha: float) -> Bounded:
 def _without(loss: Bounded, twirl: Bounded) -> Bounded:
     """Take off the twirl's own errors. Coherent ones need not add up like that, so the interval
     also covers the loss with them."""
-    own, other = ((part.high - part.low - part.systematic) / 2 for part in (loss, twirl))
+    own, other = loss.statistical_width / 2, twirl.statistical_width / 2
     value, radius = loss.value - twirl.value, float(np.hypot(own, other))
     error = float(np.hypot(loss.standard_error, twirl.standard_error))
     rest = Bounded(value, value - radius, value + radius, error)

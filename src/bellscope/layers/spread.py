@@ -5,16 +5,16 @@ angles predict that difference. Its mean is zero whatever the angles are, which 
 variate: subtracting it narrows the intervals and biases nothing.
 """
 
-from functools import cache, reduce
+import math
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import expm
 
-from bellscope.arrays import Array, Complexes, Floats, Ints
-from bellscope.circuits.noise import pauli_matrix
+from bellscope.arrays import Array, Floats, Ints
 from bellscope.layers.layer import ANTICOMMUTES, MASKS, CliffordLayer, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
-from bellscope.paulis.dense import traces_of
+from bellscope.paulis.dense import pauli_matrices, transfer_matrices
 
 Thetas = dict[tuple[Sites, Codes], float]
 _EIGENSTATES = (np.arange(16) == np.arange(16)[:, None, None] & MASKS[:, None]).any(axis=1)
@@ -96,14 +96,8 @@ def explained_in_decays(outcomes: Outcomes, site: int, thetas: Thetas) -> Floats
 
 def rotations(angles: Floats) -> Floats:
     """The transfer matrix of exp(-iΣθP/2), for angles [..., code]."""
-    paulis = _paulis(angles.shape[-1].bit_length() // 2)
-    unitary = expm(-0.5j * np.tensordot(angles, paulis, 1))[..., None, :, :]
-    return np.asarray(traces_of(unitary @ paulis @ unitary.conj().mT).real.mT / paulis.shape[1])
-
-
-@cache
-def _paulis(qubits: int) -> Complexes:
-    return np.array([pauli_matrix(letters) for letters in np.ndindex(*[4] * qubits)])
+    paulis = pauli_matrices(math.isqrt(angles.shape[-1]))
+    return transfer_matrices(expm(-0.5j * np.tensordot(angles, paulis, 1)))
 
 
 def _joined(first: Array, second: Array) -> Array:

@@ -3,6 +3,8 @@
 Qubit 0 is the matrix's first tensor factor.
 """
 
+from functools import cache
+
 import numpy as np
 
 from bellscope.arrays import Array, Complexes, Floats, Ints
@@ -38,6 +40,18 @@ def traces_of(matrices: Array) -> Complexes:
     entries = matrices.reshape(-1, *(2,) * 2 * qubits).transpose(*(1 + np.array(paired)), 0)
     # Each step moves one qubit from the front to the back, so the stack's axis ends up in front.
     return on_each_qubit(_MATRICES.conj(), entries, qubits).reshape(*matrices.shape[:-2], -1)
+
+
+def transfer_matrices(unitaries: Array) -> Floats:
+    """[..., output, input]: the Pauli transfer matrix of each unitary in a stack."""
+    size, each = unitaries.shape[-1], unitaries[..., None, :, :]
+    return np.asarray(traces_of(each @ pauli_matrices(size) @ each.conj().mT).real.mT / size)
+
+
+@cache
+def pauli_matrices(size: int) -> Complexes:
+    """All Paulis with `size` rows."""
+    return np.array([size * density_from(row) for row in np.eye(size**2)])
 
 
 def transpose_input(entries: Floats) -> Floats:

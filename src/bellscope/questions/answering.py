@@ -46,7 +46,7 @@ def result_of_rows(
     caveats: list[Caveat],
 ) -> Result:
     """The same for estimated rows, widened by what is `allowed` for contradictory shots."""
-    if record.rounds and all(block.repeats for block in record.blocks):
+    if record.rounds and record.only_repeats:
         raise InputError(
             "these shots repeat the subject, which shows its errors and no single entry. Ask for "
             "--errors, or plan a run for the entries"

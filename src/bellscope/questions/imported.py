@@ -32,7 +32,7 @@ class Imported(Question[Any]):
         return []
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
-        if _has_depths(record):
+        if record.only_repeats:
             return self.overview(record)
         raise InputError(
             "imported shots come with no question: give --paulis, --observable or --all"
@@ -40,14 +40,10 @@ class Imported(Question[Any]):
 
     def overview(self, record: Record) -> Result:
         """What such shots are usually taken for."""
-        if _has_depths(record):
+        if record.only_repeats:
             return GateErrors(**self.shared()).answer(record, self, self.delta)
         if next(record.blocks).copies == 2:
             return discover(record, _SEARCHED_ABOVE, self.delta, None)
         weight = 2 if self.width <= 100 else 1
         listed = None if self.width <= 4 else PauliList.light(self.width, weight)
         return Rows(**self.shared(), listed=listed).answer(record, self, self.delta)
-
-
-def _has_depths(record: Record) -> bool:
-    return next(record.blocks).source == "repeat"

@@ -174,6 +174,11 @@ class Record:
         return np.asarray(np.maximum(self.rounds[-1].shots - self.taken(len(self.rounds) - 1), 0))
 
     @property
+    def only_repeats(self) -> bool:
+        """Whether no circuit so far measures the subject in one call."""
+        return all(block.repeats for block in self.blocks)
+
+    @property
     def is_imported(self) -> bool:
         return bool(self.rounds) and self.rounds[0].purpose == "imported"
 

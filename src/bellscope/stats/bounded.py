@@ -24,6 +24,10 @@ class Bounded(NamedTuple):
     def systematic(self) -> float:
         return self.below + self.above
 
+    @property
+    def statistical_width(self) -> float:
+        return self.high - self.low - self.systematic
+
     def within(self, epsilon: float) -> bool:
         """Whether the statistical part of the interval is within epsilon of the value."""
         sides = self.high - self.above - self.value, self.value - self.low - self.below
@@ -39,7 +43,7 @@ class Bounded(NamedTuple):
 
     def centred(self, epsilon: float | None) -> Bounded:
         """With the nearest value that is `within` epsilon, if the interval is narrow enough."""
-        if epsilon is None or self.high - self.low - self.systematic > 2 * epsilon:
+        if epsilon is None or self.statistical_width > 2 * epsilon:
             return self
         ends = self.high - self.above - epsilon, self.low + self.below + epsilon
         return self.with_value(np.clip(self.value, *ends))
@@ -96,7 +100,7 @@ def common_part(parts: Sequence[Bounded], floor: float, ceiling: float) -> Bound
     if not parts:
         return Bounded(math.nan, floor, ceiling)
     parts = [part.in_range(floor, ceiling) for part in parts]
-    best = min(parts, key=lambda p: (math.isnan(p.value), p.high - p.low - p.systematic))
+    best = min(parts, key=lambda p: (math.isnan(p.value), p.statistical_width))
     low, high = max(part.low for part in parts), min(part.high for part in parts)
     if low > high:
         low, high = min(part.low for part in parts), max(part.high for part in parts)

@@ -15,11 +15,10 @@ from bellscope.backends.simulators.flips import frame_flips, measured, random_fl
 from bellscope.backends.simulators.readout import misread
 from bellscope.circuits.evolution import connected_parts, evolve, runs_of
 from bellscope.circuits.gates import Circuit, Gate, basis_change, inverse
-from bellscope.circuits.library import PAULIS
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.stim_spelling import describe, first_non_clifford, stim_circuit
 from bellscope.errors import InputError
-from bellscope.paulis.dense import density_from, traces_of
+from bellscope.paulis.dense import density_from, traces_of, transfer_matrices
 from bellscope.paulis.lists import PauliList, Z
 from bellscope.runs import sequences
 from bellscope.runs.blocks import Block
@@ -186,8 +185,7 @@ def _through_layer(layer: Layer, qubits: Sequence[int], states: Floats) -> Float
 @cache
 def _layer_transfers(prepares: bool) -> Floats:
     """[Pauli, basis]: the transfer matrix of the pulses."""
-    unitaries = coherent.layer_matrices(prepares, True)[:, :, None]
-    return np.asarray(traces_of(unitaries @ PAULIS @ unitaries.conj().mT).real.mT / 2)
+    return transfer_matrices(coherent.layer_matrices(prepares, True))
 
 
 @cache

@@ -62,10 +62,9 @@ class Repeats(Method[LayerTask]):
         _check_repeatable(analysis)
         planned = np.concatenate([round_.shots for round_ in record.rounds])
         spent = Spent(len(planned), int(planned.sum()), record.queries)
-        main = MainRound(
-            task, Fading.of(analysis), analysis.coupling, spent, analysis.circuits_per_shot
-        )
         epsilon = task.epsilon
+        least = 0.0 if epsilon is None else analysis.circuits_per_shot
+        main = MainRound(task, Fading.of(analysis), analysis.coupling, spent, least)
         shots = main.within_budget() if epsilon is None else main.to_accuracy(analysis, epsilon)
         if task.queries is None:
             check_cost(float(shots @ main.mean_depths), state, shots=main.duration(shots))

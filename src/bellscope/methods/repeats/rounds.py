@@ -105,7 +105,7 @@ class MainRound:
     def circuits_for(self, shots: Floats) -> Floats:
         task = self.task
         each = min((1 + task.coherent) / _USUAL_SHOTS, self._room / shots.sum())
-        needed = self.circuits_per_shot if task.epsilon else 0
+        needed = self.circuits_per_shot
         most = _MOST_CIRCUITS if task.max_circuits is None else self._room
         if needed * shots.sum() > 2 * most:
             raise OutOfReachError(
@@ -217,5 +217,5 @@ def _twirls(count: float, shares: Floats, settings: Ints) -> Ints:
 
 def _excess(rows: Iterable[Bounded], epsilon: float) -> float:
     """How many times too wide the widest row is, whose value is known."""
-    widths = [r.high - r.low - r.systematic for r in rows if not math.isnan(r.value)]
+    widths = [row.statistical_width for row in rows if not math.isnan(row.value)]
     return max(widths, default=0) / (2 * epsilon)

@@ -170,7 +170,7 @@ class RepeatedFidelity(GateErrors):
         return [*super().forecasts(), *in_one_call.forecasts()]
 
     def next_round(self, record: Record) -> Round | None:
-        if self._only_repeats(record) and not self._is_too_noisy(record):
+        if record.only_repeats and not self._is_too_noisy(record):
             try:
                 return super().next_round(record)
             except OutOfReachError:
@@ -181,7 +181,7 @@ class RepeatedFidelity(GateErrors):
         return self._in_one_call.next_round(record)
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
-        if not (isinstance(planned, GateErrors) and self._only_repeats(record)):
+        if not (isinstance(planned, GateErrors) and record.only_repeats):
             plan = planned._in_one_call if isinstance(planned, RepeatedFidelity) else planned
             return self._in_one_call.answer(record, plan, delta)
         if not self.layer.equals(planned.layer):
@@ -200,9 +200,6 @@ class RepeatedFidelity(GateErrors):
             answer, totals=(Estimate._of(found),), assumed=estimating.assumed(analysis)
         )
         return compared(answer, self, found)
-
-    def _only_repeats(self, record: Record) -> bool:
-        return all(block.repeats for block in record.blocks)
 
     def _is_too_noisy(self, record: Record) -> bool:
         if len(record.rounds) != 1:
