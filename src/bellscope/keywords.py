@@ -56,7 +56,33 @@ class What(TypedDict, total=False):
     ]
     coupling: Annotated[
         object,
-        Keyword("For --errors: the pairs of neighbours.", "FILE", kinds=_CHANNEL, typed_as=Path),
+        Keyword(
+            "For --errors or --dissipators: the pairs of neighbours.",
+            "FILE",
+            kinds=(*_CHANNEL, *_HAMILTONIAN),
+            typed_as=Path,
+        ),
+    ]
+    model: Annotated[
+        object,
+        Keyword(
+            "Lines of NAME: operator, whose weights are to be learned.",
+            "FILE",
+            kinds=_HAMILTONIAN,
+            typed_as=Path,
+        ),
+    ]
+    max_weight: Annotated[
+        int | None,
+        Keyword("Search for terms up to this weight, on any qubits.", "W", kinds=_HAMILTONIAN),
+    ]
+    dissipators: Annotated[
+        int | None,
+        Keyword("Learn the matrix c(P,Q) for Paulis up to this weight.", "W", kinds=_HAMILTONIAN),
+    ]
+    decay: Annotated[
+        bool | None,
+        Keyword("Learn decay rates too. On, unless none is simulated.", kinds=_HAMILTONIAN),
     ]
     mapping: Annotated[
         str | None, Keyword("For fermionic operators: jordan-wigner or bravyi-kitaev.", "NAME")
@@ -103,9 +129,18 @@ class How(TypedDict, total=False):
     degree: Annotated[
         int | None, Keyword("The number of times for --method chebyshev.", "L", kinds=_HAMILTONIAN)
     ]
-    decay: Annotated[
-        bool | None,
-        Keyword("Learn decay rates too. On, unless none is simulated.", kinds=_HAMILTONIAN),
+    no_ancillas: Annotated[
+        bool,
+        Keyword("Use only product inputs, one evolution and local bases.", None, False, _HAMILTONIAN),
+    ]
+    min_time: Annotated[
+        float | None, Keyword("The shortest time that the lab can run.", "T", kinds=_HAMILTONIAN)
+    ]
+    max_time: Annotated[
+        float | None, Keyword("The longest time that the lab can run.", "T", kinds=_HAMILTONIAN)
+    ]
+    time_step: Annotated[
+        float | None, Keyword("Every time is a multiple of this.", "T", kinds=_HAMILTONIAN)
     ]
     preparation_error: Annotated[
         float | None,

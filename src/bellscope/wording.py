@@ -26,8 +26,8 @@ _IRREGULAR = {
     "budget": "bellscope.budget",
 }
 _SWITCHES = (
-    "again", "coherent", "decay", "entangling", "equal-copies", "errors", "pauli-channel",
-    "physical",
+    "again", "coherent", "decay", "entangling", "equal-copies", "errors", "no-ancillas",
+    "pauli-channel", "physical",
 )  # fmt: skip
 
 _on_command_line = ContextVar("on_command_line", default=False)

@@ -284,7 +284,7 @@ def test_the_bias_of_interpolation_falls_with_the_degree_and_stays_within_its_bo
         exact = [entries(Operator(expm(-1j * t * operator)), names) for t in times]
         slopes = chebyshev.derivative_weights(times) @ exact * signs / 2
         errors.append(np.abs(slopes - list(TERMS.values())).max())
-        assert errors[-1] <= chebyshev.bias(degree, norm)
+        assert errors[-1] <= chebyshev.bias(times, norm)
     assert np.all(np.diff(np.log10(errors)) < -1)
 
 
@@ -303,7 +303,7 @@ def test_the_papers_method_runs_where_it_can_be_afforded(listed, tmp_path):
 def test_a_larger_budget_is_not_wasted_on_the_same_interpolation_bias():
     options = {"method": "chebyshev", "calibrate": False, **SURE}
     runs = [bs.Run.plan("hamiltonian", TERMS, queries=q, **options) for q in (10**6, 10**8)]
-    few, many = (chebyshev.bias(len(list(run.pending())), 1.0) for run in runs)
+    few, many = (chebyshev.bias(chebyshev.times(len(run.pending()), 1.0), 1.0) for run in runs)
     # A hundred times the queries leave a tenth of the shot noise.
     assert many < few / 3
 

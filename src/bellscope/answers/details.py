@@ -1,5 +1,6 @@
 """The entries that an answer has beside its rows. Each says how it reads as JSON and as text."""
 
+import math
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context
 from typing import Any, NamedTuple
@@ -51,7 +52,11 @@ def interval(key: str, found: Estimate | None) -> Detail | None:
 
 
 def table(
-    key: str, rows: Sequence[Estimate] | None, by_size: bool = False, **formats: str
+    key: str,
+    rows: Sequence[Estimate] | None,
+    by_size: bool = False,
+    most_rows: int = _PRINTED_ROWS,
+    **formats: str,
 ) -> Detail | None:
     """Rows of a subclass of `Estimate`. `formats` are for those of its fields that are numbers.
 
@@ -59,20 +64,45 @@ def table(
     """
     if not rows:
         return None if rows is None else Detail(key, [])
-    is_cut = by_size and len(rows) > _PRINTED_ROWS
-    ranked = sorted(rows, key=lambda row: -(row.magnitude or 0)) if is_cut else rows
-    shown, names = ranked[:_PRINTED_ROWS], rows[0]._names()
+    is_cut = by_size and len(rows) > most_rows
+    ranked = sorted(rows, key=lambda row: -_size(row)) if is_cut else rows
+    shown, names = ranked[:most_rows], rows[0]._names()
     cells = {k: [_cell(k, getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
     ends = [tables.rounded(row.value, row.low, row.high) for row in shown]
     cells |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
+    if any(row.value is None and row.magnitude is not None for row in shown):
+        sizes = (tables.rounded(r.magnitude, r.magnitude_low, r.magnitude_high) for r in shown)
+        cells["magnitude"] = [" in ".join(size) for size in sizes]
     title = _title(key) + f", the largest {len(shown)} of {len(rows):,}" * is_cut
     lines = ["", f"{title}:", *tables.aligned(cells, left=len(names) - len(formats))]
-    return Detail(key, [row._names() | _signed(row) for row in rows], lines)
+    return Detail(key, [_as_json(row) for row in rows], lines)
+
+
+def _size(row: Estimate) -> float:
+    """With any further part that it has, such as an imaginary one."""
+    parts = (part for part in (row, *row._names().values()) if isinstance(part, Estimate))
+    return math.hypot(*(part.magnitude or 0 for part in parts))
+
+
+def _as_json(row: Estimate) -> dict[str, Any]:
+    names = row._names()
+    for key, name in names.items():
+        if isinstance(name, Estimate):
+            names[key] = _signed(name)
+        elif key == "paulis":
+            names[key] = list(name)
+    unsigned = row.value is None and row.magnitude is not None
+    sizes = ("magnitude", "magnitude_low", "magnitude_high") * unsigned
+    return names | _signed(row) | {key: getattr(row, key) for key in sizes}
 
 
 def _cell(name: str, content: Any, form: str) -> str:
     if content is None:
         return tables.UNKNOWN
+    if isinstance(content, Estimate):
+        return " in ".join(tables.rounded(content.value, content.low, content.high))
+    if name == "paulis":
+        return ", ".join(map(tables.pauli_name, content))
     return tables.pauli_name(content) if name == "pauli" else format(content, form)
 
 

@@ -1,11 +1,11 @@
 """One experiment: its question, its rounds of circuits and every shot."""
 
-import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from time import time_ns
 from typing import Any, Self, Unpack
 
 from bellscope.answers.result import Result
@@ -17,7 +17,7 @@ from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located, whole
 from bellscope.estimators.calibration.summary import calibration_of
 from bellscope.formats import circuit_export
-from bellscope.formats.shots.naming import named_results
+from bellscope.formats.shots.naming import named_results, with_time
 from bellscope.formats.shots.reading import read_basis_shots, read_readouts, read_shots
 from bellscope.formats.subsystems import read_subsystems
 from bellscope.kernels.workers import using
@@ -160,7 +160,8 @@ class Run:
         registers: Sequence[str] | None = None,
         calibration: object = None,
     ) -> Self:
-        """Records of a `basis` and its `counts`, which are of a channel if they have an `input`.
+        """Records of a `basis` and its `counts`, which are of a channel if they have an `input`,
+        and of a Hamiltonian if they have a `time` too.
 
         `source` is a JSON file, a table, a list, a DataFrame or qiskit-experiments' data.
         """
@@ -250,11 +251,13 @@ class Run:
         *,
         registers: Sequence[str] | None = None,
         again: bool = False,
+        time: float | None = None,
     ) -> Receipt:
         """Store results: files named after their circuits' ids, or a mapping from id to result.
 
         Braket's results carry their ids, so they need no name. Either all are stored or none. A
-        result that the run holds is skipped, unless `again`.
+        result that the run holds is skipped, unless `again`. If a Hamiltonian did not act for the
+        planned time, give the real `time`, or each result as `{"time": t, "counts": result}`.
         """
         record = self._record
         record.refresh()
@@ -263,9 +266,10 @@ class Run:
             with located(label):
                 index, number = record.find(name)
             wires = record.rounds[index].blocks[record.rounds[index].locate(number)[0]].wires
-            shots = read_shots(source, form, width=wires, registers=registers)
-            stamp = time.time_ns() if file is None else file.stat().st_mtime_ns
-            arrivals.append(Arrival(label, record.circuit_id(index, number), shots, stamp))
+            with with_time(source, time, record.setup.traits.timed) as (result, real):
+                shots = read_shots(result, form, width=wires, registers=registers)
+            stamp = time_ns() if file is None else file.stat().st_mtime_ns
+            arrivals.append(Arrival(label, record.circuit_id(index, number), shots, stamp, real))
         return take_in(record, arrivals, again)
 
     def execute(

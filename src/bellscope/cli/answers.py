@@ -20,9 +20,12 @@ def estimate(
     physical: o.Physical = False,
     scheduler: o.Scheduler = None,
     csv: o.Csv = None,
-    model: Annotated[
+    export: Annotated[
         Path | None,
-        Option("--export", metavar="FILE", help="Write the errors as a .stim or a .json model."),
+        Option(
+            metavar="FILE",
+            help="Write a layer's errors as .stim or .json, or H and its jumps as .npz or .json.",
+        ),
     ] = None,
     split: Annotated[
         str, Option(metavar="NAME", help="How that shares an orbit's rate: local or even.")
@@ -30,15 +33,41 @@ def estimate(
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
-    check_files(*what.values(), csv=csv, output=model)
+    check_files(*what.values(), csv=csv, output=export)
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
         result = run.estimate(physical=physical, executor=executor, **what, **assumed)
-    if model is not None:
-        if not isinstance(result, bs.LayerErrors):
-            raise InputError("--export writes a layer's errors. Give --errors as well")
-        result.save_model(model, split)
+    if export is not None and isinstance(result, bs.HamiltonianResult):
+        result.save_model(export)
+    elif export is not None and isinstance(result, bs.LayerErrors):
+        result.save_model(export, split)
+    elif export is not None:
+        raise InputError("--export writes a Hamiltonian, or with --errors a layer's errors")
     show_result(result, as_json, csv)
+
+
+@o.grouped(what=o.what, assumed=o.assumed)
+def predict(
+    folder: o.RunArgument,
+    time: Annotated[float, Option(metavar="T", help="How long the Hamiltonian acts.")],
+    what: dict[str, Any],
+    assumed: dict[str, Any],
+    as_json: o.Json = False,
+) -> None:
+    """Give an --observable at a time after an --input-state, from a Hamiltonian's run."""
+    from bellscope.answers import details, tables
+
+    observables, state = what.pop("observable"), what.pop("input_state")
+    if not observables or len(observables) > 1 or state is None:
+        raise InputError("give one --observable FILE, and an --input-state such as 0+r")
+    run = bs.Run.open(folder)
+    result = run.estimate(**what, **assumed) if run.options["kind"] == "hamiltonian" else None
+    if not isinstance(result, bs.HamiltonianResult):
+        raise InputError("`predict` is for a Hamiltonian's run. Others take `bellscope estimate`")
+    found = details.interval("prediction", result.predict(observables[0], state, time))
+    assert found is not None
+    facts = {"time": time, "delta": result.delta, "warnings": result.to_dict()["warnings"]}
+    show(found.data | facts, "\n".join([*found.lines, *tables.warnings(result.warnings)]), as_json)
 
 
 @o.grouped(assumed=o.assumed)

@@ -87,7 +87,7 @@ def import_(
         Measurement,
         Argument(
             metavar="(bell | bases | records)",
-            help="Two copies; one in local bases; or records of input, basis and counts.",
+            help="Two copies; one in local bases; or records of input, time, basis and counts.",
         ),
     ],
     files: Annotated[list[Path], Argument(metavar="FILE...")],
@@ -116,5 +116,7 @@ def import_(
         raise InputError(f"`import {measurement}` takes one file, which holds all the bases")
     made.save(output)
     question = "--errors" if made.rounds[0]["method"] == "repeats" else "--paulis FILE"
+    if made.options["kind"] == "hamiltonian":
+        question += ", --model FILE or --max-weight W"
     text = f"Imported {made.queries:,} queries. Next: bellscope estimate {output} {question}"
     show({"run": str(output), "queries": made.queries}, text, as_json)

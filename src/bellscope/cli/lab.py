@@ -54,10 +54,14 @@ def add(
     again: Annotated[
         bool, Option("--again", help="Count results even if they equal stored ones.")
     ] = False,
+    time: Annotated[
+        float | None, Option(metavar="T", help="How long the Hamiltonian really acted in these.")
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Store a device's results: all of them, or none."""
-    receipt = bs.Run.open(folder).add(files, form, registers=o.names(registers), again=again)
+    run = bs.Run.open(folder)
+    receipt = run.add(files, form, registers=o.names(registers), again=again, time=time)
     for label in receipt.skipped:
         remark(f"{label}: already added, so skipped. If these are new shots, use --again.")
     content = {"shots": receipt.shots, "skipped": receipt.skipped}

@@ -30,6 +30,7 @@ for command in (
     running.run,
     experiments.import_,
     answers.estimate,
+    answers.predict,
     answers.discover,
     answers.properties,
     answers.report,

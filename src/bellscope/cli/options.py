@@ -90,7 +90,8 @@ def what(
     rows = [row for row in (paulis, everything and "all", diagonal and "diagonal") if row]
     if len(rows) > 1:
         raise InputError("give only one of --paulis, --observable, --all and --diagonal")
-    return {"paulis": next(iter(rows), None)} | {key: value or None for key, value in more.items()}
+    absent = {key for key, value in more.items() if value in ([], _KEYWORDS[key][1].default)}
+    return {"paulis": next(iter(rows), None)} | more | dict.fromkeys(absent)
 
 
 @with_options(declared(How))

@@ -1,6 +1,7 @@
 """The options of the built-in simulators."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -30,10 +31,14 @@ def simulator_options(
         Option(help="The simulated chip. `typical` has every fault but noise and the rates."),
     ] = None,
     seed: o.Seed = None,
+    jumps: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A Hamiltonian's jump operators, one sum of Paulis a line."),
+    ] = None,
     **faults: Any,
 ) -> "bs.Simulator":
     given = {name: value for name, value in faults.items() if value is not None}
-    given["seed"] = seed
+    given |= {"seed": seed, "jumps": jumps}
     if (readout_error := faults["readout_error"]) is not None:
         first, _, second = readout_error.partition(",")
         try:

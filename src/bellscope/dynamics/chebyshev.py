@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellscope.arrays import Floats
+from bellscope.dynamics.clock import Clock
 from bellscope.dynamics.model import Model
 from bellscope.estimators.caveats import FALSE_ALARM
 from bellscope.estimators.expectations import Expectations, combine, sizes
@@ -33,11 +34,25 @@ def derivative_weights(nodes: Floats) -> Floats:
     return np.array([-np.prod(rest / (rest - node)) * np.sum(1 / rest) for node, rest in pairs])
 
 
-def bias(degree: int, norm: float, planned_norm: float | None = None) -> float:
+def bias(nodes: Floats, norm: float) -> float:
     """The most that interpolation moves a coefficient, since derivative k is at most (2‖H‖)^k."""
-    nodes = times(degree, (planned_norm or norm) / norm)
-    remainder = np.prod(2 * nodes) / math.factorial(degree)
-    return float(norm * remainder * (np.sum(1 / nodes) + 2 / (degree + 1)) / 2)
+    angles, degree = nodes * norm, len(nodes)
+    remainder = np.prod(2 * angles) / math.factorial(degree)
+    return float(norm * remainder * (np.sum(1 / angles) + 2 / (degree + 1)) / 2)
+
+
+def times_on(clock: Clock, degree: int, norm: float) -> Floats:
+    """The nearest that a lab can run, each once. They may be fewer if its times are few."""
+    span = min(1 / norm, clock.longest - clock.shortest)
+    nodes: list[float] = []
+    for time in clock.shortest + times(degree, 1.0) * span:
+        nodes.append(clock.nearest(max(time, nodes[-1] + (clock.step or 0) if nodes else 0)))
+    return np.unique(nodes)
+
+
+def times_of(record: Record) -> Floats:
+    """Those of a run, as its lab reported them."""
+    return np.unique([b.time or 0.0 for b in record.rounds[0].blocks if b.source == "subject"])
 
 
 def theorem_degree(norm: float, epsilon: float) -> int:
@@ -72,7 +87,7 @@ class Interpolated(NamedTuple):
 
 def coefficients(record: Record, terms: PauliList, planned: float, delta: float) -> Interpolated:
     """Values where all signs were measured, and otherwise magnitudes, for a `planned` norm."""
-    nodes = np.array(record.rounds[0].facts["times"])
+    nodes = times_of(record)
     entries, signs = entries_for(terms)
     readings = [read_rounds(record, entries, delta / 2 / len(nodes), time=t) for t in nodes]
     at = [combine(at_time, len(terms), None) for at_time in readings]
@@ -91,13 +106,13 @@ def coefficients(record: Record, terms: PauliList, planned: float, delta: float)
 
     def smallest_under(norm: float) -> Floats:
         # Each time also bounds the size alone, by Taylor's theorem.
-        interpolated = sizes(lower, upper)[0] - bias(len(nodes), norm, planned)
+        interpolated = sizes(lower, upper)[0] - bias(nodes, norm)
         by_taylor = (least / angles - norm**2 * angles / 2).max(axis=0)
         return np.asarray(np.maximum(by_taylor, interpolated).clip(0))
 
     seen = max(_least_norm(record, nodes), float(np.linalg.norm(smallest_under(planned))))
     norm = planned if seen <= planned else _NORM_MARGIN * seen
-    most_bias, smallest = bias(len(nodes), norm, planned), smallest_under(norm)
+    most_bias, smallest = bias(nodes, norm), smallest_under(norm)
     largest = (most / angles + norm**2 * angles / 2).min(axis=0)
     largest = np.minimum(largest, norm if norm == planned else np.inf)
     lower, upper = np.clip([lower - most_bias, upper + most_bias], -largest, largest)

@@ -18,7 +18,7 @@ from bellscope.estimators.calibration.attenuation import Attenuation, Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.tally import Viewer, has_odd_ys, tally_one_copy
 from bellscope.kernels.planes import columns_to_planes, from_words
-from bellscope.paulis.lists import PauliList, X, Y, Z
+from bellscope.paulis.lists import PauliList, Y, Z
 from bellscope.runs.blocks import Block
 from bellscope.runs.pieces import Piece
 from bellscope.runs.record import Record
@@ -101,7 +101,7 @@ def interferes(terms: PauliList, settings: Bytes) -> Array:
 def telling_entries(block: Block, terms: PauliList) -> tuple[PauliList, Ints]:
     """The entries that a block measures for these terms, and the term of each."""
     settings = PauliList(block.bases).unique()[0].codes
-    pairs = _through_labels(block, settings, terms) if block.gates else _local(terms)
+    pairs = _through_labels(block, settings, terms)
     entries, places = PauliList(pairs[0]).unique()
     owners = np.zeros(len(entries), np.int64)
     owners[places] = pairs[1]
@@ -160,16 +160,6 @@ def pulled_back(block: Block, read: PauliList) -> PauliList:
     x, z, _ = conjugate(inverse(block.gates), columns_to_planes(read.x), columns_to_planes(read.z))
     before = PauliList.from_bits(from_words(x, len(read)).T, from_words(z, len(read)).T)
     return PauliList(np.ascontiguousarray(before.codes))
-
-
-def _local(terms: PauliList) -> tuple[Bytes, Ints]:
-    """Entries whose input or output is a one-qubit Pauli that anticommutes with the term."""
-    owners, qubits = (np.repeat(part, 2) for part in np.nonzero(terms.codes))
-    single = np.zeros((len(owners), terms.qubits), np.uint8)
-    shift = np.tile([0, 1], len(owners) // 2)
-    single[np.arange(len(owners)), qubits] = (terms.codes[owners, qubits] + shift) % 3 + X
-    other = single ^ terms.codes[owners]
-    return np.block([[single, other], [other, single]]), np.tile(owners, 2)
 
 
 def _by_setting(pieces: list[Piece], setting_of: Ints) -> dict[int, tuple[Bytes, int]]:

@@ -170,8 +170,7 @@ def _from_residuals(
     for whole in data:
         part = whole[whole.owners != NO_TERM]
         found = _predict(model, part, pruning)
-        # Entries in local bases share shots, and so can repeat each other.
-        weighted = found.term_derivatives / part.variances / (1 if part.block.gates else 2)
+        weighted = found.term_derivatives / part.variances
         places = part.owners, np.arange(len(weighted))
         gains = csr_array((weighted, places), shape=(count, len(weighted)))
         totals += gains @ part.means

@@ -45,8 +45,6 @@ class Inference:
     record: Record
     task: HamiltonianTask
     delta: float
-    interferes: bool
-    """Whether the circuits undo the Bell pairs, or else have product inputs."""
 
     @cached_property
     def labels(self) -> list[labels.Labels]:
@@ -54,16 +52,11 @@ class Inference:
 
     @cached_property
     def rungs(self) -> list[speed.Rung]:
-        if self.interferes:
-            return speed.rungs_of_labels(self.labels)
-        return speed.rungs_of_inputs(self.record)
+        return speed.rungs_of_labels(self.labels)
 
     @property
     def bound(self) -> float:
-        """The norm bound; or more, where the pilot shows that it is too low."""
-        seen = speed.size_of(self.rungs) if self.rungs else 0.0
-        scale = self.task.scale
-        return 2 * seen if seen > 3 * scale else scale
+        return speed.norm_bound(self.rungs, self.task.scale)
 
     @property
     def certain(self) -> int:
@@ -73,7 +66,7 @@ class Inference:
     @cached_property
     def covers_all(self) -> bool:
         """Whether every Pauli is a candidate, and whole histograms are fitted."""
-        return self.interferes and self.task.qubits <= likelihood.MOST_QUBITS
+        return self.task.qubits <= likelihood.MOST_QUBITS
 
     @cached_property
     def candidates(self) -> PauliList:
@@ -94,7 +87,8 @@ class Inference:
     def fit(self) -> Fit | None:
         """None until a round has measured signs. Planning and answering share one fit."""
         record = self.record
-        state = len(record.batches), len(self.candidates), record.setup.preparation_error
+        options = record.setup.preparation_error, self.task.decay
+        state = len(record.batches), len(self.candidates), options
         if _fits.get(record, (None,))[0] != state:
             with one_blas_thread():
                 _fits[record] = state, self._fit()

@@ -11,7 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from bellscope.arrays import Array, Bools, Bytes, Ints
+from bellscope.arrays import Array, Bools, Bytes, Ints, Words
+from bellscope.kernels.planes import to_words
 from bellscope.paulis.lists import PauliList
 from bellscope.stats.binomial import sigmas_for
 from bellscope.stats.least_squares import LinearFit
@@ -35,6 +36,11 @@ class Jumps:
     def none(cls) -> Jumps:
         return cls(np.zeros((0, 1), np.uint8), np.zeros((0, 1), np.uint8), np.zeros(0, np.bool_))
 
+    @classmethod
+    def of_terms(cls, terms: PauliList) -> Jumps:
+        """The elements that act as these terms of a Hamiltonian do: see `kernels.elements`."""
+        return cls(terms.codes, np.zeros_like(terms.codes), np.ones(len(terms), np.bool_))
+
     def __len__(self) -> int:
         return len(self.imaginary)
 
@@ -46,6 +52,20 @@ class Jumps:
             return self if len(self) else other
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Jumps(*map(np.concatenate, pairs))
+
+    def words(self, count: int = 1) -> Words:
+        """[element, word]: P's x and z, Q's x and z, and 1 if c(P,Q) is imaginary."""
+        words = np.zeros((len(self), count, 5), np.uint64)
+        sides = PauliList(self.first), PauliList(self.second)
+        for place, bits in enumerate(bits for side in sides for bits in (side.x, side.z)):
+            packed = to_words(bits)
+            words[:, : packed.shape[1], place] = packed
+        words[:, 0, 4] = self.imaginary
+        return words
+
+    @property
+    def support(self) -> Bools:
+        return np.asarray((self.first | self.second) != 0)
 
     @property
     def on_diagonal(self) -> Bools:

@@ -10,6 +10,7 @@ import numpy as np
 from bellscope.arrays import Bools, Complexes, Floats, Ints, Words
 from bellscope.dynamics.jumps import Jumps
 from bellscope.kernels import propagation
+from bellscope.kernels.elements import TERM_AS_ELEMENT
 from bellscope.kernels.planes import to_words
 from bellscope.kernels.propagation import Prediction
 from bellscope.kernels.workers import cores, on_threads
@@ -49,6 +50,18 @@ class Model:
     @property
     def jump_sizes(self) -> Floats:
         return self.dissipation[self.rates.size :]
+
+    @property
+    def elements(self) -> tuple[Jumps, Floats]:
+        """The terms and the jumps as one list, and the size that a unit of each parameter gives."""
+        gains = np.r_[np.full(len(self.terms), TERM_AS_ELEMENT), np.ones(len(self.jumps))]
+        return Jumps.of_terms(self.terms) + self.jumps, gains
+
+    @property
+    def speed(self) -> float:
+        """The root-mean-square angular speed of the fastest one-qubit Pauli."""
+        singles = PauliList.one_qubit(self.terms.qubits)
+        return float(self.speeds(singles, np.zeros(len(self.terms))).max())
 
     @property
     def jump_rate(self) -> float:
@@ -105,8 +118,6 @@ class Model:
         terms = self.terms[self._order]
         clashes: Words = np.stack([to_words(terms.z.T), to_words(terms.x.T)], axis=1)
         x, z = to_words(terms.x).ravel(), to_words(terms.z).ravel()
-        pair = PauliList(self.jumps.first), PauliList(self.jumps.second)
-        words = [to_words(bits) for side in pair for bits in (side.x, side.z)]
-        jumps = np.hstack([*words, self.jumps.imaginary[:, None].astype(np.uint64)])
+        jumps = self.jumps.words()[:, 0]
         sizes, rates = self.coefficients[self._order], self.rates @ _EFFECTS
         return propagation.Generator(x, z, sizes, clashes, rates, jumps, self.jump_sizes.copy())

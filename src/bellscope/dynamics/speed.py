@@ -60,6 +60,12 @@ def size_of(rungs: list[Rung]) -> float:
     return max(size, 1 / rungs[decayed].time) if decayed < len(rungs) else size
 
 
+def norm_bound(rungs: list[Rung], given: float) -> float:
+    """The user's bound; or more, where the pilot shows that it is too low."""
+    seen = size_of(rungs) if rungs else 0.0
+    return 2 * seen if seen > 3 * given else given
+
+
 def kept_share(labels: list[Labels]) -> float:
     """How often the Bell pairs alone return the identity."""
     plain = [part for part in labels if not part.time]

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
+from bellscope.arrays import Bools, Floats
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import POOR_FIT, Inference
+from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.speed import kept_share
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.paulis.lists import PauliList, PauliSum
-from bellscope.runs.record import LOOKS_SHARE
+from bellscope.runs.record import LOOKS_SHARE, Record
 from bellscope.stats.binomial import sigmas_for
 from bellscope.stats.bounded import Bounded
 
@@ -28,6 +31,23 @@ class FitTest:
     """The chance of a worse misfit, or of a more convincing term that is not listed."""
     suspect: str | None = None
     """The term that is most likely missing from a list."""
+
+
+class Parameters(NamedTuple):
+    names: tuple[str, ...]
+    rows: Expectations
+    covariance: Floats
+    """NaN for what is unknown."""
+
+
+class Dissipators(NamedTuple):
+    """c(P,Q) with P before Q or equal to it. The other half are the conjugates."""
+
+    first: PauliList
+    second: PauliList
+    real: Expectations
+    imaginary: Expectations
+    scope: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +66,32 @@ class Terms:
     joint_decay: tuple[str, ...] | None = None
     degree: int | None = None
     interpolation_bias: float | None = None
+    assumed: str | None = None
+    parameters: Parameters | None = None
+    dissipators: Dissipators | None = None
+    fitted_decay: tuple[Jumps, Floats, Floats] | None = None
+    """The elements of the dissipator that the fit has, their sizes, and their standard errors times
+    the number from which a jump operator is exported."""
+    dynamics: Any = None
+    """What predicts: a `quenches.prediction.Dynamics`."""
+
+    @property
+    def other_rows(self) -> list[Expectations]:
+        """Those that are promised the same accuracy as the terms."""
+        named = [] if self.parameters is None else [self.parameters.rows]
+        matrix = self.dissipators
+        return named if matrix is None else [*named, matrix.real, matrix.imaginary]
+
+
+def pooled_look(record: Record) -> float:
+    """The part of delta for a fit of all rounds. Before any measuring round it is one more look."""
+    early = not any(r.purpose in ("measure", "ladder", "imported") for r in record.rounds)
+    return record.least_look * (LOOKS_SHARE if early else 1)
 
 
 def fitted_terms(inference: Inference, named: PauliList | None) -> Terms:
     """The terms that stand out; or those that are `named`, in their order."""
-    record = inference.record
-    # A fit pools all rounds, so an answer before any measuring round is one more look.
-    early = not any(round_.purpose == "measure" for round_ in record.rounds)
-    look = record.least_look * (LOOKS_SHARE if early else 1)
-    inference = replace(inference, delta=inference.delta * look)
+    inference = replace(inference, delta=inference.delta * pooled_look(inference.record))
     norm, found, count = inference.bound, inference.fit, len(inference.candidates)
     trivial, caveats = max(norm, 1.0), list(_too_fast(inference))
     if found is None:
@@ -67,16 +104,17 @@ def fitted_terms(inference: Inference, named: PauliList | None) -> Terms:
         ceilings = inference.ceilings(found) + inference.systematic(found)[:count]
         bound = min(float(ceilings[~listed].max(initial=inference.unseen_bound(found))), trivial)
         scope = "all terms, of any weight"
-    caveats += [*_too_large(inference, found, rows[:count]), *_poor_fit(test)]
+    caveats += [*too_large(inference.task.scale, found.model, rows[:count], found.active)]
+    caveats += poor_fit(test)
     paulis = inference.candidates[listed]
     terms = Terms(paulis, rows[:count][listed], bound, scope, caveats, found.causes, test)
     if inference.task.decay:
-        joint = _joint_jumps(found.model, float(np.median(inference.radii(found))))
-        terms = replace(terms, rates=list(_rates(rows[count:])), joint_decay=tuple(joint) or None)
-    return terms if named is None else _only(terms, named, trivial)
+        joint = joint_jumps(found.model, float(np.median(inference.radii(found))))
+        terms = replace(terms, rates=list(as_rates(rows[count:])), joint_decay=tuple(joint) or None)
+    return terms if named is None else only_named(terms, named, trivial)
 
 
-def _only(terms: Terms, named: PauliList, trivial: float) -> Terms:
+def only_named(terms: Terms, named: PauliList, trivial: float) -> Terms:
     """A named term that is not listed is zero to within the bound."""
     rows, bound = terms.rows, terms.unlisted_bound
     place = PauliSum(terms.paulis, np.arange(1.0, len(rows) + 1)).coefficients_of(named)
@@ -88,7 +126,7 @@ def _only(terms: Terms, named: PauliList, trivial: float) -> Terms:
     return replace(terms, paulis=named, rows=chosen, unlisted_bound=bound)
 
 
-def _joint_jumps(model: Model, least: float) -> list[str]:
+def joint_jumps(model: Model, least: float) -> list[str]:
     """The errors on several qubits at once that the fit found at a rate above `least`."""
     jumps = PauliList(model.jumps.first[model.jumps.on_diagonal & (model.jump_sizes > least)])
     return jumps[jumps.weights > 1].labels()
@@ -105,14 +143,14 @@ def _parameters(inference: Inference, found: Fit) -> Expectations:
     return Expectations.signed(value, low, high, error, np.where(told, 2 * systematic, 0))
 
 
-def _rates(rows: Expectations) -> Iterator[Bounded]:
+def as_rates(rows: Expectations) -> Iterator[Bounded]:
     """No rate is negative, and a negative reading makes none look surer."""
     for number in range(len(rows)):
         rate = rows.bounded(number).in_range(0, math.inf)
         yield rate.cut(max(rate.low, 0), rate.high)
 
 
-def _poor_fit(test: FitTest) -> Iterator[Caveat]:
+def poor_fit(test: FitTest) -> Iterator[Caveat]:
     if (chance := test.p_value) < POOR_FIT:
         cause = "there is noise that it lacks, or a term"
         if test.suspect:
@@ -146,16 +184,15 @@ def _too_fast(inference: Inference) -> Iterator[Caveat]:
             return
 
 
-def _too_large(inference: Inference, found: Fit, rows: Expectations) -> Iterator[Caveat]:
-    task = inference.task
+def too_large(norm: float, model: Model, rows: Expectations, fitted: Bools) -> Iterator[Caveat]:
     least = float(np.linalg.norm(rows.magnitude_low))
-    if task.qubits <= _DENSE_QUBITS:
+    if model.terms.qubits <= _DENSE_QUBITS:
         # The mean of H in the fitted operator's extreme states bounds its norm from below.
-        energies = np.linalg.eigvalsh(found.model.hamiltonian)
-        uncertainty = np.sum((rows.high - rows.low)[found.active]) / 2
+        energies = np.linalg.eigvalsh(model.hamiltonian)
+        uncertainty = np.sum((rows.high - rows.low)[fitted]) / 2
         least = max(least, float(np.ptp(energies) / 2 - uncertainty))
-    if least > task.scale:
+    if least > norm:
         yield Caveat(
             "norm-bound",
-            f"The terms' norm is at least {least:.3g}, above the bound of {task.scale:g}.",
+            f"The terms' norm is at least {least:.3g}, above the bound of {norm:g}.",
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellscope.arrays import Floats, Ints, Words
+from bellscope.kernels.elements import factor_on, phase
 from bellscope.kernels.jit import compiled
 from bellscope.kernels.simd import lowest_bit, popcount
 
@@ -118,7 +119,7 @@ def entries(
                     jacobian[row, column + 2] += _overlap(backward, x, z | bit, paired, depth)
             for k in range(len(model.jumps)):
                 jump, column = model.jumps[k], terms + 3 * len(model.rates) + k
-                factor = _jumped(jump, x, z)
+                factor = factor_on(jump, x, z)
                 if factor != 0:
                     to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
                     jacobian[row, column] += factor * _overlap(backward, to_x, to_z, paired, depth)
@@ -169,7 +170,7 @@ def _expand(
             for k, jump in enumerate(model.jumps):
                 if abs(8 * size * model.jump_sizes[k]) > floor:
                     to_x, to_z = x ^ jump[0] ^ jump[2], z ^ jump[1] ^ jump[3]
-                    factor = _jumped(jump, x, z) if direction > 0 else _jumped(jump, to_x, to_z)
+                    factor = factor_on(jump, x, z) if direction > 0 else factor_on(jump, to_x, to_z)
                     if factor:
                         _add(table, to_x, to_z, level, size * model.jump_sizes[k] * factor)
         if not grew:
@@ -180,27 +181,7 @@ def _expand(
 @compiled
 def _commutator(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> float:
     """The factor c in -i[P, Q] = c·(the string of PQ), for strings that anticommute."""
-    return float(4 - 2 * _phase(px, pz, x, z))
-
-
-@compiled
-def _phase(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> int:
-    """The power of i in the product of two strings."""
-    ys = popcount(px & pz) + popcount(x & z) - popcount((px ^ x) & (pz ^ z))
-    return int(ys + 2 * popcount(pz & x)) & 3
-
-
-@compiled
-def _jumped(jump: Words, x: np.uint64, z: np.uint64) -> float:
-    """The factor on the string of SPQ in c·(PSQ - {QP, S}/2) plus its adjoint; c is 1/2 or i/2."""
-    px, pz, qx, qz = jump[0], jump[1], jump[2], jump[3]
-    with_p = 1 - 2 * (popcount((x & pz) ^ (z & px)) & 1)
-    with_q = 1 - 2 * (popcount((x & qz) ^ (z & qx)) & 1)
-    between = 1 - 2 * (popcount((px & qz) ^ (pz & qx)) & 1)
-    size = with_p - between if with_p == with_q else with_p
-    # The sum with the adjoint keeps only the real part.
-    power = int(jump[4]) + _phase(x, z, px, pz) + _phase(x ^ px, z ^ pz, qx, qz)
-    return 0.0 if power & 1 else float(size * (1 - (power & 2)))
+    return float(4 - 2 * phase(px, pz, x, z))
 
 
 @compiled

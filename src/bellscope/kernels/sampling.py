@@ -217,3 +217,20 @@ def draw_from_means(
         for bit in range(held):
             low += given[group, bit] * (1 << bit)
         _draw(means[low :: 1 << held].copy(), draws, group)
+
+
+@compiled
+def collapse(halves: Array, uniforms: Floats, drawn: Bytes) -> Array:
+    """Draw one of each shot's two real vectors by its squared norm, and return it normalised."""
+    shots, _, size = halves.shape
+    kept = np.empty((shots, size), np.float32)
+    for shot in range(shots):
+        zero, one = np.float32(0), np.float32(0)
+        for j in range(size):
+            zero += halves[shot, 0, j] ** 2
+            one += halves[shot, 1, j] ** 2
+        bit = int(uniforms[shot] * (zero + one) >= zero)
+        drawn[shot], scale = bit, np.float32(1) / np.sqrt(one if bit else zero)
+        for j in range(size):
+            kept[shot, j] = halves[shot, bit, j] * scale
+    return kept

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bellscope.arrays import Floats
 from bellscope.dynamics import chebyshev
 from bellscope.dynamics.task import HamiltonianTask
 from bellscope.dynamics.terms import Terms
@@ -32,10 +33,15 @@ _MOST_SIGNS, _LIKELY_TERMS_A_QUBIT = 1000, 3
 
 class Chebyshev(HamiltonianMethod):
     name = "chebyshev"
+    only_by_name = True
 
     def check(self, task: HamiltonianTask) -> None:
         if task.degree is not None and not 2 <= task.degree <= 40:
             raise InputError(f"--degree is from 2 to 40; got {task.degree}")
+        if len(_times(task, 2)) < 2:
+            raise InputError("--method chebyshev needs several times. Widen their range")
+        # Interpolation needs times well within 1/‖H‖.
+        task.clock.check_resolves(4 * task.scale, task.scale)
 
     def wires(self, setup: Setup) -> int:
         return 2 * setup.width
@@ -50,17 +56,16 @@ class Chebyshev(HamiltonianMethod):
         if len(state.record.rounds) > 1:
             return None
         degree, queries = _size(state.task)
-        times = chebyshev.times(degree, state.task.scale).tolist()
         if not state.record.rounds:
-            planned = finish(_screen(state, times, queries), self, state)
-            return replace(planned, facts={"times": times})
+            return finish(_screen(state, _times(state.task, degree).tolist(), queries), self, state)
+        times = chebyshev.times_of(state.record).tolist()
         draft = _signs(state, times, int(queries - state.record.queries))
         return finish(draft, self, state) if draft else None
 
     def estimate(
         self, record: Record, task: HamiltonianTask, named: PauliList | None, delta: float
     ) -> Terms:
-        asked, degree = task.terms if named is None else named, len(record.rounds[0].facts["times"])
+        asked, nodes = task.terms if named is None else named, chebyshev.times_of(record)
         paulis, shown = (_all_terms(task.qubits), None) if asked is None else asked.unique()
         rows, norm, causes = chebyshev.coefficients(record, paulis, task.scale, delta)
         bound, scope, caveats = max(norm, 1.0), "the named terms", []
@@ -75,8 +80,11 @@ class Chebyshev(HamiltonianMethod):
             bound, scope = float(rows.magnitude_high[~clear].max(initial=0)), "all terms"
             shown = np.flatnonzero(clear)
         terms = Terms(paulis[shown], rows[shown], bound, scope, caveats, causes | {"interpolation"})
-        bias = chebyshev.bias(degree, norm, task.scale)
-        return replace(terms, degree=degree, interpolation_bias=bias)
+        return replace(terms, degree=len(nodes), interpolation_bias=chebyshev.bias(nodes, norm))
+
+
+def _times(task: HamiltonianTask, degree: int) -> Floats:
+    return chebyshev.times_on(task.clock, degree, task.scale)
 
 
 def _screen(state: RunState[HamiltonianTask], times: list[float], queries: float) -> Draft:
@@ -129,7 +137,7 @@ def _size(task: HamiltonianTask) -> tuple[int, float]:
     if degree is None:
         queries = chebyshev.theorem_queries(task.qubits, norm, epsilon, task.delta)
         return chebyshev.theorem_degree(norm, epsilon), queries
-    if (bias := chebyshev.bias(degree, norm)) >= epsilon:
+    if (bias := chebyshev.bias(_times(task, degree), norm)) >= epsilon:
         raise InputError(f"degree {degree} may be off by {bias:.2g} whatever the shots. Raise it")
     cost = sizing.least_within(
         lambda q: _error(task, degree, q) - bias, epsilon - bias, 1e40, 1e-39
@@ -146,7 +154,9 @@ def _best_degree(task: HamiltonianTask, queries: float) -> int:
 
 def _error(task: HamiltonianTask, degree: int, queries: float, found: int = 0) -> float:
     """The forecast half-width of the widest interval, or of those of `found` signed terms."""
-    weights = np.abs(chebyshev.derivative_weights(chebyshev.times(degree, task.scale))) / 2
+    if len(nodes := _times(task, degree)) < 2:
+        return task.scale
+    weights = np.abs(chebyshev.derivative_weights(nodes)) / 2
     screen = queries * _screen_part(task)
     count = found if task.terms is None else len(task.terms)
     if not count:
@@ -156,7 +166,7 @@ def _error(task: HamiltonianTask, degree: int, queries: float, found: int = 0) -
     else:
         evidence = math.log(4 * count / task.delta)
         noise = weights.sum() * math.sqrt(2 * evidence * count / (queries - screen))
-    return float(noise) + chebyshev.bias(degree, task.scale)
+    return float(noise) + chebyshev.bias(nodes, task.scale)
 
 
 def _screen_part(task: HamiltonianTask) -> float:
@@ -170,7 +180,7 @@ def _survivors(state: RunState[HamiltonianTask]) -> PauliList:
         return task.terms
     if task.qubits > MOST_QUBITS_UNNAMED:
         return PauliList.none(task.qubits)
-    terms, nodes = _all_terms(task.qubits), state.record.rounds[0].facts["times"]
+    terms, nodes = _all_terms(task.qubits), chebyshev.times_of(state.record).tolist()
     pieces = [
         p for p in subject_pieces(state.record, 0, 2) if p.shape.time in nodes[len(nodes) // 2 :]
     ]

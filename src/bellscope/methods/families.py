@@ -21,6 +21,8 @@ from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
 from bellscope.stats.bounded import Bounded
 
+_ONE_WORD = 64
+"""The qubits of `kernels.propagation`."""
 MANY_CIRCUITS_MUST_SAVE = 0.9
 """Chosen by hand: labs pay for circuits too, so a method with many must save a tenth."""
 
@@ -119,13 +121,25 @@ class FidelityMethod(Method[Setup], ABC):
 class HamiltonianMethod(Method[HamiltonianTask], ABC):
     """Learns a Hamiltonian's terms from its evolution."""
 
+    needs = (
+        f"It takes ancillas, up to {_ONE_WORD} qubits, and neither --model nor --dissipators"
+    )
+    fits_quenches: ClassVar[bool] = False
+    """Whether it needs no ancillas, and its shots can be fitted to any model."""
+    only_by_name: ClassVar[bool] = False
+    """Whether `auto` never picks it."""
+
+    def supports(self, task: HamiltonianTask) -> bool:
+        needs_quenches = task.no_ancillas or task.ansatz is not None or bool(task.dissipators)
+        return task.qubits <= _ONE_WORD and not needs_quenches
+
+    def covers(self, task: HamiltonianTask) -> bool:
+        """Whether it speaks of all terms that the task does. `auto` prefers those that do."""
+        return True
+
     def check(self, task: HamiltonianTask) -> None:
         if task.degree is not None:
             raise InputError("--degree goes with --method chebyshev")
-
-    def is_preferred(self, task: HamiltonianTask) -> bool:
-        """Whether `auto` picks it before those that the registry lists earlier."""
-        return False
 
     @abstractmethod
     def forecast(self, task: HamiltonianTask) -> Forecast: ...

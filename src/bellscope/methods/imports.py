@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes
+from bellscope.arrays import Array, Bytes, Floats
 from bellscope.errors import InputError
 from bellscope.methods.direct import Direct
 from bellscope.methods.families import PauliMethod
@@ -14,7 +14,7 @@ from bellscope.methods.repeats.method import Repeats
 from bellscope.methods.shadows import Shadows
 from bellscope.methods.two_copy import TwoCopy
 from bellscope.paulis.lists import X, Z
-from bellscope.runs.blocks import Block
+from bellscope.runs.blocks import Block, Source
 from bellscope.runs.intake import Arrival, take_in
 from bellscope.runs.record import Delivery, Record
 from bellscope.runs.rounds import Round
@@ -25,6 +25,8 @@ from bellscope.runs.store import Store
 NOTHING = "nothing"
 """What such a run asks."""
 LAYOUTS = ("blocks", "pairs")
+MAX_TIMES = 2000
+"""Chosen by hand, for a fit of minutes."""
 _SHOTS_AT_ONCE = 1 << 18
 """Bounds the memory that unpacked bits take."""
 _ALONG_A_PAULI = 1 - 1e-12
@@ -60,6 +62,8 @@ def from_bases(data: BasisShots, kind: Kind, calibration: Readouts | None = None
     """One-copy shots in local bases. With inputs they are of a channel, and else of `kind`."""
     if data.depths is not None:
         return _from_repeats(data, data.depths, calibration)
+    if data.times is not None:
+        return _from_quenches(data, data.times, calibration)
     if data.inputs is not None and calibration is not None:
         raise InputError("a calibration is not applied to records with inputs. Leave it out")
     if data.rotated and KINDS[kind].choi:
@@ -95,6 +99,40 @@ def _from_repeats(data: BasisShots, depths: Array, calibration: Readouts | None)
     return store
 
 
+def _from_quenches(data: BasisShots, times: Floats, calibration: Readouts | None) -> Store:
+    """The readout is part of the fit, so a calibration is only some more records of time 0."""
+    qubits, whole, packed = check_size("hamiltonian", data.shots.width), _block(data), data.shots.packed
+    if calibration is not None:
+        in_z = np.full((len(calibration.counts), 2 * qubits), Z, np.uint8)
+        more = in_z, calibration.counts, calibration.prepared
+        bases, counts, signs = map(np.concatenate, zip((whole.bases, whole.shots, whole.inputs), more, strict=True))
+        whole, times = Block(bases, counts, choi=True, inputs=signs), np.pad(times, (0, len(in_z)))
+        packed = np.vstack([packed, calibration.shots.packed])
+    distinct = np.unique(times[whole.shots > 0])
+    if not distinct.any():
+        raise InputError("all these records have time 0, which shows nothing of a Hamiltonian")
+    if len(distinct) > MAX_TIMES:
+        raise InputError(
+            f"{len(distinct):,} different times are more than the limit of {MAX_TIMES:,}. Is `time` "
+            "when a record was taken? It is how long the Hamiltonian acted"
+        )
+    # Coefficients that differ by π over the times' spacing give the same counts.
+    norm = float(np.pi / 2 / np.median(np.diff(distinct[distinct > 0], prepend=0)))
+    setup = Setup(kind="hamiltonian", qubits=qubits, calibrate=True, decay=True)
+    blocks, deliveries, edges = [], [], np.r_[0, np.cumsum(whole.shots)]
+    for number, time in enumerate(distinct.tolist()):
+        rows = np.flatnonzero((times == time) & (whole.shots > 0))
+        source: Source = "subject" if time else "identity"
+        blocks.append(replace(whole.take(rows), source=source, time=time or None))
+        own = np.vstack([packed[edges[row] : edges[row + 1]] for row in rows])
+        deliveries.append(Delivery(number, np.arange(len(rows)), whole.shots[rows], own))
+    Record.begin(store := Store(), setup, {"asks": "hamiltonian", "norm_bound": norm})
+    record = Record(store)
+    record.add_round(Round(tuple(blocks), PrepareMeasure.name, "imported", share=1.0))
+    record.add_batch(0, deliveries)
+    return store
+
+
 def _block(data: BasisShots) -> Block:
     counts = data.counts.astype(np.int64)
     if data.inputs is not None:
@@ -124,7 +162,8 @@ def _round(block: Block) -> Round:
 def _setup(kind: Kind, bits: int, copies: int, calibration: Readouts | None) -> Setup:
     if KINDS[kind].timed:
         raise InputError(
-            "a Hamiltonian's shots need their times, so they come through `bellscope plan`"
+            "a Hamiltonian's shots need their times: import records with an input and a time, or "
+            "use `bellscope plan`"
         )
     per_qubit = copies * copy_width(kind, 1)
     if bits % per_qubit:

@@ -4,6 +4,7 @@ Qubit 0 is the matrix's first tensor factor.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,24 @@ def matrix_of_sum(operator: PauliSum) -> Complexes:
     return density_from(
         np.bincount(places(operator.paulis), operator.coefficients, 4**qubits) * 2.0**qubits
     )
+
+
+def signed_permutations(paulis: PauliList) -> tuple[Ints, Complexes]:
+    """String k turns basis state j into `factors[k, j]` times state j XOR `masks[k]`."""
+    digits = 1 << np.arange(paulis.qubits)[::-1]
+    odd = np.bitwise_count((paulis.z @ digits)[:, None] & np.arange(1 << paulis.qubits)) & 1
+    phases = np.array([1, 1j, -1, -1j])[np.count_nonzero(paulis.codes == Y, axis=1) % 4]
+    return paulis.x @ digits, phases[:, None] * (1 - 2.0 * odd)
+
+
+def sparse_matrix_of(paulis: PauliList, coefficients: Array) -> Any:
+    """A sum with any complex coefficients, as SciPy's sparse array."""
+    from scipy.sparse import csr_array
+
+    masks, factors = signed_permutations(paulis)
+    size = factors.shape[1]
+    places = (masks[:, None] ^ np.arange(size)).ravel(), np.tile(np.arange(size), len(masks))
+    return csr_array(((coefficients[:, None] * factors).ravel(), places), shape=(size, size))
 
 
 def traces_of(matrices: Array) -> Complexes:

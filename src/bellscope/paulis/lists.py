@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from math import comb
 
 import numpy as np
 
@@ -88,6 +89,11 @@ class PauliList:
             np.put_along_axis(codes, supports[:, None], letters[None], axis=2)
             parts.append(codes.reshape(-1, qubits))
         return cls(np.vstack(parts))
+
+    @staticmethod
+    def count_light(qubits: int, weight: int) -> int:
+        """How many strings `light` has."""
+        return sum(comb(qubits, size) * 3**size for size in range(1, min(weight, qubits) + 1))
 
     def __len__(self) -> int:
         return len(self.codes)

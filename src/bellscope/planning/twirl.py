@@ -34,6 +34,11 @@ def twirled(blocks: Sequence[Block], rng: np.random.Generator) -> tuple[Block, .
     return tuple(_twirl(block, _patterns(block, each), rng) for block in blocks)
 
 
+def lightly_twirled(block: Block, patterns: int, rng: np.random.Generator) -> Block:
+    """So many frames for each setting. One is enough where the settings are many and random."""
+    return _twirl(block, np.full(len(block), patterns), rng)
+
+
 def _patterns(block: Block, circuits_each: int) -> Ints:
     """How many frames each setting gets: a power of two."""
     usual = min(max(circuits_each, 2), _USUAL_PATTERNS)

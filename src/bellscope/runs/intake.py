@@ -11,6 +11,8 @@ from bellscope.errors import InputError, located
 from bellscope.runs.record import CIRCUIT_ID, Delivery, Record
 from bellscope.runs.shots import Shots
 
+_FURTHEST = 100
+"""Chosen by hand: a reported time that is so many times the planned one is in another unit."""
 _DISTINCTIVE_OUTCOMES = 24
 """Chosen by hand: two runs of a circuit all but never give equal counts over this many outcomes."""
 
@@ -24,6 +26,8 @@ class Arrival:
     shots: Shots
     stamp: int = 0
     """Tells a file that was written anew from one that was added before."""
+    time: float | None = None
+    """How long a Hamiltonian really acted, if the lab says so."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) ->
                 seen[int(batch.digests[entry])].append(place)
         taken = [record.taken(index).copy() for index in range(len(record.rounds))]
         deliveries: dict[int, list[Delivery]] = defaultdict(list)
-        skipped = []
+        skipped, shared_times = [], dict[tuple[int, float], float]()
         for arrival in arrivals:
             index, circuit = record.find(arrival.circuit_id)
             round_, size = record.rounds[index], len(arrival.shots)
@@ -67,14 +71,43 @@ def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) ->
                 continue
             block, row = round_.locate(circuit)
             rows, counts = np.array([row]), np.array([size])
-            deliveries[index].append(
-                Delivery(block, rows, counts, arrival.shots.packed, digest, arrival.stamp)
-            )
+            with located(arrival.label):
+                time = _real_time(record, index, block, arrival.time, shared_times)
+            facts = digest, arrival.stamp, time
+            deliveries[index].append(Delivery(block, rows, counts, arrival.shots.packed, *facts))
             seen[digest].append((index, circuit, arrival.stamp))
             taken[index][circuit] += size
         for index, group in deliveries.items():
             record.add_batch(index, sorted(group, key=lambda d: (d.block, d.rows[0])))
     return Receipt(sum(len(d.packed) for g in deliveries.values() for d in g), tuple(skipped))
+
+
+def _real_time(
+    record: Record, index: int, number: int, time: float | None, shared: dict[tuple[int, float], float]
+) -> float | None:
+    """The time to store. With ancillas, circuits that were planned with one time are pooled, so
+    they must keep to one. `shared` has those that this call has met, by round and planned time."""
+    blocks = record.rounds[index].blocks
+    if not (planned := blocks[number].time):
+        if time:
+            raise InputError(f"this circuit has no evolution, so its time is 0 and not {time:g}")
+        return None
+    if time is not None and not planned / _FURTHEST < time < planned * _FURTHEST:
+        raise InputError(
+            f"the time {time:g} is far from the planned {planned:g}. Give it in the same unit. If "
+            "the lab cannot run such times, plan with --min-time, --max-time and --time-step"
+        )
+    if blocks[number].inputs is not None:
+        return time
+    same = np.repeat([block.time == planned for block in blocks], list(map(len, blocks)))
+    if record.taken(index)[same].any():
+        shared.setdefault((index, planned), planned)
+    if (first := shared.setdefault((index, planned), time or planned)) != (time or planned):
+        raise InputError(
+            f"this circuit ran for {time or planned:g}, and another of the same planned time for "
+            f"{first:g}. With ancillas those must share one time: report it for each of them"
+        )
+    return time
 
 
 def _check_name(arrival: Arrival) -> None:

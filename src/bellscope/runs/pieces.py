@@ -85,10 +85,12 @@ def usable_shots(block: Block, taken: Ints) -> Ints:
     """How many of each circuit's shots can be pooled without bias.
 
     A setting's twirl patterns and input signs cancel only in the planned proportions, and a
-    circuit that was drawn at random stands for one shot, however often it is run.
+    circuit that was drawn at random stands for one shot, however often it is run. Repeats and
+    quenches are fitted circuit by circuit, so all their shots count.
     """
     balanced = block.flips is not None or block.inputs is not None
-    independent = block.targets is not None or block.repeats
+    is_quench = block.inputs is not None and block.time is not None
+    independent = block.targets is not None or block.repeats or is_quench
     if not balanced or independent or np.array_equal(taken, block.shots):
         return taken
     settings, setting = PauliList(block.bases).unique()

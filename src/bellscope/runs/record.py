@@ -6,13 +6,14 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Ints
+from bellscope.arrays import Array, Bytes, Floats, Ints
 from bellscope.errors import InputError
 from bellscope.runs import codec
 from bellscope.runs.blocks import Block
@@ -43,6 +44,8 @@ class Delivery:
     """Identifies the content of a user's result, so that it is not counted twice."""
     stamp: int = 0
     """When that result's file was last written, in nanoseconds."""
+    time: float | None = None
+    """How long a Hamiltonian really acted, if the lab reported that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,8 @@ class Batch:
     stamps: Ints
     starts: Ints
     """Where each result begins in the batch's file, in bytes."""
+    times: Floats | None = None
+    """Those that the lab reported, and NaN for the others."""
 
 
 class Record:
@@ -131,6 +136,8 @@ class Record:
             "digests": np.repeat(np.array([d.digest for d in deliveries], np.uint64), sizes),
             "stamps": np.repeat(np.array([d.stamp for d in deliveries], np.int64), sizes),
         }
+        if any(d.time for d in deliveries):
+            entries["times"] = np.repeat([d.time or np.nan for d in deliveries], sizes)
         self._store.write(f"{name}.b8", [d.packed.ravel().data for d in deliveries])
         codec.write_arrays(self._store, f"{name}.npz", entries)
         self._store.manifest["batches"].append({"name": name, "round": index + 1})
@@ -190,10 +197,19 @@ class Record:
     @property
     def evolution_time(self) -> float:
         """How long a Hamiltonian has acted, over all queries."""
-        return sum(
-            (block.time or 0.0) * block.queries_per_shot * int(taken.sum())
-            for block, taken in self._by_block()
-        )
+        total = 0.0
+        for batch in self.batches:
+            round_ = self.rounds[batch.round]
+            queries = batch.counts * round_.queries_per_shot[batch.circuits]
+            total += float(self._times(batch) @ queries)
+        return total
+
+    def _times(self, batch: Batch) -> Floats:
+        """Of each result, as reported or else as planned."""
+        round_ = self.rounds[batch.round]
+        blocks = np.searchsorted(round_.starts, batch.circuits, side="right") - 1
+        planned = np.array([block.time or 0.0 for block in round_.blocks])[blocks]
+        return planned if batch.times is None else np.where(batch.times > 0, batch.times, planned)
 
     def pieces(self, index: int, block: int) -> list[Piece]:
         """The stored shots of one block, as far as they can be pooled."""
@@ -223,10 +239,17 @@ class Record:
             yield from zip(round_.blocks, np.split(taken, round_.starts[1:-1]), strict=False)
 
     def cut(self, batch: Batch, entries: slice) -> Iterator[Piece]:
-        """Neighbouring results of one block, in pieces."""
+        """Neighbouring results of one block, in pieces. Each piece's shape has its real time."""
         round_ = self.rounds[batch.round]
         block, _ = round_.locate(int(batch.circuits[entries.start]))
-        rows = batch.circuits[entries] - round_.starts[block]
+        shape, rows = round_.blocks[block], batch.circuits[entries] - round_.starts[block]
+        if batch.times is not None and shape.time:
+            times = self._times(batch)[entries]
+            if len(changes := np.flatnonzero(np.diff(times)) + entries.start + 1):
+                for start, stop in pairwise([entries.start, *changes, entries.stop]):
+                    yield from self.cut(batch, slice(start, stop))
+                return
+            shape = replace(shape, time=float(times[0]))
         size = row_bytes(round_.blocks[block].wires)
         counts, starts = batch.counts[entries], batch.starts[entries]
         end = int(starts[-1] + counts[-1] * size)
@@ -238,7 +261,6 @@ class Record:
             sizes = counts[first:last].copy()
             sizes[-1] = (high - starts[last - 1]) // size
             sizes[0] -= (low - starts[first]) // size
-            shape = round_.blocks[block]
             yield Piece(self._store, shape, f"{batch.name}.b8", low, rows[first:last], sizes)
 
     def circuit_id(self, index: int, circuit: int) -> str:
@@ -277,3 +299,13 @@ class Record:
             starts = np.cumsum(sizes) - sizes
             np.add.at(self._taken[entry["round"] - 1], arrays["circuits"], arrays["counts"])
             self.batches.append(Batch(entry["name"], entry["round"] - 1, starts=starts, **arrays))
+            self._retime(self.batches[-1])
+
+    def _retime(self, batch: Batch) -> None:
+        """With ancillas, a reported time holds for all circuits that were planned with its own."""
+        round_ = self.rounds[batch.round]
+        if batch.times is not None and all(block.inputs is None for block in round_.blocks):
+            reported = zip(self._times(replace(batch, times=None)), self._times(batch), strict=True)
+            real = {float(planned): float(time) for planned, time in reported if planned}
+            blocks = (replace(b, time=real.get(b.time or 0.0, b.time)) for b in round_.blocks)
+            self.rounds[batch.round] = replace(round_, blocks=tuple(blocks))

@@ -35,8 +35,8 @@ class Traits(NamedTuple):
 KINDS: dict[str, Traits] = {
     "state": Traits(MAX_QUBITS),
     "channel": Traits(MAX_QUBITS // 2, choi=True, has_entries=True),
-    # A Hamiltonian's terms are packed in one word.
-    "hamiltonian": Traits(64, choi=True, timed=True),
+    # A Hamiltonian's terms are packed in two words.
+    "hamiltonian": Traits(128, choi=True, timed=True),
 }
 
 

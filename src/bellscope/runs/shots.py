@@ -77,6 +77,8 @@ class BasisShots:
     """If those were recorded: the Bloch vector of each qubit's outcome 0."""
     depths: Array | None = None
     """For twirled repeats of a layer on an eigenstate of the basis: how many."""
+    times: Floats | None = None
+    """For quenches: how long the Hamiltonian acted on each input."""
 
 
 @dataclass(frozen=True, eq=False)

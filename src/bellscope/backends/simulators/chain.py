@@ -6,21 +6,24 @@ any other term is an operator of bond dimension 2.
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.linalg import expm
 
-from bellscope.arrays import Array, Bytes, Complexes
+from bellscope.arrays import Array, Bytes, Complexes, Ints
 from bellscope.backends.simulators.flips import settings_of
+from bellscope.backends.simulators.register import spans_of
 from bellscope.circuits.library import PAULIS
 from bellscope.dynamics.outcomes import pair_rotations
 from bellscope.errors import InputError, require
+from bellscope.kernels.sampling import collapse
+from bellscope.kernels.workers import on_threads, one_blas_thread
 from bellscope.paulis.lists import PauliSum
 from bellscope.runs.blocks import Block
-from bellscope.runs.shots import pack, unpack
+from bellscope.runs.shots import pack
 
 # Chosen by hand, trading accuracy and reach for time and memory.
 MAX_BOND = 256
@@ -28,19 +31,19 @@ MAX_DISTANT_TERMS = 30
 MAX_DISCARDED = 1e-4
 """The weight that all truncations together may drop; one may drop `_CUTOFF`."""
 _CUTOFF = 1e-9
-_ANGLE_OF_A_STEP = 1.2
+_STATE_CUTOFF = 1e-7
+"""What a product input's state may drop at each bond."""
 _SHOTS_AT_ONCE = 1 << 16
 
-_OUTER = 1 / (4 - 4 ** (1 / 3))
-_SUZUKI = (_OUTER, _OUTER, 1 - 4 * _OUTER, _OUTER, _OUTER)
-"""The five second-order steps of Suzuki's formula of fourth order."""
 _ON_PARTNER = [np.kron(np.eye(2), pauli) for pauli in PAULIS]
 
 
 class Chain:
+    is_quick = False
+
     def __init__(self, operator: PauliSum) -> None:
         self._quimb = require("quimb.tensor", "quimb")
-        operator = operator.split()[1]
+        self._operator = operator = operator.split()[1]
         self._sites = operator.paulis.qubits
         self._bonds: dict[int, Complexes] = defaultdict(lambda: np.zeros((16, 16), np.complex128))
         self._distant: list[tuple[float, int, Bytes]] = []
@@ -55,12 +58,24 @@ class Chain:
                 )
         if len(self._distant) > MAX_DISTANT_TERMS:
             raise InputError(
-                f"beyond 10 qubits the simulator takes chains, with at most {MAX_DISTANT_TERMS} "
-                f"terms that reach past a neighbour; this has {len(self._distant):,}"
+                f"the simulator takes chains with at most {MAX_DISTANT_TERMS} terms that reach "
+                f"past a neighbour, and this has {len(self._distant):,}. It takes any terms up to "
+                "10 qubits, and with --no-ancillas up to 20"
             )
-        self._speed = float(
-            (np.abs(operator.coefficients) @ (operator.paulis.codes != 0)).max(initial=0)
-        )
+        self._at = lru_cache(2)(self.at)
+
+    def bits(
+        self, time: float, inputs: Array, rotations: Array, counts: Ints, rng: np.random.Generator
+    ) -> Bytes:
+        copy = self._at(time)
+
+        def sample(job: tuple[int, np.random.Generator]) -> Bytes:
+            row, own = job
+            tensors = zip(rotations[row], copy.evolved(inputs[row]), strict=True)
+            return _draw_bits([(r @ tensor).astype(np.complex64) for r, tensor in tensors], counts[row], own)
+
+        with one_blas_thread():
+            return np.concatenate(on_threads(sample, enumerate(rng.spawn(len(counts)))))
 
     def at(self, time: float) -> ChainCopy:
         """Suzuki's product formula of fourth order."""
@@ -68,8 +83,7 @@ class Chain:
             [np.eye(2, dtype=complex).ravel() / 2**0.5] * self._sites
         )
         options = {"info": {}, "cutoff": _CUTOFF, "cutoff_mode": "rsum2", "max_bond": MAX_BOND}
-        steps = max(math.ceil(time * self._speed / _ANGLE_OF_A_STEP), 1)
-        for span in np.tile(_SUZUKI, steps) * time / steps:
+        for span in spans_of(self._operator, time):
             gates = [
                 (left, expm(-0.5j * span * bond)) for left, bond in sorted(self._bonds.items())
             ]
@@ -108,9 +122,6 @@ class ChainCopy:
 
     def sample(self, block: Block, rng: np.random.Generator) -> Bytes:
         bases, counts, parts = block.bases, block.shots, []
-        if block.inputs is not None:
-            each = zip(bases, block.reference_bits(), counts.tolist(), strict=True)
-            return np.concatenate([self._from_input(*circuit, rng) for circuit in each])
         for setting in settings_of(bases):
             sites = zip(
                 pair_rotations(bases[setting][0], bool(block.gates)), self.tensors, strict=True
@@ -120,16 +131,45 @@ class ChainCopy:
                 parts.append(_draw(rotated, min(left, _SHOTS_AT_ONCE), rng))
         return np.concatenate(parts)
 
-    def _from_input(self, bases: Bytes, bits: Bytes, shots: int, rng: np.random.Generator) -> Bytes:
-        """Project the reference qubits on `bits`, which leaves the input."""
-        sites, tensors, carried = len(self.tensors), [], np.ones((1, 1))
-        rotations, kept = pair_rotations(bases, False), bits[:, None] == [0, 0, 1, 1]
-        for site in reversed(range(sites)):
-            projected = (rotations[site] * kept[site, :, None]) @ self.tensors[site] @ carried
-            right, rest = np.linalg.qr(projected.reshape(len(projected), -1).T)
-            tensors.append(right.T.reshape(-1, *projected.shape[1:]).astype(np.complex64))
-            carried = rest.T / np.linalg.norm(rest)
-        return pack(unpack(_draw(tensors[::-1], shots, rng), 2 * sites)[:, sites:])
+    def evolved(self, inputs: Array) -> list[Array]:
+        """The state that a product input becomes, in right-canonical form and with small bonds."""
+        tensors, carried = [], np.ones((1, 1), np.complex64)
+        for amplitudes, tensor in zip(inputs.astype(np.complex64), self._single, strict=True):
+            both = (carried @ tensor.reshape(len(tensor), -1)).reshape(len(carried), 2, -1)
+            joined = (amplitudes @ both).reshape(2 * len(carried), -1)
+            kept = _main_vectors(joined)
+            tensors.append(kept.reshape(len(carried), 2, -1))
+            carried = kept.conj().T @ joined
+            carried /= np.linalg.norm(carried)
+        for site in reversed(range(len(tensors))):
+            joined = (tensors[site] @ carried).reshape(len(tensors[site]), -1)
+            kept = _main_vectors(joined.T).T
+            tensors[site], carried = kept.reshape(len(kept), 2, -1), joined @ kept.conj().T
+        return tensors
+
+    @cached_property
+    def _single(self) -> list[Array]:
+        return [np.ascontiguousarray(tensor, np.complex64) for tensor in self.tensors]
+
+
+def _main_vectors(matrix: Array) -> Array:
+    """The left singular vectors that hold all but `_STATE_CUTOFF` of its weight."""
+    precise = matrix.astype(np.complex128)
+    weights, vectors = np.linalg.eigh(precise @ precise.conj().T)
+    return np.asarray(vectors[:, np.cumsum(weights) > _STATE_CUTOFF * weights.sum()], np.complex64)
+
+
+def _draw_bits(tensors: list[Array], shots: int, rng: np.random.Generator) -> Bytes:
+    """From a state of qubits, whose shots soon all differ."""
+    bits = np.empty((len(tensors), shots), np.uint8)
+    for first in range(0, shots, _SHOTS_AT_ONCE // 32):
+        part = bits[:, first : first + _SHOTS_AT_ONCE // 32]
+        states = np.ones((part.shape[1], 1), np.complex64)
+        for tensor, drawn in zip(tensors, part, strict=True):
+            grown = (states @ tensor.reshape(len(tensor), -1)).view(np.float32)
+            halves = grown.reshape(len(states), 2, -1)
+            states = collapse(halves, rng.random(len(states)), drawn).view(np.complex64)
+    return bits.T
 
 
 def _draw(tensors: list[Array], shots: int, rng: np.random.Generator) -> Bytes:

@@ -83,6 +83,14 @@ def calibration_shots(block: Block, faults: Faults, rng: np.random.Generator) ->
     return pack(bits)
 
 
+def readout_rotations(block: Block, faults: Faults) -> Complexes:
+    """[circuit, wire]: all that is done to each wire of a local measurement before it is read."""
+    [layer] = sequence_of(block).measurement
+    assert isinstance(layer, Layer)
+    matrices = layer_matrices(False, block.pulsed)[layer.paulis, layer.bases]
+    return np.asarray(matrix_of(tilt_gate(faults, 0)) @ matrices)
+
+
 def operations(step: Step, faults: Faults, pulsed: bool) -> list[Operation]:
     """A step's gates with their coherent errors. Of a call, only the errors."""
     if isinstance(step, Layer):

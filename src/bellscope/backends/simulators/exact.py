@@ -17,15 +17,15 @@ import stim
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
 from bellscope.backends.simulators.flips import setting_starts
 from bellscope.circuits.evolution import multiply
-from bellscope.circuits.gates import Gate, basis_change, placed
-from bellscope.circuits.library import matrix_of, product
+from bellscope.circuits.gates import Gate, placed
+from bellscope.circuits.library import matrix_of
+from bellscope.circuits.products import TO_Z
 from bellscope.circuits.stim_spelling import stim_circuit
 from bellscope.kernels import sampling
 from bellscope.kernels.workers import cores, on_threads
 from bellscope.runs.blocks import Block
 from bellscope.runs.shots import row_bytes
 
-_ROTATIONS = np.array([product(basis_change([code]), 1) for code in range(4)])
 _WORK_FOR_THREADS = 1 << 20
 """Amplitudes times circuits. Chosen by hand: less work does not repay starting threads."""
 _NEGLIGIBLE_WEIGHT = 1e-10
@@ -98,7 +98,7 @@ class PureCopy(ExactCopy):
         vector = self._vector.copy()
         for gate in gates:
             multiply(vector, matrix_of(gate), [self.width - 1 - k for k in gate.qubits])
-        return partial(sampling.draw_rotated, vector, _ROTATIONS)
+        return partial(sampling.draw_rotated, vector, TO_Z)
 
 
 class MixedCopy(ExactCopy):

@@ -51,6 +51,8 @@ class Faults:
     idle_error: float = _fault("P", "The error of each qubit that waits for a call of the subject.")
     drift: float = _fault("PART", "How much the readout errors grow during a round.")
     register_mismatch: float = _fault("RAD", "An X rotation of each qubit of the second register.")
+    jumps: Any = None
+    """Further jump operators of a Hamiltonian's evolution: see `formats.paulis.jumps`."""
 
     def __post_init__(self) -> None:
         for name in DESCRIPTIONS:
@@ -82,7 +84,7 @@ class Faults:
     @property
     def decays(self) -> bool:
         """Whether a Hamiltonian's evolution has a rate that only an operator can be given."""
-        return bool(self.damping or self.dephasing or self.pair_dephasing)
+        return bool(self.damping or self.dephasing or self.pair_dephasing) or self.jumps is not None
 
 
 DESCRIPTIONS = {fault.name: fault.metadata for fault in fields(Faults) if fault.metadata}

@@ -10,6 +10,8 @@ MAX_MIXED_WORK = 1 << 35
 """Gates times entries of the density matrix."""
 MAX_EXACT_QUBITS = 10
 """Qubits of a Hamiltonian that is diagonalised."""
+MAX_REGISTER_QUBITS = 20
+"""Qubits of a Hamiltonian whose product inputs are evolved as state vectors."""
 
 
 def check_qubits(kind: str, qubits: int, most: int, case: str) -> None:

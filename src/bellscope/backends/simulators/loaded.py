@@ -16,6 +16,7 @@ from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.backends.simulators import coherent, flips
 from bellscope.backends.simulators.exact import ExactCopy
 from bellscope.backends.simulators.faults import Faults
+from bellscope.backends.simulators.quenches import Evolver, sample_quenches
 from bellscope.backends.simulators.readout import misread
 from bellscope.backends.simulators.stabilizer import calibration_shots
 from bellscope.circuits.gates import Gate
@@ -41,6 +42,7 @@ class Loaded:
     """`make_copy` takes the qubits of a state that start in 1, and a Hamiltonian's time.
 
     Errors pass through a subject's `clifford` gates, if it has such, and so need no new copy.
+    An `evolver` takes a Hamiltonian's product inputs, in place of its Choi state.
     """
 
     def __init__(
@@ -50,8 +52,10 @@ class Loaded:
         choi: bool,
         make_copy: Callable[[tuple[int, ...], float | None], Copy],
         clifford: tuple[Gate, ...] | None = None,
+        evolver: Callable[[], Evolver] | None = None,
     ) -> None:
         self._faults, self._clifford, self._choi = faults, clifford, choi
+        self._evolver = evolver
         self._width = qubits * (1 + choi)
         self.copy = lru_cache(_TIMES_KEPT if choi else _COPIES_KEPT)(make_copy)
 
@@ -84,6 +88,8 @@ class Loaded:
 
     def _of_subject(self, block: Block, entering: Bytes | None, rng: np.random.Generator) -> Bytes:
         """`entering` has, for each shot, the qubits that each call of the subject finds flipped."""
+        if self._evolver is not None and block.inputs is not None:
+            return sample_quenches(self._evolver(), block, self._faults, entering, rng)
         if entering is None:
             return self._of_copies(block, [()] * block.copies, rng)
         shots = np.empty((len(entering), row_bytes(block.wires)), np.uint8)

@@ -35,7 +35,8 @@ class Simulator(Faults):
     """A simulated device, which is perfect by default. `seed` fixes its shots.
 
     The subject has `noise`, and a Hamiltonian also the rates `damping`, `dephasing` and
-    `pair_dephasing`. The chip has the error probabilities `init_error`, `gate_error`,
+    `pair_dephasing`, and any `jumps`, such as `["0.2 Z0 Z1", "0.1 X0 + 0.1j Y0"]`.
+    The chip has the error probabilities `init_error`, `gate_error`,
     `one_qubit_error`, `idle_error`, `crosstalk`, `readout_error` and `correlated_readout`; the
     angles `overrotation`, `readout_tilt` and `register_mismatch`; and a `drift` of its readout.
     A depolarising chance is that of a Pauli other than the identity.
@@ -73,7 +74,7 @@ class Simulator(Faults):
             return load_operator(self, subject, (b for r in record.rounds for b in r.blocks))
         if self.decays:
             raise InputError(
-                "--damping and --dephasing are rates, for a Hamiltonian given as an operator"
+                "--damping, --dephasing and --jumps are rates, for a Hamiltonian given as an operator"
             )
         if isinstance(subject, Circuit):
             return Repeated(self, subject) if repeats else self.load(subject, record.setup.choi)

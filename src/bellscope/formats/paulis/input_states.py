@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from bellscope.arrays import Floats
+from bellscope.arrays import Bytes, Floats
 from bellscope.errors import InputError
 from bellscope.formats.paulis.operators import read_operator
 from bellscope.formats.paulis.terms import MAX_TOTAL, non_hermitian_part
-from bellscope.formats.sources import exists, is_a
+from bellscope.formats.sources import exists, is_a, shown
 from bellscope.paulis.dense import matrix_of_sum, traces_of
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum, check_size
 
@@ -49,6 +49,18 @@ def input_expectations(source: object, paulis: PauliList) -> tuple[Floats, float
         return values, float(np.abs(factors).sum(axis=1).prod())
     state = read_input_state(source, paulis.qubits)
     return state.coefficients_of(paulis), float(np.abs(state.coefficients).sum())
+
+
+def read_eigenstates(label: object, qubits: int) -> tuple[Bytes, Bytes]:
+    """For a pure product state: each qubit's Pauli, and 1 where its eigenvalue is -1."""
+    factors = _product_state(label, qubits)
+    if factors is None or not factors[:, 1:].any(axis=1).all():
+        raise InputError(
+            f"the input state {shown(label)} is no label like 0+r. Give one of 0 1 + - r l for each "
+            "qubit"
+        )
+    letters = np.abs(factors[:, 1:]).argmax(axis=1) + 1
+    return letters.astype(np.uint8), (factors.min(axis=1) < 0).astype(np.uint8)
 
 
 def expansion(source: object, qubits: int) -> PauliSum | None:

@@ -28,7 +28,7 @@ def read_paulis(source: object, qubits: int) -> PauliList:
     if isinstance(source, PauliList) and len(source) and source.qubits == qubits:
         check_size(len(source), qubits)
         return source
-    with _opened(source, qubits) as (data, is_file):
+    with opened_paulis(source, qubits) as (data, is_file):
         if isinstance(data, list) and set(map(type, data)) == {str} and len(data[0]) == qubits:
             # Clean dense labels are the usual case, and need no parsing one by one.
             with suppress(InputError, UnicodeError):
@@ -46,7 +46,7 @@ def read_operator(source: object, qubits: int | None, mapping: str | None = None
     mapping = fermions.mapping_named(mapping)
     if qubits is not None:
         _check_qubits(qubits)
-    with _opened(source, qubits or 1) as (data, is_file):
+    with opened_paulis(source, qubits or 1) as (data, is_file):
         if fermions.is_fermionic(data):
             return fermions.mapped_to_qubits(data, qubits, mapping)
         if isinstance(data, str):
@@ -59,7 +59,7 @@ def read_entries(source: object, qubits: int) -> PauliList:
     _check_qubits(qubits)
     if isinstance(source, PauliList):
         return read_paulis(source, 2 * qubits)
-    with _opened(source, 2 * qubits) as (data, _):
+    with opened_paulis(source, 2 * qubits) as (data, _):
         if isinstance(data, tuple) and len(data) == 2 and all(map(_is_one_side, data)):
             data = [data]
         if isinstance(data, str):
@@ -102,7 +102,7 @@ def _check_qubits(qubits: int) -> None:
 
 
 @contextmanager
-def _opened(source: object, qubits: int) -> Iterator[tuple[Any, bool]]:
+def opened_paulis(source: object, qubits: int) -> Iterator[tuple[Any, bool]]:
     """The content of `source` and whether it is a file, whose name then goes on every error."""
     is_text = isinstance(source, str) and not exists(source)
     if is_text and not _looks_inline(str(source)):

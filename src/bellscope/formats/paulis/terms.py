@@ -67,6 +67,10 @@ class Terms:
             )
         return PauliSum(paulis, values.real.copy())
 
+    def as_complex(self, qubits: int) -> tuple[PauliList, Array]:
+        """An operator that need not be Hermitian."""
+        return self._paulis(qubits), checked_coefficients(self.coefficients, self.unit, self.numbers)
+
     def _fewest_qubits(self) -> int:
         dense = next((word for word in self.words if isinstance(word, str)), None)
         return len(dense) if dense else max(map(width_of, self.words), default=1)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from bellscope.formats.braket.results import (
     is_braket_result,
     without_failures,
 )
+from bellscope.formats.shots.records.settings import read_time
 from bellscope.formats.sources import expecting, opened, path_of, shown
 from bellscope.runs.record import CIRCUIT_ID
 
@@ -65,3 +67,20 @@ def split_by_circuit(source: object, format: str | None) -> dict[str, list[Execu
                 )
             entries[name].append(executable)
         return dict(entries)
+
+
+@contextmanager
+def with_time(source: object, time: object, timed: bool) -> Iterator[tuple[object, float | None]]:
+    """A result, and the time that it states or is given. Only a `timed` subject may have one."""
+    if not timed and time is not None:
+        raise InputError("--time is for Hamiltonians")
+    given, path = None if time is None else read_time(time), path_of(source)
+    if timed and (path is None or path.suffix.lower() == ".json"):
+        with opened(source) as data:
+            fields = {str(key).lower(): data[key] for key in data} if type(data) is dict else {}
+            if fields.keys() == {"time", "counts"}:
+                if given not in (None, stated := read_time(fields["time"])):
+                    raise InputError(f"the result says time {stated:g}, and --time says {given:g}")
+                yield fields["counts"], stated
+                return
+    yield source, given

@@ -33,7 +33,6 @@ _FEW_AIMS = 200
 
 class Interference(FittedMethod):
     name = "interference"
-    interferes = True
 
     def forecast(self, task: HamiltonianTask) -> Forecast:
         if task.qubits <= likelihood.MOST_QUBITS:
@@ -77,24 +76,25 @@ class _Entries(_Interfering):
             self.inference.labels,
             self.state.rounds_for("search"),
         )
+        times = np.array(list(map(self.task.clock.nearest, _SEARCH_ANGLES / self.size)))
         shots = 0.0 if again else _BUDGET_FOR_SEARCH * self.state.queries_left
         if epsilon is not None:
             needed = labels.sightings_needed(weak_terms, self.task.delta * UNSEEN_SHARE)
             needed /= (1 - min(hidden / epsilon, 0.3)) ** 2
             lacking = needed / epsilon**2 - labels.exposure(seen)
-            each = np.mean(_SEARCH_ANGLES**2 * np.exp(-(_SEARCH_ANGLES**2))) / self.size**2
+            each = np.mean(times**2 * np.exp(-((times * self.size) ** 2)))
             # Further weak terms may show up, so a top-up is generous.
             spare = (0.05 + 0.1 * again) * needed / epsilon**2
             shots = (lacking > 0) * (lacking + spare) / each / speed.kept_share(seen)
         check_cost(shots, self.state)
-        times = (_SEARCH_ANGLES / self.size).tolist() if shots else []
-        return [self.pilot_block(time, math.ceil(shots / 2)) for time in times]
+        return [self.pilot_block(time, math.ceil(shots / 2)) for time in times.tolist() if shots]
 
     def measurement(self, found: Fit, block: Block, missing: Floats, search: list[Block]) -> Round:
         assert block.time is not None
         state, aims, to_accuracy = self.state, self.targets[missing > 0], bool(self.task.epsilon)
         if to_accuracy and state.rounds_for("measure") and len(aims) <= _FEW_AIMS:
-            options = aims, missing[missing > 0], block.time, found.pruning, state.rng
+            times = self.task.clock.distinct([_SHORTER * block.time, block.time])
+            options = aims, missing[missing > 0], times, found.pruning, state.rng
             block = self._checked(sign_circuits.aimed(found.model, *options))
         # A term that is missing from a list shows in a plain Bell measurement, which gets a sixth.
         watches = self.task.terms is not None
@@ -131,7 +131,8 @@ class _Histograms(_Interfering):
         """The time is cut while some term is near a blind spot."""
         assert block.time is not None
         options: list[tuple[float, float]] = []
-        for time in (block.time * _SHORTER**step for step in range(3)):
+        times = self.task.clock.distinct([block.time * _SHORTER**step for step in range(3)])
+        for time in reversed(times):
             # As a rule, a query adds an inverse variance of t².
             usual = missing.max() / time**2
             if options and options[-1][0] < 1.3 * usual / self.factor**2:

@@ -9,13 +9,12 @@ from typing import ClassVar
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.dynamics import labels, speed
+from bellscope.dynamics import labels
 from bellscope.dynamics.fit import Fit
 from bellscope.dynamics.inference import Inference
 from bellscope.dynamics.products import worthwhile_products
 from bellscope.dynamics.task import HamiltonianTask
 from bellscope.dynamics.terms import Terms, fitted_terms
-from bellscope.errors import InputError, located
 from bellscope.methods.families import HamiltonianMethod
 from bellscope.methods.fitted import sign_circuits, time_ladder
 from bellscope.paulis.lists import PauliList
@@ -30,7 +29,9 @@ from bellscope.runs.rounds import Round
 from bellscope.stats.binomial import sigmas_for
 
 # These are chosen by hand, and checked by benchmarks/hamiltonians.py. They change a run's cost.
-MOST_ROUNDS, LEAST_QUERIES = 6, 2000
+MOST_ROUNDS = 6
+_LEAST_KEPT = 0.25
+"""The share of identities at the shortest time, below which terms are lost among products."""
 ROUGH_ANGLE, _ROUGH_SHOTS = 0.6, 20_000
 """The first reading of the signs: its time in units of 1/‖α‖₂, and its shots."""
 _IDLE_ROWS = 10
@@ -44,13 +45,21 @@ _CALIBRATION_ERROR = 0.4
 
 
 class FittedMethod(HamiltonianMethod):
-    interferes: ClassVar[bool]
-    """Whether its circuits undo the Bell pairs, so that each shot names a term."""
+    """Undoes the Bell pairs, so that each shot names a term."""
+
+    def covers(self, task: HamiltonianTask) -> bool:
+        """It searches only where no term is known."""
+        return task.listed is None or task.max_weight is None
+
+    def check(self, task: HamiltonianTask) -> None:
+        super().check(task)
+        # The root of the summed squares of about n terms is the norm over √n.
+        task.clock.check_resolves(task.scale / max(math.sqrt(task.qubits / 4), 1), task.scale)
 
     def estimate(
         self, record: Record, task: HamiltonianTask, named: PauliList | None, delta: float
     ) -> Terms:
-        return fitted_terms(Inference(record, task, delta, self.interferes), named)
+        return fitted_terms(Inference(record, task, delta), named)
 
     def _forecast(
         self, task: HamiltonianTask, variance: float, circuits: float, search: float = 0.0
@@ -61,6 +70,7 @@ class FittedMethod(HamiltonianMethod):
         both in units of that bound.
         """
         unit = float(sigmas_for(task.delta / likely_terms(task) / 3)) ** 2 * variance + search
+        unit /= min(task.scale * task.clock.longest, 1) ** 2
         epsilon = task.epsilon or task.scale * math.sqrt(unit / (task.queries or 1))
         queries = task.queries or math.ceil(unit * (task.scale / epsilon) ** 2) + _ROUGH_SHOTS
         size = min(circuits, queries), self.wires(task)
@@ -78,7 +88,7 @@ class Planner(ABC):
 
     def __init__(self, method: FittedMethod, state: RunState[HamiltonianTask]) -> None:
         self.method, self.state, self.task = method, state, state.task
-        self.inference = Inference(state.record, state.task, state.pooled_delta, method.interferes)
+        self.inference = Inference(state.record, state.task, state.pooled_delta)
 
     @abstractmethod
     def pilot_block(self, time: float | None, shots: int) -> Block:
@@ -102,16 +112,13 @@ class Planner(ABC):
 
     def next_round(self) -> Round | None:
         task, state, rounds = self.task, self.state, self.state.record.rounds
-        if task.queries is not None and task.queries < LEAST_QUERIES:
-            raise InputError(f"a Hamiltonian needs at least {LEAST_QUERIES:,} queries")
+        if not rounds:
+            time_ladder.check_start(self.method.forecast(task), state)
         if len(rounds) >= MOST_ROUNDS or state.queries_left < 1:
             return None
-        if not rounds:
-            # The norm bound may be loose, so only what no Hamiltonian could afford is refused.
-            with located(f"for a norm of up to {task.scale:g}, which --norm-bound can lower"):
-                check_cost(self.method.forecast(task).queries / 1000, state)
         if all(round_.purpose == "pilot" for round_ in rounds):
-            times = time_ladder.pilot_times(self.inference.rungs, task.scale, self.longest)
+            time_ladder.check_followed(self.inference.rungs, task, _LEAST_KEPT)
+            times = time_ladder.pilot_times(self.inference.rungs, task)
             again = times and state.rounds_for("pilot") < 2
             return self._pilot(times) if again else self.first_reading()
         if (found := self.inference.fit) is None:
@@ -120,14 +127,12 @@ class Planner(ABC):
 
     @property
     def longest(self) -> float:
-        """No time needs to be longer than the least term of interest takes to show."""
-        return 0.25 / (self.task.epsilon or self.task.scale / math.sqrt(self.task.queries or 1))
+        return time_ladder.longest_of_interest(self.task)
 
     @property
     def size(self) -> float:
         """The root of the summed squared coefficients, as far as the pilot tells."""
-        rungs = self.inference.rungs
-        return max(speed.size_of(rungs) if rungs else self.task.scale, 1 / self.longest)
+        return time_ladder.size_seen(self.inference.rungs, self.task)
 
     @property
     def rough_shots(self) -> int:
@@ -148,7 +153,7 @@ class Planner(ABC):
         return self._noise[0]
 
     def rough_block(self, time: float) -> Block:
-        return sign_circuits.with_shots(self.sign_block(time, self.targets), self.rough_shots)
+        return sign_circuits.with_shots(self.sign_block(self.task.clock.nearest(time), self.targets), self.rough_shots)
 
     def rough_round(self, time: float) -> Round:
         return self.finished([self.rough_block(time)], "rough")
@@ -173,7 +178,7 @@ class Planner(ABC):
         else:
             aims = PauliList(np.vstack([self.targets[missing > 0].codes, products.codes]))
             block = self.sign_block(1.0, aims)
-            block = replace(block, time=self.best_time(found, block))
+            block = replace(block, time=self.task.clock.nearest(self.best_time(found, block)))
             planned = self.measurement(found, block, missing, blocks)
         if not len(products):
             return planned

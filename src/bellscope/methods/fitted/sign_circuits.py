@@ -17,7 +17,7 @@ from bellscope.runs.blocks import Block
 
 # These are chosen by hand: trying more settings and terms takes longer, and saves few shots.
 _TRIALS = 64
-_POOL, _AIMED_SETTINGS, _AIMED_TIMES = 256, 16, np.array([0.7, 1.0])
+_POOL, _AIMED_SETTINGS = 256, 16
 _SAMPLED_TERMS = 1500
 _ANGLE = 1.25
 """The angle by which strings may rotate. Beyond it their entries lose more than they gain."""
@@ -47,7 +47,7 @@ def aimed(
     model: Model,
     terms: PauliList,
     missing: Floats,
-    longest: float,
+    times: list[float],
     pruning: float,
     rng: np.random.Generator,
 ) -> Block:
@@ -60,7 +60,7 @@ def aimed(
     read = PauliList(pool[settings] * label_bits(terms)[owners])
     entries, places = pulled_back(_undone(pool, None), read).unique()
     options = []
-    for time in longest * _AIMED_TIMES:
+    for time in times:
         gains = np.zeros((_POOL, len(terms)))
         derivatives = np.nan_to_num(model.predict(entries, time, pruning).term_derivatives)
         gains[settings, owners] = derivatives[places] ** 2 / missing[owners]
@@ -118,7 +118,7 @@ def information(model: Model, block: Block, terms: PauliList, pruning: float) ->
     typical = np.bincount(weights[rows], derivatives**2, len(tried)) / np.maximum(tried, 1)
     squares = np.where(tried > 0, typical, typical[tried > 0].min())[weights]
     squares[rows] = derivatives**2
-    return np.bincount(owners, shares * squares, len(terms)) / (1.0 if block.gates else 2.0)
+    return np.bincount(owners, shares * squares, len(terms))
 
 
 def _sample(count: int) -> Ints:

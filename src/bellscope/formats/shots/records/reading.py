@@ -16,6 +16,7 @@ from bellscope.formats.shots.records.settings import (
     read_basis,
     read_depth,
     read_input,
+    read_time,
 )
 from bellscope.formats.shots.records.tables import from_table
 from bellscope.formats.sources import is_a, is_whole, shown
@@ -25,7 +26,7 @@ ReadShots = Callable[[Any, int | None], Shots]
 """Reads shots from one circuit's counts or result, given their width if that is known."""
 
 _EXAMPLE = '[{"basis": "XZ", "counts": {"01": 7}}]'
-_KEYS = {"basis", "unitaries", "input", "depth", "counts", "shots"}
+_KEYS = {"basis", "unitaries", "input", "time", "depth", "counts", "shots"}
 _NOTES = {"id", "name", "note", "comment", "index", "date", "timestamp", "job_id", "backend"}
 
 
@@ -84,11 +85,6 @@ def _from_record(
     record: Mapping[Any, Any], qubits: int | None, read: ReadShots
 ) -> tuple[Setting, Shots]:
     fields = {str(key).lower(): value for key, value in record.items() if value is not None}
-    if "time" in fields:
-        raise InputError(
-            "records with a time are not read yet, and pooling them would be wrong. "
-            "Import those of one time, without that key"
-        )
     if unknown := fields.keys() - _KEYS - _NOTES:
         raise InputError(
             f"the key {shown(min(unknown))} is not understood, and could change what the others "
@@ -110,4 +106,5 @@ def _from_record(
         raise InputError(f"it says {shown(stated)} shots, but its counts sum to {len(shots):,}")
     state = read_input(fields["input"]) if "input" in fields else None
     depth = read_depth(fields["depth"]) if "depth" in fields else None
-    return replace(setting, input=state, depth=depth), shots
+    time = read_time(fields["time"]) if "time" in fields else None
+    return replace(setting, input=state, depth=depth, time=time), shots

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -41,6 +41,7 @@ class Setting:
     axes: Floats | None = None
     input: str | None = None
     depth: int | None = None
+    time: float | None = None
 
     @property
     def width(self) -> int | None:
@@ -91,6 +92,19 @@ def read_depth(depth: object) -> int:
     ):
         raise InputError(f"the depth {shown(depth)} is no whole number from 0 to {MAX_DEPTH:,}")
     return int(float(number))
+
+
+def read_time(time: object) -> float:
+    try:
+        number = float(plain(time)) if isinstance(time, str) else time
+    except ValueError:
+        number = None
+    if isinstance(number, bool) or not isinstance(number, Real) or not (number == 0 or 1e-30 <= float(number) <= 1e30):
+        raise InputError(
+            f"the time {shown(time)} is no number from 0 up. Write it with a decimal point and no "
+            "unit: H then comes in the inverse of that unit"
+        )
+    return float(number)
 
 
 def read_axes(unitaries: Any) -> Floats:
@@ -151,9 +165,17 @@ def collected(records: Iterable[tuple[Setting, Shots]]) -> BasisShots:
             "records of repeats need a depth and a basis of X, Y and Z in each, and no input: "
             "that is the basis's eigenstate, and the twirl is undone so that no error reads zeros"
         )
+    times = [setting.time for setting in settings if setting.time is not None]
+    if times and (inputs is None or not len(times) == len(bases) == len(settings)):
+        number = next(j for j, s in enumerate(settings, 1) if s.time is None or not (s.input and s.basis))
+        raise InputError(
+            f"record {number}: records of quenches need an input such as 000, a time and a basis of "
+            "X, Y and Z in each. Time 0 is a calibration"
+        )
     if len(bases) == len(settings):
         codes = PauliList.from_labels(bases).codes
-        return BasisShots(codes, sizes, shots, inputs, depths=np.array(depths) if depths else None)
+        found = BasisShots(codes, sizes, shots, inputs, depths=np.array(depths) if depths else None)
+        return replace(found, times=np.array(times) if times else None)
     if inputs is not None:
         raise InputError("a channel's outputs must be read in Pauli bases: give X, Y or Z")
     plain_z = np.full((len(settings), shots.width), Z, np.uint8)

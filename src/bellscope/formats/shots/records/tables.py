@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bellscope.errors import InputError, located
 from bellscope.formats.shots.outcomes import Order, check_width, repeated
-from bellscope.formats.shots.records.settings import Setting, read_basis, read_depth, read_input
+from bellscope.formats.shots.records.settings import Setting, read_basis, read_depth, read_input, read_time
 from bellscope.formats.shots.tables import SHOT_NAMES, counts_of, outcomes_of
 from bellscope.formats.text.headers import INDEX, Column, Schema
+from bellscope.formats.text.lines import parse_each
 from bellscope.formats.text.tables import Table, read_table
 from bellscope.runs.shots import Shots
 
@@ -18,6 +19,7 @@ _COLUMNS = SHOT_NAMES | {
     "basis": "bases setting measurementbasis measbasis pauli",
     "input": "inputstate initialstate preparation prep",
     "depth": "repeats layers cycles length sequencelength",
+    "time": "t evolutiontime quenchtime duration tau timens timeus timeµs timeμs timems",
 }
 _GRID = "of a grid"
 _ACROSS = {"outcome": re.compile(r"[01]+"), "basis": re.compile(r"(?i)[XYZ]+")}
@@ -29,14 +31,17 @@ def from_table(text: str, order: Order, qubits: int | None) -> Iterator[tuple[Se
     labels = [label.upper() for label in _labels(table, "basis")]
     inputs = _labels(table, "input") if "input" in table else [None] * len(labels)
     depths = table.parsed("depth", read_depth) if "depth" in table else [None] * len(labels)
-    groups: dict[tuple[str, str | None, int | None], list[int]] = {}
-    for row, key in enumerate(zip(labels, inputs, depths, strict=True)):
+    times: Sequence[float | None] = [None] * len(labels)
+    if "time" in table:
+        times = parse_each(zip(table.lines, table.reals("time"), strict=True), read_time)
+    groups: dict[tuple[str, str | None, int | None, float | None], list[int]] = {}
+    for row, key in enumerate(zip(labels, inputs, depths, times, strict=True)):
         groups.setdefault(key, []).append(row)
     settings = []
-    for (basis, state, depth), rows in groups.items():
+    for (basis, state, depth, time), rows in groups.items():
         with located(f"line {table.lines[rows[0]]}"):
             prepared = None if state is None else read_input(state)
-            settings.append(Setting(read_basis(basis, qubits), None, prepared, depth))
+            settings.append(Setting(read_basis(basis, qubits), None, prepared, depth, time))
         qubits = qubits or settings[-1].width
     keys, shots = outcomes_of(table, order, qubits)
     check_width(shots.width, qubits)
@@ -99,7 +104,7 @@ def _grid_columns(cells: list[str]) -> list[Column]:
         names = [cell.lower() for cell in cells[: len(cells) - len(labels)]]
         # pandas leaves its index unnamed.
         names = [down] if names == [""] else names
-        labelling = down, "input", "depth"
+        labelling = down, "input", "depth", "time"
         known = {word: name for name in labelling for word in [name, *_COLUMNS[name].split()]}
         if len(labels) > 1 and names and set(names) <= {"", *known}:
             counts = [Column(label, "count", place, _GRID) for place, label in enumerate(labels)]

@@ -1,0 +1,1 @@
+"""Fit a Lindbladian to quenches: product inputs that evolve, and are read in local bases."""

@@ -1,0 +1,279 @@
+"""The chance of every outcome of quenches on a few qubits, at any time, and its derivatives.
+
+Arrays are [circuit, outcome, parameter], before any error of the readout.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bellscope.arrays import Array, Complexes, Floats, Ints
+from bellscope.circuits.products import EIGENSTATES, TO_Z, ProductMap, product_states
+from bellscope.dynamics.jumps import Jumps
+from bellscope.dynamics.model import Model
+from bellscope.dynamics.quenches.data import Quenches
+from bellscope.kernels.elements import TERM_AS_ELEMENT, tabulate
+from bellscope.kernels.planes import to_words
+from bellscope.paulis.dense import places, signed_permutations
+from bellscope.paulis.lists import PauliList
+
+# All chosen by hand.
+_NUMBERS_AT_ONCE = 1 << 22
+_DOUBLE_PRECISION_SIZE = 64
+"""Up to this dimension, derivatives in double precision take little time."""
+_MOST_NODES, _ANGLE_OF_A_NODE = 8, 0.8
+"""The moments at which a jump is tried in each circuit."""
+_SPLITTING = 1e-9
+"""Equal eigenvalues are split by this part of 1/t, which keeps their eigenvectors apart."""
+
+
+class _Flow:
+    """Solves dx/dt = Gx for G = right·diag(exponents)·left, from each circuit's start."""
+
+    def __init__(
+        self, exponents: Complexes, right: Array, left: Array, starts: Array, times: Floats
+    ) -> None:
+        self.exponents, self._right, self._left, self._times = exponents, right, left, times
+        self.precision = np.complex128 if len(right) <= _DOUBLE_PRECISION_SIZE else np.complex64
+        self.right, self.left = right.astype(self.precision), left.astype(self.precision)
+        self.starts = starts @ left.T
+        """[circuit, eigenvector]"""
+
+    def evolved(self, starts: Array | None = None) -> Array:
+        """[circuit, entry] at each circuit's time, from its own start or from another."""
+        inside = self.starts if starts is None else starts @ self._left.T
+        return np.asarray(inside * self._growth @ self._right.T)
+
+    @cached_property
+    def _growth(self) -> Complexes:
+        return np.asarray(np.exp(np.outer(self._times, self.exponents)))
+
+    def tangents(self, masks: Ints, factors: Array) -> Array:
+        """[circuit, entry, k]: the derivatives by the weight of matrices that are added to G.
+
+        Matrix k turns basis vector j into `factors[k, j]` times vector j XOR `masks[k]`.
+        """
+        size, count = len(self.right), len(masks)
+        sources = np.arange(size)[:, None] ^ masks
+        moved = self.right[sources] * factors[np.arange(count), sources, None].astype(self.precision)
+        inside = (self.left @ moved.reshape(size, -1)).reshape(size, count, size)
+        found = np.zeros((len(self._times), size, count), self.precision)
+        for time in np.unique(self._times[self._times > 0]):
+            rows = self._times == time
+            change = (inside * self._response(time)[:, None]).reshape(-1, size)
+            inner = change @ self.starts[rows].T.astype(self.precision)
+            found[rows] = (self.right @ inner.reshape(size, -1)).reshape(size, count, -1).transpose(2, 0, 1)
+        return found
+
+    def _response(self, time: float) -> Array:
+        """The divided differences of exp(time·exponent)."""
+        ends, gaps = np.exp(time * self.exponents), np.subtract.outer(*[self.exponents] * 2)
+        close = np.abs(gaps) * time < 1e-5
+        quotients = np.subtract.outer(ends, ends) / np.where(close, 1, gaps)
+        return np.where(close, time * ends, quotients).astype(self.precision)
+
+
+class Densities:
+    """Follows all 4^n Pauli expectations, which is exact for any dissipation."""
+
+    def __init__(self, model: Model, lengths: Floats, circuits: Quenches) -> None:
+        qubits, count = circuits.qubits, len(circuits)
+        self._every = PauliList.all(qubits)
+        elements, gains = model.elements
+        masks, factors = self._actions(elements)
+        strings = np.arange(len(self._every))
+        generator = np.zeros((len(strings),) * 2)
+        sizes = factors * (gains * model.parameters)[:, None]
+        np.add.at(generator, (masks[:, None] ^ strings, strings), sizes)
+        longest = circuits.times.max() or 1.0
+        generator -= np.diag(np.sqrt(strings / len(strings))) * _SPLITTING / longest
+        exponents, right = np.linalg.eig(generator)
+        blochs = np.zeros((count, qubits, 4))
+        blochs[..., 0] = 1
+        signed = (1 - 2.0 * circuits.negative) * lengths
+        np.put_along_axis(blochs, circuits.inputs[..., None], signed[..., None], axis=2)
+        self._starts = product_states(blochs)
+        self._flow = _Flow(exponents + 0j, right, np.linalg.inv(right), self._starts, circuits.times)
+        subsets = np.indices((2,) * qubits).reshape(qubits, -1)
+        self._read = (circuits.bases * 4 ** np.arange(qubits)[::-1]) @ subsets
+        self._to_outcomes = ProductMap(np.tile([[0.5, 0.5], [0.5, -0.5]], (1, qubits, 1, 1)))
+        self.chances = self._outcomes(self._flow.evolved()[..., None])[..., 0]
+        self.shrinking = np.ones((count, qubits))
+        """A further factor on each bit's mean."""
+        self._model = model
+
+    def by_model(self) -> Array:
+        return np.concatenate([self.by_terms(self._model.terms), self.by_jumps(self._model.jumps)], 2)
+
+    def by_terms(self, terms: PauliList) -> Array:
+        return TERM_AS_ELEMENT * self.by_jumps(Jumps.of_terms(terms))
+
+    def by_jumps(self, jumps: Jumps) -> Array:
+        parts = [np.zeros((*self.chances.shape, 0))]
+        for rows in _chunks(len(jumps), self._starts.shape):
+            parts.append(self._outcomes(self._flow.tangents(*self._actions(jumps[rows]))))
+        return np.concatenate(parts, axis=2)
+
+    def by_preparation(self) -> Array:
+        changes = [self._flow.evolved(self._starts * (on != 0)) for on in self._every.codes.T]
+        return self._outcomes(np.stack(changes, axis=2))
+
+    def _actions(self, elements: Jumps) -> tuple[Ints, Floats]:
+        factors = np.empty((len(elements), len(self._every)))
+        x, z = to_words(self._every.x).ravel(), to_words(self._every.z).ravel()
+        tabulate(elements.words()[:, 0], x, z, factors)
+        return places(PauliList(elements.first ^ elements.second)), factors
+
+    def _outcomes(self, expectations: Array) -> Array:
+        return self._to_outcomes(np.take_along_axis(expectations.real, self._read[..., None], 1))
+
+
+class Amplitudes:
+    """Follows state vectors. Faulty inputs and jumps are exact to first order.
+
+    Beyond that, the jumps act partly as flips of the bits that are read, as they do where terms
+    commute; and otherwise they fade the whole histogram, as they do once the state is scrambled.
+    """
+
+    def __init__(self, model: Model, lengths: Floats, circuits: Quenches) -> None:
+        self._model, self._circuits, self._lengths = model, circuits, lengths
+        energies, states = np.linalg.eigh(model.hamiltonian)
+        starts = product_states(EIGENSTATES[circuits.inputs, circuits.negative])
+        self._flow = _Flow(-1j * energies, states, states.conj().T, starts, circuits.times)
+        self._rotations = ProductMap(TO_Z[circuits.bases])
+        self._amplitudes = self._rotations(self._flow.evolved())
+        plain = np.abs(self._amplitudes) ** 2
+        contrast = plain - 1 / plain.shape[1]
+        self._by_own_jumps, self.jump_noise = self._one_jump(model.jumps)
+        """The latter is as large as the error of the former, which comes from its few nodes."""
+        self.shrinking = np.exp(-2 * circuits.times[:, None] * self._flip_rates())
+        """A further factor on each bit's mean."""
+        jumped = self._by_own_jumps @ model.jump_sizes
+        jumped -= np.einsum("coq,cq->co", odd_parts(plain), np.log(self.shrinking))
+        fading = self._along(contrast, jumped)
+        self._faulty = self._from_flipped_inputs() - plain[..., None]
+        misprepared = self._faulty @ (1 - lengths) / 2
+        kept = np.exp(fading)
+        self.chances = plain - contrast + kept * ((1 - fading) * contrast + jumped + misprepared)
+        self._kept = kept * (1 + self._along(contrast, misprepared))
+
+    def by_model(self) -> Array:
+        return np.concatenate([self.by_terms(self._model.terms), self._faded(self._by_own_jumps)], 2)
+
+    def by_terms(self, terms: PauliList) -> Array:
+        parts = [np.zeros((*self.chances.shape, 0), np.float32)]
+        conjugates = 2 * self._amplitudes.conj().astype(self._flow.precision)[..., None]
+        for rows in _chunks(len(terms), self.chances.shape):
+            masks, factors = signed_permutations(terms[rows])
+            changes = self._rotations(self._flow.tangents(masks, -1j * factors))
+            parts.append((changes * conjugates).real)
+        return self._faded(np.concatenate(parts, axis=2))
+
+    def by_jumps(self, jumps: Jumps) -> Array:
+        return self._faded(self._one_jump(jumps)[0])
+
+    def by_preparation(self) -> Array:
+        return self._faded(self._faulty * -self._lengths / 2)
+
+    def _faded(self, changes: Array) -> Array:
+        return np.asarray(changes * self._kept[..., None].astype(changes.dtype))
+
+    def _along(self, contrast: Floats, change: Floats) -> Floats:
+        """The multiple of the histograms' contrast that a change holds, pooled for each time."""
+        group = np.unique(self._circuits.times, return_inverse=True)[1]
+        products, norms = (np.bincount(group, (contrast * x).sum(1)) for x in (change, contrast))
+        return np.asarray((products / (norms + 1e-3 / contrast.shape[1]))[group, None])
+
+    def _flip_rates(self) -> Floats:
+        """[circuit, qubit]: the rate of one-qubit Pauli errors that would flip the bit."""
+        jumps, circuits = self._model.jumps, self._circuits
+        rates = np.zeros((circuits.qubits, 4))
+        single = jumps.on_diagonal & (jumps.support.sum(axis=1) == 1)
+        rows, qubits = np.nonzero(jumps.first * single[:, None])
+        rates[qubits, jumps.first[rows, qubits]] = self._model.jump_sizes[rows]
+        return np.asarray(rates.sum(axis=1) - rates[np.arange(circuits.qubits), circuits.bases])
+
+    def _from_flipped_inputs(self) -> Floats:
+        circuits, found = self._circuits, []
+        for flip in np.eye(circuits.qubits, dtype=np.uint8):
+            starts = product_states(EIGENSTATES[circuits.inputs, circuits.negative ^ flip])
+            found.append(np.abs(self._rotations(self._flow.evolved(starts))) ** 2)
+        return np.stack(found, axis=2)
+
+    def _one_jump(self, jumps: Jumps) -> tuple[Array, Array]:
+        """Integrate over the moment of a jump, and over the same nodes with alternating signs.
+
+        Each circuit's nodes have another offset, so that at long times their errors average out.
+        """
+        times, size = self._circuits.times, self.chances_size
+        found = np.zeros((2, len(times), size * len(jumps)), np.float32)
+        if not len(jumps):
+            return tuple(found.reshape(2, len(times), size, 0))  # type: ignore[return-value]
+        pairs = np.minimum(times * self._model.speed / _ANGLE_OF_A_NODE, _MOST_NODES - 1) // 2 + 1
+        counts = 2 * pairs.astype(np.int64) * (times > 0)
+        circuit = np.repeat(np.arange(len(times)), counts)
+        node = np.arange(len(circuit)) - (np.cumsum(counts) - counts)[circuit]
+        offsets, spans = np.random.default_rng(0).random(len(times)), (times / np.maximum(counts, 1))
+        moments = (node + np.abs(node % 2 - offsets[circuit])) * spans[circuit]
+        coefficients = np.where(jumps.imaginary, 1j, 1).astype(np.complex64)
+        # Where no jump happens, QP acts like an imaginary term of the Hamiltonian.
+        losses = (coefficients * _phases(jumps)).real
+        products = (jumps.first ^ jumps.second) * (losses != 0)[:, None]
+        paulis, place = PauliList(np.vstack([jumps.first, jumps.second, products])).unique()
+        first, second, product = place.reshape(3, -1)
+        step = max(_NUMBERS_AT_ONCE // 4 // (size * max(len(paulis), len(jumps))), 1)
+        for start in range(0, len(circuit), step):
+            rows = np.s_[start : start + step]
+            after = self._after(paulis, circuit[rows], moments[rows])
+            plain = self._amplitudes[circuit[rows], :, None].conj().astype(np.complex64)
+            changes = (coefficients * after[..., first] * after[..., second].conj()).real
+            changes -= losses * (after * plain).real[..., product]
+            own, local = np.unique(circuit[rows], return_inverse=True)
+            for total, signs in zip(found, (1, 1 - 2 * (node[rows] % 2)), strict=True):
+                weights = (spans[circuit[rows]] * signs).astype(np.float32)
+                sums = csr_array((weights, (local, np.arange(len(local)))))
+                total[own] += sums @ changes.reshape(len(local), -1)
+        return tuple(found.reshape(2, len(times), size, -1))  # type: ignore[return-value]
+
+    @property
+    def chances_size(self) -> int:
+        return int(self._amplitudes.shape[1])
+
+    def _after(self, paulis: PauliList, circuits: Ints, moments: Floats) -> Array:
+        """[circuit, outcome, Pauli]: the amplitudes if that Pauli strikes at the moment."""
+        flow, size = self._flow, self.chances_size
+        right, left = flow.right.astype(np.complex64), flow.left.astype(np.complex64)
+        before = flow.starts[circuits] * np.exp(np.outer(moments, flow.exponents))
+        states = right @ before.T.astype(np.complex64)
+        masks, factors = signed_permutations(paulis)
+        sources = np.arange(size)[:, None] ^ masks
+        struck = states[sources] * factors[np.arange(len(masks)), sources, None].astype(np.complex64)
+        inside = (left @ struck.reshape(size, -1)).reshape(struck.shape)
+        rest = np.exp(np.outer(flow.exponents, self._circuits.times[circuits] - moments))
+        inside *= rest[:, None].astype(np.complex64)
+        ends = (right @ inside.reshape(size, -1)).reshape(struck.shape)
+        return self._rotations(np.ascontiguousarray(ends.transpose(2, 0, 1)), circuits)
+
+
+def odd_parts(chances: Array) -> Array:
+    """[circuit, outcome, qubit]: the part of each histogram that a flip of that bit inverts."""
+    size = chances.shape[1]
+    flipped = np.arange(size)[:, None] ^ size >> np.arange(1, size.bit_length())
+    return np.asarray((chances[..., None] - chances[:, flipped]) / 2)
+
+
+def _phases(jumps: Jumps) -> Array:
+    """QP over the string that it is a multiple of."""
+    first, second = jumps.first.astype(np.int64), jumps.second.astype(np.int64)
+    turns = np.where((first > 0) & (second > 0), (first - second + 1) % 3 - 1, 0).sum(axis=1)
+    return np.asarray(np.array([1, 1j, -1, -1j], np.complex64)[turns % 4])
+
+
+def _chunks(count: int, shape: tuple[int, ...]) -> Iterator[Array]:
+    """Few enough parameters at a time that their matrices and their derivatives stay small."""
+    step = max(_NUMBERS_AT_ONCE // (max(shape) * shape[1]), 1)
+    return iter(np.split(np.arange(count), range(step, count, step)) if count else ())

@@ -1,0 +1,231 @@
+"""The rounds of quenches: find the speed, fit short times, climb to longer ones, and measure."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bellscope.arrays import Bools, Floats
+from bellscope.dynamics.quenches.answering import listed_terms
+from bellscope.dynamics.quenches.data import Quenches
+from bellscope.dynamics.quenches.evidence import Evidence
+from bellscope.dynamics.quenches.fit import QuenchFit, decay_rate
+from bellscope.dynamics.quenches.inference import QuenchInference, named_parameters, radii_of
+from bellscope.dynamics.task import HamiltonianTask
+from bellscope.dynamics.terms import pooled_look
+from bellscope.methods.families import HamiltonianMethod
+from bellscope.methods.fitted import quench_costs as costs
+from bellscope.methods.fitted import time_ladder
+from bellscope.methods.fitted.quench_circuits import guarded, random_quenches, survival
+from bellscope.planning.drafts import check_cost
+from bellscope.planning.knowledge import RunState
+from bellscope.runs.blocks import Block
+from bellscope.runs.rounds import Round
+from bellscope.stats.binomial import sigmas_for
+
+# These are chosen by hand, and checked by benchmarks/quenches.py. They change a run's cost.
+_MOST_ROUNDS, _MOST_LADDERS, _MOST_RUNGS = 10, 3, 5
+_FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.4
+"""By which the fastest qubit turns: in the first fit, and on many qubits in the later ones."""
+_SPREAD = np.array([0.64, 0.78, 0.9, 1.0])
+"""Several times, since at any one some combination of terms may have turned full circle."""
+_JUMPS, _JUMPS_FOR_DISSIPATORS = 1.1, 0.3
+"""In a shot of the longest time, on average. The latter where second jumps are approximated."""
+_BUDGET_REACH = 100
+"""Within a budget and with no longest time, the most that the first time is multiplied by."""
+_WORTH_CLIMBING = 0.7
+_IDLE_ROWS, _MARGIN = 20, 1.08
+"""About so many terms that are really zero may have to be listed; and spare shots."""
+_SLACK = 0.55
+"""The part of epsilon that may go to what is not statistical."""
+_DEAR, _DEARER = 2e7, 4
+"""Absent terms are bounded by epsilon unless that takes both so many queries, and so many times
+as many as the others need."""
+
+
+class _Needs(NamedTuple):
+    """For each column, then each of the model's parameters."""
+
+    missing: Floats
+    """The inverse variance that is still needed."""
+    real: Bools
+    """Whether it is listed whatever its value."""
+
+
+class QuenchPlanner:
+    def __init__(self, method: HamiltonianMethod, state: RunState[HamiltonianTask]) -> None:
+        self.method, self.state, self.task = method, state, state.task
+        delta = state.task.delta * pooled_look(state.record)
+        self.inference = QuenchInference(state.record, state.task, delta)
+        self.clock, self.wide = state.task.clock, costs.is_wide(state.task)
+
+    def next_round(self) -> Round | None:
+        task, state, rounds = self.task, self.state, self.state.record.rounds
+        if not rounds:
+            time_ladder.check_start(self.method.forecast(task), state)
+        if state.record.is_imported or len(rounds) >= _MOST_ROUNDS or state.queries_left < 1:
+            return None
+        if all(round_.purpose == "pilot" for round_ in rounds):
+            return self._pilot() or self._rough(_FIRST_ANGLE / time_ladder.size_seen(self.inference.rungs, task))
+        if (fit := self.inference.fit) is None:
+            return None
+        if fit.best.linear.is_far_off:
+            # A time may have been too long to start from. Else more shots would be wasted.
+            shortest = float(fit.problem.circuits.times[fit.problem.circuits.times > 0].min())
+            again = state.rounds_for("rough") < 2 and self.clock.nearest(shortest / 3) < shortest
+            return self._rough(shortest / 3) if again else None
+        with self.inference.threads():
+            return self._refinement(fit)
+
+    def _pilot(self) -> Round | None:
+        task, state, rungs = self.task, self.state, self.inference.rungs
+        time_ladder.check_followed(rungs, task)
+        if state.rounds_for("pilot") >= (4 if self.wide else 2):
+            return None
+        ladder = time_ladder.cautious_times if self.wide else time_ladder.pilot_times
+        if not (times := ladder(rungs, task)):
+            return None
+        shots = int(min(costs.PILOT_SHOTS, max((task.queries or math.inf) / 200, 30)))
+        return self._round([survival(task.qubits, t, shots, state.rng) for t in times], "pilot")
+
+    def _rough(self, time: float) -> Round:
+        circuits, shots = costs.rough_size(self.task)
+        shots = int(min(shots, 0.25 * (self.task.queries or math.inf), self.state.queries_left))
+        times = self._around(time) if self.wide else self.clock.distinct([0.6 * time, time])
+        return self._round(self._blocks(times, circuits, shots), "rough")
+
+    def _refinement(self, fit: QuenchFit) -> Round | None:
+        task, state, needs = self.task, self.state, self._needs(fit)
+        if not needs.missing.any():
+            return None
+        linear = fit.best.linear
+        time = min(fit.problem.time, self._coherent_time(fit, 0))
+        if self.wide:
+            first = not state.rounds_for("measure")
+            time = min(_WIDE_ANGLE / (linear.model.speed + 1e-300), 1.5 * time) if first else time
+        circuits = costs.measuring_circuits(task) // (1 + 2 * bool(state.rounds_for("measure")))
+        shots = self._shots(fit, needs, time, circuits)
+        if rungs := self._rungs(fit, needs, shots):
+            each = self._rung_shots(fit)
+            parts = [self._blocks(self._around(t)[-2:], costs.RUNG_CIRCUITS, each) for t in rungs]
+            return self._round([block for part in parts for block in part], "ladder", fit)
+        if task.epsilon is None:
+            shots = state.queries_left
+        elif not shots:
+            return None
+        else:
+            late = len(state.record.rounds) >= _MOST_ROUNDS - 2
+            shots = max(shots * (1.4 + late if state.rounds_for("measure") else _MARGIN), 500)
+            check_cost(shots, state)
+        circuits = int(np.clip(shots / 20, costs.RUNG_CIRCUITS, circuits))
+        return self._round(self._blocks(self._around(time), circuits, shots), "measure", fit)
+
+    def _needs(self, fit: QuenchFit) -> _Needs:
+        inference, task, unknowns = self.inference, self.task, self.inference.unknowns
+        columns, named = inference.of_columns(fit), inference.of_model(fit)
+        listed, ceilings = listed_terms(inference, fit, columns[: len(unknowns.terms)])
+        asked = np.r_[unknowns.asked, np.ones(len(named), np.bool_)]
+        real = asked.copy()
+        real[: len(listed)] = listed & (fit.best.modelled[: len(listed)])
+        if task.epsilon is None:
+            return _Needs(1.0 * asked, real)
+        radii = np.r_[radii_of(columns), radii_of(named)]
+        errors = np.nan_to_num(np.r_[columns.standard_error, named.standard_error], nan=np.inf)
+        # An element of size 1 off the diagonal has c(P,Q) = 1/2.
+        epsilon = np.full(len(asked), task.epsilon)
+        epsilon[len(listed) : unknowns.first_spam] *= 2 - unknowns.jumps.on_diagonal
+        wanted = asked & (radii > epsilon)
+        wanted[: len(listed)] &= listed | (ceilings - columns.systematic[: len(listed)] / 2 > task.epsilon)
+        # The next answer will not be an early look.
+        later = replace(inference, delta=task.delta * self.state.record.least_look)
+        sigmas = np.full(len(asked), later.sigmas)
+        if wanted.any() and not self.state.rounds_for("measure"):
+            idle = asked & ~real
+            chance = min(_IDLE_ROWS / max(np.count_nonzero(idle), 1), 0.05)
+            sigmas[idle], wanted = later.sigmas_unlisted(fit.best) + sigmas_for(chance), wanted | idle
+        slack = np.where(np.isfinite(radii), radii, 0) - inference.sigmas * np.nan_to_num(errors, posinf=0)
+        needed = (sigmas / (epsilon - np.clip(slack, 0, epsilon * (0.05 if self.wide else _SLACK)))) ** 2
+        return _Needs(wanted * np.maximum(needed - errors**-2.0, 0.1 * needed), real)
+
+    def _shots(self, fit: QuenchFit, needs: _Needs, time: float, circuits: int) -> float:
+        """The queries at about this time that supply what is missing. Within a budget, they are in
+        proportion to the worst variance."""
+        each = needs.missing * self._variances(fit, time, circuits)
+        real, idle = (each[(needs.missing > 0) & (needs.real == kind)] for kind in (True, False))
+        most = float(real.max(initial=0))
+        if most and self.task.epsilon is not None:
+            excess = self.inference.second_order(fit.best) / self.task.epsilon / _SLACK - 1
+            most = max(most, self.state.record.queries * excess)
+        if not len(idle) or (self.task.epsilon is None and most):
+            return most
+        # The least sensitive of many candidates probably read near 0, and then need no more.
+        usual = float(idle.max() if self.state.rounds_for("measure") else np.quantile(idle, 0.7, method="higher"))
+        has_terms = fit.best.modelled[self.inference.unknowns.is_term].any()
+        if has_terms and not self.wide and float(idle.max()) > max(_DEAR, _DEARER * most):
+            usual = float(idle[idle < max(_DEARER * most, self._rung_shots(fit))].max(initial=0))
+        return max(most, usual)
+
+    def _variances(self, fit: QuenchFit, time: float, circuits: int) -> Floats:
+        """Each one's variance after one query, from the Fisher information of a likely round."""
+        rng, best = np.random.default_rng(0), fit.best
+        circuits = circuits if self.wide or self.task.dissipators else min(circuits, 72)
+        shots = max(float(fit.problem.circuits.shots.sum()), 1e5)
+        blocks = random_quenches(self.task.qubits, self._around(time), circuits, shots, rng)
+        planned = Quenches.of(guarded(blocks, self.task, rng))
+        problem = replace(fit.problem, circuits=planned[np.argsort(planned.times, kind="stable")], shots=None)
+        found = Evidence(problem.linearise(best.point, best.unknowns.asked.copy()))
+        errors = np.r_[found.errors, found.errors_of(named_parameters(found)[1])]
+        ranges = np.r_[best.unknowns.widths(time), found.linear.widths[: best.unknowns.named]]
+        return np.asarray(shots * np.minimum(errors, ranges) ** 2 * self._realised)
+
+    @cached_property
+    def _realised(self) -> float:
+        """How many times the variances have been what the fit's weights expect."""
+        assert self.inference.fit is not None
+        best = self.inference.fit.best
+        by = best.linear.derivatives[: len(best.linear.model.terms)]
+        ratios = best.errors_of(by) ** 2 / best.variances(by).model
+        return float(np.median(ratios)) / 1.08 if len(ratios) else 1.0
+
+    def _rungs(self, fit: QuenchFit, needs: _Needs, shots: float) -> list[float]:
+        """Longer times, if they pay for themselves. Only the terms that move an energy gain."""
+        task, state, each = self.task, self.state, self._rung_shots(fit)
+        if self.wide or fit.cut_short or state.rounds_for("ladder") >= _MOST_LADDERS:
+            return []
+        longest = min(self._coherent_time(fit, -2), self.clock.longest)
+        if task.epsilon is None:
+            first = fit.problem.circuits.times[fit.problem.circuits.times > 0].min()
+            longest = min(longest, task.max_time or _BUDGET_REACH * first)
+            count = int(0.4 * state.queries_left / each) * (not state.rounds_for("ladder"))
+        else:
+            count = math.ceil(math.log(max(shots / each / 2, 1)) / math.log(costs.RUNG_GROWTH**2))
+        times = fit.problem.time * costs.RUNG_GROWTH ** np.arange(1, min(count, _MOST_RUNGS) + 1)
+        rungs = self.clock.distinct(np.minimum(times, longest).tolist())
+        if not (rungs := [time for time in rungs if time > 1.3 * fit.problem.time]):
+            return []
+        later = self._shots(fit, needs, rungs[-1], costs.measuring_circuits(task))
+        spent = (len(rungs) - 1) * each * (task.epsilon is not None)
+        return rungs if later + spent < _WORTH_CLIMBING * shots else []
+
+    def _rung_shots(self, fit: QuenchFit) -> int:
+        return costs.rung_shots(int(fit.best.linear.is_coherent.sum()))
+
+    def _coherent_time(self, fit: QuenchFit, sigmas: float) -> float:
+        """The best time for the decay that was seen, if that is so many standard errors larger."""
+        jumps = _JUMPS_FOR_DISSIPATORS if self.task.dissipators and not fit.problem.mixed else _JUMPS
+        return jumps / (decay_rate(fit.best.linear, sigmas) + 1e-300)
+
+    def _around(self, time: float) -> list[float]:
+        return self.clock.distinct([time] if self.wide else (time * _SPREAD).tolist())
+
+    def _blocks(self, times: list[float], circuits: int, shots: float) -> list[Block]:
+        return random_quenches(self.task.qubits, times, circuits, shots, self.state.rng)
+
+    def _round(self, data: list[Block], purpose: str, fit: QuenchFit | None = None) -> Round:
+        planned = Round(guarded(data, self.task, self.state.rng), self.method.name, purpose, 0.0)
+        if fit is None:
+            return planned
+        facts = {"time": fit.problem.time, "coefficients": fit.hamiltonian.coefficients.tolist()}
+        return replace(planned, chosen=fit.hamiltonian.paulis.codes, facts=facts)
