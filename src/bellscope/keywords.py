@@ -131,7 +131,9 @@ class How(TypedDict, total=False):
     ]
     no_ancillas: Annotated[
         bool,
-        Keyword("Use only product inputs, one evolution and local bases.", None, False, _HAMILTONIAN),
+        Keyword(
+            "Use only product inputs, one evolution and local bases.", None, False, _HAMILTONIAN
+        ),
     ]
     min_time: Annotated[
         float | None, Keyword("The shortest time that the lab can run.", "T", kinds=_HAMILTONIAN)

@@ -51,7 +51,11 @@ class Ansatz:
         """How far each parameter may lie from its `start`, if no coefficient exceeds `bound`."""
         slopes = np.abs(self.derivatives(self.start)).max(axis=1)
         linear = bound / np.where(slopes > 0, slopes, np.inf)
-        return linear if self.guess is None else np.maximum(linear, 3 * np.abs(self.guess) + (slopes == 0))
+        return (
+            linear
+            if self.guess is None
+            else np.maximum(linear, 3 * np.abs(self.guess) + (slopes == 0))
+        )
 
     def nearest(self, coefficients: Floats, start: Floats) -> Floats:
         """The parameters, from `start` on, whose coefficients are closest to these."""

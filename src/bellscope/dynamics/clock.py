@@ -19,9 +19,13 @@ class Clock:
         given = {"--min-time": self.least, "--max-time": self.most, "--time-step": self.step}
         for flag, time in given.items():
             if time is not None and not (1e-30 <= time <= 1e30 or time == self.least == 0):
-                raise InputError(f"{flag} must be a positive time, in the inverse of H's unit; got {time}")
+                raise InputError(
+                    f"{flag} must be a positive time, in the inverse of H's unit; got {time}"
+                )
         if self.shortest > self.longest or self.longest <= 0:
-            named = ", ".join(f"{flag} {time:g}" for flag, time in given.items() if time is not None)
+            named = ", ".join(
+                f"{flag} {time:g}" for flag, time in given.items() if time is not None
+            )
             raise InputError(f"no time fits {named}. Widen the range")
 
     def check_resolves(self, speed: float, norm: float) -> None:

@@ -35,6 +35,8 @@ _MANY_CANDIDATES, _ROUGH_PRUNING = 500, 5e-3
 """With more candidates, the first passes drop amplitudes below this."""
 _FINER = 4
 """The fitted terms' entries are few, so their series is pruned this much less."""
+_COARSER, _COARSEST = 40, 0.02
+"""How much more is pruned in the derivatives by the rates of a dense model."""
 _SAMPLED_TERMS = 300
 """The candidates on which the error of pruning is measured."""
 _ERROR_ALLOWANCE = 1.05
@@ -169,14 +171,15 @@ def _from_residuals(
     totals, weights, systematic, explained = np.zeros((4, count))
     for whole in data:
         part = whole[whole.owners != NO_TERM]
-        found = _predict(model, part, pruning)
+        found = _derivatives(model, part, pruning)
+        values = _values(model, part, pruning) if model.is_dense else found.values
         weighted = found.term_derivatives / part.variances
         places = part.owners, np.arange(len(weighted))
         gains = csr_array((weighted, places), shape=(count, len(weighted)))
         totals += gains @ part.means
         weights += gains @ found.term_derivatives
         systematic += part.systematic_of(gains)
-        explained += gains @ found.values
+        explained += gains @ values
     with np.errstate(divide="ignore"):
         scale, errors = np.where(weights > 0, weights, 1), _ERROR_ALLOWANCE / np.sqrt(weights)
     return (totals - explained) / scale, errors, systematic / scale, explained / scale
@@ -219,7 +222,7 @@ def _least_squares(
     def linearise(parameters: Floats) -> LinearFit:
         nonlocal previous, jacobian
         trial = replace(model, parameters=parameters)
-        values = np.concatenate([_predict(trial, part, pruning / _FINER).values for part in data])
+        values = np.concatenate([_values(trial, part, pruning / _FINER) for part in data])
         if angle(parameters - previous) > _SHORT_STEP:
             jacobian = _jacobian(trial, data, pruning)
             jacobian *= used[:, None]
@@ -242,7 +245,7 @@ def _standard_errors(data: Sequence[Measured]) -> Floats:
 
 def _jacobian(model: Model, data: Sequence[Measured], pruning: float) -> Floats:
     """[entry, parameter], in each entry's standard errors."""
-    jacobian = np.vstack([_predict(model, part, pruning, True).jacobian for part in data])
+    jacobian = np.vstack([_derivatives(model, part, pruning, True).jacobian for part in data])
     jacobian /= _standard_errors(data)[:, None]
     return np.asarray(jacobian)
 
@@ -253,7 +256,7 @@ def _slack(
     """The fitted parameters' error of pruning: twice their change if the series is pruned less."""
     shift = np.zeros(len(model.parameters))
     for part, gain in zip(data, gains, strict=True):
-        coarse, fine = (_predict(model, part, least).values for least in (pruning, pruning / 3))
+        coarse, fine = (_values(model, part, least) for least in (pruning, pruning / 3))
         shift += gain @ (fine - coarse)
     return np.asarray(2 * np.abs(shift))
 
@@ -267,11 +270,30 @@ def _outer_slack(model: Model, data: Sequence[Measured], count: int, pruning: fl
     return float(np.abs(fine - coarse).max(initial=0))
 
 
-def _predict(model: Model, part: Measured, pruning: float, jacobian: bool = False) -> Prediction:
+def _values(model: Model, part: Measured, pruning: float) -> Floats:
+    """A dense model needs the series only for the small change that its decay makes."""
+    if not model.is_dense:
+        return _series(model, part, pruning).values
+    values = model.coherent_values(part.entries, part.time)
+    if model.dissipation.any():
+        halfway = replace(model, parameters=np.r_[model.coefficients, model.dissipation / 2])
+        jacobian = _series(halfway, part, min(_COARSER * pruning, _COARSEST), True).jacobian
+        values += jacobian[:, len(model.terms) :] @ model.dissipation
+    return values
+
+
+def _derivatives(
+    model: Model, part: Measured, pruning: float, jacobian: bool = False
+) -> Prediction:
+    """Its values are rough where the model is dense."""
+    return _series(model, part, max(pruning, _ROUGH_PRUNING * model.is_dense), jacobian)
+
+
+def _series(model: Model, part: Measured, pruning: float, jacobian: bool = False) -> Prediction:
     """Entries whose series overflows the kernel's table are tried again with rougher pruning."""
     found = model.predict(part.entries, part.time, pruning, jacobian)
     if (crowded := np.isnan(found.values)).any() and pruning < _ROUGH_PRUNING:
-        rougher = _predict(model, part[crowded], 3 * pruning, jacobian)
+        rougher = _series(model, part[crowded], 3 * pruning, jacobian)
         for column, again in zip(found, rougher, strict=True):
             column[crowded] = again
     elif crowded.any():

@@ -11,12 +11,15 @@ from bellscope.arrays import Bools, Complexes, Floats, Ints, Words
 from bellscope.dynamics.jumps import Jumps
 from bellscope.kernels import propagation
 from bellscope.kernels.elements import TERM_AS_ELEMENT
+from bellscope.kernels.entries import unitary_entries
 from bellscope.kernels.planes import to_words
 from bellscope.kernels.propagation import Prediction
 from bellscope.kernels.workers import cores, on_threads
 from bellscope.paulis.dense import matrix_of_sum
 from bellscope.paulis.lists import PauliList, PauliSum
 
+_DENSE_QUBITS, _SPARSE_TERMS = 8, 3
+"""Chosen by hand. The latter is for each qubit."""
 RATES = ("damping", "excitation", "dephasing")
 _EFFECTS = np.array([[0.5, 1, 1], [0.5, 1, -1], [1, 0, 0]])
 """What each rate adds to the decay of X and Y, to the decay of Z, and to the growth of Z."""
@@ -102,6 +105,24 @@ class Model:
             derivatives[:, count:end] = (by_effect @ _EFFECTS.T).reshape(len(entries), end - count)
             derivatives[:, :count] = derivatives[:, np.argsort(self._order)]
         return Prediction(values, term_derivatives, derivatives)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether its matrix is quicker to follow than a series of strings."""
+        qubits = self.terms.qubits
+        return qubits <= _DENSE_QUBITS and len(self.terms) > _SPARSE_TERMS * qubits
+
+    def coherent_values(self, entries: PauliList, time: float) -> Floats:
+        """The exact entries without dissipation, from the dense matrix."""
+        energies, states = np.linalg.eigh(self.hamiltonian)
+        unitary = states * np.exp(-1j * energies * time) @ states.conj().T
+        halves = [PauliList(half) for half in np.hsplit(entries.codes, 2)]
+        digits = 1 << np.arange(self.terms.qubits)[::-1]
+        strings = np.stack([bits @ digits for half in halves for bits in (half.x, half.z)], axis=1)
+        values = np.zeros(len(entries))
+        parts = [slice(first, first + 500) for first in range(0, len(entries), 500)]
+        on_threads(lambda rows: unitary_entries(unitary, strings[rows], values[rows]), parts)
+        return values
 
     def speeds(self, paulis: PauliList, variances: Floats) -> Floats:
         """Each string's root-mean-square angular speed, given the coefficients' variances."""

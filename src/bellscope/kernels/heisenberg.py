@@ -12,7 +12,7 @@ import numpy as np
 
 from bellscope.arrays import Array, Bytes, Floats, Ints, Words
 from bellscope.kernels.elements import factor_from, phase, relations
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import compiled, uncounted
 from bellscope.kernels.simd import lowest_bit, popcount
 
 WORDS = 2
@@ -136,7 +136,7 @@ def means(
     return int(work.columns[-1])
 
 
-@compiled
+@uncounted
 def _grow(
     elements: Elements,
     current: _Level,
@@ -184,7 +184,7 @@ def _grow(
                         _add(following, to_x0, to_z0, to_x1, to_z1, own, moved)
 
 
-@compiled
+@uncounted
 def _anticommute(
     current: _Level, following: _Level, step: float, pruning: Pruning, qubit: int
 ) -> None:
@@ -193,12 +193,11 @@ def _anticommute(
         if current.keys[place, 4] or 4 * abs(amplitude) < pruning.derivative:
             continue
         for letter in range(1, 4):
-            key, word = current.keys[place].copy(), 2 * (qubit >> 6)
-            x, z = _bits(letter, qubit)
-            if not phase(x, z, key[word], key[word + 1]) & 1:
-                key[word] ^= x
-                key[word + 1] ^= z
-                _add(following, key[0], key[1], key[2], key[3], np.uint64(letter), amplitude)
+            key, column, (x, z) = current.keys[place], np.uint64(letter), _bits(letter, qubit)
+            if qubit < 64 and not phase(x, z, key[0], key[1]) & 1:
+                _add(following, key[0] ^ x, key[1] ^ z, key[2], key[3], column, amplitude)
+            if qubit >= 64 and not phase(x, z, key[2], key[3]) & 1:
+                _add(following, key[0], key[1], key[2] ^ x, key[3] ^ z, column, amplitude)
 
 
 @compiled
@@ -259,7 +258,7 @@ def _planes(circuits: Circuits, chosen: Ints) -> Words:
     return planes
 
 
-@compiled
+@uncounted
 def _row(work: Workspace, column: int) -> int:
     if work.row_of[column] < 0:
         work.row_of[column] = work.columns[-1]
@@ -268,36 +267,37 @@ def _row(work: Workspace, column: int) -> int:
     return int(work.row_of[column])
 
 
-@compiled
+@uncounted
 def _bits(letter: int, qubit: int) -> tuple[np.uint64, np.uint64]:
     shift = np.uint64(qubit & 63)
     return np.uint64(letter < 3) << shift, np.uint64(letter > 1) << shift
 
 
-@compiled
+@uncounted
 def _letter(x: np.uint64, z: np.uint64, bit: int) -> int:
     one, shift = np.uint64(1), np.uint64(bit)
     return np.int64(x >> shift & one) ^ 3 * np.int64(z >> shift & one)  # type: ignore[return-value]
 
 
-@compiled
+@uncounted
 def _differing(element: Words, x: np.uint64, z: np.uint64) -> np.uint64:
     """The qubits on which P or Q anticommutes with a string."""
     with_p, with_q = (x & element[1]) ^ (z & element[0]), (x & element[3]) ^ (z & element[2])
     return np.uint64(with_p | with_q)
 
 
-@compiled
+@uncounted
 def _reset(table: _Level, strings: int) -> None:
     """Empty the table, and use only as many slots as so many strings need, to stay in cache."""
     slots = 1024
     while slots < min(2 * strings, len(table.slots)):
         slots *= 2
     table.sizes[0], table.sizes[1] = 0, slots
-    table.slots[:slots] = -1
+    for slot in range(slots):
+        table.slots[slot] = -1
 
 
-@compiled
+@uncounted
 def _slot(
     table: _Level, x0: np.uint64, z0: np.uint64, x1: np.uint64, z1: np.uint64, column: np.uint64
 ) -> np.int64:
@@ -318,7 +318,7 @@ def _slot(
     return slot
 
 
-@compiled
+@uncounted
 def _add(
     table: _Level,
     x0: np.uint64,
@@ -339,7 +339,7 @@ def _add(
             _enlarge(table)
 
 
-@compiled
+@uncounted
 def _enlarge(table: _Level) -> None:
     count, keys = table.sizes[0], table.keys
     _reset(table, 2 * count)

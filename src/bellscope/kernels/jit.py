@@ -13,7 +13,17 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 def compiled(function: Kernel) -> Kernel:
     """Compile on first use, keep the result on disk if possible, and run without the GIL."""
-    options = {"nogil": True, "error_model": "numpy"}
+    return _compiled(function)
+
+
+def uncounted(function: Kernel) -> Kernel:
+    """The same for an inner loop that allocates no array. It counts no references to those that it
+    is handed, which would take most of its time."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Kernel, **more: bool) -> Kernel:
+    options = {"nogil": True, "error_model": "numpy", **more}
     try:
         kernel = numba.njit(cache=True, **options)(function)
     except RuntimeError:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bellscope.arrays import Floats, Ints, Words
 from bellscope.kernels.elements import factor_on, phase
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import compiled, uncounted
 from bellscope.kernels.simd import lowest_bit, popcount
 
 LEVELS = 12
@@ -126,7 +126,7 @@ def entries(
         values[row] = value
 
 
-@compiled
+@uncounted
 def _expand(
     model: Generator,
     x: np.uint64,
@@ -178,13 +178,13 @@ def _expand(
     return LEVELS
 
 
-@compiled
+@uncounted
 def _commutator(px: np.uint64, pz: np.uint64, x: np.uint64, z: np.uint64) -> float:
     """The factor c in -i[P, Q] = c·(the string of PQ), for strings that anticommute."""
     return float(4 - 2 * phase(px, pz, x, z))
 
 
-@compiled
+@uncounted
 def _clashing(model: Generator, x: np.uint64, z: np.uint64, terms: Words) -> None:
     for word in range(len(terms)):
         terms[word] = 0
@@ -197,7 +197,7 @@ def _clashing(model: Generator, x: np.uint64, z: np.uint64, terms: Words) -> Non
                 terms[word] ^= model.clashes[qubit, side, word]
 
 
-@compiled
+@uncounted
 def _slot(table: _Table, x: np.uint64, z: np.uint64) -> np.int64:
     """Linear probing. The multipliers are 2^64 over the golden ratio, and a prime of xxHash."""
     mixed = (x * np.uint64(0x9E3779B97F4A7C15)) ^ (z * np.uint64(0xC2B2AE3D27D4EB4F))
@@ -210,7 +210,7 @@ def _slot(table: _Table, x: np.uint64, z: np.uint64) -> np.int64:
         slot = (slot + 1) & (len(table.slots) - 1)
 
 
-@compiled
+@uncounted
 def _add(table: _Table, x: np.uint64, z: np.uint64, level: int, size: float) -> None:
     slot = _slot(table, x, z)
     place = table.slots[slot]
@@ -225,7 +225,7 @@ def _add(table: _Table, x: np.uint64, z: np.uint64, level: int, size: float) -> 
     table.levels[place, level] += size
 
 
-@compiled
+@uncounted
 def _overlap(table: _Table, x: np.uint64, z: np.uint64, paired: Floats, depth: int) -> float:
     place, total = table.slots[_slot(table, x, z)], 0.0
     for i in range(depth if place >= 0 else 0):

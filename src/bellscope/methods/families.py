@@ -121,9 +121,7 @@ class FidelityMethod(Method[Setup], ABC):
 class HamiltonianMethod(Method[HamiltonianTask], ABC):
     """Learns a Hamiltonian's terms from its evolution."""
 
-    needs = (
-        f"It takes ancillas, up to {_ONE_WORD} qubits, and neither --model nor --dissipators"
-    )
+    needs = f"It takes ancillas, up to {_ONE_WORD} qubits, and neither --model nor --dissipators"
     fits_quenches: ClassVar[bool] = False
     """Whether it needs no ancillas, and its shots can be fitted to any model."""
     only_by_name: ClassVar[bool] = False

@@ -101,11 +101,17 @@ def _from_repeats(data: BasisShots, depths: Array, calibration: Readouts | None)
 
 def _from_quenches(data: BasisShots, times: Floats, calibration: Readouts | None) -> Store:
     """The readout is part of the fit, so a calibration is only some more records of time 0."""
-    qubits, whole, packed = check_size("hamiltonian", data.shots.width), _block(data), data.shots.packed
+    qubits, whole, packed = (
+        check_size("hamiltonian", data.shots.width),
+        _block(data),
+        data.shots.packed,
+    )
     if calibration is not None:
         in_z = np.full((len(calibration.counts), 2 * qubits), Z, np.uint8)
         more = in_z, calibration.counts, calibration.prepared
-        bases, counts, signs = map(np.concatenate, zip((whole.bases, whole.shots, whole.inputs), more, strict=True))
+        bases, counts, signs = map(
+            np.concatenate, zip((whole.bases, whole.shots, whole.inputs), more, strict=True)
+        )
         whole, times = Block(bases, counts, choi=True, inputs=signs), np.pad(times, (0, len(in_z)))
         packed = np.vstack([packed, calibration.shots.packed])
     distinct = np.unique(times[whole.shots > 0])

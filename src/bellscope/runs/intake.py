@@ -83,7 +83,11 @@ def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) ->
 
 
 def _real_time(
-    record: Record, index: int, number: int, time: float | None, shared: dict[tuple[int, float], float]
+    record: Record,
+    index: int,
+    number: int,
+    time: float | None,
+    shared: dict[tuple[int, float], float],
 ) -> float | None:
     """The time to store. With ancillas, circuits that were planned with one time are pooled, so
     they must keep to one. `shared` has those that this call has met, by round and planned time."""

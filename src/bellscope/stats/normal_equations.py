@@ -33,6 +33,8 @@ class NormalEquations:
         self.information = np.zeros((fitted, columns))
         self.diagonal, self.score = np.zeros((2, columns))
         self.scores = np.zeros((columns * bool(draws), circuits, 1 + draws), np.float32)
+        self.spurious = np.zeros(fitted)
+        """The part of `diagonal` that comes from noise in the derivatives."""
         self.cost = 0.0
         """Twice the negative logarithm of the likelihood, up to a constant."""
         self.excess, self.excess_variance = np.zeros((2, circuits))

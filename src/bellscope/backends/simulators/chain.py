@@ -72,7 +72,9 @@ class Chain:
         def sample(job: tuple[int, np.random.Generator]) -> Bytes:
             row, own = job
             tensors = zip(rotations[row], copy.evolved(inputs[row]), strict=True)
-            return _draw_bits([(r @ tensor).astype(np.complex64) for r, tensor in tensors], counts[row], own)
+            return _draw_bits(
+                [(r @ tensor).astype(np.complex64) for r, tensor in tensors], counts[row], own
+            )
 
         with one_blas_thread():
             return np.concatenate(on_threads(sample, enumerate(rng.spawn(len(counts)))))

@@ -45,7 +45,9 @@ def load_operator(faults: Faults, operator: PauliSum, blocks: Iterable[Block]) -
             check(most_mixed, "with decay, unless with --no-ancillas,")
         check(limits.MAX_EXACT_QUBITS, "with decay")
         jumps = _jump_operators(faults, qubits)
-        by_jumps = None if qubits < most_mixed else lambda: Trajectories(matrix_of_sum(operator), jumps)
+        by_jumps = (
+            None if qubits < most_mixed else lambda: Trajectories(matrix_of_sum(operator), jumps)
+        )
         return loaded(lambda: _decaying(operator, jumps), by_jumps)
     if any(block.copies == 2 for block in data):
         check(limits.MAX_PURE_WIDTH // 2, "for two copies")

@@ -104,7 +104,9 @@ class Trajectories:
         states = states @ left.T * growth @ right.T
         return np.asarray(states / np.linalg.norm(states, axis=1, keepdims=True))
 
-    def _with_jumps(self, states: Array, first: Floats, time: float, rng: np.random.Generator) -> Array:
+    def _with_jumps(
+        self, states: Array, first: Floats, time: float, rng: np.random.Generator
+    ) -> Array:
         left, spans, rows = np.full(len(states), time), first, np.arange(len(states))
         while len(rows):
             states[rows] = self._evolved(states[rows], np.minimum(spans, left[rows]))

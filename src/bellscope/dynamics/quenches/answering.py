@@ -52,13 +52,21 @@ def quench_terms(inference: QuenchInference, named: PauliList | None) -> Terms:
     bound, scope = trivial, "the named terms" if task.ansatz is None else "the model's terms"
     if weight := task.searched_weight:
         bound = min(float(ceilings[unknowns.asked[:count] & ~listed].max(initial=0)), trivial)
-        scope = "all terms, of any weight" if weight == task.qubits else f"all terms up to weight {weight}, on any qubits"
+        scope = (
+            "all terms, of any weight"
+            if weight == task.qubits
+            else f"all terms up to weight {weight}, on any qubits"
+        )
     parameters = _parameters(inference, fit)
     caveats = [*poor_fit(test), *_open_questions(inference, fit, rows, listed, parameters)]
     if not inference.record.is_imported:
         known = best.modelled[:count] & ~np.isnan(rows.value)
         caveats += too_large(task.scale, best.linear.model, rows[known], np.ones(known.sum(), bool))
-        if weight and task.epsilon and bound > task.epsilon >= radii_of(rows)[listed].max(initial=0):
+        if (
+            weight
+            and task.epsilon
+            and bound > task.epsilon >= radii_of(rows)[listed].max(initial=0)
+        ):
             caveats.append(_loose_bound(bound))
     terms = Terms(unknowns.terms[listed], rows[listed], bound, scope, caveats, fit=test)
     terms = replace(terms, parameters=parameters, assumed=_assumed(inference, fit))
@@ -77,11 +85,15 @@ def quench_terms(inference: QuenchInference, named: PauliList | None) -> Terms:
     return terms if named is None else only_named(terms, named, trivial)
 
 
-def listed_terms(inference: QuenchInference, fit: QuenchFit, rows: Expectations) -> tuple[Bools, Floats]:
+def listed_terms(
+    inference: QuenchInference, fit: QuenchFit, rows: Expectations
+) -> tuple[Bools, Floats]:
     """The user's terms, those that are surely there, and any that is measured to within epsilon but
     might exceed it. And a bound on each term that holds for whichever of them are real."""
     task, unknowns, radii = inference.task, inference.unknowns, radii_of(rows)
-    spare = (inference.sigmas - inference.sigmas_unlisted(fit.best)) * np.nan_to_num(rows.standard_error)
+    spare = (inference.sigmas - inference.sigmas_unlisted(fit.best)) * np.nan_to_num(
+        rows.standard_error
+    )
     ceilings = rows.magnitude_high - spare
     # A poor fit widens the intervals, but takes no term off the list.
     clear = (rows.magnitude_low > 0) | (np.abs(rows.value) > radii)
@@ -161,9 +173,15 @@ def _open_questions(
             f"The fit has several equally good optima{signs}. The intervals reach over all that "
             "were found. Records with other inputs or bases would tell them apart.",
         )
-    if fit.cut_short and shots is not None and (inference.record.is_imported or fit.cut_short != DECAY):
+    if (
+        fit.cut_short
+        and shots is not None
+        and (inference.record.is_imported or fit.cut_short != DECAY)
+    ):
         later = int(shots.circuits.shots[len(fit.problem.circuits) :].sum())
-        cause = _CUT_SHORT.get(fit.cut_short, "they do not follow the model that fits the earlier ones")
+        cause = _CUT_SHORT.get(
+            fit.cut_short, "they do not follow the model that fits the earlier ones"
+        )
         yield Caveat(
             "times-unused",
             f"{later:,} shots at times beyond {fit.problem.time:.4g} are left out: {cause}.",
@@ -186,9 +204,13 @@ def _loose_bound(bound: float) -> Caveat:
 def _assumed(inference: QuenchInference, fit: QuenchFit) -> str | None:
     task, parts = inference.task, []
     if inference.record.is_imported:
-        parts.append(f"no coefficient exceeds {inference.bound:.3g}, which the times could not tell from a smaller one")
+        parts.append(
+            f"no coefficient exceeds {inference.bound:.3g}, which the times could not tell from a smaller one"
+        )
     elif task.time_step and task.scale * task.time_step > np.pi / 2:
-        parts.append(f"no coefficient exceeds {np.pi / 2 / task.time_step:.3g}, which the grid of times could not tell from a smaller one")
+        parts.append(
+            f"no coefficient exceeds {np.pi / 2 / task.time_step:.3g}, which the grid of times could not tell from a smaller one"
+        )
     if inference.record.is_imported and not fit.problem.varied:
         parts.append("the pulses that prepare and read the qubits turn them by the right angles")
     return "; ".join(parts) or None

@@ -119,7 +119,9 @@ def read_quenches(record: Record) -> QuenchShots | None:
     groups: dict[tuple[int, int, int, float | None], list[Bytes]] = defaultdict(list)
     for index, round_ in enumerate(record.rounds):
         for number, block in enumerate(round_.blocks):
-            for piece in () if round_.purpose == "pilot" and block.time else record.pieces(index, number):
+            for piece in (
+                () if round_.purpose == "pilot" and block.time else record.pieces(index, number)
+            ):
                 packed = pack(unpack(piece.load(), 2 * qubits)[:, qubits:])
                 for row, part in zip(piece.rows, np.split(packed, piece.edges[1:-1]), strict=True):
                     groups[index, number, int(row), piece.shape.time].append(part)

@@ -46,7 +46,9 @@ def elements_within(qubits: int, weight: int, coupling: Ints | None) -> tuple[Ju
     for group in groups:
         for imaginary in (False, True):
             left, right = np.triu_indices(len(group), int(imaginary))
-            parts.append(Jumps(group.codes[left], group.codes[right], np.full(len(left), imaginary)))
+            parts.append(
+                Jumps(group.codes[left], group.codes[right], np.full(len(left), imaginary))
+            )
     whole = Jumps(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
     keys = PauliList(np.c_[whole.first, whole.second, whole.imaginary].astype(np.uint8))
     return whole[np.unique(keys.unique()[1], return_index=True)[1]], scope

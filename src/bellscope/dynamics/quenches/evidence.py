@@ -25,7 +25,9 @@ class Evidence:
         sums, by, covariance = linear.sums, linear.derivatives, linear.covariance
         self._scores = None
         if sums.draws:
-            self._scores = by.T.astype(np.float32) @ sums.scores[: sums.fitted].reshape(sums.fitted, -1)
+            self._scores = by.T.astype(np.float32) @ sums.scores[: sums.fitted].reshape(
+                sums.fitted, -1
+            )
         self._prior = covariance * linear.widths**-2 @ covariance
         identity = sparse.eye_array(len(covariance), format="csr")
         self._ratio = self.variances(identity).pooled_ratio()
@@ -43,7 +45,10 @@ class Evidence:
         """Of linear functions of the parameters, [function, parameter]."""
         rows = sparse.csr_array(functionals)
         gains = rows @ self.linear.covariance
-        model, prior = rows.multiply(gains).sum(axis=1), rows.multiply(rows @ self._prior).sum(axis=1)
+        model, prior = (
+            rows.multiply(gains).sum(axis=1),
+            rows.multiply(rows @ self._prior).sum(axis=1),
+        )
         if self._scores is None:
             return Variances.expected(model)
         return Variances.of(model, self._by_circuit(gains.astype(np.float32) @ self._scores), prior)
@@ -87,11 +92,15 @@ class Evidence:
             if self._scores is None:
                 parts.append(Variances.expected(model))
                 continue
-            influence = sums.scores[part] - self._by_circuit(leaks.T.astype(np.float32) @ self._scores)
+            influence = sums.scores[part] - self._by_circuit(
+                leaks.T.astype(np.float32) @ self._scores
+            )
             influence *= model[:, None, None].astype(np.float32)
             parts.append(Variances.of(model, influence, precision * model**2))
         near, (distant_values, distant) = Variances.joined(*parts), linear.distant_found
-        errors[columns[numbers]] = np.where(np.concatenate(known), near.errors(near.pooled_ratio()), np.inf)
+        errors[columns[numbers]] = np.where(
+            np.concatenate(known), near.errors(near.pooled_ratio()), np.inf
+        )
         values[linear.distant] = distant_values
         errors[linear.distant] = distant.errors(distant.pooled_ratio())
         errors[errors > widths] = np.inf

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from bellscope.arrays import Array, Complexes, Floats, Ints
+from bellscope.arrays import Array, Bools, Complexes, Floats, Ints
 from bellscope.circuits.products import EIGENSTATES, TO_Z, ProductMap, product_states
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
@@ -25,8 +25,10 @@ from bellscope.paulis.lists import PauliList
 _NUMBERS_AT_ONCE = 1 << 22
 _DOUBLE_PRECISION_SIZE = 64
 """Up to this dimension, derivatives in double precision take little time."""
-_MOST_NODES, _ANGLE_OF_A_NODE = 8, 0.8
+_MOST_NODES, _ANGLE_OF_A_NODE = 4, 0.8
 """The moments at which a jump is tried in each circuit."""
+_SPARSE = 0.03
+"""Eigenvectors with so few entries, as those of Z terms alone, are multiplied as sparse ones."""
 _SPLITTING = 1e-9
 """Equal eigenvalues are split by this part of 1/t, which keeps their eigenvectors apart."""
 
@@ -37,10 +39,16 @@ class _Flow:
     def __init__(
         self, exponents: Complexes, right: Array, left: Array, starts: Array, times: Floats
     ) -> None:
-        self.exponents, self._right, self._left, self._times = exponents, right, left, times
+        self.exponents, self._times = exponents, times
         self.precision = np.complex128 if len(right) <= _DOUBLE_PRECISION_SIZE else np.complex64
-        self.right, self.left = right.astype(self.precision), left.astype(self.precision)
-        self.starts = starts @ left.T
+        self._vectors = right.astype(self.precision)
+        is_sparse = np.count_nonzero(right) + np.count_nonzero(left) < 2 * _SPARSE * right.size
+        self._right, self._left = (csr_array(m) if is_sparse else m for m in (right, left))
+        self.right, self.left = (
+            self._right.astype(self.precision),
+            self._left.astype(self.precision),
+        )
+        self.starts = starts @ self._left.T
         """[circuit, eigenvector]"""
 
     def evolved(self, starts: Array | None = None) -> Array:
@@ -57,16 +65,20 @@ class _Flow:
 
         Matrix k turns basis vector j into `factors[k, j]` times vector j XOR `masks[k]`.
         """
-        size, count = len(self.right), len(masks)
+        size, count = len(self._vectors), len(masks)
         sources = np.arange(size)[:, None] ^ masks
-        moved = self.right[sources] * factors[np.arange(count), sources, None].astype(self.precision)
+        moved = self._vectors[sources] * factors[np.arange(count), sources, None].astype(
+            self.precision
+        )
         inside = (self.left @ moved.reshape(size, -1)).reshape(size, count, size)
         found = np.zeros((len(self._times), size, count), self.precision)
         for time in np.unique(self._times[self._times > 0]):
             rows = self._times == time
             change = (inside * self._response(time)[:, None]).reshape(-1, size)
             inner = change @ self.starts[rows].T.astype(self.precision)
-            found[rows] = (self.right @ inner.reshape(size, -1)).reshape(size, count, -1).transpose(2, 0, 1)
+            found[rows] = (
+                (self.right @ inner.reshape(size, -1)).reshape(size, count, -1).transpose(2, 0, 1)
+            )
         return found
 
     def _response(self, time: float) -> Array:
@@ -97,17 +109,21 @@ class Densities:
         signed = (1 - 2.0 * circuits.negative) * lengths
         np.put_along_axis(blochs, circuits.inputs[..., None], signed[..., None], axis=2)
         self._starts = product_states(blochs)
-        self._flow = _Flow(exponents + 0j, right, np.linalg.inv(right), self._starts, circuits.times)
+        self._flow = _Flow(
+            exponents + 0j, right, np.linalg.inv(right), self._starts, circuits.times
+        )
         subsets = np.indices((2,) * qubits).reshape(qubits, -1)
         self._read = (circuits.bases * 4 ** np.arange(qubits)[::-1]) @ subsets
         self._to_outcomes = ProductMap(np.tile([[0.5, 0.5], [0.5, -0.5]], (1, qubits, 1, 1)))
         self.chances = self._outcomes(self._flow.evolved()[..., None])[..., 0]
         self.shrinking = np.ones((count, qubits))
         """A further factor on each bit's mean."""
-        self._model = model
+        self._model, self.jump_noise, self.resolved = model, None, np.inf
 
     def by_model(self) -> Array:
-        return np.concatenate([self.by_terms(self._model.terms), self.by_jumps(self._model.jumps)], 2)
+        return np.concatenate(
+            [self.by_terms(self._model.terms), self.by_jumps(self._model.jumps)], 2
+        )
 
     def by_terms(self, terms: PauliList) -> Array:
         return TERM_AS_ELEMENT * self.by_jumps(Jumps.of_terms(terms))
@@ -141,6 +157,8 @@ class Amplitudes:
 
     def __init__(self, model: Model, lengths: Floats, circuits: Quenches) -> None:
         self._model, self._circuits, self._lengths = model, circuits, lengths
+        self.resolved = _MOST_NODES * _ANGLE_OF_A_NODE / (model.speed + 1e-300)
+        """The longest time at which the nodes follow the motion between them."""
         energies, states = np.linalg.eigh(model.hamiltonian)
         starts = product_states(EIGENSTATES[circuits.inputs, circuits.negative])
         self._flow = _Flow(-1j * energies, states, states.conj().T, starts, circuits.times)
@@ -150,7 +168,8 @@ class Amplitudes:
         contrast = plain - 1 / plain.shape[1]
         self._by_own_jumps, self.jump_noise = self._one_jump(model.jumps)
         """The latter is as large as the error of the former, which comes from its few nodes."""
-        self.shrinking = np.exp(-2 * circuits.times[:, None] * self._flip_rates())
+        by_flips = -2 * circuits.times[:, None, None] * self._flips()
+        self.shrinking = np.exp(by_flips @ model.jump_sizes)
         """A further factor on each bit's mean."""
         jumped = self._by_own_jumps @ model.jump_sizes
         jumped -= np.einsum("coq,cq->co", odd_parts(plain), np.log(self.shrinking))
@@ -160,9 +179,16 @@ class Amplitudes:
         kept = np.exp(fading)
         self.chances = plain - contrast + kept * ((1 - fading) * contrast + jumped + misprepared)
         self._kept = kept * (1 + self._along(contrast, misprepared))
+        # A rate also changes the two ways in which further jumps are taken to act.
+        as_flips = odd_parts(self.chances - kept * plain) @ by_flips
+        by_fading = self._along(contrast, self._by_own_jumps - odd_parts(plain) @ by_flips)
+        self._by_further_jumps = (
+            as_flips + (kept * (jumped - fading * contrast))[..., None] * by_fading
+        )
 
     def by_model(self) -> Array:
-        return np.concatenate([self.by_terms(self._model.terms), self._faded(self._by_own_jumps)], 2)
+        by_jumps = self._faded(self._by_own_jumps) + self._by_further_jumps
+        return np.concatenate([self.by_terms(self._model.terms), by_jumps], axis=2)
 
     def by_terms(self, terms: PauliList) -> Array:
         parts = [np.zeros((*self.chances.shape, 0), np.float32)]
@@ -182,20 +208,19 @@ class Amplitudes:
     def _faded(self, changes: Array) -> Array:
         return np.asarray(changes * self._kept[..., None].astype(changes.dtype))
 
-    def _along(self, contrast: Floats, change: Floats) -> Floats:
-        """The multiple of the histograms' contrast that a change holds, pooled for each time."""
+    def _along(self, contrast: Floats, changes: Array) -> Floats:
+        """The multiple of the histograms' contrast that each change holds, pooled for each time."""
         group = np.unique(self._circuits.times, return_inverse=True)[1]
-        products, norms = (np.bincount(group, (contrast * x).sum(1)) for x in (change, contrast))
-        return np.asarray((products / (norms + 1e-3 / contrast.shape[1]))[group, None])
+        norms = np.bincount(group, (contrast**2).sum(axis=1)) + 1e-3 / contrast.shape[1]
+        pooling = csr_array((1 / norms[group], (group, np.arange(len(group)))))
+        return np.asarray((pooling @ np.einsum("co,co...->c...", contrast, changes))[group, None])
 
-    def _flip_rates(self) -> Floats:
-        """[circuit, qubit]: the rate of one-qubit Pauli errors that would flip the bit."""
-        jumps, circuits = self._model.jumps, self._circuits
-        rates = np.zeros((circuits.qubits, 4))
+    def _flips(self) -> Bools:
+        """[circuit, qubit, jump]: whether it is an error of that qubit alone, which flips its bit."""
+        jumps, bases = self._model.jumps, self._circuits.bases[..., None]
         single = jumps.on_diagonal & (jumps.support.sum(axis=1) == 1)
-        rows, qubits = np.nonzero(jumps.first * single[:, None])
-        rates[qubits, jumps.first[rows, qubits]] = self._model.jump_sizes[rows]
-        return np.asarray(rates.sum(axis=1) - rates[np.arange(circuits.qubits), circuits.bases])
+        letters = (jumps.first * single[:, None]).T
+        return np.asarray((letters != 0) & (letters != bases))
 
     def _from_flipped_inputs(self) -> Floats:
         circuits, found = self._circuits, []
@@ -209,15 +234,17 @@ class Amplitudes:
 
         Each circuit's nodes have another offset, so that at long times their errors average out.
         """
-        times, size = self._circuits.times, self.chances_size
+        times, size = self._circuits.times, self._amplitudes.shape[1]
         found = np.zeros((2, len(times), size * len(jumps)), np.float32)
         if not len(jumps):
             return tuple(found.reshape(2, len(times), size, 0))  # type: ignore[return-value]
-        pairs = np.minimum(times * self._model.speed / _ANGLE_OF_A_NODE, _MOST_NODES - 1) // 2 + 1
-        counts = 2 * pairs.astype(np.int64) * (times > 0)
+        counts = np.where(times > self.resolved / 2, _MOST_NODES, _MOST_NODES // 2) * (times > 0)
         circuit = np.repeat(np.arange(len(times)), counts)
         node = np.arange(len(circuit)) - (np.cumsum(counts) - counts)[circuit]
-        offsets, spans = np.random.default_rng(0).random(len(times)), (times / np.maximum(counts, 1))
+        offsets, spans = (
+            np.random.default_rng(0).random(len(times)),
+            (times / np.maximum(counts, 1)),
+        )
         moments = (node + np.abs(node % 2 - offsets[circuit])) * spans[circuit]
         coefficients = np.where(jumps.imaginary, 1j, 1).astype(np.complex64)
         # Where no jump happens, QP acts like an imaginary term of the Hamiltonian.
@@ -239,19 +266,17 @@ class Amplitudes:
                 total[own] += sums @ changes.reshape(len(local), -1)
         return tuple(found.reshape(2, len(times), size, -1))  # type: ignore[return-value]
 
-    @property
-    def chances_size(self) -> int:
-        return int(self._amplitudes.shape[1])
-
     def _after(self, paulis: PauliList, circuits: Ints, moments: Floats) -> Array:
         """[circuit, outcome, Pauli]: the amplitudes if that Pauli strikes at the moment."""
-        flow, size = self._flow, self.chances_size
+        flow, size = self._flow, self._amplitudes.shape[1]
         right, left = flow.right.astype(np.complex64), flow.left.astype(np.complex64)
         before = flow.starts[circuits] * np.exp(np.outer(moments, flow.exponents))
         states = right @ before.T.astype(np.complex64)
         masks, factors = signed_permutations(paulis)
         sources = np.arange(size)[:, None] ^ masks
-        struck = states[sources] * factors[np.arange(len(masks)), sources, None].astype(np.complex64)
+        struck = states[sources] * factors[np.arange(len(masks)), sources, None].astype(
+            np.complex64
+        )
         inside = (left @ struck.reshape(size, -1)).reshape(struck.shape)
         rest = np.exp(np.outer(flow.exponents, self._circuits.times[circuits] - moments))
         inside *= rest[:, None].astype(np.complex64)

@@ -24,7 +24,7 @@ from bellscope.paulis.lists import PauliSum
 STAGE_GROWTH = 2.7
 _CAUTIOUS_GROWTH = 1.7
 """For settings that are not varied, whose phases are less well known."""
-MOST_JUMPS = 2.0
+MOST_JUMPS = 1.4
 """In a shot, on average, up to which state vectors describe the decay."""
 _MOST_JOINT_TERMS = 400
 
@@ -86,7 +86,7 @@ def beyond_reach(linear: Linearised, time: float) -> str | None:
     """Why the model cannot be followed for so long, if it cannot."""
     if linear.problem.unknowns.qubits > histograms.MOST_QUBITS:
         return SIZE if time * linear.model.speed > SERIES_ANGLE else None
-    too_late = not linear.problem.mixed and time * decay_rate(linear, -2) > MOST_JUMPS
+    too_late = not linear.problem.mixed and time * decay_rate(linear, -1) > MOST_JUMPS
     return DECAY if too_late else None
 
 

@@ -78,6 +78,12 @@ class Histograms:
         jacobian = np.concatenate([self.read(dynamics.by_model()), self.by_spam()], axis=2)
         fitted = Columns(np.arange(sums.fitted), jacobian * weights[..., None])
         sums.add(rows, residuals, fitted, fitted)
+        if sums.draws and dynamics.jump_noise is not None:
+            noise = (self.read(dynamics.jump_noise) * weights[..., None])[
+                self.circuits.times > dynamics.resolved
+            ]
+            end = sums.fitted - len(self._spam.parameters)
+            sums.spurious[end - noise.shape[2] : end] += (noise**2).sum(axis=(0, 1))
         step, start = max(_NUMBERS_AT_ONCE // chances.size, 1), sums.fitted
         for derivatives, count in (
             (lambda part: dynamics.by_terms(tried.terms[part]), len(tried.terms)),

@@ -80,7 +80,9 @@ class QuenchInference:
             return None
         twirled = any(block.frames is not None for block in record.blocks)
         with self.threads():
-            return fit_quenches(self.unknowns, shots, not record.is_imported, twirled, self._start())
+            return fit_quenches(
+                self.unknowns, shots, not record.is_imported, twirled, self._start()
+            )
 
     def _start(self) -> tuple[PauliSum, float] | None:
         """The fit from which the latest round with shots was planned."""
@@ -94,7 +96,9 @@ class QuenchInference:
     def sigmas(self) -> float:
         """The half-width of intervals that hold for all that the answer speaks of at once."""
         unknowns = self.unknowns
-        count = unknowns.asked.sum() + unknowns.named + 3 * unknowns.qubits * bool(len(unknowns.jumps))
+        count = (
+            unknowns.asked.sum() + unknowns.named + 3 * unknowns.qubits * bool(len(unknowns.jumps))
+        )
         share = ROWS_SHARE if self.task.searched_weight else 1
         return float(sigmas_for(self.delta * share / count))
 
@@ -118,7 +122,11 @@ class QuenchInference:
         slack[linear.is_coherent] += shift * _per_coefficient(found)
         is_rate = abs(linear.derivatives).T @ problem.unknowns.is_jump[linear.fitted] > 0
         sizes = np.abs(found.point.parameters[is_rate]) + rate / qubits
-        slack[is_rate] += sizes * rate * problem.time / 4
+        # Where noise in the derivatives passes for information, only the rates' sum is known.
+        spurious = (linear.derivatives**2).T @ linear.sums.spurious * np.diag(linear.covariance)
+        slack[is_rate] += (
+            sizes * rate * problem.time / 4 + np.minimum(spurious[is_rate], 1) * rate / 2
+        )
         return slack
 
     def second_order(self, found: Evidence) -> float:
@@ -152,7 +160,9 @@ class QuenchInference:
             parts.append(self._rows(found, found.values, found.errors, slack, guessed, ranges))
         return _of_all_optima(parts)
 
-    def of_functions(self, fit: QuenchFit, functions: Functions, ranges: Floats | float) -> Expectations:
+    def of_functions(
+        self, fit: QuenchFit, functions: Functions, ranges: Floats | float
+    ) -> Expectations:
         parts = []
         for found in fit.optima:
             values, by = functions(found)
@@ -165,7 +175,9 @@ class QuenchInference:
         ansatz = self.unknowns.ansatz
         if ansatz is None:
             return Expectations.of([])
-        return self.of_functions(fit, named_parameters, np.abs(ansatz.start) + ansatz.ranges(self.bound))
+        return self.of_functions(
+            fit, named_parameters, np.abs(ansatz.start) + ansatz.ranges(self.bound)
+        )
 
     def _rows(
         self,
@@ -180,7 +192,9 @@ class QuenchInference:
         systematic = np.nan_to_num(errors) * self.misfit(found)
         radii = self.sigmas * errors + slack + systematic
         low, high = (np.where(guessed, s * ranges, values + s * radii) for s in (-1, 1))
-        return Expectations.signed(np.where(guessed, np.nan, values), low, high, errors, 2 * systematic)
+        return Expectations.signed(
+            np.where(guessed, np.nan, values), low, high, errors, 2 * systematic
+        )
 
 
 def named_parameters(found: Evidence) -> tuple[Floats, Array]:
@@ -212,7 +226,10 @@ def _of_all_optima(parts: list[Expectations]) -> Expectations:
     low, high = low.min(axis=0), high.max(axis=0)
     # Where only its square shows, a small coefficient's error is not linear.
     least = np.where(same, sizes(low, high)[0], np.where(least > radii[0], least, 0))
-    value, magnitude = np.where(same, best.value, np.nan), np.where(same_size, best.magnitude, np.nan)
+    value, magnitude = (
+        np.where(same, best.value, np.nan),
+        np.where(same_size, best.magnitude, np.nan),
+    )
     rest = best.square, np.where(same_size, best.standard_error, np.nan), best.systematic
     return Expectations(value, low, high, magnitude, least, sizes(low, high)[1], *rest)
 

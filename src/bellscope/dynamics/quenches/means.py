@@ -80,7 +80,9 @@ class Means:
         self.deviations = np.sqrt(self._noise + floor)
         self.correlations = np.zeros((len(circuits), qubits, qubits), np.float32)
 
-    def add_to(self, sums: NormalEquations, rows: Ints, moments: Array | None, pairs: Bools) -> None:
+    def add_to(
+        self, sums: NormalEquations, rows: Ints, moments: Array | None, pairs: Bools
+    ) -> None:
         """Add the circuits as these `rows`. Without `moments` the shots are only planned."""
         supports = [(k,) for k in range(self.circuits.qubits)]
         supports += list(zip(*np.nonzero(np.triu(pairs)), strict=True))
@@ -88,7 +90,9 @@ class Means:
             weights = np.sqrt(self.circuits.shots) / self.deviations[:, support].prod(axis=1)
             residuals = np.zeros((len(rows), 1 + sums.draws))
             if moments is not None:
-                residuals = self._residuals(moments[:, : 1 + sums.draws], support) * weights[:, None]
+                residuals = (
+                    self._residuals(moments[:, : 1 + sums.draws], support) * weights[:, None]
+                )
             noise = (self._noise / self.deviations**2)[:, support].prod(axis=1)
             sums.cost += float(residuals[:, 0] @ residuals[:, 0])
             sums.excess[rows] += residuals[:, 0] ** 2 - _CHI_SQUARED_ALLOWANCE * noise
@@ -133,7 +137,9 @@ class Means:
         columns = np.unique(np.concatenate([mean.columns for mean, _ in parts]))
         jacobian = np.zeros((len(columns), len(correlation)), np.float32)
         for mean, factor in parts:
-            jacobian[np.searchsorted(columns, mean.columns)] += mean.derivatives * factor.astype(np.float32)
+            jacobian[np.searchsorted(columns, mean.columns)] += mean.derivatives * factor.astype(
+                np.float32
+            )
         own, rows = list(self._spam_columns(SCALE)[[j, k]]), [jacobian, correlation, correlation]
         if adjacent:
             own.append(self._spam_columns(TOGETHER)[j])

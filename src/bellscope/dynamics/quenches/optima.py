@@ -93,10 +93,14 @@ def _is_near(linear: Linearised, point: Point) -> bool:
     own = linear.is_coherent
     gaps = (point.parameters - linear.point.parameters)[own]
     errors = np.sqrt(np.diag(linear.covariance)[own] * _scatter(linear))
-    return bool(np.all(np.abs(gaps) < np.minimum(2 * errors, 0.2 / linear.problem.time + errors / 9)))
+    return bool(
+        np.all(np.abs(gaps) < np.minimum(2 * errors, 0.2 / linear.problem.time + errors / 9))
+    )
 
 
-def _random_point(unknowns: Unknowns, size: float, spread: float, rng: np.random.Generator) -> Point:
+def _random_point(
+    unknowns: Unknowns, size: float, spread: float, rng: np.random.Generator
+) -> Point:
     """Terms of about this `size`; or a function's guess, changed by the part `spread`."""
     origin, ansatz = unknowns.origin, unknowns.ansatz
     step = rng.uniform(-1.5, 1.5, len(origin.parameters))
@@ -118,7 +122,9 @@ def _images(unknowns: Unknowns, circuits: Quenches, point: Point) -> Iterator[Po
     own = np.r_[named, first + np.flatnonzero(unknowns.is_term[point.active])]
     for signs in _symmetries(unknowns.terms, circuits):
         image = parameters.copy()
-        image[first:] *= np.pad(signs, (0, len(unknowns) - len(signs)), constant_values=1)[point.active]
+        image[first:] *= np.pad(signs, (0, len(unknowns) - len(signs)), constant_values=1)[
+            point.active
+        ]
         if ansatz is not None:
             mirrored = ansatz.coefficients(parameters[named]) * signs[: len(ansatz.terms)]
             image[named] = ansatz.nearest(mirrored, parameters[named])

@@ -51,22 +51,35 @@ class Dynamics:
         high = min(max(own + width for own, width, _ in parts), reach)
         if radius > 2 * reach or any(abs(own - value) > width + radius for own, width, _ in parts):
             value = error = np.nan
-        return Bounded(constant + float(np.clip(value, low, high)), constant + low, constant + high, error)
+        return Bounded(
+            constant + float(np.clip(value, low, high)), constant + low, constant + high, error
+        )
 
-    def _of_optimum(self, found: Evidence, observable: PauliSum, circuits: Quenches) -> tuple[float, float, float]:
+    def _of_optimum(
+        self, found: Evidence, observable: PauliSum, circuits: Quenches
+    ) -> tuple[float, float, float]:
         """The value, the half-width of its interval, and its standard error."""
         inference, linear = self.inference, found.linear
         value, by_column, roughness = self._mean(found, found.point, observable, circuits)
         gradient = (by_column @ linear.derivatives)[None]
         error, rng = float(found.errors_of(gradient)[0]), np.random.default_rng(0)
         roots = np.sqrt(np.diag(linear.covariance))
-        root = np.linalg.cholesky(linear.covariance / np.outer(roots, roots) + 1e-9 * np.eye(len(roots)))
+        root = np.linalg.cholesky(
+            linear.covariance / np.outer(roots, roots) + 1e-9 * np.eye(len(roots))
+        )
         scales = np.minimum(found.errors_of(np.eye(len(roots))), linear.widths)
         steps = rng.standard_normal((_DRAWS, len(roots))) @ root.T * scales
-        moved = [self._mean(found, found.point.moved(step), observable, circuits, False)[0] for step in steps]
+        moved = [
+            self._mean(found, found.point.moved(step), observable, circuits, False)[0]
+            for step in steps
+        ]
         curvature = float(np.sqrt(np.mean((np.array(moved) - value - steps @ gradient[0]) ** 2)))
         sigmas = float(sigmas_for(inference.delta))
-        slack = np.abs(gradient[0]) @ inference.slack(found) + roughness + inference.misfit(found) * error
+        slack = (
+            np.abs(gradient[0]) @ inference.slack(found)
+            + roughness
+            + inference.misfit(found) * error
+        )
         return value, sigmas * (error + curvature) + float(slack), error
 
     def _mean(
@@ -92,7 +105,10 @@ class Dynamics:
             value = float(np.sum(weights * exact.chances))
             if derivatives:
                 by_model = exact.read(exact.dynamics.by_model())
-                gradient[: len(model.parameters)], gradient[-1] = np.tensordot(weights, by_model, 2), -time * value
+                gradient[: len(model.parameters)], gradient[-1] = (
+                    np.tensordot(weights, by_model, 2),
+                    -time * value,
+                )
             jumps = 0.0 if mixed else (decay_rate(found.linear) - values[-1]) * time
             return value, gradient, reach * (jumps**2 / 4 + jumps / 20)
         if time * found.linear.model.speed > SERIES_ANGLE:

@@ -31,7 +31,10 @@ _CHIP_ANGLE = 0.05
 """A twirl turns a pulse's or a readout's error of this angle into scatter, which is no misfit."""
 _GROSS_MISFIT = 0.03
 """χ² for each shot and qubit. With more, the model is not near the truth."""
-_MOST_STEPS, _TOLERANCE = 25, 0.15
+_MOST_STEPS, _TOLERANCE = 25, 0.5
+"""The latter in standard errors. That last step is still taken, but not checked."""
+_NEAR = 1.0
+"""The gain for each parameter below which a step is taken to be linear."""
 _LONGEST_STEP = 0.5
 """The angle by which one step may turn a qubit."""
 _NOT_RESOLVED = 1e-3
@@ -72,17 +75,29 @@ class Problem:
         circuits, qubits = self.circuits, self.circuits.qubits
         if qubits > histograms.MOST_QUBITS:
             return np.zeros(len(circuits), np.bool_)
-        quick = qubits <= _QUICK_QUBITS and len(circuits) << qubits <= MANY_CIRCUITS << _QUICK_QUBITS
+        quick = (
+            qubits <= _QUICK_QUBITS and len(circuits) << qubits <= MANY_CIRCUITS << _QUICK_QUBITS
+        )
         heavy = self.unknowns.terms.weights[self.unknowns.asked[self.unknowns.is_term]].max() > 3
         if quick or heavy or not self.varied:
             return np.ones(len(circuits), np.bool_)
         return np.asarray(circuits.times * model.speed > _SERIES_IF_SHORTER)
 
+    @property
+    def usual_shots(self) -> float:
+        """Those of the circuits that hold the information."""
+        circuits = self.circuits
+        return float(np.average(circuits.shots, weights=circuits.shots * circuits.times**2))
+
     def pruning(self, final: bool) -> Pruning:
+        """Dropping amplitudes below a moves a mean by about 2·a^(3/4), mostly at random. That is
+        kept to a fifth of a circuit's shot noise, and in the `final` fit to a tenth."""
         if self.rough:
-            return Pruning(1e-2, 0.15, 1.5 if self.varied else 1.0)
-        value = float(np.clip(self.circuits.shots.sum() ** -0.5, 2e-5, 2e-3)) / (1 + 2 * final)
-        return Pruning(value, 0.05, 1.4) if self.varied else Pruning(value / 5, 0.005, 1.0)
+            return Pruning(3e-3, 0.04, 1.2 if self.varied else 1.0)
+        value = float(np.clip(0.05 * self.usual_shots ** (-2 / 3), 2e-5, 1e-3)) / (1 + 1.5 * final)
+        if not self.varied:
+            return Pruning(value / 3, 0.002, 1.0)
+        return Pruning(value, 0.007 if final else 0.018, 1.15)
 
     def linearise(self, point: Point, tried: Bools | None = None) -> Linearised:
         """With the columns to try, if any, the scores are kept by circuit for standard errors."""
@@ -96,24 +111,44 @@ class Problem:
         best = current = self.linearise(point)
         damping, uphill = 0.0, False
         for _ in range(_MOST_STEPS):
-            if not uphill and best.is_converged(_TOLERANCE * (1 + 4 * self.rough)):
+            if not uphill and best.is_converged(_TOLERANCE * (1 + self.rough)):
                 break
-            try:
-                with np.errstate(over="raise", invalid="raise"):
-                    current = self.linearise(current.point.moved(current.damped_step(damping)))
-                is_better = current.cost < best.cost + best.cost_noise
-            except (FloatingPointError, OutOfReachError, np.linalg.LinAlgError):
-                is_better, uphill = False, True
-            if is_better:
-                has_stalled = damping > 0 and current.cost > best.cost - 0.1
-                best, damping, uphill = current, damping / 5 * (damping > 1e-4), False
+            if self.varied and not uphill and best.gain < _NEAR * (len(best.widths) + 10):
+                return self._polished(best)
+            trial = self._after(current, current.damped_step(damping))
+            if trial is not None and trial.cost < best.cost + best.cost_noise:
+                has_stalled = damping > 0 and trial.cost > best.cost - 0.1
+                best = current = trial
+                damping, uphill = damping / 5 * (damping > 1e-4), False
                 if has_stalled:
                     break
-            elif uphill:
+            elif uphill or trial is None:
                 current, damping, uphill = best, max(8 * damping, 1e-3), False
             else:
-                uphill = True
+                current, uphill = trial, True
         return best
+
+    def _polished(self, best: Linearised) -> Linearised:
+        """Near the answer, approximate derivatives blur the cost. So the score is driven to 0."""
+        length = 1.0
+        for _ in range(_MOST_STEPS // 3):
+            if length < 0.25 or best.is_converged(_TOLERANCE * (1 + self.rough)):
+                break
+            trial = self._after(best, length * best.damped_step(0))
+            if trial is None or trial.gain > 0.6 * best.gain:
+                length /= 2
+            if trial is not None and trial.gain < best.gain:
+                best = trial
+        return best
+
+    def _after(self, linear: Linearised, step: Floats) -> Linearised | None:
+        """None where the step leads to a model that cannot be followed."""
+        try:
+            with np.errstate(over="raise", invalid="raise"):
+                trial = self.linearise(linear.point.moved(step))
+                return trial if np.isfinite(trial.gain) else None
+        except (FloatingPointError, OutOfReachError, np.linalg.LinAlgError):
+            return None
 
 
 class Linearised:
@@ -157,9 +192,11 @@ class Linearised:
         if len(by_histogram):
             found = Histograms(self.model, spam, problem.circuits[by_histogram], problem.mixed)
             counts = shots.histograms[by_histogram] if shots else None
-            found.add_to(sums, by_histogram, counts, tried, 2.0 if problem.rough else 0.03)
+            found.add_to(sums, by_histogram, counts, tried, 2.0 if problem.rough else 0.15)
         if len(by_series):
             pruning = problem.pruning(self._final and shots is not None)
+            if shots is None:
+                pruning = pruning._replace(value=1e-3)
             if not self._derivatives:
                 pruning = pruning._replace(derivative=np.inf)
             options = problem.circuits[by_series], pruning, 1.0 if problem.rough else 0.05
@@ -177,7 +214,7 @@ class Linearised:
         if not len(rows):
             return np.zeros((0, 0), np.bool_), True
         circuits, unknowns = self.problem.circuits[rows], self.problem.unknowns
-        usual = np.average(circuits.shots, weights=circuits.shots * circuits.times**2 + 1e-300)
+        usual = self.problem.usual_shots
         least = 0.3 if self.problem.rough else float(np.clip(2 / np.sqrt(usual), 0.02, 0.1))
         model = unknowns.model(self.values, self.fitted | (unknowns.asked & unknowns.is_jump))
         return linked_pairs(model, circuits.times.max(), least if self.problem.varied else 0.005)
@@ -193,7 +230,10 @@ class Linearised:
         """The numbers, in the normal equations, of X, Y and Z on each qubit."""
         terms = self.problem.unknowns.terms
         singles = np.flatnonzero(terms.weights == 1)
-        order = np.argsort(terms.codes[singles] @ np.ones(terms.qubits, np.int64) + 3 * terms.codes[singles].argmax(axis=1))
+        order = np.argsort(
+            terms.codes[singles] @ np.ones(terms.qubits, np.int64)
+            + 3 * terms.codes[singles].argmax(axis=1)
+        )
         numbers = np.zeros(len(self.fitted), np.int64)
         numbers[self.columns] = np.arange(len(self.columns))
         return numbers[singles[order]]
@@ -250,11 +290,21 @@ class Linearised:
     def step(self) -> Floats:
         return self.covariance @ self.score
 
+    @property
+    def gain(self) -> float:
+        """By how much the step should lower the cost."""
+        return float(self.step @ self.score)
+
+    @property
+    def next_point(self) -> Point:
+        """After the step, if that is small enough to trust."""
+        return self.point.moved(self.step) if self.is_converged(2 * _TOLERANCE) else self.point
+
     def is_converged(self, tolerance: float) -> bool:
         """Whether the step is below so many standard errors, of any size that the misfit gives."""
         scatter = 1 + max(self.sums.excess.sum(), 0) / max(self.sums.excess_variance.sum(), 1)
         small = np.all(self.step**2 < tolerance**2 * scatter * np.diag(self.covariance))
-        return bool(small and self.step @ self.score < tolerance**2 * scatter * (len(self.step) + 9))
+        return bool(small and self.gain < tolerance**2 * scatter * (len(self.step) + 9))
 
     @property
     def cost_noise(self) -> float:
@@ -269,8 +319,14 @@ class Linearised:
         problem, change = self.problem, self.derivatives @ step
         unknowns = problem.unknowns
         # A combination that long times do not amplify may move as far as short times allow.
-        by_state = np.sqrt(max(step @ self.data[0] @ step, 0) / problem.circuits.shots.sum() / unknowns.qubits)
-        time = problem.circuits.times[problem.circuits.times > 0].min() if problem.varied else problem.time
+        by_state = np.sqrt(
+            max(step @ self.data[0] @ step, 0) / problem.circuits.shots.sum() / unknowns.qubits
+        )
+        time = (
+            problem.circuits.times[problem.circuits.times > 0].min()
+            if problem.varied
+            else problem.time
+        )
         by_term = np.abs(change[: len(self.model.terms)]).max(initial=0) * time
         by_prior = np.abs(step / self.widths).max(initial=0)
         return step / max(by_state / _LONGEST_STEP / 2, by_term / _LONGEST_STEP, by_prior / 2, 1)
@@ -287,13 +343,16 @@ class Linearised:
     @property
     def unexplained(self) -> float:
         """The size of the misfit, in standard errors."""
-        return float(np.sqrt(max(self._unexplained.sum(), self._unexplained[self.problem.latest].sum(), 0)))
+        return float(
+            np.sqrt(max(self._unexplained.sum(), self._unexplained[self.problem.latest].sum(), 0))
+        )
 
     @property
     def p_value(self) -> float:
         """The chance of a worse misfit, of all circuits or of those at the longest times."""
         scores = [
-            self._unexplained[rows].sum() / np.sqrt(1.5 * self.sums.excess_variance[rows].sum() + 20)
+            self._unexplained[rows].sum()
+            / np.sqrt(1.5 * self.sums.excess_variance[rows].sum() + 20)
             for rows in (np.s_[:], self.problem.latest)
         ]
         return min(2 * float(ndtr(-max(scores))), 1.0)

@@ -17,6 +17,7 @@ _FALSE_ENTRIES = 0.3
 """How many absent columns that the answer speaks of may enter by chance. Others hardly ever do."""
 _CLEAR_DECAY = 2.5
 """The standard errors from which decay is examined for correlations."""
+_FEW_JUMPS = 0.4
 _ANY_PAIR_QUBITS, _QUICK_QUBITS = 4, 8
 
 
@@ -25,7 +26,7 @@ def settle(problem: Problem, point: Point, final: bool) -> Evidence:
     thresholds, dropped = entry_thresholds(problem.unknowns), np.zeros(len(problem.unknowns), int)
     for _ in range(_MOST_PASSES):
         solved = problem.solve(point)
-        found = Evidence(problem.linearise(solved.point, _to_try(solved, final)))
+        found = Evidence(problem.linearise(solved.next_point, _to_try(solved, final)))
         entering = _entering(found, thresholds) & (dropped < 2)
         leaving, point = _without_the_weakest(found, thresholds - 1)
         dropped += leaving
@@ -71,9 +72,18 @@ def _joint_jumps(linear: Linearised) -> Bools:
     """None unless there is decay; and beyond a few qubits, only those on coupled pairs."""
     unknowns, model = linear.problem.unknowns, linear.model
     chosen = np.zeros(len(unknowns), np.bool_)
-    total = np.r_[np.zeros(len(model.terms)), model.jumps.on_diagonal] @ linear.derivatives[: len(model.parameters)]
+    total = (
+        np.r_[np.zeros(len(model.terms)), model.jumps.on_diagonal]
+        @ linear.derivatives[: len(model.parameters)]
+    )
     clear = model.jump_rate > _CLEAR_DECAY * np.sqrt(total @ linear.covariance @ total)
-    if len(unknowns.jumps) and (clear or linear.p_value < POOR_FIT):
+    # They would take up the approximation of second jumps.
+    is_exact = (
+        linear.problem.mixed
+        or not linear.exact.any()
+        or model.jump_rate * linear.problem.time < _FEW_JUMPS
+    )
+    if len(unknowns.jumps) and is_exact and (clear or linear.p_value < POOR_FIT):
         supports, close = (model.terms.codes != 0).astype(np.float32), np.eye(unknowns.qubits)
         close += supports.T @ supports + (unknowns.qubits <= _ANY_PAIR_QUBITS)
         own = unknowns.jumps.support.astype(np.float32)

@@ -77,13 +77,20 @@ class Unknowns:
         qubits, known, weight = task.qubits, task.terms, task.searched_weight
         check_search(task)
         tried = PauliList.light(qubits, qubits if qubits <= ANY_WEIGHT_QUBITS else max(weight, 2))
-        terms = tried if known is None else PauliList(np.vstack([known.codes, tried.codes])).unique()[0]
+        terms = (
+            tried if known is None else PauliList(np.vstack([known.codes, tried.codes])).unique()[0]
+        )
         is_known = np.arange(len(terms)) < (0 if known is None else len(known))
         jumps, asked_jumps, scope = _jumps(task)
         in_scope = np.arange(len(jumps)) < asked_jumps
-        basic = jumps.on_diagonal | (jumps.support.sum(axis=1) == 1) | (asked_jumps <= _FEW_ELEMENTS)
+        basic = (
+            jumps.on_diagonal | (jumps.support.sum(axis=1) == 1) | (asked_jumps <= _FEW_ELEMENTS)
+        )
         chip = Spam(np.zeros(spam.PER_QUBIT * qubits))
-        fitted, scrambling = np.full(len(chip.parameters), task.calibrate), np.zeros(len(chip.parameters), np.bool_)
+        fitted, scrambling = (
+            np.full(len(chip.parameters), task.calibrate),
+            np.zeros(len(chip.parameters), np.bool_),
+        )
         fitted[-1], scrambling[-1] = False, task.decay and not task.dissipators
         if task.preparation_error is not None:
             fitted[chip.columns(spam.PREPARATION)] = False
@@ -93,7 +100,9 @@ class Unknowns:
         optional = np.r_[~is_known, np.arange(len(jumps)) >= 4 * qubits, scrambling] & ~required
         fixed = np.r_[np.zeros(len(terms) + len(jumps)), chip.parameters]
         ties_rates = task.decay and not task.dissipators
-        return cls(terms, jumps, task.ansatz, ties_rates, required, asked, optional, fixed, bound, scope)
+        return cls(
+            terms, jumps, task.ansatz, ties_rates, required, asked, optional, fixed, bound, scope
+        )
 
     def __len__(self) -> int:
         return len(self.required)
@@ -134,7 +143,9 @@ class Unknowns:
     @property
     def origin(self) -> Point:
         named = np.zeros(0) if self.ansatz is None else self.ansatz.start
-        return Point(self.fixed, self.required, np.pad(named, (0, 3 * self.qubits * self.ties_rates)))
+        return Point(
+            self.fixed, self.required, np.pad(named, (0, 3 * self.qubits * self.ties_rates))
+        )
 
     def all_required(self) -> Unknowns:
         """The same, with every term that is asked for fitted together."""
@@ -147,7 +158,9 @@ class Unknowns:
         required = self.required[kept]
         required[-1] = len(self.jumps) > 0
         masks = required, self.asked[kept], self.optional[kept] & ~required
-        return Unknowns(self.terms, Jumps.none(), self.ansatz, False, *masks, self.fixed[kept], self.bound)
+        return Unknowns(
+            self.terms, Jumps.none(), self.ansatz, False, *masks, self.fixed[kept], self.bound
+        )
 
     def near(self, hamiltonian: PauliSum, named: Floats | None = None) -> Point:
         """A point with these terms, as far as they can be had. `named` is a model's parameters."""
@@ -156,7 +169,9 @@ class Unknowns:
         active = self.required | (self.optional & (given != 0))
         if self.ansatz is not None:
             own = coefficients[: len(self.ansatz.terms)]
-            tied[: self.named] = self.ansatz.nearest(own, self.ansatz.start) if named is None else named
+            tied[: self.named] = (
+                self.ansatz.nearest(own, self.ansatz.start) if named is None else named
+            )
         return Point(np.where(active & self.is_term, given, self.fixed), active, tied)
 
     def values(self, point: Point) -> Floats:

@@ -22,7 +22,9 @@ def read_jumps(source: object, qubits: int) -> list[tuple[PauliList, Complexes]]
 
     def parsed(item: Any) -> tuple[PauliList, Complexes]:
         if isinstance(item, str):
-            return Terms.of("term", enumerate(([t] for t in parse_terms(item)), 1)).as_complex(qubits)
+            return Terms.of("term", enumerate(([t] for t in parse_terms(item)), 1)).as_complex(
+                qubits
+            )
         return objects.terms_from(item, False).as_complex(qubits)
 
     if not isinstance(source, str | PathLike | list | tuple):

@@ -72,13 +72,17 @@ def _from_text(text: str, qubits: int) -> dict[str, PauliSum]:
 
 def _checked_name(name: str) -> str:
     if not _NAME.fullmatch(name):
-        raise InputError(f"{shown(name)} is no name. Begin with a letter, and use at most 60. {_HOW}")
+        raise InputError(
+            f"{shown(name)} is no name. Begin with a letter, and use at most 60. {_HOW}"
+        )
     return name
 
 
 def _check_count(parameters: int) -> None:
     if not 1 <= parameters <= MAX_PARAMETERS:
-        raise InputError(f"a model has 1 to {MAX_PARAMETERS:,} parameters; got {parameters:,}. {_HOW}")
+        raise InputError(
+            f"a model has 1 to {MAX_PARAMETERS:,} parameters; got {parameters:,}. {_HOW}"
+        )
 
 
 def _linear(operators: Mapping[str, PauliSum]) -> Ansatz:
@@ -86,10 +90,14 @@ def _linear(operators: Mapping[str, PauliSum]) -> Ansatz:
     names, sums = tuple(operators), PauliSums.of(list(operators.values())).split()[1]
     sizes = np.linalg.norm(sums.coefficients, axis=1)
     # A QR decomposition's diagonal has what each operator adds to those before it.
-    added = np.abs(np.diag(np.linalg.qr(np.pad(sums.coefficients.T, ((0, len(names)), (0, 0))), "r")))
+    added = np.abs(
+        np.diag(np.linalg.qr(np.pad(sums.coefficients.T, ((0, len(names)), (0, 0))), "r"))
+    )
     if (spare := added <= 1e-9 * sizes).any():
         cause = "is a sum of those before it" if sizes[spare.argmax()] else "is only a phase"
-        raise InputError(f"{shown(names[spare.argmax()])} {cause}, so no shot can tell it. Leave it out")
+        raise InputError(
+            f"{shown(names[spare.argmax()])} {cause}, so no shot can tell it. Leave it out"
+        )
     return Ansatz(names, sums.paulis, sums.coefficients)
 
 

@@ -69,7 +69,9 @@ class Terms:
 
     def as_complex(self, qubits: int) -> tuple[PauliList, Array]:
         """An operator that need not be Hermitian."""
-        return self._paulis(qubits), checked_coefficients(self.coefficients, self.unit, self.numbers)
+        return self._paulis(qubits), checked_coefficients(
+            self.coefficients, self.unit, self.numbers
+        )
 
     def _fewest_qubits(self) -> int:
         dense = next((word for word in self.words if isinstance(word, str)), None)

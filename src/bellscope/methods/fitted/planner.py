@@ -153,7 +153,9 @@ class Planner(ABC):
         return self._noise[0]
 
     def rough_block(self, time: float) -> Block:
-        return sign_circuits.with_shots(self.sign_block(self.task.clock.nearest(time), self.targets), self.rough_shots)
+        return sign_circuits.with_shots(
+            self.sign_block(self.task.clock.nearest(time), self.targets), self.rough_shots
+        )
 
     def rough_round(self, time: float) -> Round:
         return self.finished([self.rough_block(time)], "rough")

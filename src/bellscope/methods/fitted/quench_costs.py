@@ -45,7 +45,9 @@ def measuring_circuits(task: HamiltonianTask) -> int:
 
 def quench_forecast(name: str, task: HamiltonianTask) -> Forecast:
     """For a Hamiltonian as large as the norm bound, whose energies tell all of its terms."""
-    epsilon = task.epsilon or sizing.least_within(lambda e: _cost(task, e)[0], task.queries or 0, task.scale)
+    epsilon = task.epsilon or sizing.least_within(
+        lambda e: _cost(task, e)[0], task.queries or 0, task.scale
+    )
     queries, rungs = _cost(task, epsilon)
     queries = task.queries or math.ceil(queries)
     circuits = 8 * PILOT_CIRCUITS + rough_size(task)[0] + rungs * RUNG_CIRCUITS

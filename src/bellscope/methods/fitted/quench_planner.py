@@ -31,13 +31,14 @@ _FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.4
 """By which the fastest qubit turns: in the first fit, and on many qubits in the later ones."""
 _SPREAD = np.array([0.64, 0.78, 0.9, 1.0])
 """Several times, since at any one some combination of terms may have turned full circle."""
-_JUMPS, _JUMPS_FOR_DISSIPATORS = 1.1, 0.3
-"""In a shot of the longest time, on average. The latter where second jumps are approximated."""
+_JUMPS, _JUMPS_FOR_DISSIPATORS = 1.0, 0.3
+"""In a shot of the longest time, on average."""
 _BUDGET_REACH = 100
 """Within a budget and with no longest time, the most that the first time is multiplied by."""
-_WORTH_CLIMBING = 0.7
+_WORTH_CLIMBING, _NOTICEABLE_DECAY = 0.7, 0.1
 _IDLE_ROWS, _MARGIN = 20, 1.08
 """About so many terms that are really zero may have to be listed; and spare shots."""
+_SO_MANY_THAT_PRIORS_FADE = 1e7
 _SLACK = 0.55
 """The part of epsilon that may go to what is not statistical."""
 _DEAR, _DEARER = 2e7, 4
@@ -68,7 +69,9 @@ class QuenchPlanner:
         if state.record.is_imported or len(rounds) >= _MOST_ROUNDS or state.queries_left < 1:
             return None
         if all(round_.purpose == "pilot" for round_ in rounds):
-            return self._pilot() or self._rough(_FIRST_ANGLE / time_ladder.size_seen(self.inference.rungs, task))
+            return self._pilot() or self._rough(
+                _FIRST_ANGLE / time_ladder.size_seen(self.inference.rungs, task)
+            )
         if (fit := self.inference.fit) is None:
             return None
         if fit.best.linear.is_far_off:
@@ -107,6 +110,12 @@ class QuenchPlanner:
             time = min(_WIDE_ANGLE / (linear.model.speed + 1e-300), 1.5 * time) if first else time
         circuits = costs.measuring_circuits(task) // (1 + 2 * bool(state.rounds_for("measure")))
         shots = self._shots(fit, needs, time, circuits)
+        # What long times do not amplify may be better measured before it decays.
+        while not self.wide and decay_rate(linear) * time > _NOTICEABLE_DECAY:
+            shorter = self._shots(fit, needs, time / 2, circuits)
+            if shorter > 0.9 * shots:
+                break
+            time, shots = time / 2, shorter
         if rungs := self._rungs(fit, needs, shots):
             each = self._rung_shots(fit)
             parts = [self._blocks(self._around(t)[-2:], costs.RUNG_CIRCUITS, each) for t in rungs]
@@ -128,7 +137,9 @@ class QuenchPlanner:
         listed, ceilings = listed_terms(inference, fit, columns[: len(unknowns.terms)])
         asked = np.r_[unknowns.asked, np.ones(len(named), np.bool_)]
         real = asked.copy()
-        real[: len(listed)] = listed & (fit.best.modelled[: len(listed)])
+        # A term that has only just entered may be there by chance.
+        sure = ~unknowns.optional | (fit.best.modelled & (fit.best.sigmas > inference.sigmas + 1))
+        real[: len(listed)] = listed & sure[: len(listed)]
         if task.epsilon is None:
             return _Needs(1.0 * asked, real)
         radii = np.r_[radii_of(columns), radii_of(named)]
@@ -137,16 +148,25 @@ class QuenchPlanner:
         epsilon = np.full(len(asked), task.epsilon)
         epsilon[len(listed) : unknowns.first_spam] *= 2 - unknowns.jumps.on_diagonal
         wanted = asked & (radii > epsilon)
-        wanted[: len(listed)] &= listed | (ceilings - columns.systematic[: len(listed)] / 2 > task.epsilon)
+        wanted[: len(listed)] &= listed | (
+            ceilings - columns.systematic[: len(listed)] / 2 > task.epsilon
+        )
         # The next answer will not be an early look.
         later = replace(inference, delta=task.delta * self.state.record.least_look)
         sigmas = np.full(len(asked), later.sigmas)
         if wanted.any() and not self.state.rounds_for("measure"):
             idle = asked & ~real
             chance = min(_IDLE_ROWS / max(np.count_nonzero(idle), 1), 0.05)
-            sigmas[idle], wanted = later.sigmas_unlisted(fit.best) + sigmas_for(chance), wanted | idle
-        slack = np.where(np.isfinite(radii), radii, 0) - inference.sigmas * np.nan_to_num(errors, posinf=0)
-        needed = (sigmas / (epsilon - np.clip(slack, 0, epsilon * (0.05 if self.wide else _SLACK)))) ** 2
+            sigmas[idle], wanted = (
+                later.sigmas_unlisted(fit.best) + sigmas_for(chance),
+                wanted | idle,
+            )
+        slack = np.where(np.isfinite(radii), radii, 0) - inference.sigmas * np.nan_to_num(
+            errors, posinf=0
+        )
+        needed = (
+            sigmas / (epsilon - np.clip(slack, 0, epsilon * (0.05 if self.wide else _SLACK)))
+        ) ** 2
         return _Needs(wanted * np.maximum(needed - errors**-2.0, 0.1 * needed), real)
 
     def _shots(self, fit: QuenchFit, needs: _Needs, time: float, circuits: int) -> float:
@@ -161,7 +181,11 @@ class QuenchPlanner:
         if not len(idle) or (self.task.epsilon is None and most):
             return most
         # The least sensitive of many candidates probably read near 0, and then need no more.
-        usual = float(idle.max() if self.state.rounds_for("measure") else np.quantile(idle, 0.7, method="higher"))
+        usual = float(
+            idle.max()
+            if self.state.rounds_for("measure")
+            else np.quantile(idle, 0.7, method="higher")
+        )
         has_terms = fit.best.modelled[self.inference.unknowns.is_term].any()
         if has_terms and not self.wide and float(idle.max()) > max(_DEAR, _DEARER * most):
             usual = float(idle[idle < max(_DEARER * most, self._rung_shots(fit))].max(initial=0))
@@ -171,10 +195,12 @@ class QuenchPlanner:
         """Each one's variance after one query, from the Fisher information of a likely round."""
         rng, best = np.random.default_rng(0), fit.best
         circuits = circuits if self.wide or self.task.dissipators else min(circuits, 72)
-        shots = max(float(fit.problem.circuits.shots.sum()), 1e5)
+        shots = fit.problem.circuits.shots.sum() if self.wide else _SO_MANY_THAT_PRIORS_FADE
         blocks = random_quenches(self.task.qubits, self._around(time), circuits, shots, rng)
         planned = Quenches.of(guarded(blocks, self.task, rng))
-        problem = replace(fit.problem, circuits=planned[np.argsort(planned.times, kind="stable")], shots=None)
+        problem = replace(
+            fit.problem, circuits=planned[np.argsort(planned.times, kind="stable")], shots=None
+        )
         found = Evidence(problem.linearise(best.point, best.unknowns.asked.copy()))
         errors = np.r_[found.errors, found.errors_of(named_parameters(found)[1])]
         ranges = np.r_[best.unknowns.widths(time), found.linear.widths[: best.unknowns.named]]
@@ -194,7 +220,7 @@ class QuenchPlanner:
         task, state, each = self.task, self.state, self._rung_shots(fit)
         if self.wide or fit.cut_short or state.rounds_for("ladder") >= _MOST_LADDERS:
             return []
-        longest = min(self._coherent_time(fit, -2), self.clock.longest)
+        longest = min(self._coherent_time(fit, -1), self.clock.longest)
         if task.epsilon is None:
             first = fit.problem.circuits.times[fit.problem.circuits.times > 0].min()
             longest = min(longest, task.max_time or _BUDGET_REACH * first)
@@ -214,7 +240,7 @@ class QuenchPlanner:
 
     def _coherent_time(self, fit: QuenchFit, sigmas: float) -> float:
         """The best time for the decay that was seen, if that is so many standard errors larger."""
-        jumps = _JUMPS_FOR_DISSIPATORS if self.task.dissipators and not fit.problem.mixed else _JUMPS
+        jumps = _JUMPS_FOR_DISSIPATORS if self.task.dissipators else _JUMPS
         return jumps / (decay_rate(fit.best.linear, sigmas) + 1e-300)
 
     def _around(self, time: float) -> list[float]:

@@ -81,7 +81,9 @@ class HamiltonianResult(Result):
 
     def dissipator(self, first: object, second: object = None) -> Dissipator:
         """c(first, second), in either order; with one Pauli, its own rate."""
-        pair = tuple(read_paulis([first, first if second is None else second], self.qubits).labels())
+        pair = tuple(
+            read_paulis([first, first if second is None else second], self.qubits).labels()
+        )
         for row in self.dissipators or ():
             if row.paulis == pair:
                 return row

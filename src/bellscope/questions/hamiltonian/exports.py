@@ -103,7 +103,9 @@ def _jump_operators(found: Terms) -> list[Operator]:
             weights, top = np.abs(vector) ** 2, vector[np.abs(vector).argmax()]
             if rate > np.sqrt(weights @ errors[np.ix_(members, members)] ** 2 @ weights):
                 kept = weights > 1e-12
-                jumps.append((paulis[members[kept]], np.sqrt(rate) * (vector * abs(top) / top)[kept]))
+                jumps.append(
+                    (paulis[members[kept]], np.sqrt(rate) * (vector * abs(top) / top)[kept])
+                )
     return sorted(jumps, key=lambda jump: -float(np.linalg.norm(jump[1])))
 
 
@@ -114,7 +116,10 @@ def _matrix_entries(found: Terms) -> tuple[PauliList, PauliList, Complexes, Floa
     elif found.rates is not None:
         rates = np.array([rate.value * (rate.low > 0) for rate in found.rates])
         jumps = local_elements(found.paulis.qubits)
-        sizes, radii = (np.nan_to_num(rates).reshape(-1, 3) @ ELEMENTS_OF_RATES).ravel(), np.full(len(jumps), 1e-9 * np.nanmax(rates))
+        sizes, radii = (
+            (np.nan_to_num(rates).reshape(-1, 3) @ ELEMENTS_OF_RATES).ravel(),
+            np.full(len(jumps), 1e-9 * np.nanmax(rates)),
+        )
     else:
         return None
     halves = np.where(jumps.on_diagonal, 1, 0.5)

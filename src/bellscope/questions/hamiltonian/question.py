@@ -76,7 +76,9 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
         """The same run, fitted to the terms, the model and the decay that are given."""
         changes: dict[str, Any] = {"decay": bool(given.get("decay", self.decay))}
         if "paulis" in given and "model" in given:
-            raise InputError("--paulis does not go with --model. Give each term a line of the model")
+            raise InputError(
+                "--paulis does not go with --model. Give each term a line of the model"
+            )
         if given.keys() & {"paulis", "model", "max_weight"}:
             changes |= dict.fromkeys(("model_names", "model_weights", "function", "max_weight"))
             changes["listed"] = read_rows(given.get("paulis", "all"), self)
@@ -88,7 +90,9 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
             if key in given:
                 changes[key] = whole(given[key], flag_of(key))
                 if changes[key] < 1:
-                    raise InputError(f"{flag_of(key)} is a weight of Paulis, from 1 up; got {given[key]}")
+                    raise InputError(
+                        f"{flag_of(key)} is a weight of Paulis, from 1 up; got {given[key]}"
+                    )
         if "coupling" in given:
             changes["coupling"] = read_coupling(given["coupling"], self.qubits)
         found = replace(self, **changes)
@@ -152,7 +156,9 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
 
     def _method_of(self, record: Record) -> HamiltonianMethod:
         """A run keeps the method of its first round."""
-        return (self.method_named(record.rounds[0].method) if record.rounds else None) or self.chosen
+        return (
+            self.method_named(record.rounds[0].method) if record.rounds else None
+        ) or self.chosen
 
     def forecasts(self) -> list[Forecast]:
         return [forecast for _, forecast in self._ranked]
@@ -166,13 +172,18 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
     def answer(self, record: Record, planned: Question[Any], delta: float) -> HamiltonianResult:
         """All terms, largest first; or those that are named, in their order."""
         method = self._method_of(record)
-        task = replace(self._as_asked(record, method), preparation_error=record.setup.preparation_error)
+        task = replace(
+            self._as_asked(record, method), preparation_error=record.setup.preparation_error
+        )
         found = method.estimate(record, task, task.named, delta)
         paulis, rows, caveats = found.paulis, found.rows, found.caveats
         if task.named is None:
             order = np.argsort(-np.nan_to_num(rows.magnitude), kind="stable")
             paulis, rows = paulis[order], rows[order]
             promised = [rows, *found.other_rows]
-            caveats = [*caveats, *[c for part in promised for c in wide_rows(part, self.epsilon)][:1]]
+            caveats = [
+                *caveats,
+                *[c for part in promised for c in wide_rows(part, self.epsilon)][:1],
+            ]
         answer = result_of(HamiltonianResult, record, delta, paulis, rows, caveats, found.causes)
         return with_findings(replace(answer, evolution_time=record.evolution_time), found)

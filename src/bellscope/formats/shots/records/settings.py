@@ -99,7 +99,11 @@ def read_time(time: object) -> float:
         number = float(plain(time)) if isinstance(time, str) else time
     except ValueError:
         number = None
-    if isinstance(number, bool) or not isinstance(number, Real) or not (number == 0 or 1e-30 <= float(number) <= 1e30):
+    if (
+        isinstance(number, bool)
+        or not isinstance(number, Real)
+        or not (number == 0 or 1e-30 <= float(number) <= 1e30)
+    ):
         raise InputError(
             f"the time {shown(time)} is no number from 0 up. Write it with a decimal point and no "
             "unit: H then comes in the inverse of that unit"
@@ -167,7 +171,9 @@ def collected(records: Iterable[tuple[Setting, Shots]]) -> BasisShots:
         )
     times = [setting.time for setting in settings if setting.time is not None]
     if times and (inputs is None or not len(times) == len(bases) == len(settings)):
-        number = next(j for j, s in enumerate(settings, 1) if s.time is None or not (s.input and s.basis))
+        number = next(
+            j for j, s in enumerate(settings, 1) if s.time is None or not (s.input and s.basis)
+        )
         raise InputError(
             f"record {number}: records of quenches need an input such as 000, a time and a basis of "
             "X, Y and Z in each. Time 0 is a calibration"

@@ -8,7 +8,13 @@ import numpy as np
 
 from bellscope.errors import InputError, located
 from bellscope.formats.shots.outcomes import Order, check_width, repeated
-from bellscope.formats.shots.records.settings import Setting, read_basis, read_depth, read_input, read_time
+from bellscope.formats.shots.records.settings import (
+    Setting,
+    read_basis,
+    read_depth,
+    read_input,
+    read_time,
+)
 from bellscope.formats.shots.tables import SHOT_NAMES, counts_of, outcomes_of
 from bellscope.formats.text.headers import INDEX, Column, Schema
 from bellscope.formats.text.lines import parse_each
