@@ -32,7 +32,7 @@ class Elements(NamedTuple):
     words: Words
     """As `kernels.elements` takes them, for each of the `WORDS`."""
     gains: Floats
-    """The size that a unit of each one's parameter gives it."""
+    """The size that a unit of each one's parameter gives it; or 0, if its derivative is not wanted."""
     sizes: Floats
     """Times T."""
     starts: Ints
@@ -165,6 +165,8 @@ def _grow(
                     acts = size * abs(elements.sizes[k]) > 2 * least
                     if not (acts or inserts):
                         break
+                    if not (acts or elements.gains[k]):
+                        continue
                     low, high = elements.words[k, 0], elements.words[k, 1]
                     # An element is met at each qubit where it differs, and counts at the first.
                     earlier = _differing(high if word else low, x, z) << np.uint64(63 - bit)
@@ -178,7 +180,7 @@ def _grow(
                     if factor and acts:
                         moved = amplitude * factor * elements.sizes[k]
                         _add(following, to_x0, to_z0, to_x1, to_z1, column, moved)
-                    if factor and inserts:
+                    if factor and inserts and elements.gains[k]:
                         own = np.uint64(FIRST_PREPARATION + qubits + k)
                         moved = amplitude * factor * elements.gains[k]
                         _add(following, to_x0, to_z0, to_x1, to_z1, own, moved)

@@ -71,7 +71,10 @@ class Means:
             [self._spam_columns(PREPARATION), own[0], others_terms, own[1], others_jumps]
         )
         """For each column of a `Mean`, that of the normal equations."""
-        self.singles = on_threads(lambda k: self.series.mean([k], True), range(qubits))
+        self._is_tried = self.numbers[qubits:] >= self._first_spam
+        self._supports = whole.elements[0].support
+        self._weights = self._supports.sum(axis=1)
+        self.singles = on_threads(lambda k: self.series.mean([k]), range(qubits))
         self._signs = 1 - 2.0 * circuits.flips
         self.ideal = np.clip(np.array([single.value for single in self.singles]).T, -1, 1)
         self.means = spam.scale * self.ideal + spam.offset * self._signs
@@ -124,7 +127,10 @@ class Means:
         return np.r_[self.numbers[single.columns], own], np.vstack(rows, dtype=np.float32)
 
     def _of_pair(self, j: int, k: int) -> tuple[Ints, Array]:
-        pair, first, second = self.series.mean([j, k]), self.singles[j], self.singles[k]
+        # A correlation tells little of what is only tried elsewhere, and that would take longest.
+        inside = self._supports[:, j].astype(np.int64) + self._supports[:, k]
+        wanted = ~self._is_tried | (inside == np.minimum(self._weights, 2))
+        pair, first, second = self.series.mean([j, k], wanted), self.singles[j], self.singles[k]
         scale, adjacent = self._spam.scale[[j, k]].prod(), k == j + 1
         joint = scale * (1 + (self._spam.together[j] if adjacent else 0))
         correlation = joint * pair.value - scale * first.value * second.value
@@ -140,6 +146,8 @@ class Means:
             jacobian[np.searchsorted(columns, mean.columns)] += mean.derivatives * factor.astype(
                 np.float32
             )
+        kept = np.r_[np.ones(self.circuits.qubits, np.bool_), wanted][columns]
+        columns, jacobian = columns[kept], jacobian[kept]
         own, rows = list(self._spam_columns(SCALE)[[j, k]]), [jacobian, correlation, correlation]
         if adjacent:
             own.append(self._spam_columns(TOGETHER)[j])

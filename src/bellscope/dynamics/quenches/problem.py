@@ -97,7 +97,7 @@ class Problem:
         value = float(np.clip(0.05 * self.usual_shots ** (-2 / 3), 2e-5, 1e-3)) / (1 + 1.5 * final)
         if not self.varied:
             return Pruning(value / 3, 0.002, 1.0)
-        return Pruning(value, 0.007 if final else 0.018, 1.15)
+        return Pruning(value, 0.009 if final else 0.02, 1.15)
 
     def linearise(self, point: Point, tried: Bools | None = None) -> Linearised:
         """With the columns to try, if any, the scores are kept by circuit for standard errors."""
@@ -303,6 +303,9 @@ class Linearised:
     def is_converged(self, tolerance: float) -> bool:
         """Whether the step is below so many standard errors, of any size that the misfit gives."""
         scatter = 1 + max(self.sums.excess.sum(), 0) / max(self.sums.excess_variance.sum(), 1)
+        if not self.exact.all():
+            # What is pruned changes from step to step, which leaves a floor of noise.
+            return self.gain < 0.6 * tolerance**2 * scatter * (len(self.step) + 9)
         small = np.all(self.step**2 < tolerance**2 * scatter * np.diag(self.covariance))
         return bool(small and self.gain < tolerance**2 * scatter * (len(self.step) + 9))
 

@@ -15,8 +15,10 @@ from bellscope.stats.binomial import sigmas_for
 _MOST_PASSES = 14
 _FALSE_ENTRIES = 0.3
 """How many absent columns that the answer speaks of may enter by chance. Others hardly ever do."""
-_CLEAR_DECAY = 2.5
+_CLEAR_DECAY = 3.5
 """The standard errors from which decay is examined for correlations."""
+_WORTH_A_PASS = 1.4
+"""At short times terms hardly mimic each other, so one near its threshold is as well left tried."""
 _FEW_JUMPS = 0.4
 _ANY_PAIR_QUBITS, _QUICK_QUBITS = 4, 8
 
@@ -96,6 +98,8 @@ def _entering(found: Evidence, thresholds: Floats) -> Bools:
     unknowns, linear = found.unknowns, found.linear
     clearness = np.where(found.modelled | ~unknowns.optional, 0, found.sigmas / thresholds)
     entering = (clearness > 1) & (clearness > clearness.max() / 2.5)
+    if not (linear.exact.any() or linear.problem.rough or clearness.max() > _WORTH_A_PASS):
+        return np.zeros_like(entering)
     if (entering & (unknowns.asked | ~unknowns.is_term)).any():
         entering &= unknowns.asked | ~unknowns.is_term | (clearness == clearness.max())
     elif entering.any():

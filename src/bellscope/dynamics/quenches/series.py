@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Floats, Ints
+from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.quenches.data import Quenches
 from bellscope.errors import OutOfReachError
 from bellscope.kernels import heisenberg
 from bellscope.kernels.heisenberg import FIRST_PREPARATION, Pruning
 
+_FINER = 3
+"""One qubit's series is short, and tells most. So it is pruned this much less."""
 _ROUGHEST = 0.02
 """Chosen by hand: a series that has to drop larger amplitudes is of no use."""
 
@@ -45,9 +47,17 @@ class Series:
         self._circuits = heisenberg.Circuits(*arrays, powers, lengths)  # type: ignore[call-arg]
         self._threads = threading.local()
 
-    def mean(self, support: Sequence[int], symmetric: bool = False) -> Mean:
-        """Of the parity of these qubits, in each circuit's bases."""
-        columns, found = self._found(self._circuits, support, self._pruning, symmetric)
+    def mean(self, support: Sequence[int], wanted: Bools | None = None) -> Mean:
+        """Of the parity of these qubits in each circuit's bases, with the derivatives by the
+        `wanted` parameters of the model, or by all."""
+        elements, pruning, is_single = self._elements, self._pruning, len(support) == 1
+        if wanted is not None:
+            elements = elements._replace(gains=elements.gains * wanted)
+        if is_single:
+            pruning = Pruning(
+                pruning.value / _FINER, pruning.derivative / _FINER, pruning.per_letter
+            )
+        columns, found = self._found(elements, self._circuits, support, pruning, is_single)
         inserted = np.zeros((FIRST_PREPARATION, len(self._times)), np.float32)
         early = columns < FIRST_PREPARATION
         inserted[columns[early]] = found[early]
@@ -59,15 +69,16 @@ class Series:
     def time_averages(self, qubit: int) -> Array:
         """[letter, circuit]: the means of a qubit's X, Y and Z, averaged over each quench."""
         powers = self._circuits.powers / np.arange(1, heisenberg.LEVELS + 1)[:, None]
-        pruning, found = self._pruning._replace(value=self._pruning.derivative / 8), []
+        pruning, found = Pruning(self._pruning.derivative / 8, np.inf, self._pruning.per_letter), []
         for letter in (1, 2, 3):
             bases: Bytes = np.full_like(self._circuits.bases, letter)
             circuits = self._circuits._replace(bases=bases, powers=powers)
-            found.append(self._found(circuits, [qubit], pruning._replace(derivative=np.inf))[1][0])
+            found.append(self._found(self._elements, circuits, [qubit], pruning)[1][0])
         return np.array(found)
 
     def _found(
         self,
+        elements: heisenberg.Elements,
         circuits: heisenberg.Circuits,
         support: Sequence[int],
         pruning: Pruning,
@@ -78,7 +89,7 @@ class Series:
             self._threads.work = heisenberg.new_workspace(columns, len(self._times))
         work, qubits = self._threads.work, np.array(support, np.int64)
         while pruning.value < _ROUGHEST:
-            rows = heisenberg.means(self._elements, circuits, qubits, pruning, symmetric, work)
+            rows = heisenberg.means(elements, circuits, qubits, pruning, symmetric, work)
             if rows != heisenberg.CROWDED:
                 return work.columns[:rows].copy(), work.found[:rows].copy()
             pruning = pruning._replace(value=2 * pruning.value, derivative=1.5 * pruning.derivative)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import pairwise
 from numbers import Number
 from typing import Any
 
@@ -15,11 +16,12 @@ from bellscope.formats.paulis.terms import NO_PAULIS
 from bellscope.formats.paulis.text import list_from_text, split_entry, sum_from_text
 from bellscope.formats.paulis.words import dense_label, parse_word
 from bellscope.formats.sources import exists, is_a, is_whole, opened, shown
-from bellscope.formats.text.lines import parse_each, plain
+from bellscope.formats.text.lines import content_lines, parse_each, plain
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 
 # Only the letters of Paulis, numbers and Cirq's q(0); or a coefficient and then anything.
 _INLINE = re.compile(r"(?i)[^a-df-hk-pr-w/\\~]*|[-+]?(?:[0-9.]+|nan|inf)[ *][^.]*")
+_SUM = re.compile(r"(?i)[IXYZ][0-9)\] ]*[-+][-+ (.0-9*]*[IXYZ]")
 
 
 def read_paulis(source: object, qubits: int) -> PauliList:
@@ -36,6 +38,27 @@ def read_paulis(source: object, qubits: int) -> PauliList:
         if isinstance(data, str):
             return (terms_from_table(data, qubits) or list_from_text(data, qubits)).as_list(qubits)
         return objects.terms_from(data, is_file).as_list(qubits)
+
+
+def read_terms(source: object, qubits: int) -> PauliList:
+    """A Hamiltonian's known terms. A sum among them is refused, since its parts share a weight."""
+    if isinstance(source, PauliList):
+        return read_paulis(source, qubits)
+    with opened_paulis(source, qubits) as (data, is_file):
+        if isinstance(data, str):
+            unit = "line"
+            sums = [number for number, line in content_lines(data) if _SUM.search(line)]
+        else:
+            terms = objects.terms_from(data, is_file)
+            unit, sums = terms.unit, [a for a, b in pairwise(terms.numbers) if a == b]
+        if sums:
+            raise InputError(
+                f"{unit} {sums[0]} is a sum. For one weight on all its Paulis give a --model, as in "
+                "J: X0 X1 + Y0 Y1. For a weight on each, list them apart"
+            )
+    return read_paulis(
+        source if is_file or isinstance(data, str) else terms.as_list(qubits), qubits
+    )
 
 
 def read_operator(source: object, qubits: int | None, mapping: str | None = None) -> PauliSum:

@@ -27,7 +27,7 @@ from bellscope.stats.binomial import sigmas_for
 
 # These are chosen by hand, and checked by benchmarks/quenches.py. They change a run's cost.
 _MOST_ROUNDS, _MOST_LADDERS, _MOST_RUNGS = 10, 3, 5
-_FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.4
+_FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.3
 """By which the fastest qubit turns: in the first fit, and on many qubits in the later ones."""
 _SPREAD = np.array([0.64, 0.78, 0.9, 1.0])
 """Several times, since at any one some combination of terms may have turned full circle."""
@@ -138,7 +138,7 @@ class QuenchPlanner:
         asked = np.r_[unknowns.asked, np.ones(len(named), np.bool_)]
         real = asked.copy()
         # A term that has only just entered may be there by chance.
-        sure = ~unknowns.optional | (fit.best.modelled & (fit.best.sigmas > inference.sigmas + 1))
+        sure = ~unknowns.optional | (fit.best.sigmas > inference.sigmas + 1)
         real[: len(listed)] = listed & sure[: len(listed)]
         if task.epsilon is None:
             return _Needs(1.0 * asked, real)

@@ -101,7 +101,8 @@ def _jump_operators(found: Terms) -> list[Operator]:
         rates, vectors = np.linalg.eigh(matrix[np.ix_(members, members)])
         for rate, vector in zip(rates, vectors.T, strict=True):
             weights, top = np.abs(vector) ** 2, vector[np.abs(vector).argmax()]
-            if rate > np.sqrt(weights @ errors[np.ix_(members, members)] ** 2 @ weights):
+            # The largest eigenvalue of noise grows with the root of the matrix's size.
+            if rate / max(0.65 * np.sqrt(len(members)), 1) > np.sqrt(weights @ errors[np.ix_(members, members)] ** 2 @ weights):
                 kept = weights > 1e-12
                 jumps.append(
                     (paulis[members[kept]], np.sqrt(rate) * (vector * abs(top) / top)[kept])

@@ -14,7 +14,7 @@ from bellscope.arrays import Floats
 from bellscope.circuits.cliffords import intended_entries
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
-from bellscope.formats.paulis.operators import read_entries, read_paulis
+from bellscope.formats.paulis.operators import read_entries, read_paulis, read_terms
 from bellscope.methods.families import PauliMethod
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList
 from bellscope.planning.drafts import Draft
@@ -147,6 +147,8 @@ def read_rows(paulis: object, setup: Setup) -> PauliList | None:
     word, is_channel = paulis if isinstance(paulis, str) else None, setup.traits.has_entries
     if word == "all":
         return None
+    if word != "diagonal" and setup.traits.timed:
+        return read_terms(paulis, setup.qubits)
     if word != "diagonal":
         return (read_entries if is_channel else read_paulis)(paulis, setup.qubits)
     if not is_channel:
