@@ -20,6 +20,7 @@ import layer_truth
 import models
 import numpy as np
 import stim
+from hamiltonians import random_terms
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import (
     PTM,
@@ -255,14 +256,66 @@ def purity_case(method, chip, seed):
     return of_estimate(run.properties([0])["purity"], true)
 
 
-def hamiltonian_case(chip, seed, terms=TERMS, known=False, **question):
-    result = finished(
-        "hamiltonian", terms, list(terms) if known else None, chip, seed, **question
-    ).estimate()
+def hamiltonian_case(chip, seed, terms=TERMS, known=False, method="interference", **question):
+    listed = list(terms) if known else None
+    run = finished("hamiltonian", terms, listed, chip, seed, method=method, **question)
+    return of_terms(run.estimate(), terms)
+
+
+def of_terms(result, terms):
     unlisted = max((abs(size) for p, size in terms.items() if p not in result.labels), default=0)
-    return of_rows(
-        result, lambda label: terms.get(label, 0), unlisted > result.details["unlisted_bound"]
+    return of_rows(result, lambda label: terms.get(label, 0), unlisted > result.unlisted_bound)
+
+
+def quench_case(chip, seed, terms, unit=1.0, **question):
+    """Widths are given in the `unit`."""
+    found = hamiltonian_case(chip, seed, terms, method="prepare-measure", **question)
+    return found._replace(width=found.width / unit)
+
+
+def chain_case(qubits, chip, seed, **question):
+    distant = [({0: "X", qubits - 2: "Y"}, 0.2), ({1: "Z", qubits - 1: "Z"}, -question["epsilon"])]
+    return quench_case(
+        chip, seed, models.random_chain(qubits, seed, distant), max_weight=2, **question
     )
+
+
+def long_case(chip, seed):
+    terms = random_terms(np.random.default_rng(seed), 5, 14)
+    return quench_case(chip, seed, terms, 1e-3, known=True, epsilon=5e-4, max_time=1000)
+
+
+def dissipator_case(chip, seed):
+    """A jump operator of weight 2, and collective dephasing."""
+    terms, decay = {"XI": 1.0, "IX": 1.0, "ZZ": 1.0}, {"jumps": ["0.2 ZZ", "0.1 Z0 + 0.1 Z1"]}
+    true = {("ZZ", "ZZ"): 0.04, ("ZI", "ZI"): 0.01, ("IZ", "IZ"): 0.01, ("ZI", "IZ"): 0.01}
+    run = finished("hamiltonian", terms, None, chip, seed, decay, epsilon=0.015, dissipators=2)
+    result = run.estimate()
+    found = [of_estimate(row, true.get(row.paulis, 0)) for row in result.dissipators]
+    found += [of_estimate(row.imaginary, 0) for row in result.dissipators]
+    return Verdict(*np.max([*found, of_terms(result, terms)], axis=0))
+
+
+def model_case(chip, seed):
+    def ions(strength=0.8, alpha=1.0, field=0.5):
+        terms = models.ions(4, alpha).items()
+        return {p: size * (field if "Z" in p else strength) for p, size in terms}
+
+    result = finished(
+        "hamiltonian", models.ions(4), None, chip, seed, model=ions, epsilon=0.01
+    ).estimate()
+    pairs = zip(result.parameters, (1.0, 1.2, 1.0), strict=True)
+    return Verdict(*np.max([of_estimate(row, true) for row, true in pairs], axis=0))
+
+
+def prediction_case(chip, seed):
+    """Two commuting terms turn Y0 by one angle, and dephasing shrinks it."""
+    terms, decay = {"ZI": 0.6, "ZZ": -0.2, "IZ": 0.3}, {"dephasing": 0.03}
+    run = finished(
+        "hamiltonian", terms, list(terms), chip, seed, decay, epsilon=0.01, no_ancillas=True
+    )
+    true = np.sin(2 * (0.6 + 0.2) * 8) * np.exp(-0.03 * 8)
+    return of_estimate(run.estimate().predict("Y0", "+1", 8), true)
 
 
 def structured_case(terms, epsilon, chip, seed):
@@ -325,12 +378,33 @@ def cases():
             hamiltonian_case, known=True, **JOINT_DECAY
         ),
         "hamiltonian, 7 qubits": partial(hamiltonian_case, terms=WIDE_TERMS, queries=20_000),
-        "hamiltonian, prepare-measure": partial(hamiltonian_case, known=True, epsilon=0.05),
-        "hamiltonian, norm bound 5 times too low": partial(
-            hamiltonian_case, terms=models.rydberg(3), known=True, epsilon=1.0, norm_bound=15
-        ),
         "hamiltonian, chebyshev": partial(
             hamiltonian_case, known=True, queries=10**5, method="chebyshev"
+        ),
+        "quenches, 2 qubits": partial(quench_case, terms=TERMS, epsilon=0.02),
+        "quenches, 2,000 queries": partial(quench_case, terms=TERMS, known=True, queries=2000),
+        "quenches, joint decay": partial(quench_case, known=True, **JOINT_DECAY),
+        "quenches, norm bound 5 times too low": partial(
+            quench_case, terms=models.rydberg(3), known=True, epsilon=1.0, norm_bound=15
+        ),
+        "quenches, a power law": model_case,
+        "quenches, dissipators": dissipator_case,
+        "quenches, a prediction": prediction_case,
+        "structured quenches: 6-qubit chain, on a grid": partial(
+            chain_case, 6, epsilon=0.03, min_time=0.1, time_step=0.05
+        ),
+        "structured quenches: 12-qubit chain": partial(chain_case, 12, epsilon=0.05),
+        "structured quenches: 11 ions": partial(
+            quench_case, terms=models.ions(11), known=True, epsilon=0.04
+        ),
+        "structured quenches: long times, 5 qubits": long_case,
+        "structured quenches: Z and weak ZZ, 5 qubits": partial(
+            quench_case,
+            terms=models.idling(5),
+            unit=1e-3,
+            known=True,
+            epsilon=1e-4,
+            decay={"damping": 1e-3, "dephasing": 5e-4},
         ),
         "structured: Ising, 7 qubits": partial(structured_case, models.ising(7), 0.03),
         "structured: Heisenberg, 8 qubits": partial(structured_case, models.heisenberg(8), 0.05),

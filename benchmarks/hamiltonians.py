@@ -1,5 +1,6 @@
-"""Learning Hamiltonians."""
+"""Learning Hamiltonians with ancillas; and on a few qubits, by whichever method is cheaper."""
 
+import models
 import numpy as np
 import stim
 from harness import SHARED, WAYS, label, main, random_paulis, report, timed
@@ -31,7 +32,7 @@ def _run(work, terms, epsilon, most, seed=1, most_seconds=np.inf):
     for way, how in WAYS.items():
         result, seconds = timed(
             lambda how=how: bs.learn_hamiltonian(
-                terms, epsilon=epsilon, seed=seed, decay=bool(how), **how
+                terms, epsilon=epsilon, method="interference", seed=seed, decay=bool(how), **how
             )
         )
         error, holds = judge(result, terms)
@@ -68,17 +69,13 @@ def molecule():
 
 
 def chain():
-    rng, terms = np.random.default_rng(1), {}
-
-    def spelled(letters):
-        return "".join(letters.get(k, "I") for k in range(50))
-
-    for letter in "XYZ":
-        terms |= {spelled({k: letter}): rng.uniform(-1, 1) for k in range(50)}
-        terms |= {spelled({k: letter, k + 1: letter}): rng.uniform(-1, 1) for k in range(49)}
-    for letters in ({3: "X", 41: "Y"}, {10: "Z", 30: "Z"}, {18: "Y", 25: "X", 47: "Z"}):
-        terms[spelled(letters)] = 0.2
-    _run("A 50-qubit chain with three long-range terms", terms, 0.05, 5e6, most_seconds=600)
+    _run(
+        "A 50-qubit chain with three long-range terms",
+        models.FIFTY_QUBITS,
+        0.05,
+        5e6,
+        most_seconds=600,
+    )
 
 
 def _by_tomography(matrix, time, queries, seed):

@@ -33,6 +33,36 @@ def rydberg(atoms, coupling=28.0):
     return terms | {spelled(atoms, {k: "Z"}): -coupling / (1 + (k in ends)) for k in range(atoms)}
 
 
+def random_chain(qubits, seed, distant=()):
+    """Fields and XX, YY and ZZ in [-1, 1], and `distant` pairs of letters and a coefficient."""
+    rng, terms = np.random.default_rng(seed), {}
+    for letter in "XYZ":
+        for size in (1, 2):
+            sites = (range(k, k + size) for k in range(qubits + 1 - size))
+            terms |= {
+                spelled(qubits, dict.fromkeys(on, letter)): rng.uniform(-1, 1) for on in sites
+            }
+    return terms | {spelled(qubits, letters): size for letters, size in distant}
+
+
+_HIDDEN = {3: "X", 41: "Y"}, {10: "Z", 30: "Z"}, {18: "Y", 25: "X", 47: "Z"}
+FIFTY_QUBITS = random_chain(50, 1, [(letters, 0.2) for letters in _HIDDEN])
+
+
+def ions(qubits, alpha=1.2):
+    terms = {spelled(qubits, {k: "Z"}): 1.0 for k in range(qubits)}
+    pairs = ((j, k) for k in range(qubits) for j in range(k))
+    return terms | {spelled(qubits, {j: "X", k: "X"}): (k - j) ** -alpha for j, k in pairs}
+
+
+def idling(qubits, seed=0):
+    """Detunings in [-1, 1], and ZZ between neighbours in [0.002, 0.02]."""
+    rng = np.random.default_rng(seed)
+    terms = {spelled(qubits, {k: "Z"}): rng.uniform(-1, 1) for k in range(qubits)}
+    bonds = (spelled(qubits, {k: "Z", k + 1: "Z"}) for k in range(qubits - 1))
+    return terms | {bond: rng.uniform(0.002, 0.02) for bond in bonds}
+
+
 def with_weak_terms(terms, epsilon, rng, count=12):
     """Add terms of both signs, from a fifth of epsilon to three times it.
 

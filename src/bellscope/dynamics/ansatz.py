@@ -34,7 +34,8 @@ class Ansatz:
     def coefficients(self, parameters: Floats) -> Floats:
         if self.function is not None:
             return self.function(parameters)
-        return np.asarray(parameters @ self.weights)
+        assert self.weights is not None
+        return parameters @ self.weights
 
     def derivatives(self, parameters: Floats) -> Floats:
         """[parameter, term]"""

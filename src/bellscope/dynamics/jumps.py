@@ -18,7 +18,7 @@ from bellscope.stats.binomial import sigmas_for
 from bellscope.stats.least_squares import LinearFit
 
 # Chosen by hand: larger values find more kinds of noise, in a slower fit.
-_ANY_WEIGHT_QUBITS, _ANY_PAIR_QUBITS = 4, 8
+ANY_WEIGHT_JUMPS, _ANY_PAIR_QUBITS = 4, 8
 """Up to so many qubits a jump may have any weight, or join any two. Beyond, only coupled ones."""
 SCREENINGS, _MOST_ADDED = 3, 40
 """How often a fit looks for further elements, and how many it adds each time."""
@@ -53,6 +53,11 @@ class Jumps:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Jumps(*map(np.concatenate, pairs))
 
+    def unique(self) -> Jumps:
+        """Each element once, in the order of first appearance."""
+        keys = PauliList(np.c_[self.first, self.second, self.imaginary].astype(np.uint8))
+        return self[np.unique(keys.unique()[1], return_index=True)[1]]
+
     def words(self, count: int = 1) -> Words:
         """[element, word]: P's x and z, Q's x and z, and 1 if c(P,Q) is imaginary."""
         words = np.zeros((len(self), count, 5), np.uint64)
@@ -82,7 +87,7 @@ def close_pairs(terms: PauliList, noisy: Bools) -> list[tuple[int, int]]:
 def pauli_jumps(terms: PauliList, noisy: Bools) -> Jumps:
     """The errors c(P,P) that might strike several of these qubits at once."""
     qubits = terms.qubits
-    if qubits <= _ANY_WEIGHT_QUBITS:
+    if qubits <= ANY_WEIGHT_JUMPS:
         every = PauliList.all(qubits)
         return _diagonal(every.codes[(every.weights > 1) & ~every.codes[:, ~noisy].any(axis=1)])
     singles = PauliList.one_qubit(qubits).codes.reshape(qubits, 3, qubits)

@@ -32,7 +32,7 @@ class Elements(NamedTuple):
     words: Words
     """As `kernels.elements` takes them, for each of the `WORDS`."""
     gains: Floats
-    """The size that a unit of each one's parameter gives it; or 0, if its derivative is not wanted."""
+    """The size that a unit of each one's parameter gives it; 0 if no derivative is wanted."""
     sizes: Floats
     """Times T."""
     starts: Ints
@@ -226,7 +226,7 @@ def _evaluate(
                 qubits[weight], letters[weight] = 64 * word + bit, _letter(x, z, bit)
                 amplitude *= circuits.lengths[qubits[weight]]
                 weight += 1
-        row = _row(work, np.int64(key[4]))
+        row = _row(work, np.int64(key[4]))  # type: ignore[arg-type]
         by_length = weight if not key[4] and 4 * abs(amplitude) > least else 0
         for word in range(planes.shape[2]):
             hits, negative = planes[-1, 0, word], np.uint64(0)

@@ -72,6 +72,16 @@ def on_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[O
     return list(_threads(os.getpid()).map(work, queue))
 
 
+def in_batches(
+    work: Callable[[Item], Outcome], items: list[Item]
+) -> Iterator[tuple[Item, Outcome]]:
+    """The same a few at a time, for outcomes that together might fill the memory."""
+    step = 16 * cores()
+    for first in range(0, len(items), step):
+        batch = items[first : first + step]
+        yield from zip(batch, on_threads(work, batch), strict=True)
+
+
 @cache
 def _threads(_process: int) -> ThreadPoolExecutor:
     """Threads that stay ready. A forked process has none of its parent's, so it gets its own."""

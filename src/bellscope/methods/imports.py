@@ -108,19 +108,18 @@ def _from_quenches(data: BasisShots, times: Floats, calibration: Readouts | None
     )
     if calibration is not None:
         in_z = np.full((len(calibration.counts), 2 * qubits), Z, np.uint8)
-        more = in_z, calibration.counts, calibration.prepared
-        bases, counts, signs = map(
-            np.concatenate, zip((whole.bases, whole.shots, whole.inputs), more, strict=True)
-        )
-        whole, times = Block(bases, counts, choi=True, inputs=signs), np.pad(times, (0, len(in_z)))
+        assert whole.inputs is not None
+        bases, signs = np.r_[whole.bases, in_z], np.r_[whole.inputs, calibration.prepared]
+        whole = Block(bases, np.r_[whole.shots, calibration.counts], choi=True, inputs=signs)
+        times = np.pad(times, (0, len(in_z)))
         packed = np.vstack([packed, calibration.shots.packed])
     distinct = np.unique(times[whole.shots > 0])
     if not distinct.any():
         raise InputError("all these records have time 0, which shows nothing of a Hamiltonian")
     if len(distinct) > MAX_TIMES:
         raise InputError(
-            f"{len(distinct):,} different times are more than the limit of {MAX_TIMES:,}. Is `time` "
-            "when a record was taken? It is how long the Hamiltonian acted"
+            f"{len(distinct):,} different times are more than the limit of {MAX_TIMES:,}. Is "
+            "the time when a record was taken? It must be how long the Hamiltonian acted"
         )
     # Coefficients that differ by π over the times' spacing give the same counts.
     norm = float(np.pi / 2 / np.median(np.diff(distinct[distinct > 0], prepend=0)))

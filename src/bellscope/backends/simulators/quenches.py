@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any, Protocol
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
+from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints, parts_of
 from bellscope.backends.simulators.coherent import readout_rotations
 from bellscope.backends.simulators.faults import Faults
 from bellscope.circuits.products import EIGENSTATES, ProductMap, product_states
@@ -72,7 +74,7 @@ class Trajectories:
             energies, self._right = np.linalg.eigh(hamiltonian)
             self._exponents, self._left = -1j * energies, self._right.conj().T
             return
-        loss = sum(jump.conj().T @ jump for jump in jumps).toarray()
+        loss = reduce(add, (jump.conj().T @ jump for jump in jumps)).toarray()
         self._rate = float(np.linalg.eigvalsh(loss)[-1])
         splitting = np.diag(np.sqrt(np.linspace(0, 1, len(loss)))) * _SPLITTING * self._rate
         self._exponents, self._right = np.linalg.eig(-1j * hamiltonian - loss / 2 - splitting)
@@ -86,12 +88,12 @@ class Trajectories:
         quiet, outcomes = first >= time, np.empty(len(circuit), np.int64)
         shared = np.bincount(circuit[quiet], None, len(counts))
         step, found = max(_AMPLITUDES_AT_ONCE // len(self._right), 1), []
-        for rows in np.split(np.arange(len(counts)), range(step, len(counts), step)):
+        for rows in parts_of(len(counts), step):
             states = self._evolved(product_states(inputs[rows]), np.array([time]))
             found.append(_outcomes(states, rotations[rows], shared[rows], rng))
         outcomes[quiet] = np.concatenate(found)
         others = np.flatnonzero(~quiet)
-        for shots in np.split(others, range(step, len(others), step)) if len(others) else ():
+        for shots in (others[part] for part in parts_of(len(others), step)):
             starts = product_states(inputs[circuit[shots]]).astype(np.complex64)
             states = self._with_jumps(starts, first[shots], time, rng)
             outcomes[shots] = _outcomes(states, rotations[circuit[shots]], np.ones_like(shots), rng)

@@ -34,7 +34,7 @@ def spans_of(operator: PauliSum, time: float) -> Floats:
     speed = (np.abs(operator.coefficients) @ (operator.paulis.codes != 0)).max(initial=0)
     if (steps := max(math.ceil(time * speed / _ANGLE_OF_A_STEP), 1)) > _MOST_STEPS:
         raise InputError(f"the time {time:.3g} is too long to simulate on so many qubits")
-    return np.tile(_SUZUKI, steps) * time / steps
+    return np.asarray(np.tile(_SUZUKI, steps) * time / steps)
 
 
 class Register:

@@ -74,7 +74,8 @@ class Simulator(Faults):
             return load_operator(self, subject, (b for r in record.rounds for b in r.blocks))
         if self.decays:
             raise InputError(
-                "--damping, --dephasing and --jumps are rates, for a Hamiltonian given as an operator"
+                "--damping, --dephasing and --jumps are rates, for a Hamiltonian that is given as "
+                "an operator"
             )
         if isinstance(subject, Circuit):
             return Repeated(self, subject) if repeats else self.load(subject, record.setup.choi)

@@ -21,8 +21,8 @@ from bellscope.dynamics.terms import (
     as_rates,
     joint_jumps,
     only_named,
-    poor_fit,
     pooled_look,
+    poor_fit,
     too_large,
 )
 from bellscope.estimators.caveats import Caveat
@@ -69,7 +69,7 @@ def quench_terms(inference: QuenchInference, named: PauliList | None) -> Terms:
         ):
             caveats.append(_loose_bound(bound))
     terms = Terms(unknowns.terms[listed], rows[listed], bound, scope, caveats, fit=test)
-    terms = replace(terms, parameters=parameters, assumed=_assumed(inference, fit))
+    terms = replace(terms, parameters=parameters, assumed=_assumed(inference))
     terms = replace(terms, dynamics=Dynamics(inference, fit))
     if len(unknowns.jumps):
         rates = inference.of_functions(fit, _rates, 6 / fit.problem.time)
@@ -163,8 +163,9 @@ def _open_questions(
     if (unknown := shown & np.isnan(rows.magnitude)).any():
         yield Caveat(
             "not-determined",
-            f"The shots do not determine {_some(labels[unknown])}: other values, alone or together, "
-            "fit as well. Add records with other inputs and bases, or tie terms in a --model.",
+            f"The shots do not determine {_some(labels[unknown])}: other values, alone or "
+            "together, fit as well. Add records with other inputs and bases, or tie terms in a "
+            "--model.",
         )
     if len(fit.optima) > 1 and (unsigned | unknown).any():
         signs = f", which differ in the sign of {_some(labels[unsigned])}" if unsigned.any() else ""
@@ -195,22 +196,17 @@ def _some(labels: Array) -> str:
 def _loose_bound(bound: float) -> Caveat:
     return Caveat(
         "unlisted-above-epsilon",
-        f"The listed terms are within --epsilon, but an unlisted one may be as large as {bound:.2g}. "
-        "Long times amplify only the terms that move an energy. Name others with --paulis to pay "
-        "for them too.",
+        f"The listed terms are within --epsilon, but an unlisted one may be as large as "
+        f"{bound:.2g}. Long times amplify only the terms that move an energy. Name others with "
+        "--paulis to pay for them too.",
     )
 
 
-def _assumed(inference: QuenchInference, fit: QuenchFit) -> str | None:
-    task, parts = inference.task, []
+def _assumed(inference: QuenchInference) -> str | None:
+    task, limit = inference.task, "no coefficient exceeds {:.3g}, the most that these times resolve"
     if inference.record.is_imported:
-        parts.append(
-            f"no coefficient exceeds {inference.bound:.3g}, which the times could not tell from a smaller one"
-        )
-    elif task.time_step and task.scale * task.time_step > np.pi / 2:
-        parts.append(
-            f"no coefficient exceeds {np.pi / 2 / task.time_step:.3g}, which the grid of times could not tell from a smaller one"
-        )
-    if inference.record.is_imported and not fit.problem.varied:
-        parts.append("the pulses that prepare and read the qubits turn them by the right angles")
-    return "; ".join(parts) or None
+        pulses = "the pulses that prepare and read the qubits turn them by the right angles"
+        return f"{limit.format(inference.bound)}; {pulses}"
+    if task.time_step and task.scale * task.time_step > np.pi / 2:
+        return limit.format(np.pi / 2 / task.time_step)
+    return None

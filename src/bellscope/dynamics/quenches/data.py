@@ -143,5 +143,5 @@ def _in_order(circuits: Quenches, shots: list[Bytes]) -> QuenchShots:
     if len(circuits) <= MANY_CIRCUITS:
         return QuenchShots(circuits[order], [shots[row] for row in order])
     groups = np.split(order, np.cumsum(np.bincount(kind))[:-1])
-    pooled = replace(circuits[first], shots=np.bincount(kind, circuits.shots))
+    pooled = replace(circuits[first], shots=np.bincount(kind, circuits.shots).astype(float))
     return QuenchShots(pooled, [np.concatenate([shots[row] for row in rows]) for rows in groups])

@@ -9,9 +9,11 @@ from bellscope.paulis.lists import PauliList, X, Y, Z
 
 MOST_ELEMENTS = 7000
 """Chosen by hand, for a fit of minutes: all pairs of 27 qubits at weight 1, or of 4 at weight 2."""
+MOST_NEIGHBOURS = 200
+"""The pairs of qubits, where not all are taken."""
 ELEMENTS_OF_RATES: Floats = np.array([[1, 1, 0, -2], [1, 1, 0, 2], [0, 0, 2, 0]]) / 4
 """[rate of `model.RATES`, element of `local_elements`]"""
-RATES_OF_ELEMENTS: Floats = np.linalg.pinv(ELEMENTS_OF_RATES)
+RATES_OF_ELEMENTS: Floats = np.linalg.pinv(ELEMENTS_OF_RATES).astype(np.float64)
 
 
 def local_elements(qubits: int) -> Jumps:
@@ -34,7 +36,7 @@ def elements_within(qubits: int, weight: int, coupling: Ints | None) -> tuple[Ju
     else:
         pairs = np.c_[np.arange(qubits - 1), np.arange(1, qubits)] if coupling is None else coupling
         on_pair = PauliList.light(2, weight)
-        if weight > 2 or len(pairs) * len(on_pair) ** 2 > 4 * MOST_ELEMENTS:
+        if weight > 2 or len(pairs) > MOST_NEIGHBOURS:
             raise InputError(
                 f"--dissipators {weight} on {qubits} qubits is too many elements to fit. Lower it, "
                 "or list fewer neighbours in --coupling"
@@ -50,5 +52,4 @@ def elements_within(qubits: int, weight: int, coupling: Ints | None) -> tuple[Ju
                 Jumps(group.codes[left], group.codes[right], np.full(len(left), imaginary))
             )
     whole = Jumps(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
-    keys = PauliList(np.c_[whole.first, whole.second, whole.imaginary].astype(np.uint8))
-    return whole[np.unique(keys.unique()[1], return_index=True)[1]], scope
+    return whole.unique(), scope

@@ -5,13 +5,12 @@ Arrays are [circuit, outcome, parameter], before any error of the readout.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bellscope.arrays import Array, Bools, Complexes, Floats, Ints
+from bellscope.arrays import Array, Bools, Complexes, Floats, Ints, parts_of
 from bellscope.circuits.products import EIGENSTATES, TO_Z, ProductMap, product_states
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
@@ -216,7 +215,7 @@ class Amplitudes:
         return np.asarray((pooling @ np.einsum("co,co...->c...", contrast, changes))[group, None])
 
     def _flips(self) -> Bools:
-        """[circuit, qubit, jump]: whether it is an error of that qubit alone, which flips its bit."""
+        """[circuit, qubit, jump]: whether it is that qubit's own error, and flips its bit."""
         jumps, bases = self._model.jumps, self._circuits.bases[..., None]
         single = jumps.on_diagonal & (jumps.support.sum(axis=1) == 1)
         letters = (jumps.first * single[:, None]).T
@@ -298,7 +297,6 @@ def _phases(jumps: Jumps) -> Array:
     return np.asarray(np.array([1, 1j, -1, -1j], np.complex64)[turns % 4])
 
 
-def _chunks(count: int, shape: tuple[int, ...]) -> Iterator[Array]:
+def _chunks(count: int, shape: tuple[int, ...]) -> list[Ints]:
     """Few enough parameters at a time that their matrices and their derivatives stay small."""
-    step = max(_NUMBERS_AT_ONCE // (max(shape) * shape[1]), 1)
-    return iter(np.split(np.arange(count), range(step, count, step)) if count else ())
+    return parts_of(count, max(_NUMBERS_AT_ONCE // (max(shape) * shape[1]), 1))

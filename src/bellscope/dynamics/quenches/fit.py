@@ -78,7 +78,7 @@ def decay_rate(linear: Linearised, sigmas: float = 0.0) -> float:
     weights = np.zeros(len(unknowns))
     weights[unknowns.is_jump], weights[-1] = unknowns.jumps.on_diagonal, 1
     gradient = weights[linear.fitted] @ linear.derivatives
-    error = np.sqrt(max(gradient @ linear.covariance @ gradient, 0))
+    error = np.sqrt(np.abs(gradient @ linear.covariance @ gradient))
     return max(float(weights @ linear.values + sigmas * error), 0.0)
 
 

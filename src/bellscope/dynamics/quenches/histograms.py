@@ -3,9 +3,11 @@ makes the fit one of maximum likelihood."""
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 
-from bellscope.arrays import Array, Floats, Ints
+from bellscope.arrays import Array, Floats, Ints, parts_of
 from bellscope.circuits.products import ProductMap
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.quenches.data import Quenches
@@ -85,12 +87,11 @@ class Histograms:
             end = sums.fitted - len(self._spam.parameters)
             sums.spurious[end - noise.shape[2] : end] += (noise**2).sum(axis=(0, 1))
         step, start = max(_NUMBERS_AT_ONCE // chances.size, 1), sums.fitted
-        for derivatives, count in (
-            (lambda part: dynamics.by_terms(tried.terms[part]), len(tried.terms)),
-            (lambda part: dynamics.by_jumps(tried.jumps[part]), len(tried.jumps)),
-        ):
-            for first in range(0, count, step):
-                part = np.arange(first, min(first + step, count))
-                columns = Columns(start + part, self.read(derivatives(part)) * weights[..., None])
-                sums.add(rows, residuals, fitted, columns)
-            start += count
+        terms = (dynamics.by_terms(tried.terms[part]) for part in parts_of(len(tried.terms), step))
+        jumps = (dynamics.by_jumps(tried.jumps[part]) for part in parts_of(len(tried.jumps), step))
+        for changes in chain(terms, jumps):
+            numbers = start + np.arange(changes.shape[2])
+            sums.add(
+                rows, residuals, fitted, Columns(numbers, self.read(changes) * weights[..., None])
+            )
+            start += len(numbers)

@@ -144,7 +144,13 @@ class QuenchInference:
 
     def misfit(self, found: Evidence) -> float:
         """In standard errors. Whatever spoils a fit may move it as far."""
-        return found.linear.unexplained if found.linear.p_value < POOR_FIT else 0.0
+        linear, unknowns = found.linear, found.unknowns
+        # At short times on many qubits, a term that is left out moves no other.
+        left_out = unknowns.is_tied | (~unknowns.asked & linear.exact.any())
+        sigmas = (np.abs(found.extra) / found.extra_errors)[unknowns.is_term & left_out]
+        clearest = float(sigmas.max(initial=0))
+        is_clear = clearest > sigmas_for(POOR_FIT / max(len(sigmas), 1))
+        return max(linear.unexplained * (linear.p_value < POOR_FIT), clearest * bool(is_clear))
 
     def of_columns(self, fit: QuenchFit) -> Expectations:
         """A row for each column. What the shots leave open has its prior's whole range."""

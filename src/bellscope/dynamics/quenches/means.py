@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import expm
@@ -14,11 +13,9 @@ from bellscope.dynamics.quenches.data import Quenches
 from bellscope.dynamics.quenches.series import Mean, Series
 from bellscope.dynamics.quenches.spam import OFFSET, PREPARATION, SCALE, TOGETHER, Spam
 from bellscope.kernels.heisenberg import Pruning
-from bellscope.kernels.workers import cores, on_threads
+from bellscope.kernels.workers import in_batches, on_threads
 from bellscope.paulis.lists import PauliList
 from bellscope.stats.normal_equations import Columns, NormalEquations
-
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
 
 # Chosen by hand.
 _PAIRS_A_QUBIT, _LEAST_PAIRS = 4, 300
@@ -89,7 +86,7 @@ class Means:
         """Add the circuits as these `rows`. Without `moments` the shots are only planned."""
         supports = [(k,) for k in range(self.circuits.qubits)]
         supports += list(zip(*np.nonzero(np.triu(pairs)), strict=True))
-        for support, (numbers, jacobian) in _as_ready(self._derivatives, supports):
+        for support, (numbers, jacobian) in in_batches(self._derivatives, supports):
             weights = np.sqrt(self.circuits.shots) / self.deviations[:, support].prod(axis=1)
             residuals = np.zeros((len(rows), 1 + sums.draws))
             if moments is not None:
@@ -156,11 +153,3 @@ class Means:
 
     def _spam_columns(self, kind: int) -> Ints:
         return self._first_spam + self._spam.columns(kind)
-
-
-def _as_ready(work: Callable[[Item], Outcome], items: list[Item]) -> Iterator[tuple[Item, Outcome]]:
-    """In order, and a few at a time, since all outcomes together might fill the memory."""
-    step = 16 * cores()
-    for first in range(0, len(items), step):
-        batch = items[first : first + step]
-        yield from zip(batch, on_threads(work, batch), strict=True)

@@ -42,8 +42,10 @@ class Dynamics:
         if not count:
             return Bounded(constant, constant, constant, 0.0)
         bases = np.where(rest.paulis.codes, rest.paulis.codes, Z).astype(np.uint8)
-        start = (np.tile(part, (count, 1)) for part in (inputs, negative))
-        circuits = Quenches(*start, bases, 0 * bases, np.full(count, time), np.ones(count))
+        inputs, negative = (np.tile(part, (count, 1)) for part in (inputs, negative))
+        circuits = Quenches(
+            inputs, negative, bases, 0 * bases, np.full(count, time), np.ones(count)
+        )
         with self.inference.threads():
             parts = [self._of_optimum(found, rest, circuits) for found in self.fit.optima]
         (value, radius, error), *_ = parts
@@ -116,7 +118,7 @@ class Dynamics:
                 f"on more than {histograms.MOST_QUBITS} qubits a prediction reaches the time "
                 f"{SERIES_ANGLE / model.speed:.3g}. Export the operators to go further"
             )
-        totals = []
+        totals: list[float] = []
         for least in (_PRUNING, 3 * _PRUNING)[: 1 + derivatives]:
             pruning = Pruning(least, 0.01 if derivatives and not totals else np.inf, 1.0)
             totals.append(0.0)

@@ -26,7 +26,7 @@ from bellscope.stats.sandwich import Variances
 _MIXED_QUBITS, _QUICK_QUBITS = 3, 8
 """Up to these sizes a density matrix, and a state vector, is quick to follow."""
 SERIES_ANGLE, _SERIES_IF_SHORTER = 2.6, 1.5
-"""The fastest qubit's angle up to which the series is used: at most, and where there is a choice."""
+"""The fastest qubit's angle up to which the series is used: at most, and if there is a choice."""
 _CHIP_ANGLE = 0.05
 """A twirl turns a pulse's or a readout's error of this angle into scatter, which is no misfit."""
 _GROSS_MISFIT = 0.03
@@ -241,7 +241,7 @@ class Linearised:
     @property
     def columns(self) -> Ints:
         """Those of the normal equations, in their order."""
-        return np.r_[np.flatnonzero(self.fitted), np.flatnonzero(self.tried)]
+        return np.concatenate([np.flatnonzero(self.fitted), np.flatnonzero(self.tried)])
 
     @cached_property
     def derivatives(self) -> Array:
@@ -252,7 +252,7 @@ class Linearised:
         """Which parameters are the Hamiltonian's."""
         unknowns = self.problem.unknowns
         named = np.arange(len(self.point.tied)) < unknowns.named
-        return np.r_[named, unknowns.is_term[self.point.active]]
+        return np.concatenate([named, unknowns.is_term[self.point.active]])
 
     @cached_property
     def usual(self) -> Floats:
@@ -338,7 +338,7 @@ class Linearised:
     def _unexplained(self) -> Floats:
         """Each circuit's χ² beyond shot noise, a twirled chip's scatter, and the model's errors."""
         problem, circuits = self.problem, self.problem.circuits
-        allowed = circuits.qubits * _CHIP_ANGLE**2 * problem.twirled
+        allowed = np.full(len(circuits), circuits.qubits * _CHIP_ANGLE**2 * problem.twirled)
         if not problem.mixed:
             allowed += self.exact * ((self.model.jump_rate * circuits.times) ** 2 / 8) ** 2
         return np.asarray(self.sums.excess - allowed * circuits.shots)

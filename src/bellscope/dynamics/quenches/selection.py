@@ -6,9 +6,11 @@ import numpy as np
 
 from bellscope.arrays import Bools, Floats
 from bellscope.dynamics.inference import POOR_FIT
+from bellscope.dynamics.jumps import ANY_WEIGHT_JUMPS
 from bellscope.dynamics.quenches.evidence import Evidence
 from bellscope.dynamics.quenches.problem import Linearised, Problem
 from bellscope.dynamics.quenches.unknowns import MOST_KNOWN_TERMS, Point, Unknowns
+from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.stats.binomial import sigmas_for
 
 # All chosen by hand.
@@ -20,7 +22,7 @@ _CLEAR_DECAY = 3.5
 _WORTH_A_PASS = 1.4
 """At short times terms hardly mimic each other, so one near its threshold is as well left tried."""
 _FEW_JUMPS = 0.4
-_ANY_PAIR_QUBITS, _QUICK_QUBITS = 4, 8
+_QUICK_QUBITS = 8
 
 
 def settle(problem: Problem, point: Point, final: bool) -> Evidence:
@@ -67,7 +69,7 @@ def _to_try(linear: Linearised, final: bool) -> Bools:
     if not final and linear.p_value >= POOR_FIT:
         is_quick = unknowns.qubits <= _QUICK_QUBITS or not linear.exact.any()
         return unknowns.asked & is_quick
-    return terms | unknowns.asked | (jumps & _joint_jumps(linear))
+    return np.asarray(terms | unknowns.asked | (jumps & _joint_jumps(linear)))
 
 
 def _joint_jumps(linear: Linearised) -> Bools:
@@ -87,9 +89,18 @@ def _joint_jumps(linear: Linearised) -> Bools:
     )
     if len(unknowns.jumps) and is_exact and (clear or linear.p_value < POOR_FIT):
         supports, close = (model.terms.codes != 0).astype(np.float32), np.eye(unknowns.qubits)
-        close += supports.T @ supports + (unknowns.qubits <= _ANY_PAIR_QUBITS)
+        close += supports.T @ supports + (unknowns.qubits <= ANY_WEIGHT_JUMPS)
         own = unknowns.jumps.support.astype(np.float32)
-        chosen[unknowns.is_jump] = ~(own @ (close == 0) * own).any(axis=1)
+        # |c(P,Q)|² is at most c(P,P)·c(Q,Q), so only Paulis with a rate of their own are paired.
+        rated = np.vstack(
+            [PauliList.one_qubit(unknowns.qubits).codes, model.jumps.first[model.jumps.on_diagonal]]
+        )
+        present, jumps = PauliSum(PauliList(rated), np.ones(len(rated))), unknowns.jumps
+        first, second = (
+            present.coefficients_of(PauliList(p)) > 0 for p in (jumps.first, jumps.second)
+        )
+        is_close = ~(own @ (close == 0) * own).any(axis=1)
+        chosen[unknowns.is_jump] = is_close & (jumps.on_diagonal | (first & second))
     return chosen
 
 
@@ -99,7 +110,7 @@ def _entering(found: Evidence, thresholds: Floats) -> Bools:
     clearness = np.where(found.modelled | ~unknowns.optional, 0, found.sigmas / thresholds)
     entering = (clearness > 1) & (clearness > clearness.max() / 2.5)
     if not (linear.exact.any() or linear.problem.rough or clearness.max() > _WORTH_A_PASS):
-        return np.zeros_like(entering)
+        return np.zeros(len(entering), np.bool_)
     if (entering & (unknowns.asked | ~unknowns.is_term)).any():
         entering &= unknowns.asked | ~unknowns.is_term | (clearness == clearness.max())
     elif entering.any():

@@ -43,8 +43,10 @@ class Series:
         self._qubits, self._times = circuits.qubits, circuits.times / self._time
         self._elements = _elements(model, self._time)
         powers = self._times ** np.arange(heisenberg.LEVELS)[:, None]
-        arrays = map(np.ascontiguousarray, (circuits.inputs, circuits.negative, circuits.bases))
-        self._circuits = heisenberg.Circuits(*arrays, powers, lengths)  # type: ignore[call-arg]
+        inputs, negative, bases = map(
+            np.ascontiguousarray, (circuits.inputs, circuits.negative, circuits.bases)
+        )
+        self._circuits = heisenberg.Circuits(inputs, negative, bases, powers, lengths)
         self._threads = threading.local()
 
     def mean(self, support: Sequence[int], wanted: Bools | None = None) -> Mean:

@@ -14,13 +14,13 @@ from scipy import sparse
 
 from bellscope.arrays import Array, Bools, Floats, Ints
 from bellscope.dynamics.ansatz import Ansatz
-from bellscope.dynamics.jumps import Jumps, coherences, pauli_jumps
+from bellscope.dynamics.jumps import ANY_WEIGHT_JUMPS, Jumps, close_pairs, pauli_jumps
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.quenches import spam
 from bellscope.dynamics.quenches.dissipators import (
     ELEMENTS_OF_RATES,
+    MOST_NEIGHBOURS,
     elements_within,
-    local_elements,
 )
 from bellscope.dynamics.quenches.spam import Spam
 from bellscope.dynamics.task import ANY_WEIGHT_QUBITS, HamiltonianTask
@@ -42,7 +42,7 @@ class Point:
 
     @property
     def parameters(self) -> Floats:
-        return np.r_[self.tied, self.values[self.active]]
+        return np.concatenate([self.tied, self.values[self.active]])
 
     def moved(self, step: Floats) -> Point:
         values = self.values.copy()
@@ -190,7 +190,8 @@ class Unknowns:
 
     def derivatives(self, point: Point) -> Array:
         """[fitted column, parameter]; sparse."""
-        blocks, rows = [], []
+        blocks: list[Array] = []
+        rows = []
         if self.ansatz is not None:
             blocks.append(self.ansatz.derivatives(point.tied[: self.named]).T)
             rows.append(np.arange(len(self.ansatz.terms)))
@@ -254,9 +255,13 @@ def _jumps(task: HamiltonianTask) -> tuple[Jumps, int, str | None]:
         return Jumps.none(), 0, None
     chain = (np.eye(qubits, dtype=np.uint8) + np.eye(qubits, k=1, dtype=np.uint8)) * Z
     coupled = task.terms if task.terms is not None else PauliList(chain)
-    joint = pauli_jumps(coupled, everywhere)
+    pairs = np.array(close_pairs(coupled, everywhere), np.int64).reshape(-1, 2)
+    pairs = pairs[np.argsort(pairs[:, 1] - pairs[:, 0], kind="stable")[:MOST_NEIGHBOURS]]
+    few = qubits <= ANY_WEIGHT_JUMPS
+    others = elements_within(qubits, 2, None if few else pairs)[0]
+    if few:
+        others += pauli_jumps(coupled, everywhere)
     if not task.dissipators:
-        others = joint + coherences(coupled, everywhere, Jumps.none())
-        return local_elements(qubits) + others, 0, None
+        return others.unique(), 0, None
     asked, scope = elements_within(qubits, task.dissipators, task.coupling)
-    return asked + joint[joint.support.sum(axis=1) > task.dissipators], len(asked), scope
+    return (asked + others).unique(), len(asked), scope

@@ -56,8 +56,8 @@ def read_eigenstates(label: object, qubits: int) -> tuple[Bytes, Bytes]:
     factors = _product_state(label, qubits)
     if factors is None or not factors[:, 1:].any(axis=1).all():
         raise InputError(
-            f"the input state {shown(label)} is no label like 0+r. Give one of 0 1 + - r l for each "
-            "qubit"
+            f"the input state {shown(label)} is no label like 0+r. Give one of 0 1 + - r l for "
+            "each qubit"
         )
     letters = np.abs(factors[:, 1:]).argmax(axis=1) + 1
     return letters.astype(np.uint8), (factors.min(axis=1) < 0).astype(np.uint8)

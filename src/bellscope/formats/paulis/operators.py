@@ -53,8 +53,8 @@ def read_terms(source: object, qubits: int) -> PauliList:
             unit, sums = terms.unit, [a for a, b in pairwise(terms.numbers) if a == b]
         if sums:
             raise InputError(
-                f"{unit} {sums[0]} is a sum. For one weight on all its Paulis give a --model, as in "
-                "J: X0 X1 + Y0 Y1. For a weight on each, list them apart"
+                f"{unit} {sums[0]} is a sum. For one weight on all its Paulis give a --model, as "
+                "in J: X0 X1 + Y0 Y1. For a weight on each, list them apart"
             )
     return read_paulis(
         source if is_file or isinstance(data, str) else terms.as_list(qubits), qubits

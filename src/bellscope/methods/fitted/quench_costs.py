@@ -1,6 +1,7 @@
 """The sizes of the rounds of quenches, and a forecast of their sum."""
 
 import math
+from functools import partial
 
 from bellscope.dynamics.quenches import histograms
 from bellscope.dynamics.task import HamiltonianTask
@@ -12,6 +13,10 @@ from bellscope.stats.binomial import sigmas_for
 
 # These are chosen by hand, and checked by benchmarks/quenches.py. They change a run's cost.
 PILOT_SHOTS, RUNG_CIRCUITS, RUNG_GROWTH = 192, 24, 2.5
+_GAIN, _SECOND_ORDER = 1.5, 10
+"""The power of the time by which the shots fall; and those that rule out shifts of second order."""
+DEAR = 2e7
+"""Queries beyond which a search may leave its bound on absent terms above epsilon."""
 
 
 def is_wide(task: HamiltonianTask) -> bool:
@@ -44,11 +49,19 @@ def measuring_circuits(task: HamiltonianTask) -> int:
 
 
 def quench_forecast(name: str, task: HamiltonianTask) -> Forecast:
-    """For a Hamiltonian as large as the norm bound, whose energies tell all of its terms."""
+    """For a Hamiltonian as large as the norm bound.
+
+    Long times are taken to amplify all known terms, but not those that a search must rule out.
+    """
+    searches = bool(task.searched_weight or task.dissipators)
+    cost = _without_gain if searches else lambda task, epsilon: _with_gain(task, epsilon)[0]
     epsilon = task.epsilon or sizing.least_within(
-        lambda e: _cost(task, e)[0], task.queries or 0, task.scale
+        partial(cost, task), task.queries or 0, task.scale
     )
-    queries, rungs = _cost(task, epsilon)
+    (queries, rungs), most = _with_gain(task, epsilon), _without_gain(task, epsilon)
+    if searches:
+        gives_up = most > DEAR and not (task.dissipators or is_wide(task))
+        queries = min(most, queries + _SECOND_ORDER * task.scale / epsilon) if gives_up else most
     queries = task.queries or math.ceil(queries)
     circuits = 8 * PILOT_CIRCUITS + rough_size(task)[0] + rungs * RUNG_CIRCUITS
     circuits += measuring_circuits(task) + 4 * CALIBRATION_CIRCUITS * task.calibrate
@@ -56,20 +69,35 @@ def quench_forecast(name: str, task: HamiltonianTask) -> Forecast:
     return Forecast(name, queries, task.queries, epsilon, *size, queries <= task.limit)
 
 
-def _cost(task: HamiltonianTask, epsilon: float) -> tuple[float, int]:
-    """The queries, and the rungs of the ladder of times."""
-    qubits, weight, terms = task.qubits, task.searched_weight, likely_terms(task)
-    count = len(task.terms or ()) + (PauliList.count_light(qubits, weight) if weight else 0)
-    sigmas = float(sigmas_for(task.delta / count)) + 1.5 * bool(weight)
-    speed = task.scale * min(2 / math.sqrt(qubits), 1.7 * 3 / qubits if is_wide(task) else 2)
-    time = task.clock.nearest(1.2 / speed)
-    fixed = 8 * PILOT_SHOTS + rough_size(task)[1]
-    need = (sigmas / epsilon / time) ** 2 * (2.0 if is_wide(task) else 1.0)
-    options = [(fixed + need, 0)]
-    longest = 1 / task.scale * 10 if task.dissipators else task.clock.longest
-    while not is_wide(task) and time < longest and need > rung_shots(terms):
-        later = min(RUNG_GROWTH * time, longest)
-        need *= (time / later) ** (1 if qubits < 4 and terms >= 2**qubits else 1.6)
-        time = later
-        options.append((fixed + len(options) * rung_shots(terms) + need, len(options)))
+def _fixed(task: HamiltonianTask) -> float:
+    return 8 * PILOT_SHOTS + rough_size(task)[1]
+
+
+def _sigmas(task: HamiltonianTask) -> float:
+    weight = task.searched_weight
+    count = len(task.terms or ()) + (PauliList.count_light(task.qubits, weight) if weight else 0)
+    return float(sigmas_for(task.delta / count)) + 1.5 * bool(weight)
+
+
+def _without_gain(task: HamiltonianTask, epsilon: float) -> float:
+    """The queries if no time is better than that in which the terms near a qubit have turned it.
+
+    The variances after one query are fitted to simulated runs.
+    """
+    qubits = task.qubits
+    variance = 1.6 * task.scale**2 / qubits**1.5 * (0.4 if task.terms else 1)
+    if is_wide(task):
+        variance = 1.5 * (task.scale / qubits) ** 2
+    variance = max(variance, (2.0 if is_wide(task) else 0.8) / task.clock.longest**2)
+    return _fixed(task) + variance * (_sigmas(task) / epsilon) ** 2
+
+
+def _with_gain(task: HamiltonianTask, epsilon: float) -> tuple[float, int]:
+    """The queries and the rungs, if longer times amplify every term."""
+    options, rung = [(_without_gain(task, epsilon), 0)], rung_shots(likely_terms(task))
+    need, time = options[0][0] - _fixed(task), 2 * math.sqrt(task.qubits) / task.scale
+    while not (is_wide(task) or task.dissipators) and time < task.clock.longest and need > rung:
+        later = min(RUNG_GROWTH * time, task.clock.longest)
+        need, time = need * (time / later) ** _GAIN, later
+        options.append((_fixed(task) + len(options) * rung + need, len(options)))
     return min(options)

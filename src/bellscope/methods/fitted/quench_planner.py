@@ -41,9 +41,8 @@ _IDLE_ROWS, _MARGIN = 20, 1.08
 _SO_MANY_THAT_PRIORS_FADE = 1e7
 _SLACK = 0.55
 """The part of epsilon that may go to what is not statistical."""
-_DEAR, _DEARER = 2e7, 4
-"""Absent terms are bounded by epsilon unless that takes both so many queries, and so many times
-as many as the others need."""
+_DEARER = 4
+"""Absent terms are bounded by epsilon unless that is `DEAR`, and so many times the others' cost."""
 
 
 class _Needs(NamedTuple):
@@ -103,22 +102,31 @@ class QuenchPlanner:
         task, state, needs = self.task, self.state, self._needs(fit)
         if not needs.missing.any():
             return None
-        linear = fit.best.linear
-        time = min(fit.problem.time, self._coherent_time(fit, 0))
-        if self.wide:
-            first = not state.rounds_for("measure")
-            time = min(_WIDE_ANGLE / (linear.model.speed + 1e-300), 1.5 * time) if first else time
-        circuits = costs.measuring_circuits(task) // (1 + 2 * bool(state.rounds_for("measure")))
-        shots = self._shots(fit, needs, time, circuits)
-        # What long times do not amplify may be better measured before it decays.
-        while not self.wide and decay_rate(linear) * time > _NOTICEABLE_DECAY:
-            shorter = self._shots(fit, needs, time / 2, circuits)
-            if shorter > 0.9 * shots:
-                break
-            time, shots = time / 2, shorter
-        if rungs := self._rungs(fit, needs, shots):
-            each = self._rung_shots(fit)
-            parts = [self._blocks(self._around(t)[-2:], costs.RUNG_CIRCUITS, each) for t in rungs]
+        circuits = costs.measuring_circuits(task) // (1 + 2 * self._has_measured)
+        options = {
+            time: needs.missing * self._variances(fit, time, circuits) for time in self._times(fit)
+        }
+        rungs = self._rungs(fit, min(self._shots(fit, needs, each) for each in options.values()))
+        # One rung may already reach the best time for what is not amplified.
+        later = {
+            top: needs.missing * self._variances(fit, top, circuits)
+            for top in {*rungs[:1], *rungs[-1:]}
+        }
+        pursued = self._pursued(fit, needs, np.min([*options.values(), *later.values()], axis=0))
+        shots, time = min(
+            (self._shots(fit, needs, each * pursued), t) for t, each in options.items()
+        )
+        per_rung = self._rung_shots(fit)
+        on_the_way = per_rung * (task.epsilon is not None)
+        climbs = {
+            top: self._shots(fit, needs, each * pursued) + rungs.index(top) * on_the_way
+            for top, each in later.items()
+        }
+        if climbs and min(climbs.values()) < _WORTH_CLIMBING * shots:
+            times = (
+                self._around(t)[-2:] for t in rungs if t <= min(climbs, key=climbs.__getitem__)
+            )
+            parts = [self._blocks(own, costs.RUNG_CIRCUITS, per_rung) for own in times]
             return self._round([block for part in parts for block in part], "ladder", fit)
         if task.epsilon is None:
             shots = state.queries_left
@@ -126,10 +134,25 @@ class QuenchPlanner:
             return None
         else:
             late = len(state.record.rounds) >= _MOST_ROUNDS - 2
-            shots = max(shots * (1.4 + late if state.rounds_for("measure") else _MARGIN), 500)
+            shots = max(shots * (1.4 + late if self._has_measured else _MARGIN), 500)
             check_cost(shots, state)
         circuits = int(np.clip(shots / 20, costs.RUNG_CIRCUITS, circuits))
         return self._round(self._blocks(self._around(time), circuits, shots), "measure", fit)
+
+    @property
+    def _has_measured(self) -> bool:
+        return self.state.rounds_for("measure") > 0
+
+    def _times(self, fit: QuenchFit) -> list[float]:
+        """Those to choose from. What is not amplified is better measured before it decays."""
+        linear, time = fit.best.linear, min(fit.problem.time, self._coherent_time(fit, 0))
+        if self.wide:
+            best = min(_WIDE_ANGLE / (linear.model.speed + 1e-300), 1.5 * time)
+            return [time if self._has_measured else best]
+        shortest = max(
+            _NOTICEABLE_DECAY / (decay_rate(linear) + 1e-300), 1 / (linear.model.speed + 1e-300)
+        )
+        return [time / 2**step for step in range(4) if not step or time / 2**step > shortest]
 
     def _needs(self, fit: QuenchFit) -> _Needs:
         inference, task, unknowns = self.inference, self.task, self.inference.unknowns
@@ -154,9 +177,9 @@ class QuenchPlanner:
         # The next answer will not be an early look.
         later = replace(inference, delta=task.delta * self.state.record.least_look)
         sigmas = np.full(len(asked), later.sigmas)
-        if wanted.any() and not self.state.rounds_for("measure"):
+        if wanted.any() and not self._has_measured:
             idle = asked & ~real
-            chance = min(_IDLE_ROWS / max(np.count_nonzero(idle), 1), 0.05)
+            chance = min(_IDLE_ROWS / max(int(idle.sum()), 1), 0.05)
             sigmas[idle], wanted = (
                 later.sigmas_unlisted(fit.best) + sigmas_for(chance),
                 wanted | idle,
@@ -169,11 +192,9 @@ class QuenchPlanner:
         ) ** 2
         return _Needs(wanted * np.maximum(needed - errors**-2.0, 0.1 * needed), real)
 
-    def _shots(self, fit: QuenchFit, needs: _Needs, time: float, circuits: int) -> float:
-        """The queries at about this time that supply what is missing. Within a budget, they are in
-        proportion to the worst variance."""
-        each = needs.missing * self._variances(fit, time, circuits)
-        real, idle = (each[(needs.missing > 0) & (needs.real == kind)] for kind in (True, False))
+    def _shots(self, fit: QuenchFit, needs: _Needs, each: Floats) -> float:
+        """The queries for all, from those for `each`. Within a budget they only rank choices."""
+        real, idle = (each[(each > 0) & (needs.real == kind)] for kind in (True, False))
         most = float(real.max(initial=0))
         if most and self.task.epsilon is not None:
             excess = self.inference.second_order(fit.best) / self.task.epsilon / _SLACK - 1
@@ -181,15 +202,16 @@ class QuenchPlanner:
         if not len(idle) or (self.task.epsilon is None and most):
             return most
         # The least sensitive of many candidates probably read near 0, and then need no more.
-        usual = float(
-            idle.max()
-            if self.state.rounds_for("measure")
-            else np.quantile(idle, 0.7, method="higher")
-        )
+        share = 0.7 if self.wide and not self._has_measured else 0.9 + 0.1 * self._has_measured
+        return max(most, float(np.quantile(idle, share, method="higher")))
+
+    def _pursued(self, fit: QuenchFit, needs: _Needs, each: Floats) -> Bools:
+        """All, unless bounding the absent terms by epsilon would dwarf the cost of the others."""
+        most = _DEARER * self._shots(fit, needs, each * needs.real)
         has_terms = fit.best.modelled[self.inference.unknowns.is_term].any()
-        if has_terms and not self.wide and float(idle.max()) > max(_DEAR, _DEARER * most):
-            usual = float(idle[idle < max(_DEARER * most, self._rung_shots(fit))].max(initial=0))
-        return max(most, usual)
+        if self.wide or not has_terms or each.max() <= max(costs.DEAR, most):
+            return np.ones(len(each), np.bool_)
+        return np.asarray(needs.real | (each < max(most, self._rung_shots(fit))))
 
     def _variances(self, fit: QuenchFit, time: float, circuits: int) -> Floats:
         """Each one's variance after one query, from the Fisher information of a likely round."""
@@ -215,8 +237,8 @@ class QuenchPlanner:
         ratios = best.errors_of(by) ** 2 / best.variances(by).model
         return float(np.median(ratios)) / 1.08 if len(ratios) else 1.0
 
-    def _rungs(self, fit: QuenchFit, needs: _Needs, shots: float) -> list[float]:
-        """Longer times, if they pay for themselves. Only the terms that move an energy gain."""
+    def _rungs(self, fit: QuenchFit, shots: float) -> list[float]:
+        """The longer times that would bring so many shots down to a rung's, if all gained."""
         task, state, each = self.task, self.state, self._rung_shots(fit)
         if self.wide or fit.cut_short or state.rounds_for("ladder") >= _MOST_LADDERS:
             return []
@@ -226,14 +248,11 @@ class QuenchPlanner:
             longest = min(longest, task.max_time or _BUDGET_REACH * first)
             count = int(0.4 * state.queries_left / each) * (not state.rounds_for("ladder"))
         else:
-            count = math.ceil(math.log(max(shots / each / 2, 1)) / math.log(costs.RUNG_GROWTH**2))
+            longest = min(longest, 2 * time_ladder.longest_of_interest(task))
+            count = math.ceil(math.log(max(shots / each / 2, 1), costs.RUNG_GROWTH**2))
         times = fit.problem.time * costs.RUNG_GROWTH ** np.arange(1, min(count, _MOST_RUNGS) + 1)
         rungs = self.clock.distinct(np.minimum(times, longest).tolist())
-        if not (rungs := [time for time in rungs if time > 1.3 * fit.problem.time]):
-            return []
-        later = self._shots(fit, needs, rungs[-1], costs.measuring_circuits(task))
-        spent = (len(rungs) - 1) * each * (task.epsilon is not None)
-        return rungs if later + spent < _WORTH_CLIMBING * shots else []
+        return [time for time in rungs if time > 1.3 * fit.problem.time]
 
     def _rung_shots(self, fit: QuenchFit) -> int:
         return costs.rung_shots(int(fit.best.linear.is_coherent.sum()))

@@ -118,7 +118,7 @@ def information(model: Model, block: Block, terms: PauliList, pruning: float) ->
     typical = np.bincount(weights[rows], derivatives**2, len(tried)) / np.maximum(tried, 1)
     squares = np.where(tried > 0, typical, typical[tried > 0].min())[weights]
     squares[rows] = derivatives**2
-    return np.bincount(owners, shares * squares, len(terms))
+    return np.bincount(owners, shares * squares, len(terms)).astype(np.float64)
 
 
 def _sample(count: int) -> Ints:

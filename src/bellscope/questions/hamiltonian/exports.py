@@ -53,7 +53,7 @@ class Lindbladian:
     def save(self, path: Path) -> None:
         ending = path.suffix.lower()
         if ending not in (".npz", ".json"):
-            raise InputError(f"a Hamiltonian's --export ends in .npz or .json; got {path}")
+            raise InputError(f"the name of a Hamiltonian's file ends in .npz or .json; got {path}")
         if path.is_file() and path.stat().st_size:
             raise InputError(f"{path} exists, and may be data. Choose another name, or delete it")
         if ending == ".npz":
@@ -102,7 +102,9 @@ def _jump_operators(found: Terms) -> list[Operator]:
         for rate, vector in zip(rates, vectors.T, strict=True):
             weights, top = np.abs(vector) ** 2, vector[np.abs(vector).argmax()]
             # The largest eigenvalue of noise grows with the root of the matrix's size.
-            if rate / max(0.65 * np.sqrt(len(members)), 1) > np.sqrt(weights @ errors[np.ix_(members, members)] ** 2 @ weights):
+            if rate / max(0.65 * np.sqrt(len(members)), 1) > np.sqrt(
+                weights @ errors[np.ix_(members, members)] ** 2 @ weights
+            ):
                 kept = weights > 1e-12
                 jumps.append(
                     (paulis[members[kept]], np.sqrt(rate) * (vector * abs(top) / top)[kept])
@@ -110,7 +112,7 @@ def _jump_operators(found: Terms) -> list[Operator]:
     return sorted(jumps, key=lambda jump: -float(np.linalg.norm(jump[1])))
 
 
-def _matrix_entries(found: Terms) -> tuple[PauliList, PauliList, Complexes, Floats] | None:
+def _matrix_entries(found: Terms) -> tuple[PauliList, PauliList, Array, Floats] | None:
     """P, Q, c(P,Q) and its half-width."""
     if found.fitted_decay is not None:
         jumps, sizes, radii = found.fitted_decay

@@ -43,7 +43,7 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
     family: ClassVar[Sequence[HamiltonianMethod]] = FOR_HAMILTONIANS
     cost_remark = (
         "Fitted methods are priced as if the terms were as large as the norm bound allows, with no "
-        "decay."
+        "decay. Known terms that move no energy cost prepare-measure more."
     )
 
     named: PauliList | None = None

@@ -175,8 +175,8 @@ def collected(records: Iterable[tuple[Setting, Shots]]) -> BasisShots:
             j for j, s in enumerate(settings, 1) if s.time is None or not (s.input and s.basis)
         )
         raise InputError(
-            f"record {number}: records of quenches need an input such as 000, a time and a basis of "
-            "X, Y and Z in each. Time 0 is a calibration"
+            f"record {number}: records of quenches need an input such as 000, a time and a basis "
+            "of X, Y and Z in each. Time 0 is a calibration"
         )
     if len(bases) == len(settings):
         codes = PauliList.from_labels(bases).codes
