@@ -267,10 +267,15 @@ def of_terms(result, terms):
     return of_rows(result, lambda label: terms.get(label, 0), unlisted > result.unlisted_bound)
 
 
-def quench_case(chip, seed, terms, unit=1.0, **question):
-    """Widths are given in the `unit`."""
-    found = hamiltonian_case(chip, seed, terms, method="prepare-measure", **question)
-    return found._replace(width=found.width / unit)
+def quench_case(chip, seed, terms, known=False, unit=1.0, **question):
+    """With each qubit's rates. Widths are those of the terms, in the `unit`."""
+    listed, rates = list(terms) if known else None, question.get("decay", {})
+    result = finished(
+        "hamiltonian", terms, listed, chip, seed, no_ancillas=True, **question
+    ).estimate()
+    found = of_terms(result, terms)
+    scores = [of_estimate(row, rates.get(row.rate, 0))[:2] for row in result.decay or ()]
+    return Verdict(*np.max([found[:2], *scores], axis=0), found.width / unit)
 
 
 def chain_case(qubits, chip, seed, **question):
@@ -282,7 +287,7 @@ def chain_case(qubits, chip, seed, **question):
 
 def long_case(chip, seed):
     terms = random_terms(np.random.default_rng(seed), 5, 14)
-    return quench_case(chip, seed, terms, 1e-3, known=True, epsilon=5e-4, max_time=1000)
+    return quench_case(chip, seed, terms, known=True, unit=1e-3, epsilon=5e-4, max_time=1000)
 
 
 def dissipator_case(chip, seed):
