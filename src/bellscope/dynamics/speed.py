@@ -44,7 +44,10 @@ def rungs_of_inputs(record: Record) -> list[Rung]:
         for number, block in enumerate(round_.blocks if round_.purpose == "pilot" else ()):
             tally = tally_one_copy(Viewer(entries, True).view(block), record.pieces(index, number))
             if tally.shots.all():
-                kept[block.time or 0.0] = tally.mean.reshape(-1, 3).mean(axis=1)
+                # The least of several noisy values is low by chance, so each gets a standard error.
+                errors = np.sqrt(((1 - tally.mean**2) / tally.shots).reshape(-1, 3).sum(axis=1)) / 3
+                means = tally.mean.reshape(-1, 3).mean(axis=1)
+                kept[block.time or 0.0] = means + errors * bool(block.time)
     plain: Floats = np.maximum(kept.pop(0.0, np.ones(qubits)), 0.1)
     fidelities = {time: (1 + 3 * (fidelity / plain).min()) / 4 for time, fidelity in kept.items()}
     return sorted(Rung(time, fidelity**_SHARPENING) for time, fidelity in fidelities.items())

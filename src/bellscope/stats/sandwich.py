@@ -1,7 +1,8 @@
 """Standard errors of many estimates whose circuits may differ by more than their shot noise.
 
 Each estimate's own sandwich variance is too noisy to take the worst of thousands. So the excess
-over shot noise is pooled, and an estimate's own counts only as far as it is significant.
+over shot noise is pooled, and an estimate's own counts as far as it is significant,
+or as the estimates are seen to differ.
 """
 
 from __future__ import annotations
@@ -20,6 +21,14 @@ _LEAST_SHARE = 0.7
 _SIGNIFICANT, _LEAST_FREEDOM = 2e-3, 8
 _TAIL = 1e-3
 """The tail at which Student's distribution is matched."""
+
+
+class Pool(NamedTuple):
+    """The ratio of the circuits' scatter to the shot noise, over many estimates."""
+
+    mean: float
+    variance: float
+    """By how much they really differ in it."""
 
 
 class Variances(NamedTuple):
@@ -56,17 +65,27 @@ class Variances(NamedTuple):
     def noise(self) -> Floats:
         return np.maximum(np.maximum(self.shot, _LEAST_SHARE * (self.model - self.prior)), 1e-300)
 
-    def pooled_ratio(self) -> float:
-        """Of the circuits' scatter to the shot noise, without the few estimates that stand out."""
-        ratios = (self.own / self.noise)[self.prior < self.model / 2]
-        return float(np.minimum(ratios, 4 * np.median(ratios)).mean()) if len(ratios) else 1.0
+    @property
+    def freedom(self) -> Floats:
+        """Of the sandwich variance, by Satterthwaite's rule."""
+        return np.maximum(3 * (self.own / np.sqrt(self.fourth + 1e-300)) ** 2, _LEAST_FREEDOM)
 
-    def errors(self, pooled_ratio: float) -> Floats:
+    def pool(self) -> Pool:
+        """Without the few estimates that stand out, and those that the priors settle."""
+        used = self.prior < self.model / 2
+        if not used.any():
+            return Pool(1.0, 0.0)
+        ratios = (self.own / self.noise)[used]
+        ratios = np.minimum(ratios, 4 * np.median(ratios))
+        by_chance = np.mean(2 * ratios**2 / (self.freedom[used] + 2))
+        return Pool(float(ratios.mean()), max(float(ratios.var() - by_chance), 0))
+
+    def errors(self, pool: Pool) -> Floats:
         """Standard errors that a normal interval may use: they include Student's factor."""
-        excess = self.own / self.noise - 1
-        freedom = np.maximum(3 * (self.own / np.sqrt(self.fourth + 1e-300)) ** 2, _LEAST_FREEDOM)
-        critical = chdtri(freedom, _SIGNIFICANT) / freedom * max(pooled_ratio, 1) - 1
-        belief = np.clip(excess / critical - 0.7, 0, 1)
+        ratios, freedom, usual = self.own / self.noise, self.freedom, max(pool.mean, 1)
+        critical = chdtri(freedom, _SIGNIFICANT) / freedom * usual - 1
+        significance = np.clip((ratios - 1) / critical - 0.7, 0, 1)
+        trust = np.maximum(significance, pool.variance / (pool.variance + 2 * usual**2 / freedom))
         student = (stdtrit(freedom, _TAIL / 2) / sigmas_for(_TAIL)) ** 2
-        spread = np.maximum(belief * excess * student, max(pooled_ratio - 1, 0))
-        return np.asarray(np.sqrt(self.noise * (1 + spread) + self.prior))
+        excess = np.maximum(pool.mean + trust * np.maximum(ratios - pool.mean, 0) - 1, 0)
+        return np.asarray(np.sqrt(self.noise * (1 + excess * student**trust) + self.prior))

@@ -30,7 +30,7 @@ class Evidence:
             )
         self._prior = covariance * linear.widths**-2 @ covariance
         identity = sparse.eye_array(len(covariance), format="csr")
-        self._ratio = self.variances(identity).pooled_ratio()
+        self._pool = self.variances(identity).pool()
         self.extra, self.extra_errors = self._tried()
         """By how much each column could be changed alone, and the standard error of that."""
         self._inflation = _ERROR_ALLOWANCE * self._hidden_terms()
@@ -54,7 +54,7 @@ class Evidence:
         return Variances.of(model, self._by_circuit(gains.astype(np.float32) @ self._scores), prior)
 
     def errors_of(self, functionals: Array) -> Floats:
-        return self._inflation * self.variances(functionals).errors(self._ratio)
+        return self._inflation * self.variances(functionals).errors(self._pool)
 
     def covariance_of(self, functionals: Array) -> Floats:
         """The weights' correlations, with the same standard errors as `errors_of`."""
@@ -98,11 +98,9 @@ class Evidence:
             influence *= model[:, None, None].astype(np.float32)
             parts.append(Variances.of(model, influence, precision * model**2))
         near, (distant_values, distant) = Variances.joined(*parts), linear.distant_found
-        errors[columns[numbers]] = np.where(
-            np.concatenate(known), near.errors(near.pooled_ratio()), np.inf
-        )
+        errors[columns[numbers]] = np.where(np.concatenate(known), near.errors(near.pool()), np.inf)
         values[linear.distant] = distant_values
-        errors[linear.distant] = distant.errors(distant.pooled_ratio())
+        errors[linear.distant] = distant.errors(distant.pool())
         errors[errors > widths] = np.inf
         return np.where(np.isfinite(errors), values, 0), errors
 

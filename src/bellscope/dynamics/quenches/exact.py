@@ -22,8 +22,8 @@ from bellscope.paulis.lists import PauliList
 
 # All chosen by hand.
 _NUMBERS_AT_ONCE = 1 << 22
-_DOUBLE_PRECISION_SIZE = 64
-"""Up to this dimension, derivatives in double precision take little time."""
+_SINGLE_PRECISION_ANGLE = 2e4
+"""Up to this phase, rounding in single precision does not hide what long times do not amplify."""
 _MOST_NODES, _ANGLE_OF_A_NODE = 4, 0.8
 """The moments at which a jump is tried in each circuit."""
 _SPARSE = 0.03
@@ -39,7 +39,11 @@ class _Flow:
         self, exponents: Complexes, right: Array, left: Array, starts: Array, times: Floats
     ) -> None:
         self.exponents, self._times = exponents, times
-        self.precision = np.complex128 if len(right) <= _DOUBLE_PRECISION_SIZE else np.complex64
+        is_safe = (
+            not exponents.real.any()
+            and abs(exponents).max() * times.max() < _SINGLE_PRECISION_ANGLE
+        )
+        self.precision = np.complex64 if is_safe else np.complex128
         self._vectors = right.astype(self.precision)
         is_sparse = np.count_nonzero(right) + np.count_nonzero(left) < 2 * _SPARSE * right.size
         self._right, self._left = (csr_array(m) if is_sparse else m for m in (right, left))

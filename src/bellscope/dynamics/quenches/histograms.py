@@ -92,6 +92,9 @@ class Histograms:
         for changes in chain(terms, jumps):
             numbers = start + np.arange(changes.shape[2])
             sums.add(
-                rows, residuals, fitted, Columns(numbers, self.read(changes) * weights[..., None])
+                rows,
+                residuals,
+                fitted,
+                Columns(numbers, self.read(changes) * weights[..., None].astype(changes.dtype)),
             )
             start += len(numbers)

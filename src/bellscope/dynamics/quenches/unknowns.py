@@ -76,7 +76,7 @@ class Unknowns:
     def of(cls, task: HamiltonianTask, bound: float) -> Unknowns:
         qubits, known, weight = task.qubits, task.terms, task.searched_weight
         check_search(task)
-        tried = PauliList.light(qubits, qubits if qubits <= ANY_WEIGHT_QUBITS else max(weight, 2))
+        tried = PauliList.light(qubits, max(weight, _tried_weight(qubits)))
         terms = (
             tried if known is None else PauliList(np.vstack([known.codes, tried.codes])).unique()[0]
         )
@@ -231,6 +231,11 @@ class Unknowns:
 
     def spam(self, values: Floats) -> Spam:
         return Spam(values[self.first_spam :])
+
+
+def _tried_weight(qubits: int) -> int:
+    """Up to which absent terms test the fit. On few qubits they span all changes of the energies."""
+    return qubits if qubits <= 4 else 3 if qubits <= ANY_WEIGHT_QUBITS else 2
 
 
 def check_search(task: HamiltonianTask) -> None:

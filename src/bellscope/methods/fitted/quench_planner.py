@@ -19,6 +19,7 @@ from bellscope.methods.families import HamiltonianMethod
 from bellscope.methods.fitted import quench_costs as costs
 from bellscope.methods.fitted import time_ladder
 from bellscope.methods.fitted.quench_circuits import guarded, random_quenches, survival
+from bellscope.paulis.lists import PauliList
 from bellscope.planning.drafts import check_cost
 from bellscope.planning.knowledge import RunState
 from bellscope.runs.blocks import Block
@@ -152,7 +153,12 @@ class QuenchPlanner:
         shortest = max(
             _NOTICEABLE_DECAY / (decay_rate(linear) + 1e-300), 1 / (linear.model.speed + 1e-300)
         )
-        return [time / 2**step for step in range(4) if not step or time / 2**step > shortest]
+        # The pilot may have taken the terms for faster than they are.
+        errors = fit.best.errors[linear.fitted][: len(linear.model.terms)]
+        speed = linear.model.speeds(PauliList.one_qubit(self.task.qubits), errors**2).max()
+        safe = min(_FIRST_ANGLE / (speed + 1e-300), self._coherent_time(fit, 0), 8 * time)
+        times = [time / 2**step for step in range(4) if not step or time / 2**step > shortest]
+        return self.clock.distinct([*times, max(safe, time)])
 
     def _needs(self, fit: QuenchFit) -> _Needs:
         inference, task, unknowns = self.inference, self.task, self.inference.unknowns
