@@ -286,7 +286,7 @@ def chain_case(qubits, chip, seed, **question):
 
 
 def long_case(chip, seed):
-    terms = random_terms(np.random.default_rng(seed), 5, 14)
+    terms = random_terms(np.random.default_rng(seed), 6, 20)
     return quench_case(chip, seed, terms, known=True, unit=1e-3, epsilon=5e-4, max_time=1000)
 
 
@@ -402,7 +402,7 @@ def cases():
         "structured quenches: 11 ions": partial(
             quench_case, terms=models.ions(11), known=True, epsilon=0.04
         ),
-        "structured quenches: long times, 5 qubits": long_case,
+        "structured quenches: long times, 6 qubits": long_case,
         "structured quenches: Z and weak ZZ, 5 qubits": partial(
             quench_case,
             terms=models.idling(5),

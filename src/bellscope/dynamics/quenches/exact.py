@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import exprel
 
-from bellscope.arrays import Array, Bools, Complexes, Floats, Ints, parts_of
+from bellscope.arrays import Array, Complexes, Floats, Ints, parts_of
 from bellscope.circuits.products import EIGENSTATES, TO_Z, ProductMap, product_states
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
@@ -18,7 +19,7 @@ from bellscope.dynamics.quenches.data import Quenches
 from bellscope.kernels.elements import TERM_AS_ELEMENT, tabulate
 from bellscope.kernels.planes import to_words
 from bellscope.paulis.dense import places, signed_permutations
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.lists import PauliList, X, Y, Z
 
 # All chosen by hand.
 _NUMBERS_AT_ONCE = 1 << 22
@@ -119,8 +120,7 @@ class Densities:
         self._read = (circuits.bases * 4 ** np.arange(qubits)[::-1]) @ subsets
         self._to_outcomes = ProductMap(np.tile([[0.5, 0.5], [0.5, -0.5]], (1, qubits, 1, 1)))
         self.chances = self._outcomes(self._flow.evolved()[..., None])[..., 0]
-        self.shrinking = np.ones((count, qubits))
-        """A further factor on each bit's mean."""
+        self.shrinking, self.offsets = np.ones((count, qubits)), np.zeros((count, qubits))
         self._model, self.jump_noise, self.resolved = model, None, np.inf
 
     def by_model(self) -> Array:
@@ -154,7 +154,7 @@ class Densities:
 class Amplitudes:
     """Follows state vectors. Faulty inputs and jumps are exact to first order.
 
-    Beyond that, the jumps act partly as flips of the bits that are read, as they do where terms
+    Beyond that, the jumps act partly on the bits that are read, as they do where terms
     commute; and otherwise they fade the whole histogram, as they do once the state is scrambled.
     """
 
@@ -169,29 +169,36 @@ class Amplitudes:
         self._amplitudes = self._rotations(self._flow.evolved())
         plain = np.abs(self._amplitudes) ** 2
         contrast = plain - 1 / plain.shape[1]
-        self._by_own_jumps, self.jump_noise = self._one_jump(model.jumps)
-        """The latter is as large as the error of the former, which comes from its few nodes."""
-        by_flips = -2 * circuits.times[:, None, None] * self._flips()
-        self.shrinking = np.exp(by_flips @ model.jump_sizes)
+        flips, drifts = self._at_the_end()
+        times, sizes = circuits.times[:, None], model.jump_sizes
+        self.shrinking = np.exp(flips @ sizes * times)
         """A further factor on each bit's mean."""
-        jumped = self._by_own_jumps @ model.jump_sizes
-        jumped -= np.einsum("coq,cq->co", odd_parts(plain), np.log(self.shrinking))
+        # A qubit that has relaxed does not do so again, which makes later moments count less.
+        relaxation = self._relaxation()
+        spans = times * exprel(-relaxation * times)
+        self.offsets = drifts @ sizes * spans
+        """And what is then added to it."""
+        owners = model.jumps.support.T * (flips.any(axis=0) | drifts.any(axis=0))
+        by_own, self.jump_noise = self._one_jump(model.jumps, relaxation @ owners)
+        """The latter is as large as the error of the former, which comes from its few nodes."""
+        by_own = by_own - odd_parts(plain) @ (flips * spans[..., None])
+        by_own -= offset_parts(plain) @ (drifts * spans[..., None])
+        jumped = by_own @ sizes
         fading = self._along(contrast, jumped)
         self._faulty = self._from_flipped_inputs() - plain[..., None]
         misprepared = self._faulty @ (1 - lengths) / 2
         kept = np.exp(fading)
         self.chances = plain - contrast + kept * ((1 - fading) * contrast + jumped + misprepared)
         self._kept = kept * (1 + self._along(contrast, misprepared))
-        # A rate also changes the two ways in which further jumps are taken to act.
-        as_flips = odd_parts(self.chances - kept * plain) @ by_flips
-        by_fading = self._along(contrast, self._by_own_jumps - odd_parts(plain) @ by_flips)
-        self._by_further_jumps = (
-            as_flips + (kept * (jumped - fading * contrast))[..., None] * by_fading
+        by_fading = (jumped - fading * contrast)[..., None] * self._along(contrast, by_own)
+        self._by_own_jumps = kept[..., None] * (by_own + by_fading)
+        self._by_own_jumps += odd_parts(self.chances) @ (flips * times[..., None])
+        self._by_own_jumps += offset_parts(self.chances) @ (
+            drifts * (spans / self.shrinking)[..., None]
         )
 
     def by_model(self) -> Array:
-        by_jumps = self._faded(self._by_own_jumps) + self._by_further_jumps
-        return np.concatenate([self.by_terms(self._model.terms), by_jumps], axis=2)
+        return np.concatenate([self.by_terms(self._model.terms), self._by_own_jumps], axis=2)
 
     def by_terms(self, terms: PauliList) -> Array:
         parts = [np.zeros((*self.chances.shape, 0), np.float32)]
@@ -203,7 +210,7 @@ class Amplitudes:
         return self._faded(np.concatenate(parts, axis=2))
 
     def by_jumps(self, jumps: Jumps) -> Array:
-        return self._faded(self._one_jump(jumps)[0])
+        return self._faded(self._one_jump(jumps, np.zeros(len(jumps)))[0])
 
     def by_preparation(self) -> Array:
         return self._faded(self._faulty * -self._lengths / 2)
@@ -218,12 +225,23 @@ class Amplitudes:
         pooling = csr_array((1 / norms[group], (group, np.arange(len(group)))))
         return np.asarray((pooling @ np.einsum("co,co...->c...", contrast, changes))[group, None])
 
-    def _flips(self) -> Bools:
-        """[circuit, qubit, jump]: whether it is that qubit's own error, and flips its bit."""
+    def _at_the_end(self) -> tuple[Floats, Floats]:
+        """[circuit, qubit, jump]: how fast each one-qubit element would shrink the bit's mean, and
+        add to it, if it acted after the evolution. Only those of the three rates are counted."""
         jumps, bases = self._model.jumps, self._circuits.bases[..., None]
-        single = jumps.on_diagonal & (jumps.support.sum(axis=1) == 1)
-        letters = (jumps.first * single[:, None]).T
-        return np.asarray((letters != 0) & (letters != bases))
+        first, second = (
+            (p * (jumps.support.sum(axis=1) == 1)[:, None]).T for p in (jumps.first, jumps.second)
+        )
+        flips = (first != 0) & (first == second) & (first != bases)
+        drifts = (first == X) & (second == Y) & jumps.imaginary & (bases == Z)
+        return -2.0 * flips, -2.0 * drifts
+
+    def _relaxation(self) -> Floats:
+        """Each qubit's 1/T1."""
+        jumps = self._model.jumps
+        own = jumps.on_diagonal & (jumps.support.sum(axis=1) == 1)
+        flipping = np.broadcast_to(PauliList(jumps.first).x, (len(jumps), self._circuits.qubits))
+        return np.asarray(2 * (own * self._model.jump_sizes) @ flipping)
 
     def _from_flipped_inputs(self) -> Floats:
         circuits, found = self._circuits, []
@@ -232,10 +250,11 @@ class Amplitudes:
             found.append(np.abs(self._rotations(self._flow.evolved(starts))) ** 2)
         return np.stack(found, axis=2)
 
-    def _one_jump(self, jumps: Jumps) -> tuple[Array, Array]:
+    def _one_jump(self, jumps: Jumps, fading: Floats) -> tuple[Array, Array]:
         """Integrate over the moment of a jump, and over the same nodes with alternating signs.
 
-        Each circuit's nodes have another offset, so that at long times their errors average out.
+        Each element's weight falls at its rate of `fading`. Each circuit's nodes have another
+        offset, so that at long times their errors average out.
         """
         times, size = self._circuits.times, self._amplitudes.shape[1]
         found = np.zeros((2, len(times), size * len(jumps)), np.float32)
@@ -262,6 +281,7 @@ class Amplitudes:
             plain = self._amplitudes[circuit[rows], :, None].conj().astype(np.complex64)
             changes = (coefficients * after[..., first] * after[..., second].conj()).real
             changes -= losses * (after * plain).real[..., product]
+            changes *= np.exp(-np.outer(moments[rows], fading)).astype(np.float32)[:, None]
             own, local = np.unique(circuit[rows], return_inverse=True)
             for total, signs in zip(found, (1, 1 - 2 * (node[rows] % 2)), strict=True):
                 weights = (spans[circuit[rows]] * signs).astype(np.float32)
@@ -292,6 +312,13 @@ def odd_parts(chances: Array) -> Array:
     size = chances.shape[1]
     flipped = np.arange(size)[:, None] ^ size >> np.arange(1, size.bit_length())
     return np.asarray((chances[..., None] - chances[:, flipped]) / 2)
+
+
+def offset_parts(chances: Array) -> Array:
+    """[circuit, outcome, qubit]: how each histogram changes with an offset of that bit's mean."""
+    qubits = chances.shape[1].bit_length() - 1
+    outcomes = 1 - 2 * np.indices((2,) * qubits).reshape(qubits, -1).T
+    return np.asarray((chances[..., None] - odd_parts(chances)) * outcomes)
 
 
 def _phases(jumps: Jumps) -> Array:

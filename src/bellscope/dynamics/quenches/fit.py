@@ -24,7 +24,7 @@ from bellscope.paulis.lists import PauliSum
 STAGE_GROWTH = 2.7
 _CAUTIOUS_GROWTH = 1.7
 """For settings that are not varied, whose phases are less well known."""
-MOST_JUMPS = 1.4
+MOST_JUMPS = 1.5
 """In a shot, on average, up to which state vectors describe the decay."""
 _MOST_JOINT_TERMS = 400
 

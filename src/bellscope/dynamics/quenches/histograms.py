@@ -11,7 +11,7 @@ from bellscope.arrays import Array, Floats, Ints, parts_of
 from bellscope.circuits.products import ProductMap
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.quenches.data import Quenches
-from bellscope.dynamics.quenches.exact import Amplitudes, Densities, odd_parts
+from bellscope.dynamics.quenches.exact import Amplitudes, Densities, odd_parts, offset_parts
 from bellscope.dynamics.quenches.spam import Spam
 from bellscope.stats.normal_equations import Columns, NormalEquations
 
@@ -27,7 +27,8 @@ class Histograms:
         self.circuits, self._spam = circuits, spam
         self.dynamics = (Densities if mixed else Amplitudes)(model, spam.lengths, circuits)
         self._signs = 1 - 2.0 * circuits.flips
-        scales, offsets = spam.scale * self.dynamics.shrinking, spam.offset * self._signs
+        scales = spam.scale * self.dynamics.shrinking
+        offsets = spam.scale * self.dynamics.offsets + spam.offset * self._signs
         zero = 1 + offsets[..., None] + scales[..., None] * [1, -1]
         self._readout = ProductMap(np.stack([zero, 2 - zero], axis=2) / 2)
         self._whole = np.exp(-spam.scrambling * circuits.times)[:, None]
@@ -45,9 +46,7 @@ class Histograms:
         return np.asarray(self._readout(changes) * self._whole[..., None].astype(changes.dtype))
 
     def by_spam(self) -> Array:
-        qubits = self.circuits.qubits
-        outcomes = 1 - 2 * np.indices((2,) * qubits).reshape(qubits, -1).T
-        by_offset = (self._apart[..., None] - self._odd) * outcomes * self._signs[:, None]
+        by_offset = offset_parts(self._apart) * self._signs[:, None]
         by_scale = self._odd - by_offset * self._spam.offset
         by_scrambling = -self.circuits.times[:, None] * self._readout(self._contrast)
         by_preparation = self.read(self.dynamics.by_preparation())

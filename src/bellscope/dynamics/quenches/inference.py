@@ -31,7 +31,7 @@ ROWS_SHARE, UNLISTED_SHARE = 0.7, 0.3
 """The parts of delta. These constants are chosen by hand, and checked by the audit."""
 _PRUNING_LEFT = 0.5
 """The last fit prunes less. What it still lacks is at most this part of what that changed."""
-_SECOND_JUMPS = 0.03
+_SECOND_JUMPS = 0.1
 """The phase that two jumps of one qubit may shift, if it is struck once in a shot on average."""
 _THREADS_PAY = range(7, 11)
 """The qubits whose matrices are large enough for several BLAS threads."""

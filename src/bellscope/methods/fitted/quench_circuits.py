@@ -19,15 +19,22 @@ _CALIBRATION_SHARE, _LEAST_CALIBRATION = 0.12, 1600
 
 
 def random_quenches(
-    qubits: int, times: list[float], circuits: int, shots: float, rng: np.random.Generator
+    axes: Bytes, times: list[float], circuits: int, shots: float, rng: np.random.Generator
 ) -> list[Block]:
     """So many circuits and shots in all, evenly among the times.
 
-    Each qubit takes each input with each basis equally often, in an order of its own.
+    Each qubit takes each input with each basis equally often, in an order of its own. But where
+    `axes` has a letter that is conserved, input and basis are both along it or both across it.
     """
     circuits = int(max(min(circuits, shots), 1))
-    choices, each = _balanced(18, circuits, qubits, rng), whole_shots(np.ones(circuits), int(shots))
-    bases, signs = np.hstack([choices // 6 + X, choices % 3 + X]), choices // 3 % 2
+    choices, each = (
+        _balanced(18, circuits, len(axes), rng),
+        whole_shots(np.ones(circuits), int(shots)),
+    )
+    inputs, signs, read = choices // 6 + X, choices // 3 % 2, choices % 3 + X
+    across = (axes + rng.integers(0, 2, read.shape, np.uint8)) % 3 + X
+    read = np.where(inputs == axes, axes, np.where(read == axes, across, read))
+    bases = np.hstack([inputs, read])
     whole = Block(bases, each, choi=True, inputs=signs)
     parts = zip(times, np.array_split(np.arange(circuits), len(times)), strict=True)
     return [replace(whole.take(rows), time=time) for time, rows in parts if len(rows)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellscope.arrays import Bools, Floats
+from bellscope.arrays import Bools, Bytes, Floats
 from bellscope.dynamics.quenches.answering import listed_terms
 from bellscope.dynamics.quenches.data import Quenches
 from bellscope.dynamics.quenches.evidence import Evidence
@@ -32,7 +32,7 @@ _FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.3
 """By which the fastest qubit turns: in the first fit, and on many qubits in the later ones."""
 _SPREAD = np.array([0.64, 0.78, 0.9, 1.0])
 """Several times, since at any one some combination of terms may have turned full circle."""
-_JUMPS, _JUMPS_FOR_DISSIPATORS = 1.0, 0.3
+_JUMPS, _JUMPS_FOR_DISSIPATORS = 1.15, 0.3
 """In a shot of the longest time, on average."""
 _BUDGET_REACH = 100
 """Within a budget and with no longest time, the most that the first time is multiplied by."""
@@ -42,6 +42,9 @@ _IDLE_ROWS, _MARGIN = 20, 1.08
 _SO_MANY_THAT_PRIORS_FADE = 1e7
 _SLACK = 0.55
 """The part of epsilon that may go to what is not statistical."""
+_LEAST_SHOTS_EACH, _MOST_SHOTS_EACH, _MOST_CIRCUITS, _SCATTER = 20, 2e4, 1200, 0.4
+"""A round's circuits are more than usual if each had more shots, or if they are seen to scatter by
+this part of their shot noise."""
 _DEARER = 4
 """Absent terms are bounded by epsilon unless that is `DEAR`, and so many times the others' cost."""
 
@@ -100,7 +103,7 @@ class QuenchPlanner:
         return self._round(self._blocks(times, circuits, shots), "rough")
 
     def _refinement(self, fit: QuenchFit) -> Round | None:
-        task, state, needs = self.task, self.state, self._needs(fit)
+        task, needs = self.task, self._needs(fit)
         if not needs.missing.any():
             return None
         circuits = costs.measuring_circuits(task) // (1 + 2 * self._has_measured)
@@ -129,15 +132,24 @@ class QuenchPlanner:
             )
             parts = [self._blocks(own, costs.RUNG_CIRCUITS, per_rung) for own in times]
             return self._round([block for part in parts for block in part], "ladder", fit)
-        if task.epsilon is None:
+        return self._measurement(fit, time, shots, circuits) if shots or task.queries else None
+
+    def _measurement(self, fit: QuenchFit, time: float, shots: float, circuits: int) -> Round:
+        """Where circuits scatter, more shots of each tell little, and further circuits do."""
+        state, scatter = self.state, max(self._realised - 1, 0)
+        balanced = _MOST_SHOTS_EACH
+        if scatter > _SCATTER and self._has_measured:
+            balanced = max(fit.problem.usual_shots / scatter, _LEAST_SHOTS_EACH)
+            shots *= (1 + min(scatter, 1)) / self._realised
+        if self.task.epsilon is None:
             shots = state.queries_left
-        elif not shots:
-            return None
         else:
             late = len(state.record.rounds) >= _MOST_ROUNDS - 2
             shots = max(shots * (1.4 + late if self._has_measured else _MARGIN), 500)
             check_cost(shots, state)
-        circuits = int(np.clip(shots / 20, costs.RUNG_CIRCUITS, circuits))
+        if self.task.calibrate:
+            circuits = int(np.clip(shots / balanced, circuits, max(circuits, _MOST_CIRCUITS)))
+        circuits = int(np.clip(shots / _LEAST_SHOTS_EACH, costs.RUNG_CIRCUITS, circuits))
         return self._round(self._blocks(self._around(time), circuits, shots), "measure", fit)
 
     @property
@@ -224,7 +236,7 @@ class QuenchPlanner:
         rng, best = np.random.default_rng(0), fit.best
         circuits = circuits if self.wide or self.task.dissipators else min(circuits, 72)
         shots = fit.problem.circuits.shots.sum() if self.wide else _SO_MANY_THAT_PRIORS_FADE
-        blocks = random_quenches(self.task.qubits, self._around(time), circuits, shots, rng)
+        blocks = random_quenches(self._axes, self._around(time), circuits, shots, rng)
         planned = Quenches.of(guarded(blocks, self.task, rng))
         problem = replace(
             fit.problem, circuits=planned[np.argsort(planned.times, kind="stable")], shots=None
@@ -268,11 +280,27 @@ class QuenchPlanner:
         jumps = _JUMPS_FOR_DISSIPATORS if self.task.dissipators else _JUMPS
         return jumps / (decay_rate(fit.best.linear, sigmas) + 1e-300)
 
+    @cached_property
+    def _axes(self) -> Bytes:
+        """Each qubit's letter that all known terms commute with, or 0. A search has none."""
+        task = self.task
+        if (
+            task.terms is None
+            or task.searched_weight
+            or task.dissipators
+            or self.wide
+            or not self.state.rounds_for("rough")
+        ):
+            return np.zeros(task.qubits, np.uint8)
+        codes = task.terms.codes
+        letters = codes.max(axis=0)
+        return np.asarray(letters * ((codes == 0) | (codes == letters)).all(axis=0))
+
     def _around(self, time: float) -> list[float]:
         return self.clock.distinct([time] if self.wide else (time * _SPREAD).tolist())
 
     def _blocks(self, times: list[float], circuits: int, shots: float) -> list[Block]:
-        return random_quenches(self.task.qubits, times, circuits, shots, self.state.rng)
+        return random_quenches(self._axes, times, circuits, shots, self.state.rng)
 
     def _round(self, data: list[Block], purpose: str, fit: QuenchFit | None = None) -> Round:
         planned = Round(guarded(data, self.task, self.state.rng), self.method.name, purpose, 0.0)
