@@ -62,7 +62,8 @@ def against_monoprop():
     report(
         f"One qubit's mean and derivatives in {CIRCUITS} quenches of a {QUBITS}-qubit chain",
         f"{1e3 * seconds:.1f} ms with an rms error of {np.std(ours - true):.1e}; monoprop "
-        f"{1e3 * np.median(each):.1f} ms for each circuit, with {np.std(theirs - true[:TRIED]):.1e}",
+        f"{1e3 * np.median(each):.1f} ms for each circuit, "
+        f"with {np.std(theirs - true[:TRIED]):.1e}",
         "half of monoprop's time",
         seconds < CIRCUITS * np.median(each) / 2,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bellscope.arrays import Array, Bools, Floats
-from bellscope.dynamics.quenches.problem import Linearised
+from bellscope.dynamics.quenches.linearised import Linearised
 from bellscope.stats.sandwich import Variances
 
 _ERROR_ALLOWANCE = 1.04

@@ -13,9 +13,11 @@ from bellscope.arrays import Floats
 from bellscope.dynamics.quenches import histograms
 from bellscope.dynamics.quenches.data import QuenchShots
 from bellscope.dynamics.quenches.evidence import Evidence
+from bellscope.dynamics.quenches.linearised import Linearised
 from bellscope.dynamics.quenches.optima import equally_good, promising_points
-from bellscope.dynamics.quenches.problem import SERIES_ANGLE, Linearised, Problem
+from bellscope.dynamics.quenches.problem import QUICK_QUBITS, SERIES_ANGLE, Problem
 from bellscope.dynamics.quenches.selection import approach, settle
+from bellscope.dynamics.quenches.solving import solve
 from bellscope.dynamics.quenches.unknowns import Point, Unknowns
 from bellscope.errors import InputError
 from bellscope.paulis.lists import PauliSum
@@ -150,15 +152,15 @@ def _from_many_starts(whole: Problem) -> QuenchFit:
         problem, points, cause = first.problem, [first.best.point], first.cut_short
     else:
         points, problem, cause = promising_points(stages), stages[-1], None
-        solved = problem.solve(points[0])
+        solved = solve(problem, points[0])
         while len(stages) > 1 and beyond_reach(solved, problem.time):
             stages.pop()
             problem, cause = stages[-1], DECAY
         points[0] = solved.point
     optima = equally_good(problem, points)
-    tried = problem.unknowns.asked | (problem.unknowns.is_term & (unknowns.qubits <= 8))
+    tried = problem.unknowns.asked | (problem.unknowns.is_term & (unknowns.qubits <= QUICK_QUBITS))
     if (problem.unknowns.asked & problem.unknowns.optional).any():
         return QuenchFit([settle(problem, linear.point, final=False) for linear in optima], cause)
-    best = Evidence(problem.linearise(optima[0].point, tried))
-    others = [Evidence(problem.linearise(o.point, problem.unknowns.asked)) for o in optima[1:]]
+    best = Evidence(Linearised(problem, optima[0].point, tried))
+    others = [Evidence(Linearised(problem, o.point, problem.unknowns.asked)) for o in optima[1:]]
     return QuenchFit([best, *others], cause)

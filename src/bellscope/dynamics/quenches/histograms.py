@@ -10,8 +10,9 @@ import numpy as np
 from bellscope.arrays import Array, Floats, Ints, parts_of
 from bellscope.circuits.products import ProductMap
 from bellscope.dynamics.model import Model
+from bellscope.dynamics.quenches.amplitudes import Amplitudes, odd_parts, offset_parts
 from bellscope.dynamics.quenches.data import Quenches
-from bellscope.dynamics.quenches.exact import Amplitudes, Densities, odd_parts, offset_parts
+from bellscope.dynamics.quenches.densities import Densities
 from bellscope.dynamics.quenches.spam import Spam
 from bellscope.stats.normal_equations import Columns, NormalEquations
 

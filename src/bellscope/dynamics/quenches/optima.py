@@ -12,7 +12,9 @@ import numpy as np
 from bellscope import progress
 from bellscope.arrays import Floats
 from bellscope.dynamics.quenches.data import Quenches
-from bellscope.dynamics.quenches.problem import Linearised, Problem
+from bellscope.dynamics.quenches.linearised import Linearised
+from bellscope.dynamics.quenches.problem import Problem
+from bellscope.dynamics.quenches.solving import solve
 from bellscope.dynamics.quenches.unknowns import Point, Unknowns
 from bellscope.errors import OutOfReachError
 from bellscope.paulis.lists import PauliList, PauliSum
@@ -53,13 +55,14 @@ def equally_good(problem: Problem, points: Sequence[Point]) -> list[Linearised]:
     """The optima near these points and near the images of the best, the best first."""
     solved = distinct(sorted(_solved(problem, points), key=lambda linear: linear.cost))
     if not solved:
-        return [problem.solve(points[0])]
+        return [solve(problem, points[0])]
     best = solved[0]
     margin = EQUALLY_GOOD * _scatter(best)
     for image in _images(problem.unknowns, problem.circuits, best.point):
-        is_new = not any(_is_near(linear, image) for linear in solved)
+        if any(_is_near(linear, image) for linear in solved):
+            continue
         # The rates and the readout of an exact image may have to be mirrored too.
-        if is_new and problem.cost(image) < best.cost + 10 * margin + 0.05 * best.cost:
+        if Linearised(problem, image, derivatives=False).cost < 1.05 * best.cost + 10 * margin:
             solved = distinct([*solved, *_solved(problem, [image])])
     solved.sort(key=lambda linear: linear.cost)
     return [linear for linear in solved if linear.cost < solved[0].cost + margin]
@@ -76,7 +79,7 @@ def distinct(solved: Sequence[Linearised]) -> list[Linearised]:
 def _solved(problem: Problem, points: Sequence[Point]) -> Iterator[Linearised]:
     for point in points:
         try:
-            linear = problem.solve(point)
+            linear = solve(problem, point)
         except OutOfReachError:
             continue
         # Beyond the bound lie the aliases of a grid of times.

@@ -8,7 +8,9 @@ from bellscope.arrays import Bools, Floats
 from bellscope.dynamics.inference import POOR_FIT
 from bellscope.dynamics.jumps import ANY_WEIGHT_JUMPS
 from bellscope.dynamics.quenches.evidence import Evidence
-from bellscope.dynamics.quenches.problem import Linearised, Problem
+from bellscope.dynamics.quenches.linearised import Linearised
+from bellscope.dynamics.quenches.problem import QUICK_QUBITS, Problem
+from bellscope.dynamics.quenches.solving import next_point, solve
 from bellscope.dynamics.quenches.unknowns import MOST_KNOWN_TERMS, Point, Unknowns
 from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.stats.binomial import sigmas_for
@@ -22,15 +24,14 @@ _CLEAR_DECAY = 3.5
 _WORTH_A_PASS = 1.4
 """At short times terms hardly mimic each other, so one near its threshold is as well left tried."""
 _FEW_JUMPS = 0.4
-_QUICK_QUBITS = 8
 
 
 def settle(problem: Problem, point: Point, final: bool) -> Evidence:
     """Only the `final` fit tries all that the answer does not speak of, unless the fit is poor."""
     thresholds, dropped = entry_thresholds(problem.unknowns), np.zeros(len(problem.unknowns), int)
     for _ in range(_MOST_PASSES):
-        solved = problem.solve(point)
-        found = Evidence(problem.linearise(solved.next_point, _to_try(solved, final)))
+        solved = solve(problem, point)
+        found = Evidence(Linearised(problem, next_point(solved), _to_try(solved, final)))
         entering = _entering(found, thresholds) & (dropped < 2)
         leaving, point = _without_the_weakest(found, thresholds - 1)
         dropped += leaving
@@ -46,7 +47,7 @@ def approach(problem: Problem, point: Point) -> Point:
     """A point near the answer, from one that is far from it."""
     rough = replace(problem, rough=True)
     if not (problem.unknowns.asked & problem.unknowns.optional & problem.unknowns.is_term).any():
-        return rough.solve(point).point
+        return solve(rough, point).point
     return settle(rough, point, final=False).point
 
 
@@ -67,7 +68,7 @@ def _to_try(linear: Linearised, final: bool) -> Bools:
     if problem.rough:
         return unknowns.asked & terms
     if not final and linear.p_value >= POOR_FIT:
-        is_quick = unknowns.qubits <= _QUICK_QUBITS or not linear.exact.any()
+        is_quick = unknowns.qubits <= QUICK_QUBITS or not linear.exact.any()
         return unknowns.asked & is_quick
     return np.asarray(terms | unknowns.asked | (jumps & _joint_jumps(linear)))
 

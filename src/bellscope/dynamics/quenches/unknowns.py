@@ -234,7 +234,7 @@ class Unknowns:
 
 
 def _tried_weight(qubits: int) -> int:
-    """Up to which absent terms test the fit. On few qubits they span all changes of the energies."""
+    """Up to which absent terms test the fit. On few qubits they span all shifts of energies."""
     return qubits if qubits <= 4 else 3 if qubits <= ANY_WEIGHT_QUBITS else 2
 
 

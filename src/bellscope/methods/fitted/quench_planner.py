@@ -13,6 +13,7 @@ from bellscope.dynamics.quenches.data import Quenches
 from bellscope.dynamics.quenches.evidence import Evidence
 from bellscope.dynamics.quenches.fit import QuenchFit, decay_rate
 from bellscope.dynamics.quenches.inference import QuenchInference, named_parameters, radii_of
+from bellscope.dynamics.quenches.linearised import Linearised
 from bellscope.dynamics.task import HamiltonianTask
 from bellscope.dynamics.terms import pooled_look
 from bellscope.methods.families import HamiltonianMethod
@@ -241,7 +242,7 @@ class QuenchPlanner:
         problem = replace(
             fit.problem, circuits=planned[np.argsort(planned.times, kind="stable")], shots=None
         )
-        found = Evidence(problem.linearise(best.point, best.unknowns.asked.copy()))
+        found = Evidence(Linearised(problem, best.point, best.unknowns.asked.copy()))
         errors = np.r_[found.errors, found.errors_of(named_parameters(found)[1])]
         ranges = np.r_[best.unknowns.widths(time), found.linear.widths[: best.unknowns.named]]
         return np.asarray(shots * np.minimum(errors, ranges) ** 2 * self._realised)

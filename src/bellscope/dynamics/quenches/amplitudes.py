@@ -1,154 +1,25 @@
-"""The chance of every outcome of quenches on a few qubits, at any time, and its derivatives.
+"""The chance of every outcome of quenches on up to ten qubits, with weak dissipation.
 
 Arrays are [circuit, outcome, parameter], before any error of the readout.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import exprel
 
-from bellscope.arrays import Array, Complexes, Floats, Ints, parts_of
+from bellscope.arrays import Array, Floats, Ints
 from bellscope.circuits.products import EIGENSTATES, TO_Z, ProductMap, product_states
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.quenches.data import Quenches
-from bellscope.kernels.elements import TERM_AS_ELEMENT, tabulate
-from bellscope.kernels.planes import to_words
-from bellscope.paulis.dense import places, signed_permutations
+from bellscope.dynamics.quenches.flow import NUMBERS_AT_ONCE, Flow, chunks
+from bellscope.paulis.dense import signed_permutations
 from bellscope.paulis.lists import PauliList, X, Y, Z
 
-# All chosen by hand.
-_NUMBERS_AT_ONCE = 1 << 22
-_SINGLE_PRECISION_ANGLE = 2e4
-"""Up to this phase, rounding in single precision does not hide what long times do not amplify."""
 _MOST_NODES, _ANGLE_OF_A_NODE = 4, 0.8
-"""The moments at which a jump is tried in each circuit."""
-_SPARSE = 0.03
-"""Eigenvectors with so few entries, as those of Z terms alone, are multiplied as sparse ones."""
-_SPLITTING = 1e-9
-"""Equal eigenvalues are split by this part of 1/t, which keeps their eigenvectors apart."""
-
-
-class _Flow:
-    """Solves dx/dt = Gx for G = right·diag(exponents)·left, from each circuit's start."""
-
-    def __init__(
-        self, exponents: Complexes, right: Array, left: Array, starts: Array, times: Floats
-    ) -> None:
-        self.exponents, self._times = exponents, times
-        is_safe = (
-            not exponents.real.any()
-            and abs(exponents).max() * times.max() < _SINGLE_PRECISION_ANGLE
-        )
-        self.precision = np.complex64 if is_safe else np.complex128
-        self._vectors = right.astype(self.precision)
-        is_sparse = np.count_nonzero(right) + np.count_nonzero(left) < 2 * _SPARSE * right.size
-        self._right, self._left = (csr_array(m) if is_sparse else m for m in (right, left))
-        self.right, self.left = (
-            self._right.astype(self.precision),
-            self._left.astype(self.precision),
-        )
-        self.starts = starts @ self._left.T
-        """[circuit, eigenvector]"""
-
-    def evolved(self, starts: Array | None = None) -> Array:
-        """[circuit, entry] at each circuit's time, from its own start or from another."""
-        inside = self.starts if starts is None else starts @ self._left.T
-        return np.asarray(inside * self._growth @ self._right.T)
-
-    @cached_property
-    def _growth(self) -> Complexes:
-        return np.asarray(np.exp(np.outer(self._times, self.exponents)))
-
-    def tangents(self, masks: Ints, factors: Array) -> Array:
-        """[circuit, entry, k]: the derivatives by the weight of matrices that are added to G.
-
-        Matrix k turns basis vector j into `factors[k, j]` times vector j XOR `masks[k]`.
-        """
-        size, count = len(self._vectors), len(masks)
-        sources = np.arange(size)[:, None] ^ masks
-        moved = self._vectors[sources] * factors[np.arange(count), sources, None].astype(
-            self.precision
-        )
-        inside = (self.left @ moved.reshape(size, -1)).reshape(size, count, size)
-        found = np.zeros((len(self._times), size, count), self.precision)
-        for time in np.unique(self._times[self._times > 0]):
-            rows = self._times == time
-            change = (inside * self._response(time)[:, None]).reshape(-1, size)
-            inner = change @ self.starts[rows].T.astype(self.precision)
-            found[rows] = (
-                (self.right @ inner.reshape(size, -1)).reshape(size, count, -1).transpose(2, 0, 1)
-            )
-        return found
-
-    def _response(self, time: float) -> Array:
-        """The divided differences of exp(time·exponent)."""
-        ends, gaps = np.exp(time * self.exponents), np.subtract.outer(*[self.exponents] * 2)
-        close = np.abs(gaps) * time < 1e-5
-        quotients = np.subtract.outer(ends, ends) / np.where(close, 1, gaps)
-        return np.where(close, time * ends, quotients).astype(self.precision)
-
-
-class Densities:
-    """Follows all 4^n Pauli expectations, which is exact for any dissipation."""
-
-    def __init__(self, model: Model, lengths: Floats, circuits: Quenches) -> None:
-        qubits, count = circuits.qubits, len(circuits)
-        self._every = PauliList.all(qubits)
-        elements, gains = model.elements
-        masks, factors = self._actions(elements)
-        strings = np.arange(len(self._every))
-        generator = np.zeros((len(strings),) * 2)
-        sizes = factors * (gains * model.parameters)[:, None]
-        np.add.at(generator, (masks[:, None] ^ strings, strings), sizes)
-        longest = circuits.times.max() or 1.0
-        generator -= np.diag(np.sqrt(strings / len(strings))) * _SPLITTING / longest
-        exponents, right = np.linalg.eig(generator)
-        blochs = np.zeros((count, qubits, 4))
-        blochs[..., 0] = 1
-        signed = (1 - 2.0 * circuits.negative) * lengths
-        np.put_along_axis(blochs, circuits.inputs[..., None], signed[..., None], axis=2)
-        self._starts = product_states(blochs)
-        self._flow = _Flow(
-            exponents + 0j, right, np.linalg.inv(right), self._starts, circuits.times
-        )
-        subsets = np.indices((2,) * qubits).reshape(qubits, -1)
-        self._read = (circuits.bases * 4 ** np.arange(qubits)[::-1]) @ subsets
-        self._to_outcomes = ProductMap(np.tile([[0.5, 0.5], [0.5, -0.5]], (1, qubits, 1, 1)))
-        self.chances = self._outcomes(self._flow.evolved()[..., None])[..., 0]
-        self.shrinking, self.offsets = np.ones((count, qubits)), np.zeros((count, qubits))
-        self._model, self.jump_noise, self.resolved = model, None, np.inf
-
-    def by_model(self) -> Array:
-        return np.concatenate(
-            [self.by_terms(self._model.terms), self.by_jumps(self._model.jumps)], 2
-        )
-
-    def by_terms(self, terms: PauliList) -> Array:
-        return TERM_AS_ELEMENT * self.by_jumps(Jumps.of_terms(terms))
-
-    def by_jumps(self, jumps: Jumps) -> Array:
-        parts = [np.zeros((*self.chances.shape, 0))]
-        for rows in _chunks(len(jumps), self._starts.shape):
-            parts.append(self._outcomes(self._flow.tangents(*self._actions(jumps[rows]))))
-        return np.concatenate(parts, axis=2)
-
-    def by_preparation(self) -> Array:
-        changes = [self._flow.evolved(self._starts * (on != 0)) for on in self._every.codes.T]
-        return self._outcomes(np.stack(changes, axis=2))
-
-    def _actions(self, elements: Jumps) -> tuple[Ints, Floats]:
-        factors = np.empty((len(elements), len(self._every)))
-        x, z = to_words(self._every.x).ravel(), to_words(self._every.z).ravel()
-        tabulate(elements.words()[:, 0], x, z, factors)
-        return places(PauliList(elements.first ^ elements.second)), factors
-
-    def _outcomes(self, expectations: Array) -> Array:
-        return self._to_outcomes(np.take_along_axis(expectations.real, self._read[..., None], 1))
+"""The moments at which a jump is tried in each circuit. Chosen by hand."""
 
 
 class Amplitudes:
@@ -164,7 +35,7 @@ class Amplitudes:
         """The longest time at which the nodes follow the motion between them."""
         energies, states = np.linalg.eigh(model.hamiltonian)
         starts = product_states(EIGENSTATES[circuits.inputs, circuits.negative])
-        self._flow = _Flow(-1j * energies, states, states.conj().T, starts, circuits.times)
+        self._flow = Flow(-1j * energies, states, states.conj().T, starts, circuits.times)
         self._rotations = ProductMap(TO_Z[circuits.bases])
         self._amplitudes = self._rotations(self._flow.evolved())
         plain = np.abs(self._amplitudes) ** 2
@@ -203,7 +74,7 @@ class Amplitudes:
     def by_terms(self, terms: PauliList) -> Array:
         parts = [np.zeros((*self.chances.shape, 0), np.float32)]
         conjugates = 2 * self._amplitudes.conj().astype(self._flow.precision)[..., None]
-        for rows in _chunks(len(terms), self.chances.shape):
+        for rows in chunks(len(terms), self.chances.shape):
             masks, factors = signed_permutations(terms[rows])
             changes = self._rotations(self._flow.tangents(masks, -1j * factors))
             parts.append((changes * conjugates).real)
@@ -274,7 +145,7 @@ class Amplitudes:
         products = (jumps.first ^ jumps.second) * (losses != 0)[:, None]
         paulis, place = PauliList(np.vstack([jumps.first, jumps.second, products])).unique()
         first, second, product = place.reshape(3, -1)
-        step = max(_NUMBERS_AT_ONCE // 4 // (size * max(len(paulis), len(jumps))), 1)
+        step = max(NUMBERS_AT_ONCE // 4 // (size * max(len(paulis), len(jumps))), 1)
         for start in range(0, len(circuit), step):
             rows = np.s_[start : start + step]
             after = self._after(paulis, circuit[rows], moments[rows])
@@ -326,8 +197,3 @@ def _phases(jumps: Jumps) -> Array:
     first, second = jumps.first.astype(np.int64), jumps.second.astype(np.int64)
     turns = np.where((first > 0) & (second > 0), (first - second + 1) % 3 - 1, 0).sum(axis=1)
     return np.asarray(np.array([1, 1j, -1, -1j], np.complex64)[turns % 4])
-
-
-def _chunks(count: int, shape: tuple[int, ...]) -> list[Ints]:
-    """Few enough parameters at a time that their matrices and their derivatives stay small."""
-    return parts_of(count, max(_NUMBERS_AT_ONCE // (max(shape) * shape[1]), 1))
