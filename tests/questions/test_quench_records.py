@@ -1,6 +1,7 @@
 """Quenches that were taken elsewhere, often from one state and in one or two bases."""
 
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +137,29 @@ def test_a_model_as_people_save_it(tmp_path):
     model = read_model(path, 2)
     assert model.names == ("Ω", "J_12") and model.terms.labels() == ["XI", "IY", "ZZ"]
     assert model.weights.tolist() == [[1, -0.5, 0], [0, 0, 1]]
+
+
+def test_an_interval_follows_a_flat_valley():
+    """Two blockaded atoms show only a combination of their detuning and their repulsion."""
+    model = {"Ω": {"XI": 0.5, "IX": 0.5}, "Δ": {"ZI": 0.5, "IZ": 0.5}}
+    model["V"] = {"ZZ": 0.25, "ZI": -0.25, "IZ": -0.25}
+    terms = {"XI": 1.14, "IX": 1.14, "ZI": -1.49, "IZ": -1.49, "ZZ": 1.585}
+    settings = [("00", step / 5, "ZZ") for step in range(41)]
+    result = imported(terms, settings, shots=3000).estimate(model=model, **SURE)
+    for row, true in zip(result.parameters, [2.28, 0.19, 6.34], strict=True):
+        assert row.value is None and row.magnitude_low <= true <= row.magnitude_high
+    assert result.parameter("Ω").magnitude_low > 2
+
+
+def test_weak_data_claim_no_sign_that_a_symmetry_leaves_open():
+    settings = [("000", step / 10, "ZZZ") for step in range(1, 8)]
+    result = imported(ISING, settings, shots=100).estimate(list(ISING), decay=False, **SURE)
+    assert all(row.value is None and row.low == pytest.approx(-row.high) for row in result)
+
+
+def test_a_model_may_refuse_some_parameters():
+    def model(power=1.0):
+        return {"X": math.sqrt(power)}
+
+    result = imported({"X": 0.8}, scan("0", "Z")).estimate(model=model, **SURE)
+    assert_near(result.parameter("power"), 0.64, 0.05)

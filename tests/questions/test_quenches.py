@@ -311,3 +311,17 @@ def test_a_prediction_on_many_qubits_follows_the_series():
     assert result.queries == 20_000
     with pytest.raises(bs.OutOfReachError, match="Export"):
         result.predict("X0 Z1", "0" * 11, 50)
+
+
+def test_a_term_that_turns_full_circle_in_the_shortest_time_is_not_taken_for_a_slow_one():
+    terms = {"XIIII": 3.0, "IZIII": 0.2, "IIZZI": 0.15}
+    question = {"norm_bound": 3.5, "min_time": 0.85, "epsilon": 0.05, **SURE}
+    row = bs.learn_hamiltonian(terms, list(terms), no_ancillas=True, **question)["XIIII"]
+    assert row.low <= 3 <= row.high
+
+
+def test_a_csv_file_has_the_parameters_and_the_dissipators(tmp_path):
+    result = bs.learn_hamiltonian(PAIR, model={"a": PAIR}, dissipators=1, queries=5000, **SURE)
+    result.to_csv(tmp_path / "answer.csv")
+    names = [line.split(",")[0] for line in (tmp_path / "answer.csv").read_text().splitlines()]
+    assert {"parameter a", "Re c(ZI IZ)", "Im c(ZI IZ)", "XY"} <= set(names)

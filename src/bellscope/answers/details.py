@@ -70,6 +70,9 @@ def table(
     cells = {k: [_cell(k, getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
     ends = [tables.rounded(row.value, row.low, row.high) for row in shown]
     cells |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
+    for key_of_part in [k for k, part in names.items() if isinstance(part, Estimate)]:
+        cells[key_of_part] = cells.pop(key_of_part)
+        names.pop(key_of_part)
     if any(row.value is None and row.magnitude is not None for row in shown):
         sizes = (tables.rounded(r.magnitude, r.magnitude_low, r.magnitude_high) for r in shown)
         cells["magnitude"] = [" in ".join(size) for size in sizes]
@@ -100,6 +103,8 @@ def _cell(name: str, content: Any, form: str) -> str:
     if content is None:
         return tables.UNKNOWN
     if isinstance(content, Estimate):
+        if content.low == content.high:
+            return f"{content.low:g}"
         return " in ".join(tables.rounded(content.value, content.low, content.high))
     if name == "paulis":
         return ", ".join(map(tables.pauli_name, content))

@@ -269,14 +269,16 @@ class Result:
         return answer | {"estimates": totals, "terms": list(self._records())}
 
     def to_csv(self, path: str | PathLike[str]) -> None:
-        """Write one line for each row, after one for each observable. Unknown is empty."""
+        """Write one line for each row, after any observables or parameters. Unknown is empty."""
         names = list(self.largest(0)._names())
         check_answer_table(Path(path))
         with writing(Path(path), text=True) as file:
             writer = csv.DictWriter(file, [*names, *self.columns.columns(), *self._notes()])
             writer.writeheader()
-            for name, row in self._named_totals("total").items():
-                writer.writerow({names[0]: name, **asdict(row)})
+            for name, row in self._leading_rows().items():
+                writer.writerow(
+                    {names[0]: name} | {k: getattr(row, k) for k in self.columns.columns()}
+                )
             writer.writerows(self.generators._records() if self.generators else [])
             writer.writerows(self._records())
 
@@ -354,6 +356,10 @@ class Result:
             self.paulis[rows], self.columns[rows], bound, observable, input_state, sparsity
         )
         return Estimate._at(found, 0)
+
+    def _leading_rows(self) -> dict[str, Estimate]:
+        """What a CSV file has above the Paulis."""
+        return self._named_totals("total")
 
     def _named_totals(self, word: str) -> dict[str, Estimate]:
         return {

@@ -36,7 +36,7 @@ def rounded(
 
 
 def digits_for(width: float) -> int:
-    return max(1 - math.floor(math.log10(width / 2)), 2) if width > 0 else 2
+    return max(1 - math.floor(math.log10(width / 2)), 2 * (width < 200)) if width > 0 else 2
 
 
 def correction(calibrated: bool, imported: bool = False) -> str:
@@ -109,7 +109,8 @@ def estimates(names: dict[str, list[str]], columns: Expectations) -> dict[str, S
             columns.magnitude_low,
             columns.magnitude_high,
         )
-        table["square"] = [number(square, digits + 1) for square in columns.square]
+        if not np.isnan(columns.square).all():
+            table["square"] = [number(square, digits + 1) for square in columns.square]
     return table
 
 

@@ -38,6 +38,10 @@ class Clock:
                 "if H is smaller. Times are in the inverse of H's unit"
             )
 
+    def alias_limit(self, norm: float) -> float | None:
+        """The largest coefficient that the grid resolves, if the norm allows a larger one."""
+        return math.pi / 2 / self.step if self.step and norm * self.step > math.pi / 2 else None
+
     @property
     def shortest(self) -> float:
         least = self.least or 0.0

@@ -45,7 +45,10 @@ def quench_terms(inference: QuenchInference, named: PauliList | None) -> Terms:
     if fit is None:
         paulis = named or task.terms or unknowns.terms[:0]
         unknown = Expectations.signed(*np.tile([[np.nan], [-norm], [norm]], len(paulis)))
-        return Terms(paulis, unknown, trivial, "nothing yet", [])
+        advice = (
+            "So far only the pilot has shots. Go on with `bellscope pending` or `bellscope run`."
+        )
+        return Terms(paulis, unknown, trivial, "nothing yet", [Caveat("pilot-only", advice)])
     columns, best, count = inference.of_columns(fit), fit.best, len(unknowns.terms)
     rows, test = columns[:count], _test(best)
     listed, ceilings = listed_terms(inference, fit, rows)
@@ -159,6 +162,13 @@ def _open_questions(
     if parameters is not None and not inference.task.searched_weight:
         labels, rows = np.array(parameters.names), parameters.rows
         shown = np.ones(len(rows), np.bool_)
+    if fit.best.linear.is_far_off or inference.is_lost(fit.best):
+        yield Caveat(
+            "no-optimum",
+            "No fit came near the shots. Terms are missing; or the shortest time is too long, or "
+            "the settings too few, for the fit to find its way. Add shorter times, or name terms.",
+        )
+        return
     unsigned = shown & np.isnan(rows.value) & ~np.isnan(rows.magnitude)
     if (unknown := shown & np.isnan(rows.magnitude)).any():
         yield Caveat(
@@ -207,6 +217,5 @@ def _assumed(inference: QuenchInference) -> str | None:
     if inference.record.is_imported:
         pulses = "the pulses that prepare and read the qubits turn them by the right angles"
         return f"{limit.format(inference.bound)}; {pulses}"
-    if task.time_step and task.scale * task.time_step > np.pi / 2:
-        return limit.format(np.pi / 2 / task.time_step)
-    return None
+    most = task.clock.alias_limit(task.scale)
+    return None if most is None else limit.format(most)

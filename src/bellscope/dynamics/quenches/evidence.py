@@ -21,7 +21,9 @@ class Evidence:
 
     def __init__(self, linear: Linearised) -> None:
         self.linear, self.unknowns = linear, linear.problem.unknowns
-        self.point = linear.point.moved(linear.step)
+        # Along a flat valley the step may be far too long to be linear.
+        is_linear = linear.problem.varied or linear.is_converged(1)
+        self.point = linear.point.moved(linear.step * is_linear)
         sums, by, covariance = linear.sums, linear.derivatives, linear.covariance
         self._scores = None
         if sums.draws:

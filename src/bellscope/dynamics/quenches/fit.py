@@ -16,6 +16,7 @@ from bellscope.dynamics.quenches.evidence import Evidence
 from bellscope.dynamics.quenches.linearised import Linearised
 from bellscope.dynamics.quenches.optima import equally_good, promising_points
 from bellscope.dynamics.quenches.problem import QUICK_QUBITS, SERIES_ANGLE, Problem
+from bellscope.dynamics.quenches.profiles import valley_points
 from bellscope.dynamics.quenches.selection import approach, settle
 from bellscope.dynamics.quenches.solving import solve
 from bellscope.dynamics.quenches.unknowns import Point, Unknowns
@@ -29,6 +30,9 @@ _CAUTIOUS_GROWTH = 1.7
 MOST_JUMPS = 1.5
 """In a shot, on average, up to which state vectors describe the decay."""
 _MOST_JOINT_TERMS = 400
+_CONFIRMED = 2.4
+"""A fit counts as no alias once it holds at this multiple of the shortest time."""
+_VALLEY_SIGMAS = 3.3
 
 DECAY, SIZE, MISFIT = "decay", "size", "misfit"
 
@@ -39,6 +43,8 @@ class QuenchFit:
     """Those that are equally good, the best first."""
     cut_short: str | None = None
     """Why later times are left out, if they are."""
+    valleys: tuple[Point, ...] = ()
+    """Further points that fit as well, and that the intervals have to reach."""
 
     @property
     def best(self) -> Evidence:
@@ -69,6 +75,13 @@ def fit_quenches(
     stages = _stages(whole, start[1] if start else 0.0, STAGE_GROWTH)
     point = unknowns.near(start[0]) if start else approach(stages[0], unknowns.origin)
     found = _climb(stages, point, planned)
+    first = circuits.times[circuits.times > 0].min()
+    if found.cut_short == MISFIT and found.problem.time < _CONFIRMED * first:
+        # A fit of the first times alone may be an alias, which the next have just refuted.
+        refuting = next(stage for stage in stages if stage.time > found.problem.time)
+        found = QuenchFit(
+            [Evidence(Linearised(refuting, found.best.point, unknowns.asked))], MISFIT
+        )
     if found.best.linear.is_far_off and unknowns.qubits <= histograms.MOST_QUBITS:
         return _better(found, whole, planned)
     return found
@@ -125,7 +138,7 @@ def _climb(stages: list[Problem], point: Point, planned: bool) -> QuenchFit:
 def _better(found: QuenchFit, whole: Problem, planned: bool) -> QuenchFit:
     """The first time may have been too long to start from nothing."""
     unknowns = whole.unknowns
-    if np.count_nonzero(unknowns.asked & unknowns.is_term) > _MOST_JOINT_TERMS / 4:
+    if np.count_nonzero(unknowns.asked & unknowns.is_term) > _MOST_JOINT_TERMS / 3:
         return found
     joint = replace(whole, unknowns=unknowns.all_required())
     stages = _stages(joint, found.problem.time if planned else 0.0, STAGE_GROWTH)
@@ -153,14 +166,19 @@ def _from_many_starts(whole: Problem) -> QuenchFit:
     else:
         points, problem, cause = promising_points(stages), stages[-1], None
         solved = solve(problem, points[0])
+        if decay_rate(solved, -1) * problem.time > MOST_JUMPS / 3 and not problem.mixed:
+            problem = replace(problem, decays_strongly=True)
+            solved = solve(problem, points[0]) if problem.mixed else solved
         while len(stages) > 1 and beyond_reach(solved, problem.time):
             stages.pop()
             problem, cause = stages[-1], DECAY
         points[0] = solved.point
     optima = equally_good(problem, points)
+    valleys = tuple(valley_points(optima, _VALLEY_SIGMAS))
     tried = problem.unknowns.asked | (problem.unknowns.is_term & (unknowns.qubits <= QUICK_QUBITS))
     if (problem.unknowns.asked & problem.unknowns.optional).any():
-        return QuenchFit([settle(problem, linear.point, final=False) for linear in optima], cause)
+        settled = [settle(problem, linear.point, final=False) for linear in optima]
+        return QuenchFit(settled, cause, valleys)
     best = Evidence(Linearised(problem, optima[0].point, tried))
     others = [Evidence(Linearised(problem, o.point, problem.unknowns.asked)) for o in optima[1:]]
-    return QuenchFit([best, *others], cause)
+    return QuenchFit([best, *others], cause, valleys)

@@ -152,6 +152,14 @@ class QuenchInference:
         is_clear = clearest > sigmas_for(POOR_FIT / max(len(sigmas), 1))
         return max(linear.unexplained * (linear.p_value < POOR_FIT), clearest * bool(is_clear))
 
+    def is_lost(self, found: Evidence) -> bool:
+        """Whether the fit says nothing. A model that a user imposes on records still has its best
+        parameters; but with few settings, the many terms of a search imitate much of anything."""
+        linear, searches = found.linear, bool(self.task.searched_weight)
+        if searches and not linear.problem.varied:
+            return linear.p_value < POOR_FIT**2
+        return linear.is_far_off and (searches or not self.record.is_imported)
+
     def of_columns(self, fit: QuenchFit) -> Expectations:
         """A row for each column. What the shots leave open has its prior's whole range."""
         ranges = self.unknowns.widths(fit.problem.time)
@@ -164,7 +172,8 @@ class QuenchInference:
             slack[found.modelled] = abs(by) @ self.slack(found)
             guessed[found.modelled] = found.is_guessed(by)
             parts.append(self._rows(found, found.values, found.errors, slack, guessed, ranges))
-        return _of_all_optima(parts)
+        along = [np.where(fit.best.modelled, self.unknowns.values(p), np.nan) for p in fit.valleys]
+        return _reaching(_of_all_optima(parts), along, ranges)
 
     def of_functions(
         self, fit: QuenchFit, functions: Functions, ranges: Floats | float
@@ -181,9 +190,9 @@ class QuenchInference:
         ansatz = self.unknowns.ansatz
         if ansatz is None:
             return Expectations.of([])
-        return self.of_functions(
-            fit, named_parameters, np.abs(ansatz.start) + ansatz.ranges(self.bound)
-        )
+        ranges = np.abs(ansatz.start) + ansatz.ranges(self.bound)
+        along = [point.tied[: len(ranges)] for point in fit.valleys]
+        return _reaching(self.of_functions(fit, named_parameters, ranges), along, ranges)
 
     def _rows(
         self,
@@ -194,6 +203,7 @@ class QuenchInference:
         guessed: Bools,
         ranges: Floats | float,
     ) -> Expectations:
+        guessed = guessed | self.is_lost(found) | (self.sigmas * errors > ranges)
         errors = np.where(guessed, np.nan, errors)
         systematic = np.nan_to_num(errors) * self.misfit(found)
         radii = self.sigmas * errors + slack + systematic
@@ -227,6 +237,7 @@ def _of_all_optima(parts: list[Expectations]) -> Expectations:
     values, low, high = (np.array([getattr(p, k) for p in parts]) for k in ("value", "low", "high"))
     radii = (high - low) / 2
     same = np.all(np.abs(values - best.value) <= radii + radii[0], axis=0)
+    same &= ~np.any(np.abs(values + best.value) < 1e-3 * best.magnitude, axis=0)
     same_size = np.all(np.abs(np.abs(values) - best.magnitude) <= radii + radii[0], axis=0)
     least = np.min([part.magnitude_low for part in parts], axis=0)
     low, high = low.min(axis=0), high.max(axis=0)
@@ -238,6 +249,25 @@ def _of_all_optima(parts: list[Expectations]) -> Expectations:
     )
     rest = best.square, np.where(same_size, best.standard_error, np.nan), best.systematic
     return Expectations(value, low, high, magnitude, least, sizes(low, high)[1], *rest)
+
+
+def _reaching(rows: Expectations, values: list[Floats], ranges: Floats) -> Expectations:
+    """With intervals that reach these further values too, or their sizes where signs are open."""
+    if not values:
+        return rows
+    stacked, unsigned = np.array(values), np.isnan(rows.value)
+    most = np.fmax(rows.magnitude_high, np.fmax.reduce(np.abs(stacked)))
+    low = np.where(unsigned, -most, np.fmin(rows.low, np.fmin.reduce(stacked)))
+    high = np.where(unsigned, most, np.fmax(rows.high, np.fmax.reduce(stacked)))
+    least = np.fmin(rows.magnitude_low, np.fmin.reduce(np.abs(stacked)))
+    least = np.where(unsigned, least, sizes(low, high)[0])
+    is_open = (most >= 0.99 * ranges) & (most > rows.magnitude_high)
+    value, magnitude, error = np.where(
+        is_open, np.nan, [rows.value, rows.magnitude, rows.standard_error]
+    )
+    return Expectations(
+        value, low, high, magnitude, least, most, rows.square, error, rows.systematic
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,6 +52,11 @@ class Linearised:
         if problem.rough:
             self.widths[~self.is_coherent] /= 4
         self.cost = self.sums.cost + float(np.sum((self._prior_step / self.widths) ** 2))
+        if problem.pinned is not None:
+            self._prior_step[problem.pinned[0]], self.widths[problem.pinned[0]] = (
+                0,
+                problem.pinned[1],
+            )
 
     def _sums(self) -> NormalEquations:
         problem, unknowns, shots = self.problem, self.problem.unknowns, self.problem.shots
@@ -194,6 +199,11 @@ class Linearised:
         if not problem.mixed:
             allowed += self.exact * ((self.model.jump_rate * circuits.times) ** 2 / 8) ** 2
         return np.asarray(self.sums.excess - allowed * circuits.shots)
+
+    @property
+    def scatter(self) -> float:
+        """How many times the shot noise the residuals' variance is."""
+        return 1 + 2 * self.unexplained**2 / max(float(self.sums.excess_variance.sum()), 1)
 
     @property
     def unexplained(self) -> float:

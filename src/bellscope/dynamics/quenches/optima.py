@@ -4,6 +4,7 @@ With one input and one basis, say, a sign or a whole rotation may leave all coun
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from bellscope import progress
 from bellscope.arrays import Floats
+from bellscope.dynamics.ansatz import Ansatz
 from bellscope.dynamics.quenches.data import Quenches
 from bellscope.dynamics.quenches.linearised import Linearised
 from bellscope.dynamics.quenches.problem import Problem
@@ -22,9 +24,10 @@ from bellscope.paulis.lists import PauliList, PauliSum
 # All chosen by hand: more finds further optima, and takes longer.
 _STARTS = {3: 40, 5: 24, 7: 12}
 """By the most qubits. Beyond those it is `_LEAST_STARTS`."""
-_LEAST_STARTS, _MOST_OPTIMA, _MOST_FLIPPED = 6, 6, 5
-EQUALLY_GOOD = 9.0
-"""A difference in χ² that the shots cannot be trusted to tell: three standard errors."""
+_LEAST_STARTS, _MOST_OPTIMA, _MOST_FLIPPED, _MOST_MIRRORED = 6, 6, 5, 4
+_FEW_TERMS = 8
+EQUALLY_GOOD = 12.0
+"""A difference in χ² that the shots cannot be trusted to tell: 3.5 standard errors."""
 
 
 def promising_points(stages: Sequence[Problem]) -> list[Point]:
@@ -42,11 +45,15 @@ def promising_points(stages: Sequence[Problem]) -> list[Point]:
                 break
             # Early times tell little, so a poor start is given up only by and by.
             kept = distinct(solved)[: max(count >> number, 3)]
-            good = 2 * _scatter(kept[0]) * (EQUALLY_GOOD + 0.1 * kept[0].cost)
+            good = 2 * kept[0].scatter * (EQUALLY_GOOD + 0.1 * kept[0].cost)
             points = [linear.point for linear in kept if linear.cost < kept[0].cost + good]
             if number < len(stages) - 1:
                 points += [linear.point for linear in kept[len(points) : 2]]
             advance(1)
+    rough = replace(last, unknowns=simple, rough=True)
+    if chains := _uniform_chains([replace(stage, unknowns=simple) for stage in stages]):
+        solved = sorted(_solved(rough, [*points[:_MOST_OPTIMA], *chains]), key=lambda s: s.cost)
+        points = [linear.point for linear in solved] or points
     found = points[:_MOST_OPTIMA]
     return [unknowns.near(_hamiltonian(simple, p), p.tied[: simple.named]) for p in found]
 
@@ -56,16 +63,41 @@ def equally_good(problem: Problem, points: Sequence[Point]) -> list[Linearised]:
     solved = distinct(sorted(_solved(problem, points), key=lambda linear: linear.cost))
     if not solved:
         return [solve(problem, points[0])]
-    best = solved[0]
-    margin = EQUALLY_GOOD * _scatter(best)
-    for image in _images(problem.unknowns, problem.circuits, best.point):
-        if any(_is_near(linear, image) for linear in solved):
-            continue
-        # The rates and the readout of an exact image may have to be mirrored too.
-        if Linearised(problem, image, derivatives=False).cost < 1.05 * best.cost + 10 * margin:
-            solved = distinct([*solved, *_solved(problem, [image])])
-    solved.sort(key=lambda linear: linear.cost)
-    return [linear for linear in solved if linear.cost < solved[0].cost + margin]
+    tried: list[Linearised] = []
+    # An image may lead to a better optimum, which has images of its own.
+    while len(tried) < _MOST_MIRRORED and (
+        fresh := [
+            s for s in _within_margin(solved) if all(abs(s.cost - t.cost) > 0.01 for t in tried)
+        ]
+    ):
+        tried.append(own := fresh[0])
+        for image, cost in _costs_of_images(own):
+            if abs(cost - own.sums.cost) < 1e-3:
+                # However near it lies, a mirror image leaves a sign open.
+                if not any(
+                    np.allclose(s.point.parameters, image.parameters, 1e-3, 0) for s in solved
+                ):
+                    solved.append(Linearised(problem, image))
+            elif any(_is_near(linear, image) for linear in solved):
+                continue
+            # The rates and the readout of an exact image may have to be mirrored too.
+            elif cost < 1.05 * own.cost + 10 * EQUALLY_GOOD * own.scatter:
+                found = _solved(problem, [image])
+                solved += [new for new in found if not any(_is_near(s, new.point) for s in solved)]
+    return _within_margin(solved)
+
+
+def _within_margin(solved: Sequence[Linearised]) -> list[Linearised]:
+    ranked = sorted(solved, key=lambda linear: linear.cost)
+    return [s for s in ranked if s.cost < ranked[0].cost + EQUALLY_GOOD * ranked[0].scatter]
+
+
+def _costs_of_images(linear: Linearised) -> Iterator[tuple[Point, float]]:
+    """Without the priors, which may prefer one of two mirror images."""
+    problem = linear.problem
+    for image in _images(problem.unknowns, problem.circuits, linear.point):
+        with suppress(OutOfReachError):
+            yield image, Linearised(problem, image, derivatives=False).sums.cost
 
 
 def distinct(solved: Sequence[Linearised]) -> list[Linearised]:
@@ -87,15 +119,10 @@ def _solved(problem: Problem, points: Sequence[Point]) -> Iterator[Linearised]:
             yield linear
 
 
-def _scatter(linear: Linearised) -> float:
-    """How many times the shot noise the residuals' variance is."""
-    return 1 + 2 * linear.unexplained**2 / max(float(linear.sums.excess_variance.sum()), 1)
-
-
 def _is_near(linear: Linearised, point: Point) -> bool:
     own = linear.is_coherent
     gaps = (point.parameters - linear.point.parameters)[own]
-    errors = np.sqrt(np.diag(linear.covariance)[own] * _scatter(linear))
+    errors = np.sqrt(np.diag(linear.covariance)[own] * linear.scatter)
     return bool(
         np.all(np.abs(gaps) < np.minimum(2 * errors, 0.2 / linear.problem.time + errors / 9))
     )
@@ -114,6 +141,26 @@ def _random_point(
     return origin.moved(step)
 
 
+def _uniform_chains(stages: Sequence[Problem]) -> list[Point]:
+    """Among many terms random starts find little. Most labs are near a chain of equal fields and
+    equal bonds, which has only six parameters."""
+    unknowns = stages[0].unknowns
+    terms = unknowns.terms[unknowns.required[unknowns.is_term]]
+    codes = terms.codes
+    is_bond = ((codes[:, 1:] == codes[:, :-1]) & (codes[:, 1:] != 0)).any(axis=1) & (
+        terms.weights == 2
+    )
+    kinds = np.array(
+        [own & (codes.max(axis=1) == k) for own in (terms.weights == 1, is_bond) for k in (1, 2, 3)]
+    )
+    kinds = kinds[kinds.any(axis=1)].astype(np.float64)
+    if unknowns.ansatz is not None or not len(kinds) or len(terms) <= _FEW_TERMS:
+        return []
+    uniform = unknowns.with_model(Ansatz(("",) * len(kinds), terms, kinds))
+    points = promising_points([replace(stage, unknowns=uniform) for stage in stages])
+    return [unknowns.near(_hamiltonian(uniform, point)) for point in points[:2]]
+
+
 def _hamiltonian(unknowns: Unknowns, point: Point) -> PauliSum:
     return PauliSum(unknowns.terms, unknowns.values(point)[unknowns.is_term])
 
@@ -130,7 +177,8 @@ def _images(unknowns: Unknowns, circuits: Quenches, point: Point) -> Iterator[Po
         ]
         if ansatz is not None:
             mirrored = ansatz.coefficients(parameters[named]) * signs[: len(ansatz.terms)]
-            image[named] = ansatz.nearest(mirrored, parameters[named])
+            with suppress(OutOfReachError):
+                image[named] = ansatz.nearest(mirrored, parameters[named])
         yield point.moved(image - parameters)
     few = len(own) <= _MOST_FLIPPED
     patterns = product((0, 1), repeat=len(own)) if few else np.r_[np.eye(len(own)), [own >= 0]]

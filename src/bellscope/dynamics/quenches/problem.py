@@ -32,6 +32,9 @@ class Problem:
     twirled: bool
     rough: bool = False
     """Whether the point is far from the answer. Weights then hardly depend on it."""
+    decays_strongly: bool = False
+    pinned: tuple[int, float] | None = None
+    """A parameter that stays where it is, by a prior of this width."""
 
     @cached_property
     def time(self) -> float:
@@ -46,7 +49,7 @@ class Problem:
     def mixed(self) -> bool:
         """Whether the density matrix is followed. One qubit more pays where decay may be strong."""
         unknowns = self.unknowns
-        precise = unknowns.dissipator_scope is not None or not self.varied
+        precise = unknowns.dissipator_scope is not None or self.decays_strongly
         return len(unknowns.jumps) > 0 and unknowns.qubits <= _MIXED_QUBITS + precise
 
     def exact(self, model: Model) -> Bools:

@@ -152,11 +152,20 @@ class Unknowns:
         required = self.required | (self.asked & self.is_term & ~self.is_tied)
         return replace(self, required=required, optional=self.optional & ~required & ~self.is_term)
 
+    def with_model(self, ansatz: Ansatz) -> Unknowns:
+        """The same chip and decay, with no terms but this model's."""
+        none = np.zeros(len(ansatz.terms), np.bool_)
+        rest = self.required, self.asked, self.optional, self.fixed
+        required, asked, optional, fixed = (np.r_[none, part[~self.is_term]] for part in rest)
+        asked[: len(none)] = True
+        masks = {"required": required, "asked": asked, "optional": optional}
+        return replace(self, terms=ansatz.terms, ansatz=ansatz, fixed=fixed, **masks)
+
     def without_jumps(self) -> Unknowns:
         """A rougher and quicker model, in which all decay scrambles the whole register."""
         kept = ~self.is_jump
         required = self.required[kept]
-        required[-1] = len(self.jumps) > 0
+        required[-1] |= len(self.jumps) > 0
         masks = required, self.asked[kept], self.optional[kept] & ~required
         return Unknowns(
             self.terms, Jumps.none(), self.ansatz, False, *masks, self.fixed[kept], self.bound

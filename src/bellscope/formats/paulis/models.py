@@ -9,7 +9,7 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.dynamics.ansatz import Ansatz
-from bellscope.errors import InputError, located
+from bellscope.errors import InputError, OutOfReachError, located
 from bellscope.formats.paulis.operators import read_operator
 from bellscope.formats.paulis.terms import Terms
 from bellscope.formats.paulis.text import parse_terms
@@ -133,7 +133,15 @@ def _from_function(function: Callable[..., Any], qubits: int, mapping: str | Non
     terms = terms.without_identity()[0]
 
     def coefficients(parameters: Floats) -> Floats:
-        found = operator(parameters).split()[1]
+        try:
+            with np.errstate(invalid="raise", divide="raise", over="raise"):
+                found = operator(parameters).split()[1]
+        except (ValueError, ArithmeticError) as error:
+            # A fit tries far points too, and goes on without those that the model does not take.
+            at = ", ".join(
+                f"{name} = {x:.4g}" for name, x in zip(names[:8], parameters, strict=False)
+            )
+            raise OutOfReachError(f"the model fails at {at}: {error}") from error
         known = found.coefficients_of(terms)
         if np.count_nonzero(known) < len(found.paulis):
             raise InputError("the model must give the same Paulis, whatever its parameters are")

@@ -33,6 +33,7 @@ _FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.3
 """By which the fastest qubit turns: in the first fit, and on many qubits in the later ones."""
 _SPREAD = np.array([0.64, 0.78, 0.9, 1.0])
 """Several times, since at any one some combination of terms may have turned full circle."""
+_APART = (1.0, 1.27, 1.61)
 _JUMPS, _JUMPS_FOR_DISSIPATORS = 1.15, 0.3
 """In a shot of the longest time, on average."""
 _BUDGET_REACH = 100
@@ -88,19 +89,33 @@ class QuenchPlanner:
 
     def _pilot(self) -> Round | None:
         task, state, rungs = self.task, self.state, self.inference.rungs
-        time_ladder.check_followed(rungs, task)
+        if self.wide or task.scale * self.clock.shortest > math.pi / 2:
+            time_ladder.check_followed(rungs, task)
         if state.rounds_for("pilot") >= (4 if self.wide else 2):
             return None
         ladder = time_ladder.cautious_times if self.wide else time_ladder.pilot_times
         if not (times := ladder(rungs, task)):
             return None
         shots = int(min(costs.PILOT_SHOTS, max((task.queries or math.inf) / 200, 30)))
-        return self._round([survival(task.qubits, t, shots, state.rng) for t in times], "pilot")
+        planned = self._round([survival(task.qubits, t, shots, state.rng) for t in times], "pilot")
+        if rungs or not (limit := self.clock.alias_limit(task.scale)):
+            return planned
+        note = (
+            f"On this grid of times, a coefficient above {limit:.3g} would pass for a smaller one."
+        )
+        return replace(planned, note=note)
 
     def _rough(self, time: float) -> Round:
         circuits, shots = costs.rough_size(self.task)
         shots = int(min(shots, 0.25 * (self.task.queries or math.inf), self.state.queries_left))
         times = self._around(time) if self.wide else self.clock.distinct([0.6 * time, time])
+        if self.task.scale * times[0] > math.pi / 2 and times[0] == self.clock.shortest:
+            # At one time alone, a fast term that has turned full circle would pass for a slow one.
+            later = [
+                max(times[0] * f, times[0] + j * (self.clock.step or 0))
+                for j, f in enumerate(_APART)
+            ]
+            times = self.clock.distinct(later[: 2 if self.wide else None])
         return self._round(self._blocks(times, circuits, shots), "rough")
 
     def _refinement(self, fit: QuenchFit) -> Round | None:
@@ -227,7 +242,7 @@ class QuenchPlanner:
     def _pursued(self, fit: QuenchFit, needs: _Needs, each: Floats) -> Bools:
         """All, unless bounding the absent terms by epsilon would dwarf the cost of the others."""
         most = _DEARER * self._shots(fit, needs, each * needs.real)
-        has_terms = fit.best.modelled[self.inference.unknowns.is_term].any()
+        has_terms = needs.real[: len(self.inference.unknowns.terms)].any()
         if self.wide or not has_terms or each.max() <= max(costs.DEAR, most):
             return np.ones(len(each), np.bool_)
         return np.asarray(needs.real | (each < max(most, self._rung_shots(fit))))

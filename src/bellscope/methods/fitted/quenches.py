@@ -17,6 +17,7 @@ from bellscope.planning.method import Forecast
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
 
+_FEW_QUBITS = 4
 _HEAVIEST = 4
 """Beyond a few qubits only one- and two-qubit means are fitted, which hardly show heavier terms."""
 
@@ -38,8 +39,9 @@ class Quenches(WithoutAncillas[HamiltonianTask], HamiltonianMethod):
                 f"without ancillas, terms on more than {histograms.MOST_QUBITS} qubits may have a "
                 f"weight of up to {_HEAVIEST}; one has {heaviest}. Use --method interference"
             )
-        # A qubit takes part in about 2/n of the norm.
-        task.clock.check_resolves(task.scale / max(task.qubits / 2, 1), task.scale)
+        # Among a few qubits one may hold the whole norm, and among many about 2/n of it.
+        share = 1 if task.qubits <= _FEW_QUBITS else 2 / task.qubits
+        task.clock.check_resolves(share * task.scale, task.scale)
 
     def forecast(self, task: HamiltonianTask) -> Forecast:
         return quench_forecast(self.name, task)

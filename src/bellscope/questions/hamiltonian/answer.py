@@ -127,6 +127,13 @@ class HamiltonianResult(Result):
         assert self._found is not None
         return Lindbladian.of(self._found)
 
+    def _leading_rows(self) -> dict[str, Estimate]:
+        rows: dict[str, Estimate] = {f"parameter {row.name}": row for row in self.parameters or ()}
+        for row in self.dissipators or ():
+            name = f"c({' '.join(row.paulis)})"
+            rows |= {f"Re {name}": row, f"Im {name}": row.imaginary}
+        return rows
+
     def _details(self) -> Iterator[details.Detail | None]:
         yield details.plain("degree", self.degree)
         yield details.rounded_up("interpolation_bias", self.interpolation_bias)

@@ -34,7 +34,8 @@ class Lindbladian:
         if (unknown := np.isnan(found.rows.value)).any():
             raise InputError(
                 f"{unknown.sum():,} terms, such as {found.paulis.labels()[unknown.argmax()]}, are "
-                "unknown, and an operator would show them as numbers"
+                "unknown, and an operator would show them as numbers. Records in another basis can "
+                "tell them. If you know their signs, build it from the rows' magnitudes"
             )
         return cls((found.paulis, found.rows.value), _jump_operators(found))
 
