@@ -108,7 +108,11 @@ def against_tomography():
             found = _by_tomography(matrix, angle / np.linalg.norm(matrix, 2), 10**6, seed)
             gaps = [np.trace(p.to_matrix() @ (found - matrix)).real / 8 for p in pauli_basis(3)[1:]]
             errors[angle].append(np.abs(gaps).max())
-        errors["ours"].append(judge(bs.learn_hamiltonian(terms, queries=2e5, seed=seed), terms)[0])
+        errors["ours"].append(
+            judge(
+                bs.learn_hamiltonian(terms, queries=2e5, seed=seed, method="interference"), terms
+            )[0]
+        )
     ours, short, long = (np.mean(own) for own in errors.values())
     ratio = 5 * (min(short, long) / ours) ** 2
     report(

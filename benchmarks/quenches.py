@@ -28,6 +28,8 @@ def _figures(terms, question):
     result, circuits, seconds = learned(terms, **question)
     most = question.get("max_weight", np.inf)
     error, holds = judge(result, {p: a for p, a in terms.items() if len(p) - p.count("I") <= most})
+    rates = question.get("faults", {})
+    holds &= all(row.low <= rates.get(row.rate, 0) <= row.high for row in result.decay)
     widest = float((result.columns.high - result.columns.low).max()) / 2
     text = (
         f"{result.queries:.2g} queries, {circuits} circuits, error {error:.2g}, half-width "

@@ -33,6 +33,8 @@ class Problem:
     rough: bool = False
     """Whether the point is far from the answer. Weights then hardly depend on it."""
     decays_strongly: bool = False
+    fineness: float = 1.0
+    """How many times less the series is pruned than usual."""
     pinned: tuple[int, float] | None = None
     """A parameter that stays where it is, by a prior of this width."""
 
@@ -75,6 +77,7 @@ class Problem:
         if self.rough:
             return Pruning(3e-3, 0.04, 1.2 if self.varied else 1.0)
         value = float(np.clip(0.05 * self.usual_shots ** (-2 / 3), 2e-5, 1e-3)) / (1 + 1.5 * final)
+        value /= self.fineness
         if not self.varied:
             return Pruning(value / 3, 0.002, 1.0)
         return Pruning(value, 0.009 if final else 0.02, 1.15)

@@ -23,6 +23,10 @@ _CLEAR_DECAY = 3.5
 """The standard errors from which decay is examined for correlations."""
 _WORTH_A_PASS = 1.4
 """At short times terms hardly mimic each other, so one near its threshold is as well left tried."""
+_SHOTS_WORTH_REFINING, _MOST_REFINEMENTS, _SETTLED = 5e4, 2, 1.5
+"""The last in standard errors."""
+_FAKED_DECAY = 0.005
+"""The chance of a jump of each qubit that pruning may fake."""
 _FEW_JUMPS = 0.4
 
 
@@ -40,6 +44,19 @@ def settle(problem: Problem, point: Point, final: bool) -> Evidence:
         if not entering.any() and (tidy or not final):
             break
         point = point.with_active(point.active | entering)
+    is_precise = final and problem.circuits.shots.sum() > _SHOTS_WORTH_REFINING
+    return _refined(found) if is_precise and not found.linear.exact.all() else found
+
+
+def _refined(found: Evidence) -> Evidence:
+    """Prune less for as long as that still moves the coefficients, as with many weak couplings."""
+    for _ in range(_MOST_REFINEMENTS):
+        linear = found.linear
+        moved = np.abs(linear.step) / np.sqrt(np.diag(linear.covariance))
+        if moved[linear.is_coherent].max(initial=0) < _SETTLED:
+            break
+        finer = replace(linear.problem, fineness=2.5 * linear.problem.fineness)
+        found = Evidence(Linearised(finer, found.point, linear.tried | linear.distant))
     return found
 
 
@@ -82,6 +99,8 @@ def _joint_jumps(linear: Linearised) -> Bools:
         @ linear.derivatives[: len(model.parameters)]
     )
     clear = model.jump_rate > _CLEAR_DECAY * np.sqrt(total @ linear.covariance @ total)
+    faked = _FAKED_DECAY * unknowns.qubits * (not linear.exact.all())
+    clear &= model.jump_rate * linear.problem.time > faked
     # They would take up the approximation of second jumps.
     is_exact = (
         linear.problem.mixed

@@ -31,6 +31,10 @@ from bellscope.stats.binomial import sigmas_for
 _MOST_ROUNDS, _MOST_LADDERS, _MOST_RUNGS = 10, 3, 5
 _FIRST_ANGLE, _WIDE_ANGLE = 1.1, 1.3
 """By which the fastest qubit turns: in the first fit, and on many qubits in the later ones."""
+_DENSE_TERMS, _DENSE_ANGLE = 15, 1.02
+"""With more terms on each qubit, the last fifth of that angle makes the series 7 times dearer."""
+_WIDE_AT_FIRST = 0.75
+"""The first time is shorter on many qubits, whose series grows steeply with it."""
 _SPREAD = np.array([0.64, 0.78, 0.9, 1.0])
 """Several times, since at any one some combination of terms may have turned full circle."""
 _APART = (1.0, 1.27, 1.61)
@@ -42,8 +46,8 @@ _WORTH_CLIMBING, _NOTICEABLE_DECAY = 0.7, 0.1
 _IDLE_ROWS, _MARGIN = 20, 1.08
 """About so many terms that are really zero may have to be listed; and spare shots."""
 _SO_MANY_THAT_PRIORS_FADE = 1e7
-_SLACK = 0.55
-"""The part of epsilon that may go to what is not statistical."""
+_SLACK, _PRUNING_SIGMAS = 0.55, 0.5
+"""The part of epsilon that may go to what is not statistical; and pruning's usual part."""
 _LEAST_SHOTS_EACH, _MOST_SHOTS_EACH, _MOST_CIRCUITS, _SCATTER = 20, 2e4, 1200, 0.4
 """A round's circuits are more than usual if each had more shots, or if they are seen to scatter by
 this part of their shot noise."""
@@ -108,7 +112,11 @@ class QuenchPlanner:
     def _rough(self, time: float) -> Round:
         circuits, shots = costs.rough_size(self.task)
         shots = int(min(shots, 0.25 * (self.task.queries or math.inf), self.state.queries_left))
-        times = self._around(time) if self.wide else self.clock.distinct([0.6 * time, time])
+        times = (
+            self._around(_WIDE_AT_FIRST * time)
+            if self.wide
+            else self.clock.distinct([0.6 * time, time])
+        )
         if self.task.scale * times[0] > math.pi / 2 and times[0] == self.clock.shortest:
             # At one time alone, a fast term that has turned full circle would pass for a slow one.
             later = [
@@ -122,7 +130,7 @@ class QuenchPlanner:
         task, needs = self.task, self._needs(fit)
         if not needs.missing.any():
             return None
-        circuits = costs.measuring_circuits(task) // (1 + 2 * self._has_measured)
+        circuits = costs.measuring_circuits(task) // (1 + (2 + self.wide) * self._has_measured)
         options = {
             time: needs.missing * self._variances(fit, time, circuits) for time in self._times(fit)
         }
@@ -176,7 +184,11 @@ class QuenchPlanner:
         """Those to choose from. What is not amplified is better measured before it decays."""
         linear, time = fit.best.linear, min(fit.problem.time, self._coherent_time(fit, 0))
         if self.wide:
-            best = min(_WIDE_ANGLE / (linear.model.speed + 1e-300), 1.5 * time)
+            is_dense = linear.model.terms.weights.sum() > _DENSE_TERMS * self.task.qubits
+            best = min(
+                (_DENSE_ANGLE if is_dense else _WIDE_ANGLE) / (linear.model.speed + 1e-300),
+                1.8 * time,
+            )
             return [time if self._has_measured else best]
         shortest = max(
             _NOTICEABLE_DECAY / (decay_rate(linear) + 1e-300), 1 / (linear.model.speed + 1e-300)
@@ -221,9 +233,12 @@ class QuenchPlanner:
         slack = np.where(np.isfinite(radii), radii, 0) - inference.sigmas * np.nan_to_num(
             errors, posinf=0
         )
-        needed = (
-            sigmas / (epsilon - np.clip(slack, 0, epsilon * (0.05 if self.wide else _SLACK)))
-        ) ** 2
+        if self.wide:
+            # What pruning leaves falls with the standard error.
+            sigmas += slack / errors if self._has_measured else _PRUNING_SIGMAS * real
+        else:
+            epsilon -= np.clip(slack, 0, _SLACK * epsilon)
+        needed = (sigmas / epsilon) ** 2
         return _Needs(wanted * np.maximum(needed - errors**-2.0, 0.1 * needed), real)
 
     def _shots(self, fit: QuenchFit, needs: _Needs, each: Floats) -> float:
