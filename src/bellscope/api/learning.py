@@ -130,6 +130,8 @@ def learn(
     backend, defaults = running.plan_defaults(backend, kind, options.get("seed"))
     if options.get("preparation_error") is not None:
         defaults["calibrate"] = True
+    if options.get("dissipators"):
+        defaults["decay"] = True
     given: Any = defaults | {name: value for name, value in options.items() if value is not None}
     run = Run.plan(kind, known, paulis, qubits=qubits, **given)
     # A subject that is too large is refused before anything is written.

@@ -12,7 +12,7 @@ from bellscope.arrays import Array, Bools, Floats, Ints
 from bellscope.dynamics.quenches.distant import distant_terms
 from bellscope.dynamics.quenches.histograms import Histograms
 from bellscope.dynamics.quenches.means import Means, linked_pairs
-from bellscope.dynamics.quenches.problem import Problem
+from bellscope.dynamics.quenches.problem import Pinned, Problem
 from bellscope.dynamics.quenches.unknowns import Point
 from bellscope.errors import OutOfReachError
 from bellscope.stats.normal_equations import NormalEquations
@@ -25,6 +25,8 @@ _GROSS_MISFIT = 0.03
 """χ² for each shot and qubit. With more, the model is not near the truth."""
 _NOT_RESOLVED = 1e-3
 """The part of a parameter's usual information that pruning could fake."""
+_GROWTH = 0.05
+"""The growth of a signal, by a negative rate, that counts as one standard error."""
 _MOST_SCORES = 5e8
 
 
@@ -53,10 +55,15 @@ class Linearised:
             self.widths[~self.is_coherent] /= 4
         self.cost = self.sums.cost + float(np.sum((self._prior_step / self.widths) ** 2))
         if problem.pinned is not None:
-            self._prior_step[problem.pinned[0]], self.widths[problem.pinned[0]] = (
-                0,
-                problem.pinned[1],
-            )
+            self._pin(problem.pinned)
+
+    def _pin(self, pinned: Pinned) -> None:
+        self._prior_step[pinned.place], self.widths[pinned.place] = 0, pinned.width
+        first = self.problem.unknowns.named
+        lacking = np.maximum(pinned.least_rates - self.point.tied[first:], 0)
+        places, width = first + np.flatnonzero(lacking), _GROWTH / self.problem.time
+        self._prior_step[places], self.widths[places] = lacking[lacking > 0], width
+        self.cost += float(lacking @ lacking) / width**2
 
     def _sums(self) -> NormalEquations:
         problem, unknowns, shots = self.problem, self.problem.unknowns, self.problem.shots

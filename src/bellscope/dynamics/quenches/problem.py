@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bellscope.arrays import Bools
+from bellscope.arrays import Bools, Floats
 from bellscope.dynamics.model import Model
 from bellscope.dynamics.quenches import histograms
 from bellscope.dynamics.quenches.data import MANY_CIRCUITS, Quenches, QuenchShots
@@ -19,6 +20,15 @@ _MIXED_QUBITS, QUICK_QUBITS = 3, 8
 """Up to these sizes a density matrix, and a state vector, is quick to follow."""
 SERIES_ANGLE, _SERIES_IF_SHORTER = 2.6, 1.5
 """The fastest qubit's angle up to which the series is used: at most, and if there is a choice."""
+
+
+class Pinned(NamedTuple):
+    """A parameter that stays where it is, by a prior of this `width`."""
+
+    place: int
+    width: float
+    least_rates: Floats
+    """The qubits' rates stay about above these, since a negative one would open false valleys."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +45,7 @@ class Problem:
     decays_strongly: bool = False
     fineness: float = 1.0
     """How many times less the series is pruned than usual."""
-    pinned: tuple[int, float] | None = None
-    """A parameter that stays where it is, by a prior of this width."""
+    pinned: Pinned | None = None
 
     @cached_property
     def time(self) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.dynamics.quenches.linearised import Linearised
+from bellscope.dynamics.quenches.problem import Pinned
 from bellscope.dynamics.quenches.solving import solve
 from bellscope.dynamics.quenches.unknowns import Point
 from bellscope.errors import OutOfReachError
@@ -55,7 +56,9 @@ def _walk(
     """If the valley does not end, the last point lies at the end of the parameter's range."""
     problem, point, rise = linear.problem, linear.point, 0.0
     step = linear.covariance[place] / linear.covariance[place, place] * radius
-    allowed, pinned = limit - linear.cost, replace(problem, pinned=(place, 1e-3 * abs(radius)))
+    least_rates = np.minimum(point.tied[problem.unknowns.named :], 0)
+    pinned = replace(problem, pinned=Pinned(place, 1e-3 * abs(radius), least_rates))
+    allowed = limit - linear.cost
     try:
         plain = Linearised(problem, point.moved(step), derivatives=False).cost - linear.cost
         if (

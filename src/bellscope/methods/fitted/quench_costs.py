@@ -85,7 +85,7 @@ def _without_gain(task: HamiltonianTask, epsilon: float) -> float:
     The variances after one query are fitted to simulated runs.
     """
     qubits = task.qubits
-    variance = 1.6 * task.scale**2 / qubits**1.5 * (0.4 if task.terms else 1)
+    variance = 1.6 * task.scale**2 / qubits**0.75 * (0.25 if task.terms else 1)
     if is_wide(task):
         variance = 1.5 * (task.scale / qubits) ** 2
     variance = max(variance, (2.0 if is_wide(task) else 0.8) / task.clock.longest**2)
