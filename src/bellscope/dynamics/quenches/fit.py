@@ -32,7 +32,6 @@ MOST_JUMPS = 1.5
 _MOST_JOINT_TERMS = 400
 _CONFIRMED = 2.4
 """A fit counts as no alias once it holds at this multiple of the shortest time."""
-_VALLEY_SIGMAS = 3.3
 
 DECAY, SIZE, MISFIT = "decay", "size", "misfit"
 
@@ -65,13 +64,14 @@ def fit_quenches(
     shots: QuenchShots,
     planned: bool,
     twirled: bool,
+    sigmas: float,
     start: tuple[PauliSum, float] | None = None,
 ) -> QuenchFit:
-    """`start` is an earlier fit, with the longest time that it followed."""
+    """`sigmas` is the intervals' half-width. `start` is an earlier fit, with its longest time."""
     circuits = shots.circuits
     whole = Problem(unknowns, circuits, shots, planned or circuits.is_varied(), twirled)
     if not whole.varied:
-        return _from_many_starts(whole)
+        return _from_many_starts(whole, sigmas)
     stages = _stages(whole, start[1] if start else 0.0, STAGE_GROWTH)
     point = unknowns.near(start[0]) if start else approach(stages[0], unknowns.origin)
     found = _climb(stages, point, planned)
@@ -149,7 +149,7 @@ def _better(found: QuenchFit, whole: Problem, planned: bool) -> QuenchFit:
     return found if again.best.linear.is_far_off else again
 
 
-def _from_many_starts(whole: Problem) -> QuenchFit:
+def _from_many_starts(whole: Problem, sigmas: float) -> QuenchFit:
     """Such settings may not tell terms apart, so none is taken to be absent."""
     unknowns = whole.unknowns
     count = np.count_nonzero(unknowns.asked & unknowns.optional & unknowns.is_term)
@@ -174,7 +174,7 @@ def _from_many_starts(whole: Problem) -> QuenchFit:
             problem, cause = stages[-1], DECAY
         points[0] = solved.point
     optima = equally_good(problem, points)
-    valleys = tuple(valley_points(optima, _VALLEY_SIGMAS))
+    valleys = tuple(valley_points(optima, sigmas))
     tried = problem.unknowns.asked | (problem.unknowns.is_term & (unknowns.qubits <= QUICK_QUBITS))
     if (problem.unknowns.asked & problem.unknowns.optional).any():
         settled = [settle(problem, linear.point, final=False) for linear in optima]

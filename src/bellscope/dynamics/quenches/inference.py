@@ -66,7 +66,13 @@ class QuenchInference:
         record, task = self.record, self.task
         parts = task.listed, task.model_weights, task.function, task.coupling
         options = task.max_weight, task.dissipators, task.decay, task.preparation_error
-        state = len(record.batches), options, *map(_Identical, parts)
+        # Only a fit of records follows valleys, and so depends on delta.
+        state = (
+            len(record.batches),
+            self.delta * record.is_imported,
+            options,
+            *map(_Identical, parts),
+        )
         if _fits.get(record, (None,))[0] != state:
             _fits[record] = state, self._fit()
         return _fits[record][1]
@@ -80,9 +86,8 @@ class QuenchInference:
             return None
         twirled = any(block.frames is not None for block in record.blocks)
         with self.threads():
-            return fit_quenches(
-                self.unknowns, shots, not record.is_imported, twirled, self._start()
-            )
+            options = not record.is_imported, twirled, self.sigmas, self._start()
+            return fit_quenches(self.unknowns, shots, *options)
 
     def _start(self) -> tuple[PauliSum, float] | None:
         """The fit from which the latest round with shots was planned."""

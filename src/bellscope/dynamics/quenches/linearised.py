@@ -27,7 +27,8 @@ _NOT_RESOLVED = 1e-3
 """The part of a parameter's usual information that pruning could fake."""
 _GROWTH = 0.05
 """The growth of a signal, by a negative rate, that counts as one standard error."""
-_MOST_SCORES = 5e8
+_MOST_NUMBERS = 5e8
+"""In the scores of all circuits, or in their moments: 2 GB."""
 
 
 class Linearised:
@@ -76,10 +77,11 @@ class Linearised:
             self._set_distant_aside(linked)
         fitted = int(self.fitted.sum()) * self._derivatives
         columns, draws = fitted + int(self.tried.sum()), shots.draws * self._final if shots else 0
-        if draws and columns * len(self.exact) * (1 + draws) > _MOST_SCORES:
+        held = max(columns * len(self.exact) * (1 + draws), 6 * len(by_series) * unknowns.qubits**2)
+        if held > _MOST_NUMBERS:
             raise OutOfReachError(
                 f"{columns:,} unknowns in {len(self.exact):,} different circuits are too many to "
-                "fit. Lower --max-weight, or name the terms with --paulis"
+                "fit. Lower --max-weight, name the terms with --paulis, or give fewer records"
             )
         sums = NormalEquations(fitted, columns, len(self.exact), draws)
         tried, spam = unknowns.model(self.values, self.tried), unknowns.spam(self.values)

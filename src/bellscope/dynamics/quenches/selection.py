@@ -23,8 +23,8 @@ _CLEAR_DECAY = 3.5
 """The standard errors from which decay is examined for correlations."""
 _WORTH_A_PASS = 1.4
 """At short times terms hardly mimic each other, so one near its threshold is as well left tried."""
-_SHOTS_WORTH_REFINING, _MOST_REFINEMENTS, _SETTLED = 5e4, 2, 1.5
-"""The last in standard errors."""
+_SHOTS_WORTH_REFINING, _MOST_REFINEMENTS, _SETTLED = 5e4, 2, 0.65
+"""The last is a root mean square, in standard errors."""
 _FAKED_DECAY = 0.005
 """The chance of a jump of each qubit that pruning may fake."""
 _FEW_JUMPS = 0.4
@@ -53,7 +53,7 @@ def _refined(found: Evidence) -> Evidence:
     for _ in range(_MOST_REFINEMENTS):
         linear = found.linear
         moved = np.abs(linear.step) / np.sqrt(np.diag(linear.covariance))
-        if moved[linear.is_coherent].max(initial=0) < _SETTLED:
+        if np.sum(moved[linear.is_coherent] ** 2) <= _SETTLED**2 * linear.is_coherent.sum():
             break
         finer = replace(linear.problem, fineness=2.5 * linear.problem.fineness)
         found = Evidence(Linearised(finer, found.point, linear.tried | linear.distant))
