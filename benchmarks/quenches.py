@@ -29,14 +29,14 @@ def _figures(terms, question):
     most = question.get("max_weight", np.inf)
     error, holds = judge(result, {p: a for p, a in terms.items() if len(p) - p.count("I") <= most})
     rates = question.get("faults", {})
-    holds &= all(row.low <= rates.get(row.rate, 0) <= row.high for row in result.decay)
+    missed = [row for row in result.decay if not row.low <= rates.get(row.rate, 0) <= row.high]
     widest = float((result.columns.high - result.columns.low).max()) / 2
     text = (
         f"{result.queries:.2g} queries, {circuits} circuits, error {error:.2g}, half-width "
         f"{widest:.2g}, {len(result)} rows, bound {result.unlisted_bound:.2g}, intervals hold: "
-        f"{holds}, {seconds:.0f} s {[caveat.code for caveat in result.warnings] or ''}"
+        f"{holds}, rates missed: {len(missed)}, {seconds:.0f} s {[caveat.code for caveat in result.warnings] or ''}"
     )
-    is_right = holds and widest <= question["epsilon"] and not result.warnings
+    is_right = holds and not missed and widest <= question["epsilon"] and not result.warnings
     return text, is_right, result.queries, circuits, seconds
 
 

@@ -31,6 +31,9 @@ ROWS_SHARE, UNLISTED_SHARE = 0.7, 0.3
 """The parts of delta. These constants are chosen by hand, and checked by the audit."""
 _PRUNING_LEFT = 0.5
 """The last fit prunes less. What it still lacks is at most this part of what that changed."""
+_PRUNED_AS_DECAY = 0.3
+"""Strings that would come back are lost too, which looks like this much decay for each root of the
+least amplitude."""
 _SECOND_JUMPS = 0.1
 """The phase that two jumps of one qubit may shift, if it is struck once in a shot on average."""
 _THREADS_PAY = range(7, 11)
@@ -118,21 +121,23 @@ class QuenchInference:
     def slack(self, found: Evidence) -> Floats:
         """For each parameter, what the approximations of the dynamics may have moved it by."""
         linear, problem = found.linear, found.linear.problem
-        slack = _PRUNING_LEFT * np.abs(linear.step) * (not linear.exact.all())
-        slack[linear.is_coherent] += self.second_order(found) * _per_coefficient(found)
+        is_rate = abs(linear.derivatives).T @ problem.unknowns.is_jump[linear.fitted] > 0
+        slack = np.zeros(len(is_rate))
+        slack[linear.is_coherent] = self.second_order(found) * _per_coefficient(found)
+        if not linear.exact.all():
+            faked = _PRUNED_AS_DECAY * math.sqrt(problem.pruning(True).value) / problem.time
+            slack += _PRUNING_LEFT * np.abs(linear.step) + faked * is_rate
         if problem.mixed or not linear.exact.any():
             return slack
         rate, qubits = decay_rate(linear, -1), problem.unknowns.qubits
         shift = _SECOND_JUMPS * (rate / qubits) ** 2 * problem.time
         slack[linear.is_coherent] += shift * _per_coefficient(found)
-        is_rate = abs(linear.derivatives).T @ problem.unknowns.is_jump[linear.fitted] > 0
-        sizes = np.abs(found.point.parameters[is_rate]) + rate / qubits
+        sizes = np.abs(found.point.parameters) + rate / qubits
         # Where noise in the derivatives passes for information, only the rates' sum is known.
         spurious = (linear.derivatives**2).T @ linear.sums.spurious * np.diag(linear.covariance)
-        slack[is_rate] += (
-            sizes * rate * problem.time / 4 + np.minimum(spurious[is_rate], 1) * rate / 2
+        return np.asarray(
+            slack + is_rate * rate * (sizes * problem.time / 4 + np.minimum(spurious, 1) / 2)
         )
-        return slack
 
     def second_order(self, found: Evidence) -> float:
         """How far a term that a search could not see may have shifted a coefficient.
