@@ -34,7 +34,8 @@ def _figures(terms, question):
     text = (
         f"{result.queries:.2g} queries, {circuits} circuits, error {error:.2g}, half-width "
         f"{widest:.2g}, {len(result)} rows, bound {result.unlisted_bound:.2g}, intervals hold: "
-        f"{holds}, rates missed: {len(missed)}, {seconds:.0f} s {[caveat.code for caveat in result.warnings] or ''}"
+        f"{holds}, rates missed: {len(missed)}, {seconds:.0f} s "
+        f"{[caveat.code for caveat in result.warnings] or ''}"
     )
     is_right = holds and not missed and widest <= question["epsilon"] and not result.warnings
     return text, is_right, result.queries, circuits, seconds

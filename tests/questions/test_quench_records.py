@@ -163,3 +163,11 @@ def test_a_model_may_refuse_some_parameters():
 
     result = imported({"X": 0.8}, scan("0", "Z")).estimate(model=model, **SURE)
     assert_near(result.parameter("power"), 0.64, 0.45)
+
+
+def test_rates_from_short_times_do_not_overwhelm_a_far_longer_one():
+    terms, rng = {"ZIIII": 0.5, "IXIIY": 0.3}, np.random.default_rng()
+    settings = random_settings(5, [0.01], 90, rng) + random_settings(5, [1.0], 90, rng)
+    result = imported(terms, settings, shots=2000).estimate(list(terms), **SURE)
+    for label, size in terms.items():
+        assert_near(result[label], size, 0.03)

@@ -29,7 +29,7 @@ _CAUTIOUS_GROWTH = 1.7
 """For settings that are not varied, whose phases are less well known."""
 MOST_JUMPS = 1.5
 """In a shot, on average, up to which state vectors describe the decay."""
-_MOST_JOINT_TERMS = 400
+_MOST_JOINT_TERMS, _MOST_DECAY_AT_FIRST = 400, 6
 _CONFIRMED = 2.4
 """A fit counts as no alias once it holds at this multiple of the shortest time."""
 
@@ -123,7 +123,8 @@ def _climb(stages: list[Problem], point: Point, planned: bool) -> QuenchFit:
         for stage in stages:
             if found is not None and (cause := beyond_reach(found.linear, stage.time)):
                 break
-            trial = settle(stage, point, final=stage is stages[-1])
+            start = stage.unknowns.with_less_decay(point, _MOST_DECAY_AT_FIRST / stage.time)
+            trial = settle(stage, start, final=stage is stages[-1])
             if found is not None and planned and trial.linear.is_far_off:
                 cause = beyond_reach(trial.linear, stage.time) or MISFIT
                 break

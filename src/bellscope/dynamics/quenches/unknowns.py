@@ -232,6 +232,18 @@ class Unknowns:
         centre = np.r_[self.origin.tied, self.fixed[point.active]]
         return np.r_[named, rates, self.widths(time)[point.active]], centre - point.parameters
 
+    def with_less_decay(self, point: Point, most: float, kept: Bools | bool = True) -> Point:
+        """With only the `kept` rates, whose sizes add up to at most so much. The errors of rates
+        from short times would overwhelm the evolution at much longer ones."""
+        is_rate = self.is_jump.copy()
+        is_rate[-1] = True
+        rates = (
+            point.parameters
+            * np.r_[np.arange(len(point.tied)) >= self.named, is_rate[point.active]]
+        )
+        scale = min(most / (np.abs(rates * kept).sum() + 1e-300), 1)
+        return point.moved(rates * (scale * kept - 1))
+
     def model(self, values: Floats, columns: Bools) -> Model:
         """The terms and jumps among these columns."""
         terms, jumps = np.split(columns[: self.first_spam], [len(self.terms)])

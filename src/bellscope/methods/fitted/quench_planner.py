@@ -272,7 +272,9 @@ class QuenchPlanner:
         problem = replace(
             fit.problem, circuits=planned[np.argsort(planned.times, kind="stable")], shots=None
         )
-        found = Evidence(Linearised(problem, best.point, best.unknowns.asked.copy()))
+        is_clear = best.point.parameters**2 > 4 * np.diag(best.linear.covariance)
+        point = best.unknowns.with_less_decay(best.point, 3 * _JUMPS / time, is_clear)
+        found = Evidence(Linearised(problem, point, best.unknowns.asked.copy()))
         errors = np.r_[found.errors, found.errors_of(named_parameters(found)[1])]
         ranges = np.r_[best.unknowns.widths(time), found.linear.widths[: best.unknowns.named]]
         return np.asarray(shots * np.minimum(errors, ranges) ** 2 * self._realised)
