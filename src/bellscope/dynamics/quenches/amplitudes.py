@@ -18,8 +18,9 @@ from bellscope.dynamics.quenches.flow import NUMBERS_AT_ONCE, Flow, chunks
 from bellscope.paulis.dense import signed_permutations
 from bellscope.paulis.lists import PauliList, X, Y, Z
 
-_MOST_NODES, _ANGLE_OF_A_NODE = 4, 0.8
-"""The moments at which a jump is tried in each circuit. Chosen by hand."""
+_NODES, _SPARSE_NODES, _ANGLE_OF_A_NODE = 4, 10, 0.8
+"""The moments at which a jump is tried in each circuit: more at long times, where sparse
+eigenvectors make that cheap. Chosen by hand."""
 
 
 class Amplitudes:
@@ -31,11 +32,11 @@ class Amplitudes:
 
     def __init__(self, model: Model, lengths: Floats, circuits: Quenches) -> None:
         self._model, self._circuits, self._lengths = model, circuits, lengths
-        self.resolved = _MOST_NODES * _ANGLE_OF_A_NODE / (model.speed + 1e-300)
-        """The longest time at which the nodes follow the motion between them."""
         energies, states = np.linalg.eigh(model.hamiltonian)
         starts = product_states(EIGENSTATES[circuits.inputs, circuits.negative])
         self._flow = Flow(-1j * energies, states, states.conj().T, starts, circuits.times)
+        self.resolved = _NODES * _ANGLE_OF_A_NODE / (model.speed + 1e-300)
+        """The longest time at which the nodes follow the motion between them."""
         self._rotations = ProductMap(TO_Z[circuits.bases])
         self._amplitudes = self._rotations(self._flow.evolved())
         plain = np.abs(self._amplitudes) ** 2
@@ -131,7 +132,8 @@ class Amplitudes:
         found = np.zeros((2, len(times), size * len(jumps)), np.float32)
         if not len(jumps):
             return tuple(found.reshape(2, len(times), size, 0))  # type: ignore[return-value]
-        counts = np.where(times > self.resolved / 2, _MOST_NODES, _MOST_NODES // 2) * (times > 0)
+        limits = [times > 10 * self.resolved, times > self.resolved / 2, times > 0]
+        counts = np.select(limits, [_SPARSE_NODES if self._flow.is_sparse else _NODES, _NODES, 2])
         circuit = np.repeat(np.arange(len(times)), counts)
         node = np.arange(len(circuit)) - (np.cumsum(counts) - counts)[circuit]
         offsets, spans = (

@@ -35,12 +35,14 @@ class Evidence:
         self._pool = self.variances(identity).pool()
         self.extra, self.extra_errors = self._tried()
         """By how much each column could be changed alone, and the standard error of that."""
-        allowance = _ERROR_ALLOWANCE
+        self.allowance = _ERROR_ALLOWANCE
         if linear.exact.any() and not linear.problem.mixed:
             # The derivatives ignore that a jump changes how the neighbours go on.
-            allowance += linear.model.jump_rate * linear.problem.time / self.unknowns.qubits / 2
-        self._inflation = allowance * self._hidden_terms()
-        self.extra_errors *= allowance
+            self.allowance += (
+                linear.model.jump_rate * linear.problem.time / self.unknowns.qubits / 2
+            )
+        self._inflation = self.allowance * self._hidden_terms()
+        self.extra_errors *= self.allowance
         self.modelled: Bools = self.point.active | self.unknowns.is_tied
         self.values: Floats = np.where(self.modelled, self.unknowns.values(self.point), self.extra)
         self.errors: Floats = self.extra_errors.copy()

@@ -30,8 +30,8 @@ class Flow:
         )
         self.precision = np.complex64 if is_safe else np.complex128
         self._vectors = right.astype(self.precision)
-        is_sparse = np.count_nonzero(right) + np.count_nonzero(left) < 2 * _SPARSE * right.size
-        self._right, self._left = (csr_array(m) if is_sparse else m for m in (right, left))
+        self.is_sparse = np.count_nonzero(right) + np.count_nonzero(left) < 2 * _SPARSE * right.size
+        self._right, self._left = (csr_array(m) if self.is_sparse else m for m in (right, left))
         self.right, self.left = (
             self._right.astype(self.precision),
             self._left.astype(self.precision),

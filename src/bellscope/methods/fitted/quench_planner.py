@@ -265,7 +265,8 @@ class QuenchPlanner:
     def _variances(self, fit: QuenchFit, time: float, circuits: int) -> Floats:
         """Each one's variance after one query, from the Fisher information of a likely round."""
         rng, best = np.random.default_rng(0), fit.best
-        circuits = circuits if self.wide or self.task.dissipators else min(circuits, 72)
+        # Among few circuits the worst variance is mostly bad luck.
+        circuits = max(circuits, costs.measuring_circuits(self.task) * (not self.wide))
         shots = fit.problem.circuits.shots.sum() if self.wide else _SO_MANY_THAT_PRIORS_FADE
         blocks = random_quenches(self._axes, self._around(time), circuits, shots, rng)
         planned = Quenches.of(guarded(blocks, self.task, rng))
@@ -285,8 +286,8 @@ class QuenchPlanner:
         assert self.inference.fit is not None
         best = self.inference.fit.best
         by = best.linear.derivatives[: len(best.linear.model.terms)]
-        ratios = best.errors_of(by) ** 2 / best.variances(by).model
-        return float(np.median(ratios)) / 1.08 if len(ratios) else 1.0
+        ratios = (best.errors_of(by) / best.allowance) ** 2 / best.variances(by).model
+        return float(np.median(ratios)) if len(ratios) else 1.0
 
     def _rungs(self, fit: QuenchFit, shots: float) -> list[float]:
         """The longer times that would bring so many shots down to a rung's, if all gained."""
