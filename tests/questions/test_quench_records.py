@@ -74,7 +74,7 @@ def test_a_conserved_field_is_unknown_and_not_zero():
 def test_the_phase_of_a_drive_is_unknown(question):
     result = imported({"X": 0.6, "Y": 0.8}, scan("0", "Z")).estimate(**question, **SURE)
     assert all(row.value is None for row in result) and "not-determined" in codes(result)
-    assert result.unlisted_bound > 1
+    assert result.unlisted_bound > 1 and "poor-fit" not in codes(result)
 
 
 def test_a_table_and_qiskits_order_give_the_same_answer(cli):

@@ -31,8 +31,8 @@ IMPROVED = {
     "channel-fidelity-clifford-shadows-uncalibrated": BOUNDS,
     # The purity from local bases has a narrower interval.
     "imported-bases": BOUNDS,
-    # The test of the fit now allows for the model's own error.
-    "hamiltonian-prepare-measure-uncalibrated": {"p_value"},
+    # The same shots are now fitted by their likelihood, circuit by circuit.
+    "hamiltonian-prepare-measure-uncalibrated": BOUNDS | {"p_value", "value", "magnitude"},
 }
 
 

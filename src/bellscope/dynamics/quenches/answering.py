@@ -111,7 +111,7 @@ def _test(found: Evidence) -> FitTest:
     unknowns = found.unknowns
     sigmas = np.where(found.point.active, found.sigmas, np.abs(found.extra) / found.extra_errors)
     others = unknowns.is_term & (~unknowns.asked | unknowns.is_tied)
-    chance, worst = found.linear.p_value, int(np.argmax(sigmas * others))
+    chance, worst = found.linear.p_value, int(np.argmax(np.where(others, sigmas, -1)))
     if not others.any():
         return FitTest(chance)
     missing = int(others.sum()) * 2 * float(ndtr(-sigmas[worst]))
