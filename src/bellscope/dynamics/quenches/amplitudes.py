@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import exprel
 
-from bellscope.arrays import Array, Floats, Ints
+from bellscope.arrays import Array, Floats, Ints, parts_of
 from bellscope.circuits.products import EIGENSTATES, TO_Z, ProductMap, product_states
 from bellscope.dynamics.jumps import Jumps
 from bellscope.dynamics.model import Model
@@ -148,8 +148,7 @@ class Amplitudes:
         paulis, place = PauliList(np.vstack([jumps.first, jumps.second, products])).unique()
         first, second, product = place.reshape(3, -1)
         step = max(NUMBERS_AT_ONCE // 4 // (size * max(len(paulis), len(jumps))), 1)
-        for start in range(0, len(circuit), step):
-            rows = np.s_[start : start + step]
+        for rows in parts_of(len(circuit), step):
             after = self._after(paulis, circuit[rows], moments[rows])
             plain = self._amplitudes[circuit[rows], :, None].conj().astype(np.complex64)
             changes = (coefficients * after[..., first] * after[..., second].conj()).real

@@ -72,8 +72,9 @@ def quench_terms(inference: QuenchInference, named: PauliList | None) -> Terms:
         ):
             caveats.append(_loose_bound(bound))
     terms = Terms(unknowns.terms[listed], rows[listed], bound, scope, caveats, fit=test)
-    terms = replace(terms, parameters=parameters, assumed=_assumed(inference))
-    terms = replace(terms, dynamics=Dynamics(inference, fit))
+    terms = replace(
+        terms, parameters=parameters, assumed=_assumed(inference), dynamics=Dynamics(inference, fit)
+    )
     if len(unknowns.jumps):
         rates = inference.of_functions(fit, _rates, 6 / fit.problem.time)
         fitted = best.modelled & unknowns.is_jump & ~np.isnan(columns.value)

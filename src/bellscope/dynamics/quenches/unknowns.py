@@ -91,7 +91,8 @@ class Unknowns:
             np.full(len(chip.parameters), task.calibrate),
             np.zeros(len(chip.parameters), np.bool_),
         )
-        fitted[-1], scrambling[-1] = False, task.decay and not task.dissipators
+        ties_rates = task.decay and not task.dissipators
+        fitted[-1], scrambling[-1] = False, ties_rates
         if task.preparation_error is not None:
             fitted[chip.columns(spam.PREPARATION)] = False
             chip.parameters[chip.columns(spam.PREPARATION)] = np.log1p(-2 * task.preparation_error)
@@ -99,7 +100,6 @@ class Unknowns:
         asked = np.r_[is_known | (terms.weights <= weight), in_scope, np.zeros_like(fitted)]
         optional = np.r_[~is_known, np.arange(len(jumps)) >= 4 * qubits, scrambling] & ~required
         fixed = np.r_[np.zeros(len(terms) + len(jumps)), chip.parameters]
-        ties_rates = task.decay and not task.dissipators
         return cls(
             terms, jumps, task.ansatz, ties_rates, required, asked, optional, fixed, bound, scope
         )
