@@ -101,9 +101,10 @@ class How(TypedDict, total=False):
         float | None, Keyword("Do the best that so many uses of the subject can.", "Q")
     ]
     shots: Annotated[
-        float | None,
-        Keyword("For --errors: do the best that so many shots can.", "S", None, _CHANNEL),
+        float | None, Keyword("Do the best that so many shots can, calibration included.", "S")
     ]
+    max_circuits: Annotated[int | None, Keyword("The most circuits in the whole run.", "C")]
+    min_shots: Annotated[int | None, Keyword("The fewest shots that any circuit has.", "M")]
     delta: Annotated[float, Keyword("The chance that any interval fails.", "D", 0.05)]
     method: Annotated[str, Keyword("auto, or one that `bellscope budget` lists.", "NAME", "auto")]
     entangling: Annotated[bool, Keyword("Allow deep Clifford measurement circuits.", default=False)]
@@ -117,10 +118,6 @@ class How(TypedDict, total=False):
     max_depth: Annotated[
         int | None,
         Keyword("Call the subject at most so often in a circuit; 1000.", "D", None, _CHANNEL),
-    ]
-    max_circuits: Annotated[
-        int | None,
-        Keyword("For --errors: the most circuits in the whole run.", "C", None, _CHANNEL),
     ]
     norm_bound: Annotated[
         float | None,

@@ -28,8 +28,6 @@ class LayerTask(Setup):
     """[pair, 2]: the neighbours. None stands for the device's, or else the layer's own pairs."""
     coherent: bool = False
     max_depth: int = USUAL_DEPTH
-    shots: int | None = None
-    max_circuits: int | None = None
 
     @cached_property
     def layer(self) -> CliffordLayer:

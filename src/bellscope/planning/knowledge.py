@@ -79,6 +79,16 @@ class RunState(Generic[Task]):
         budget = self.task.queries
         return math.inf if budget is None else budget - self.record.queries
 
+    @property
+    def circuits_left(self) -> float:
+        limit = self.task.max_circuits or math.inf
+        return limit - sum(len(round_.shots) for round_ in self.record.rounds)
+
+    @property
+    def most_settings(self) -> float:
+        """The settings for which the lab's limits leave room in the next round, with their twirl."""
+        return max(self.circuits_left / 8, 1)
+
     def rounds_for(self, purpose: str) -> int:
         return sum(round_.purpose == purpose for round_ in self.record.rounds)
 

@@ -86,7 +86,7 @@ class Question(Setup, ABC, Generic[Family]):
 
     def at_accuracy(self, epsilon: float, usual: float) -> Self:
         """The same question at another accuracy than its `usual` one, for a plot of its cost."""
-        return replace(self, epsilon=epsilon, queries=None)
+        return replace(self, epsilon=epsilon, queries=None, shots=None)
 
     @cached_property
     def methods(self) -> list[Family]:

@@ -20,6 +20,7 @@ from bellscope.runs.store import Store
 SETUP_KEYS = (
     "kind", "qubits", "intended", "epsilon", "queries", "delta", "method", "entangling", "decay",
     "pauli_channel", "calibrate", "preparation_error", "equal_copies", "max_queries", "seed",
+    "shots", "max_circuits", "min_shots",
 )  # fmt: skip
 ROUND_KEYS = ("method", "purpose", "share", "stake", "note", "chosen", "facts", "random_bases")
 BLOCK_KEYS = (

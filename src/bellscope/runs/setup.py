@@ -101,6 +101,9 @@ class Setup:
     """The gate that a channel should be, or the circuit of the state that a state should be."""
     epsilon: float | None = None
     queries: int | None = None
+    shots: int | None = None
+    max_circuits: int | None = None
+    min_shots: int = 1
     delta: float = 0.05
     method: str = AUTO
     entangling: bool = False
@@ -131,21 +134,25 @@ class Setup:
             )
 
     def check_accuracy(self) -> None:
-        if (self.epsilon is None) == (self.queries is None):
+        if [self.epsilon, self.queries, self.shots].count(None) != 2:
             raise InputError(
-                "say how well with one of --epsilon (an accuracy, such as 0.05) "
-                "and --queries (a budget, such as 100000)"
+                "say how well with one of --epsilon (an accuracy, such as 0.05), --shots (a "
+                "budget, such as 100000) and --queries (a budget of uses of the subject)"
             )
         if self.epsilon is not None and not 1e-12 <= self.epsilon <= 1e30:
             raise InputError(
                 "--epsilon must be a positive number from 1e-12 to 1e30, such as 0.05; "
                 f"got {self.epsilon}"
             )
-        if self.queries is not None and not 1 <= self.queries <= self.limit:
-            raise InputError(
-                f"--queries must be from 1 to {self.limit:,} (--max-queries raises the "
-                f"limit); got {self.queries:,}"
-            )
+        for flag, budget in (("--queries", self.queries), ("--shots", self.shots)):
+            if budget is not None and not 1 <= budget <= self.limit:
+                raise InputError(
+                    f"{flag} must be from 1 to {self.limit:,} (--max-queries raises the "
+                    f"limit); got {budget:,}"
+                )
+        for flag, limit in (("--max-circuits", self.max_circuits), ("--min-shots", self.min_shots)):
+            if limit is not None and not 1 <= limit <= self.limit:
+                raise InputError(f"{flag} must be from 1 to {self.limit:,}; got {limit:,}")
 
     def shared(self) -> dict[str, Any]:
         """The fields that all questions have, from which to build another."""

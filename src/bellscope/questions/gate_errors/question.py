@@ -41,9 +41,7 @@ _HARMLESS_SPLIT = 0.01
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GateErrors(Question[Repeats], LayerTask):
     asks = "gate-errors"
-    stored_keys: ClassVar[tuple[str, ...]] = (
-        "coupling", "coherent", "max_depth", "shots", "max_circuits"
-    )  # fmt: skip
+    stored_keys: ClassVar[tuple[str, ...]] = ("coupling", "coherent", "max_depth")
     keywords: ClassVar[tuple[str, ...]] = ("errors", "intended", *stored_keys)
     family: ClassVar[Sequence[Repeats]] = FOR_LAYERS
     description: ClassVar[str] = "the errors of a gate or layer"
@@ -55,13 +53,10 @@ class GateErrors(Question[Repeats], LayerTask):
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
-        limits: dict[str, Any] = {
-            name: whole(given.get(name, usual), f"--{name.replace('_', '-')}")
-            for name, usual in (("max_depth", USUAL_DEPTH), ("shots", None), ("max_circuits", None))
-        }
+        depth: Any = whole(given.get("max_depth", USUAL_DEPTH), "--max-depth")
         # The twirl and the circuits of depth 0 are always there.
         shared = replace(setup, calibrate=True).shared()
-        return cls(**shared, **limits, coherent="coherent" in given)._with_coupling(given)
+        return cls(**shared, max_depth=depth, coherent="coherent" in given)._with_coupling(given)
 
     def revised(self, given: Keywords) -> Question[Any] | None:
         if not given.keys() <= {"errors", "intended", "coupling"}:
@@ -80,15 +75,6 @@ class GateErrors(Question[Repeats], LayerTask):
             return self
         return replace(self, coupling=read_coupling(given["coupling"], self.qubits))
 
-    def check_accuracy(self) -> None:
-        if [self.epsilon, self.queries, self.shots].count(None) != 2:
-            raise InputError(
-                "say how well with one of --epsilon (an accuracy, such as 1e-4), --shots (a "
-                "budget, such as 200000) and --queries (a budget of calls)"
-            )
-        if self.shots is None:
-            super().check_accuracy()
-
     def check(self) -> None:
         if self.intended is None:
             raise InputError("--errors needs the ideal gate or layer. Give it with --intended")
@@ -96,9 +82,6 @@ class GateErrors(Question[Repeats], LayerTask):
             raise InputError(f"--max-depth must be from 1 to {MAX_DEPTH:,}; got {self.max_depth}")
         Question.check(self)
         self.methods[0].check(self)
-
-    def at_accuracy(self, epsilon: float, usual: float) -> Self:
-        return replace(super().at_accuracy(epsilon, usual), shots=None)
 
     def forecasts(self) -> list[Forecast]:
         self.check()
