@@ -39,6 +39,10 @@ class SignalLostError(OutOfReachError):
     """Calibration cannot tell what is left of a Pauli from nothing."""
 
 
+class LimitError(OutOfReachError):
+    """A round does not fit in what the lab's limits on circuits and shots have left."""
+
+
 class DamagedRunError(InputError):
     """A file in a run folder is missing, or differs from what was stored.
 

@@ -134,8 +134,8 @@ def learn(
         defaults["decay"] = True
     given: Any = defaults | {name: value for name, value in options.items() if value is not None}
     run = Run.plan(kind, known, paulis, qubits=qubits, **given)
-    # A subject that is too large is refused before anything is written.
-    running.runner_for(backend, run._record, known).check_fit()
     if path is not None:
+        # What is too large or too dear is refused before anything is written.
+        run._runner(backend, known, keeps_shots=True)
         run.save(path)
     return run.execute(backend).estimate(physical=physical)

@@ -9,10 +9,13 @@ from time import time_ns
 from typing import Any, Self, Unpack
 
 from bellscope.answers.result import Result
+from bellscope.api import rounds
+from bellscope.api.rehearsal import Rehearsal
 from bellscope.backends import running, subjects
 from bellscope.backends.jobs import ledger
 from bellscope.backends.pending import PendingCircuit, pending_circuits
-from bellscope.backends.protocol import Preview
+from bellscope.backends.protocol import Preview, Runner
+from bellscope.backends.simulators.simulator import Simulator
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError, located, whole
 from bellscope.estimators.calibration.summary import calibration_of
@@ -27,6 +30,7 @@ from bellscope.paulis.lists import PauliSum
 from bellscope.questions import registry
 from bellscope.questions.entropy.answer import Properties
 from bellscope.questions.entropy.estimating import properties_of
+from bellscope.questions.question import Question
 from bellscope.questions.search.question import discover
 from bellscope.runs.codec import SETUP_KEYS
 from bellscope.runs.intake import Arrival, Receipt, take_in
@@ -36,8 +40,6 @@ from bellscope.runs.store import Folder, Store, check_vacant
 from bellscope.runs.stored_subject import read_subject, write_subject
 
 Location = str | PathLike[str]
-_MOST_ROUNDS = 10
-"""Only shots that contradict each other keep a run going this long."""
 
 
 class Run:
@@ -58,6 +60,7 @@ class Run:
         self._store, self._record = store, Record(store)
         self._question = registry.question_of(self._record)
         self._subject: subjects.Subject | None = None
+        self._afforded_on: object = None
 
     @classmethod
     def open(cls, path: Location) -> Self:
@@ -95,10 +98,11 @@ class Run:
         if options.get("calibrate") is None:
             options["calibrate"] = True
         question = registry.ask(kind, qubits, paulis, options)
-        Record.begin(store, question, registry.stored_form(question))
+        rounds.begin(store, question)
         run = cls(store)
         run._question, run._subject = question, known
         run._advance()
+        Rehearsal(question, None, known).check_affordable()
         return run if path is None else run.save(path)
 
     @classmethod
@@ -276,21 +280,25 @@ class Run:
         self, backend: object = None, subject: object = None, *, max_queries: float | None = None
     ) -> Self:
         """Fill every round on a `Simulator` (the default), a `Device`, a sampler or a `Backend`."""
-        known = self._subject_or(subject)
-        running.execute(backend, self._record, known, lambda: self._advance(max_queries))
+        runner = self._runner(Simulator() if backend is None else backend, subject, max_queries)
+        while self._advance(max_queries):
+            runner.submit()
+            runner.collect(wait=True)
         return self
 
     def preview(self, device: object, subject: object = None) -> Preview:
-        """The jobs, qubits, depth and two-qubit gates that `submit` would send. Spends nothing."""
-        self._advance()
-        return running.runner_for(device, self._record, self._subject_or(subject)).preview()
+        """What `submit` would send, and a `forecast` of the whole run there. Spends nothing."""
+        record, known, waits = self._record, self._subject_or(subject), self._advance()
+        runner = running.runner_for(device, record, known)
+        found, rehearsal = runner.preview(), Rehearsal(self._question, runner.faults(), known)
+        return replace(found, forecast=rehearsal.continuing(record)) if waits else found
 
     def submit(
         self, device: object, subject: object = None, *, max_queries: float | None = None
     ) -> list[str]:
         """Send what the round lacks and no job will bring, and return the new jobs' ids."""
         self._advance(max_queries)
-        return running.runner_for(device, self._record, self._subject_or(subject)).submit()
+        return self._runner(device, subject, max_queries).submit()
 
     def collect(self, device: object, wait: bool = False) -> int:
         """Store the shots of finished jobs, and return how many jobs still wait."""
@@ -375,20 +383,30 @@ class Run:
         return record, delta
 
     def _advance(self, max_queries: float | None = None) -> bool:
-        """Open a round if none is waiting, and say whether any circuit now waits."""
-        record, question = self._record, self._question
-        if max_queries is not None:
-            question = replace(question, max_queries=whole(max_queries, "--max-queries"))
+        return rounds.advance(self._record, self._asked_with(max_queries))
+
+    def _asked_with(self, max_queries: float | None) -> Question[Any]:
+        if max_queries is None:
+            return self._question
+        return replace(self._question, max_queries=whole(max_queries, "--max-queries"))
+
+    def _runner(
+        self,
+        backend: object,
+        subject: object,
+        max_queries: float | None = None,
+        keeps_shots: bool = False,
+    ) -> Runner:
+        """A back end that can run this plan, and before the first shot also afford it."""
+        record, known = self._record, self._subject_or(subject)
+        runner = running.runner_for(backend, record, known)
+        runner.check_fit()
         record.refresh()
-        # A round may only store what a search found, and hold no circuit.
-        while not record.missing().any() and (known := len(record.rounds)) < _MOST_ROUNDS:
-            if (planned := question.next_round(record)) is None:
-                break
-            with record.editing():
-                # Another process may have opened the round while this one was planning.
-                if len(record.rounds) == known:
-                    record.add_round(planned)
-        return bool(record.missing().any())
+        is_free = runner.is_simulated and record.path is None and not keeps_shots
+        if not (record.batches or record.jobs or is_free or backend is self._afforded_on):
+            Rehearsal(self._asked_with(max_queries), runner.faults(), known).check_affordable()
+            self._afforded_on = backend
+        return runner
 
     def _subject_or(self, subject: object) -> subjects.Subject | None:
         self._subject = self._subject or read_subject(self._store)

@@ -18,6 +18,7 @@ from bellscope.backends.jobs.notes import Note, SentJob
 from bellscope.backends.jobs.packing import Load, checked_limit
 from bellscope.backends.pending import PendingCircuit, pending_circuits
 from bellscope.backends.protocol import Backend, Preview, Runner
+from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.subjects import Subject
 from bellscope.errors import InputError, located
 from bellscope.formats.circuit_export import to_stim
@@ -56,6 +57,8 @@ class Lab(Backend):
     """Tells machines apart, since a run stays on one. By default the class's name."""
     max_circuits: int = 300
     """The circuits in one job. Chosen by hand: more save on queueing, and lose more in a crash."""
+    noise_model: Faults | None = None
+    """A `Simulator` with the machine's error rates. Forecasts use it, and answers never do."""
 
     def measure(self, circuit: PendingCircuit) -> object:
         """Run `circuit` for `circuit.shots` shots, and return their counts or a list of them."""
@@ -98,6 +101,9 @@ class _LabLedger(Ledger):
         if not self._has_queue and "measure" not in written:
             raise InputError(f"{self.name} must define either measure, or both submit and result")
         self._job_size = checked_limit("max_circuits", lab.max_circuits) or Lab.max_circuits
+
+    def faults(self) -> Faults | None:
+        return self._lab.noise_model
 
     def pack(self, wanted: Ints) -> tuple[list[Load], Preview]:
         record = self.record

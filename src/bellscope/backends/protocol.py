@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
 from bellscope.arrays import Ints
+from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.subjects import Subject
 from bellscope.errors import InputError
+from bellscope.planning.method import Forecast
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Kind
 
@@ -50,6 +52,8 @@ class Preview:
     subject_swaps: int = 0
     """Swaps among the subject's gates, whose noise is learned as the subject's. This and the two
     counts before it are the greatest of any circuit."""
+    forecast: Forecast | None = None
+    """The whole run, from the error rates that the back end reports; if none, on a perfect chip."""
 
     def __repr__(self) -> str:
         if not self.jobs:
@@ -67,17 +71,28 @@ class Preview:
         if self.subject_swaps:
             swaps = _count(self.subject_swaps, "swap")
             lines.append(f"  routing adds {swaps} to the subject, whose noise is not calibrated")
+        if (run := self.forecast) is not None:
+            cost = f"{run.circuits:,.0f} circuits, {run.shots:,} shots, {run.queries:,.0f} queries"
+            whole = f"refused: {run.refusal}" if run.refusal else f"about {cost}"
+            lines.append(f"  whole run        {whole}")
         return "\n".join(lines)
 
 
 class Runner(ABC):
     """Fills a run's last round. The defaults suit a back end that leaves no job waiting."""
 
+    is_simulated: ClassVar[bool] = False
+    """Whether its shots cost nothing."""
+
     def __init__(self, name: str, record: Record) -> None:
         self.name, self.record = name, record
 
     def check_fit(self) -> None:  # noqa: B027
         """Refuse a subject or a plan that the back end cannot run."""
+
+    def faults(self) -> Faults | None:
+        """The back end's own figures for its errors, if it has any. Only forecasts use them."""
+        return None
 
     @abstractmethod
     def preview(self) -> Preview:

@@ -1,6 +1,5 @@
 """Run a record's circuits on whatever a user gives as a back end."""
 
-from collections.abc import Callable
 from typing import Any
 
 from bellscope.backends.protocol import Backend, Runner
@@ -29,14 +28,3 @@ def plan_defaults(backend: object, kind: Kind, seed: int | None) -> tuple[Backen
 
 def runner_for(backend: object, record: Record, subject: Subject | None = None) -> Runner:
     return as_backend(backend).runner_for(record, subject)
-
-
-def execute(
-    backend: object, record: Record, subject: Subject | None, advance: Callable[[], bool]
-) -> None:
-    """Fill rounds for as long as `advance` opens one."""
-    runner = runner_for(Simulator() if backend is None else backend, record, subject)
-    runner.check_fit()
-    while advance():
-        runner.submit()
-        runner.collect(wait=True)

@@ -1,17 +1,42 @@
-"""The transfer matrix of a Clifford gate."""
+"""The transfer matrix of a Clifford gate, and the stabilizers of the state that it makes."""
 
 import numpy as np
 import stim
 
+from bellscope.arrays import Floats
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.circuits.stim_spelling import stim_circuit
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.lists import PauliList, PauliSum, Z
 
 
 def intended_entries(gate: Circuit, inputs: PauliList) -> PauliSum:
     """The one entry that a Clifford gate has for each input, and its sign."""
-    tableau = stim_circuit([Gate("id", (gate.qubits - 1,)), *gate.gates]).to_tableau()
-    images = [tableau(stim.PauliString(label)) for label in inputs.labels()]
-    outputs = PauliList.from_labels(str(image)[1:].replace("_", "I") for image in images)
-    signs = np.array([image.sign.real for image in images])
-    return PauliSum(PauliList(np.hstack([inputs.codes, outputs.codes])), signs)
+    outputs = _images(_tableau(gate), inputs)
+    return PauliSum(
+        PauliList(np.hstack([inputs.codes, outputs.paulis.codes])), outputs.coefficients
+    )
+
+
+def random_stabilizers(
+    target: Circuit, choi: bool, count: int, rng: np.random.Generator
+) -> PauliList:
+    """Uniform draws, without their signs, for a state or for the Choi state of a gate."""
+    shape = count, target.qubits
+    if choi:
+        return intended_entries(target, PauliList(rng.integers(0, 4, shape, np.uint8))).paulis
+    return _images(_tableau(target), PauliList(Z * rng.integers(0, 2, shape, np.uint8))).paulis
+
+
+def stabilizer_signs(state: Circuit, stabilizers: PauliList) -> Floats:
+    """Their values, each ±1, in the state that a Clifford circuit makes of |0...0>."""
+    return _images(_tableau(state).inverse(), stabilizers).coefficients
+
+
+def _tableau(gate: Circuit) -> stim.Tableau:
+    return stim_circuit([Gate("id", (gate.qubits - 1,)), *gate.gates]).to_tableau()
+
+
+def _images(tableau: stim.Tableau, paulis: PauliList) -> PauliSum:
+    images = [tableau(stim.PauliString(label)) for label in paulis.labels()]
+    letters = PauliList.from_labels(str(image)[1:].replace("_", "I") for image in images)
+    return PauliSum(letters, np.array([image.sign.real for image in images]))

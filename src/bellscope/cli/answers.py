@@ -1,13 +1,17 @@
 """Commands that spend no shots."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import bellscope as bs
 from bellscope.cli import options as o
+from bellscope.cli.devices import chosen_backend
 from bellscope.cli.output import check_files, show, show_result
+from bellscope.cli.simulator import simulator_options
 from bellscope.errors import InputError
 from bellscope.studies import STUDIES
 
@@ -105,22 +109,33 @@ def properties(
     show(found.to_dict(), repr(found), as_json)
 
 
-@o.grouped(what=o.what, how=o.how)
+@o.grouped(what=o.what, how=o.how, simulator=simulator_options)
 def budget(
+    context: Context,
     kind: o.KindArgument,
     qubits: Annotated[int, Option(help="The subject's size.")],
     what: dict[str, Any],
     how: dict[str, Any],
+    simulator: "bs.Simulator",
+    device: o.Device = None,
+    subject: Annotated[
+        Path | None, Option(metavar="FILE", help="Forecast for this subject, or for one like it.")
+    ] = None,
+    calibrate: o.Calibration = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw cost against accuracy.")
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Show what each method would cost, before anything is spent."""
+    """Show what a whole run would cost with each method, before anything is spent."""
     from bellscope.answers.outputs import save_figure
 
-    check_files(*what.values(), output=plot)
-    found = bs.budget(kind.value, qubits, **what, **how)
+    check_files(subject, *what.values(), output=plot)
+    # Whatever a lab's code prints must not get into the answer.
+    with redirect_stdout(sys.stderr):
+        backend = chosen_backend(context, device, simulator)
+    given: dict[str, Any] = {"calibrate": calibrate, "seed": simulator.seed, "subject": subject}
+    found = bs.budget(kind.value, qubits, backend=backend, **given, **what, **how)
     if plot is not None:
         save_figure(found.plot(), plot)
     show(found.to_dict(), repr(found), as_json)

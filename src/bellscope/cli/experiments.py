@@ -12,8 +12,6 @@ from bellscope.cli.output import check_files, show, show_result, show_rounds
 from bellscope.cli.simulator import simulator_options
 from bellscope.errors import InputError
 
-Calibration = Annotated[bool | None, o.described("calibrate", "--calibration/--no-calibration")]
-
 
 @o.grouped(what=o.what, how=o.how, simulator=simulator_options)
 def learn(
@@ -25,7 +23,7 @@ def learn(
     how: dict[str, Any],
     simulator: "bs.Simulator",
     physical: o.Physical = False,
-    calibrate: Calibration = None,
+    calibrate: o.Calibration = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="RUN", help="Keep the run in a new folder.")
     ] = None,
@@ -58,7 +56,7 @@ def plan(
     what: dict[str, Any],
     how: dict[str, Any],
     output: o.Output,
-    calibrate: Calibration = None,
+    calibrate: o.Calibration = None,
     seed: o.Seed = None,
     as_json: o.Json = False,
 ) -> None:

@@ -68,6 +68,14 @@ Format = Annotated[
 Registers = Annotated[
     str | None, Option(metavar="A,B", help="The registers to read, from bit 0 on.")
 ]
+Calibration = Annotated[bool | None, described("calibrate", "--calibration/--no-calibration")]
+Device = Annotated[
+    str | None,
+    Option(
+        metavar="MODULE:NAME",
+        help="A back end or a Qiskit sampler, or a class or function that makes one.",
+    ),
+]
 MaxQueries = Annotated[float | None, described("max_queries")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")

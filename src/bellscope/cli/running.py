@@ -1,7 +1,5 @@
 """The command that fills a run on a back end."""
 
-import importlib
-import inspect
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
@@ -12,10 +10,10 @@ from typer import Context, Option
 
 import bellscope as bs
 from bellscope.cli import options as o
+from bellscope.cli.devices import chosen_backend
 from bellscope.cli.output import show, show_rounds
 from bellscope.cli.simulator import simulator_options
-from bellscope.errors import InputError, located
-from bellscope.wording import flag_of
+from bellscope.errors import InputError
 
 _NO_ID = "unknown"
 
@@ -25,18 +23,12 @@ def run(
     context: Context,
     folder: o.RunArgument,
     *,
-    device: Annotated[
-        str | None,
-        Option(
-            metavar="MODULE:NAME",
-            help="A back end or a Qiskit sampler, or a class or function that makes one.",
-        ),
-    ] = None,
+    device: o.Device = None,
     no_wait: Annotated[
         bool, Option("--no-wait", help="Send jobs, store those that are done, and return.")
     ] = False,
     preview: Annotated[
-        bool, Option("--preview", help="Only show what would be sent next.")
+        bool, Option("--preview", help="Only show what would be sent next, and the whole cost.")
     ] = False,
     recover: Annotated[
         str | None, Option(metavar="JOB", help="Only store this unnoted or abandoned job.")
@@ -51,10 +43,6 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Fill all rounds on a device, or on the built-in simulators."""
-    simulated = inspect.signature(simulator_options).parameters
-    given = [flag_of(name) for name in simulated if context.params[name] is not None]
-    if device is not None and given:
-        raise InputError(f"{', '.join(given)} would set up a simulator, so cannot go with --device")
     if no_wait + preview + (recover is not None) + (abandon is not None) > 1:
         raise InputError("give only one of --no-wait, --preview, --recover and --abandon")
     if device is None and (no_wait or recover is not None):
@@ -67,7 +55,7 @@ def run(
     try:
         # Whatever a lab's code prints must not get into the answer.
         with redirect_stdout(sys.stderr):
-            backend = simulator if device is None else _load(device)
+            backend = chosen_backend(context, device, simulator) or simulator
             if preview:
                 planned = opened.preview(backend, subject)
             elif recover is not None:
@@ -105,27 +93,3 @@ def _send_and_collect(
         waiting = run.collect(backend, wait=holds_local_jobs())
         if waiting or not run.pending(subject, max_queries=max_queries):
             return waiting
-
-
-def _load(device: str) -> "bs.Backend":
-    """The back end that MODULE:NAME or FILE.py:NAME stands for."""
-    from bellscope.backends.running import as_backend
-
-    module, _, name = device.rpartition(":")
-    with located(f"--device {device}"):
-        if not (module and name):
-            raise InputError("give a module and a name in it, such as my_lab:Machine")
-        folder = Path()
-        if module.endswith(".py"):
-            if not (file := Path(module)).is_file():
-                raise InputError("there is no such file")
-            folder, module = file.parent, file.stem
-        sys.path.insert(0, str(folder.resolve()))
-        try:
-            found = getattr(importlib.import_module(module), name)
-            is_made = isinstance(found, bs.Backend) or hasattr(found, "run")
-            if isinstance(found, type) or (callable(found) and not is_made):
-                found = found()
-        except Exception as error:
-            raise InputError(f"{type(error).__name__}: {error}") from error
-        return as_backend(found)

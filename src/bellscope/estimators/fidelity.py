@@ -1,36 +1,61 @@
-"""The fidelity of a wide Clifford layer, as the mean of randomly drawn entries.
+"""The fidelity to a stabilizer state or a Clifford gate, as the mean of drawn stabilizers.
 
-The process fidelity is the mean over all inputs B of the entry that the intended gate maps B to,
-with its sign. Each circuit measures one such entry, drawn afresh.
+A gate's are those of its Choi state: the entries that it should have. Each circuit measures one
+stabilizer, drawn afresh with its own twirl, so the circuit is the unit of the statistics. A
+stabilizer's value is F plus the other syndromes' chances with signs, which is at least 2F - 1.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.circuits.cliffords import intended_entries
+from bellscope.circuits.cliffords import intended_entries, stabilizer_signs
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
-from bellscope.estimators.observable import TERMS_SHARE, evidence_needed
 from bellscope.estimators.tally import Tally, has_odd_ys
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Record
+from bellscope.runs.setup import Setup
 from bellscope.runs.shots import unpack
-from bellscope.stats.bentkus import sum_radius
-from bellscope.stats.betting import Uncertainty, hedged_bounds, mean_wager
+from bellscope.stats.betting import Uncertainty
 from bellscope.stats.binomial import bounded_mean
 from bellscope.stats.bounded import Bounded, common_part
+from bellscope.stats.clustered import Sums
+
+FACTORS_SHARE = 0.05
+"""The part of delta for the claim that each draw has a signal. Chosen by hand."""
+
+
+class Scatter(NamedTuple):
+    """How the corrected values of a round's draws vary."""
+
+    draws: float
+    of_shots: float
+    """The variance that shot noise gives one draw."""
+    between: float
+    """That of their true values."""
+    shot_reach: float
+    """The most that one shot moves their mean."""
+
+    def radius(self, least: float, calibration: Uncertainty, alpha: float) -> float:
+        """The error of their mean, if the fidelity is at least `least`."""
+        reach = max(2 * (1 - least) / self.draws, self.shot_reach, calibration.reach)
+        known = self.of_shots / self.draws + calibration.deviation**2
+        parts = 0, known, self.between / self.draws, max(self.draws - 1, 1), reach
+        error = Sums(*map(np.array, parts)).radius(alpha * (1 - FACTORS_SHARE))
+        return float(error) + calibration.remainder
 
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """One round's corrected entries, each with the intended sign."""
+    """What one round says."""
 
-    entries: Floats
-    factor: Factor
     bounds: Bounded
+    factor: Factor
+    scatter: Scatter | None = None
 
 
 def sampled_rounds(record: Record, delta: float) -> list[Sampled]:
@@ -44,55 +69,61 @@ def sampled_fidelity(rounds: list[Sampled]) -> Bounded:
 
 
 def _read(record: Record, index: int, alpha: float) -> Sampled:
-    block, gate = record.rounds[index].blocks[0], record.setup.intended
-    assert block.targets is not None and gate is not None
-    # A twirl may have split an entry's circuit into several, which are neighbours.
-    starts = np.r_[True, (block.targets[1:] != block.targets[:-1]).any(axis=1)]
-    starts |= block.frames is None
-    entry_of, tally = np.flatnonzero(starts)[np.cumsum(starts) - 1], Tally.empty(len(block))
-    for piece in record.pieces(index, 0):
-        rows = np.repeat(entry_of[piece.rows], piece.counts)
-        bits = unpack(piece.load(), block.width) & (block.targets[rows] != 0)
-        np.add.at(tally.shots, rows, 1)
-        np.add.at(tally.odd, rows, np.bitwise_xor.reduce(bits, axis=1))
-    seen = tally.shots > 0
-    targets = PauliList(block.targets[seen])
-    inputs = PauliList(targets.codes[:, : gate.qubits])
-    signs = intended_entries(gate, inputs).coefficients * (1 - 2 * has_odd_ys(inputs))
-    entries, factor = tally.mean[seen] * signs, Factor.exact(len(targets))
-    calibration = Calibration(record, index)
-    if not calibration.covers(1) and tally.shots.max() == 1:
-        return Sampled(entries, factor, bounded_mean(int(np.sum(entries < 0)), len(entries), alpha))
-    if calibration.covers(1):
-        factor = calibration.local(targets).at(alpha * TERMS_SHARE / len(targets))
+    drawn, tally = _tally(record, index)
+    means, factor = tally.mean * _signs(record.setup, drawn), Factor.exact(len(drawn))
+    if (calibration := Calibration(record, index)).covers(1):
+        factor = calibration.local(drawn).at(alpha * FACTORS_SHARE / len(drawn))
     if not factor.low.all():
-        return Sampled(entries, factor, Bounded(math.nan, 0, 1))
-    entries, count = entries / factor.value, len(entries)
-    # One shot says little of its entry, which is at most 1.
-    weights = np.full(count, 1 / count)
-    uncertainty = factor.uncertainty_of_sum(weights)
-    if tally.shots.sum() >= 2 * count:
-        # Repeated shots make the entries vary less than the bound for single ones allows.
-        wager = mean_wager(entries, np.ones(count, np.int64), 1 / factor.value.min())
-        wagers = [replace(wager, uncertainty=uncertainty)]
-        centre, radius, _ = hedged_bounds(wagers, np.array([1 / count]), evidence_needed(alpha))
-    else:
-        centre, radius = float(entries.mean()), 1.0
-        # Each lower bound on the fidelity gives a smaller bound on the variance.
-        for _ in range(6):
-            radius = mean_radius(factor, max(min(centre, 1) - radius, 0), count, uncertainty, alpha)
-    error = math.sqrt(max(float(entries.var()), 2 / count) / count + uncertainty.deviation**2)
-    shifts = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
-    found = Bounded(centre, centre - radius, centre + radius, error)
-    return Sampled(entries, factor, found.widened(*shifts))
+        return Sampled(Bounded(math.nan, 0, 1), factor)
+    values, count = means / factor.value, len(drawn)
+    of_shots = float(np.mean((1 - means**2) / np.maximum(tally.shots - 1, 1) / factor.value**2))
+    between = max(float(values.var(ddof=count > 1)) - of_shots, 0)
+    scatter = Scatter(count, of_shots, between, 2 / count / (tally.shots * factor.value).min())
+    if not calibration.covers(1) and tally.shots.max() == 1:
+        return Sampled(bounded_mean(int(np.sum(means < 0)), count, alpha), factor, scatter)
+    return Sampled(_bounds(float(values.mean()), scatter, factor, alpha), factor, scatter)
 
 
-def mean_radius(
-    factor: Factor, least: float, count: float, uncertainty: Uncertainty, alpha: float
-) -> float:
-    """The error of the mean of `count` corrected entries, if the fidelity is at least `least`."""
-    scales = 1 / factor.value
-    variance, reach = float(np.mean(scales**2)) - least**2, float(scales.max()) + 1
-    # The calibration's shots are further terms of the same sum.
-    joint = variance / count + uncertainty.deviation**2, max(reach / count, uncertainty.reach)
-    return sum_radius(*joint, alpha * (1 - TERMS_SHARE)) + uncertainty.remainder
+def _bounds(centre: float, scatter: Scatter, factor: Factor, alpha: float) -> Bounded:
+    count = int(scatter.draws)
+    # The calibration's errors grow with the draws' true values, whose root mean square this bounds.
+    size = math.sqrt(centre**2 + scatter.between) + scatter.radius(0, Uncertainty(), alpha)
+    weights = np.full(count, min(size, 1) / count)
+    calibration, shifts = (
+        factor.uncertainty_of_sum(weights),
+        factor.attenuation.shifts_of_sums(weights),
+    )
+    radius = math.inf
+    # Each lower bound on the fidelity narrows the range of the stabilizers that were not drawn.
+    for _ in range(6):
+        radius = scatter.radius(max(min(centre, 1) - radius, 0), calibration, alpha)
+    variance = max((scatter.of_shots + scatter.between) / count, scatter.shot_reach**2 / 2)
+    error = math.sqrt(variance + calibration.deviation**2)
+    return Bounded(centre, centre - radius, centre + radius, error).widened(*shifts[:, 0].tolist())
+
+
+def _tally(record: Record, index: int) -> tuple[PauliList, Tally]:
+    """The draws that have shots, and their parities."""
+    block = record.rounds[index].blocks[0]
+    assert block.targets is not None
+    # In format 1 a twirl may have split a draw's circuit into several, which are neighbours.
+    starts = np.r_[True, (block.targets[1:] != block.targets[:-1]).any(axis=1)]
+    starts |= block.frames is None or record.first_version > 1
+    draw_of, tally = np.flatnonzero(starts)[np.cumsum(starts) - 1], Tally.empty(len(block))
+    for piece in record.pieces(index, 0):
+        rows = np.repeat(draw_of[piece.rows], piece.counts)
+        bits = unpack(piece.load(), block.width) & (block.targets[rows] != 0)
+        tally.shots[:] += np.bincount(rows, minlength=len(block))
+        tally.odd[:] += np.bincount(rows[bits.sum(axis=1) % 2 == 1], minlength=len(block))
+    seen = tally.shots > 0
+    return PauliList(block.targets[seen]), Tally(tally.shots[seen], tally.odd[seen])
+
+
+def _signs(setup: Setup, drawn: PauliList) -> Floats:
+    """What the parity of each draw's bits should be."""
+    assert setup.intended is not None
+    if not setup.choi:
+        return stabilizer_signs(setup.intended, drawn)
+    inputs = PauliList(drawn.codes[:, : setup.qubits])
+    signs = intended_entries(setup.intended, inputs).coefficients
+    return np.asarray(signs * (1 - 2 * has_odd_ys(inputs)))

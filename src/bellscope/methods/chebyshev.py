@@ -49,7 +49,7 @@ class Chebyshev(HamiltonianMethod):
     def forecast(self, task: HamiltonianTask) -> Forecast:
         degree, queries = _size(task)
         epsilon = task.epsilon or _error(task, degree, queries)
-        feasible = queries <= task.limit and (task.degree or task.queries) is not None
+        feasible = queries <= task.limit and (task.degree or task.budget) is not None
         return Forecast(self.name, queries, queries, epsilon, degree, self.wires(task), feasible)
 
     def next_round(self, state: RunState[HamiltonianTask]) -> Round | None:
@@ -132,7 +132,7 @@ def _size(task: HamiltonianTask) -> tuple[int, float]:
     """The degree, and the queries in all."""
     norm, epsilon, degree = task.scale, task.epsilon, task.degree
     if epsilon is None:
-        queries = float(task.queries or 0)
+        queries = float(task.budget or 0)
         return degree or _best_degree(task, queries), queries
     if degree is None:
         queries = chebyshev.theorem_queries(task.qubits, norm, epsilon, task.delta)

@@ -25,6 +25,8 @@ from bellscope.planning.designs import (
 )
 from bellscope.planning.knowledge import Knowledge
 from bellscope.planning.method import Forecast
+from bellscope.planning.room import local_settings_for_a_clifford
+from bellscope.runs.setup import Setup
 
 _HITS, _USUAL_SETTINGS = 60, 3000
 """Cliffords for each Pauli, and in all. Chosen by hand: more would even out the Paulis' counts, but
@@ -40,6 +42,13 @@ class CliffordShadows(PauliMethod):
         choices = math.prod(2.0**k + 1 for k in range(1, min(paulis.qubits, 40) + 1))
         return costs.of_random(np.full(len(paulis), _rarity(paulis)), _draws(paulis), choices)
 
+    def local_settings_each(self, setup: Setup) -> float:
+        return local_settings_for_a_clifford(setup)
+
+    def least_settings(self, costs: Costs) -> float:
+        least = min(self.circuit_count(costs), _least_draws(costs.paulis))
+        return self.local_settings_each(costs.task) * least
+
     def forecast(self, costs: Costs) -> Forecast:
         found, few = super().forecast(costs), _draws(costs.paulis) <= MAX_CLIFFORD_SETTINGS
         return replace(found, feasible=found.feasible and few)
@@ -47,7 +56,10 @@ class CliffordShadows(PauliMethod):
     def design(self, known: Knowledge, aim: Aim) -> Design:
         """A Clifford that is drawn twice is listed once."""
         width, enough, choi = aim.paulis.qubits, _draws(aim.paulis), known.task.choi
-        count = int(min(enough, max(aim.budget, 1)))
+        room = known.most_settings / self.local_settings_each(known.task)
+        if known.task.epsilon is not None:
+            room = max(room, _least_draws(aim.paulis))
+        count = int(max(min(enough, aim.budget, room), 1))
         while True:
             drawn = Counter(random_clifford(width, known.rng) for _ in range(count))
             blocks = (clifford_block(gates, width, choi, times) for gates, times in drawn.items())
@@ -72,6 +84,10 @@ def _rarity(paulis: PauliList) -> float:
 
 def _draws(paulis: PauliList) -> float:
     return random_draws(len(paulis), _rarity(paulis), _HITS, _USUAL_SETTINGS)
+
+
+def _least_draws(paulis: PauliList) -> float:
+    return random_draws(len(paulis), _rarity(paulis), hits=0, usual=0)
 
 
 def random_clifford(qubits: int, rng: np.random.Generator) -> tuple[Gate, ...]:

@@ -16,6 +16,7 @@ from bellscope.planning.designs import MAX_SETTINGS, Aim, Design
 from bellscope.planning.drafts import Draft
 from bellscope.planning.knowledge import Knowledge, RunState
 from bellscope.planning.method import Forecast, Method
+from bellscope.planning.room import circuits_of_a_setting, fits_limits
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
@@ -69,21 +70,30 @@ class PauliMethod(Method[PauliTask], ABC):
     def circuit_count(self, costs: Costs) -> float:
         return self._cached_load(costs).settings
 
+    def local_settings_each(self, setup: Setup) -> float:
+        """One of its settings takes as many circuits as so many in local bases."""
+        return 1.0
+
+    def least_settings(self, costs: Costs) -> float:
+        """What it needs of a lab's limits, counted in local settings."""
+        return self.circuit_count(costs)
+
     def epsilon(self, costs: Costs, handicap: float = 1.0) -> float:
         """The accuracy that is asked for, or that the budget buys."""
         task = costs.task
         if task.epsilon is not None:
             return task.epsilon
-        budget = (task.queries or 0) * handicap
+        budget = (task.budget or 0) * handicap
         return sizing.least_within(lambda e: self.queries(costs, e), budget, task.scale)
 
     def forecast(self, costs: Costs) -> Forecast:
         epsilon, task = self.epsilon(costs), costs.task
-        queries = most = float(task.queries or math.ceil(self.queries(costs, epsilon)))
-        if task.queries is None:
+        queries = most = float(task.budget or math.ceil(self.queries(costs, epsilon)))
+        if task.budget is None:
             most = math.ceil(self.most_queries(costs, epsilon))
         circuits = min(self.circuit_count(costs), queries)
         feasible = circuits <= MAX_SETTINGS and queries <= task.limit
+        feasible = feasible and fits_limits(task, min(self.least_settings(costs), queries))
         return Forecast(self.name, queries, most, epsilon, circuits, self.wires(task), feasible)
 
     def rank(self, costs: Costs, known: Knowledge | None) -> tuple[bool, float, float]:
@@ -92,7 +102,10 @@ class PauliMethod(Method[PauliTask], ABC):
 
     def _rank_with(self, costs: Costs, handicap: float) -> tuple[bool, float, float]:
         epsilon = self.epsilon(costs, handicap)
-        return not self.forecast(costs).feasible, epsilon, self.queries(costs, epsilon) / handicap
+        task = costs.task
+        least = self.least_settings(costs) * circuits_of_a_setting(task) * task.min_shots
+        queries = max(self.queries(costs, epsilon), least * (task.min_shots > 1))
+        return not self.forecast(costs).feasible, epsilon, queries / handicap
 
     def _cached_load(self, costs: Costs) -> Load:
         if self.name not in costs.loads:

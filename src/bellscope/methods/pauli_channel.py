@@ -29,11 +29,14 @@ class PauliChannel(PauliMethod):
         return costs.of_one_setting()
 
     def design(self, known: Knowledge, aim: Aim) -> Design:
-        gates = tuple(bell_measurement(known.task.qubits))
-        return Design(aim.paulis, (clifford_block(gates, known.task.width, choi=True),))
+        return Design(aim.paulis, (_bell_block(known.task),))
 
     def calibrations(
         self, data: Sequence[Block], setup: Setup, shots: int, mirror_shots: int | None = None
     ) -> list[Block]:
         """This circuit gives all zeros without its subject, so it calibrates itself whole."""
-        return [replace(data[0], source="identity", shots=np.array([shots]))]
+        return [replace(_bell_block(setup), source="identity", shots=np.array([shots]))]
+
+
+def _bell_block(setup: Setup) -> Block:
+    return clifford_block(tuple(bell_measurement(setup.qubits)), setup.width, choi=True)

@@ -32,7 +32,7 @@ class WithoutAncillas(Method[Task]):
         return replace(block, inputs=np.zeros((len(block), block.width // 2), np.uint8))
 
     def circuits(self, block: Block, setup: Setup, rng: np.random.Generator) -> Block:
-        return without_reference(block, setup.queries is not None, rng)
+        return without_reference(block, setup, rng)
 
 
 class PrepareMeasure(WithoutAncillas[PauliTask], PauliMethod):
@@ -40,23 +40,32 @@ class PrepareMeasure(WithoutAncillas[PauliTask], PauliMethod):
 
     def load(self, costs: Costs) -> Load:
         groups = costs.of_groups(entangling=False)
-        return Load(groups.units, groups.settings * 2.0 ** min(costs.task.qubits, 100))
+        return Load(groups.units, groups.settings * self.local_settings_each(costs.task))
+
+    def local_settings_each(self, setup: Setup) -> float:
+        return 2.0 ** min(setup.qubits, 100)
 
     def design(self, known: Knowledge, aim: Aim) -> Design:
         return qubitwise(aim.paulis, aim.priority, choi=True)
 
 
-def without_reference(block: Block, exact: bool, rng: np.random.Generator) -> Block:
+def without_reference(block: Block, setup: Setup, rng: np.random.Generator) -> Block:
     """Give each shot the signs that reading the reference qubits would have given.
 
     An entry is the mean over all 2^n signs. So a setting runs them all equally often, and draws
-    fresh ones for each shot that is left over. `exact` forbids rounding the shots up.
+    fresh ones for each shot that is left over. An entry that was itself drawn gets one draw.
     """
     qubits = block.width // 2
+    if block.targets is not None:
+        return replace(block, inputs=rng.integers(0, 2, (len(block), qubits), np.uint8))
     patterns = 1 << min(qubits, 40)
     each, rest = np.divmod(block.shots, patterns)
     rounded = (each >= _SHOTS_WORTH_ROUNDING) & (rest > 0)
-    each, rest = each + (rounded & (not exact)), np.where(rounded, 0, rest)
+    if setup.is_limited:
+        # Circuits of single shots waste a lab's limits, and fitting to those restores a budget.
+        rounded = (rest > 0) & ((each > 0) | (setup.min_shots > 1))
+    rounds_up = setup.epsilon is not None or setup.is_limited
+    each, rest = each + (rounded & rounds_up), np.where(rounded, 0, rest)
     full = np.flatnonzero(each)
     if (circuits := len(full) * patterns + int(rest.sum())) > MAX_SETTINGS:
         raise OutOfReachError(

@@ -28,6 +28,9 @@ class Shadows(PauliMethod):
         choices = 3.0 ** min(paulis.qubits, LARGEST_POWER)
         return costs.of_random(_rarity(paulis), _draws(paulis), choices)
 
+    def least_settings(self, costs: Costs) -> float:
+        return min(self.circuit_count(costs), _least_draws(costs.paulis))
+
     def design(self, known: Knowledge, aim: Aim) -> Design:
         """A basis that is drawn twice is listed once."""
         paulis, most = aim.paulis, aim.budget
@@ -35,6 +38,8 @@ class Shadows(PauliMethod):
             shots = float((aim.needs * _rarity(paulis)).max())
             most = max(shots, _LEAST_HITS * shots / aim.needs.max())
         draws = min(_draws(paulis), max(most, 1))
+        if 3.0 ** min(paulis.qubits, LARGEST_POWER) > known.most_settings:
+            draws = min(draws, _draws_within_limits(known, paulis))
         if min(draws, 3.0 ** min(paulis.qubits, LARGEST_POWER)) > MAX_SETTINGS:
             raise OutOfReachError(
                 f"random bases would need {draws:.1e} circuits to hit Paulis of weight "
@@ -44,6 +49,17 @@ class Shadows(PauliMethod):
         bases, places = drawn.unique()
         block = Block(bases.codes, np.bincount(places), choi=known.task.choi)
         return Design(paulis, (block,), random=True)
+
+
+def _draws_within_limits(known: Knowledge, paulis: PauliList) -> float:
+    """As many as the lab has room for; but to reach an accuracy, enough to hit every Pauli."""
+    if known.task.epsilon is None:
+        return max(known.settings_left, 1)
+    return max(known.most_settings, _least_draws(paulis))
+
+
+def _least_draws(paulis: PauliList) -> float:
+    return random_draws(len(paulis), float(_rarity(paulis).max()), hits=0, usual=0)
 
 
 def _rarity(paulis: PauliList) -> Floats:

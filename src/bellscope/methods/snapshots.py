@@ -13,7 +13,9 @@ from bellscope.methods.families import FidelityMethod
 from bellscope.planning.designs import clifford_block
 from bellscope.planning.drafts import Draft, check_cost
 from bellscope.planning.knowledge import RunState
+from bellscope.planning.limits import check_room
 from bellscope.planning.method import Forecast
+from bellscope.planning.room import fits_circuits
 from bellscope.runs.record import LOOKS_SHARE, Record
 from bellscope.runs.setup import Setup
 from bellscope.stats.bounded import Bounded
@@ -28,14 +30,16 @@ class Snapshots(FidelityMethod):
     def check(self, task: Setup) -> None:
         if task.calibrate:
             raise InputError(
-                "a fidelity from random Cliffords cannot be corrected for measurement noise. Give "
-                "--no-calibration: the answer then includes the noise of the measuring circuits"
+                "a fidelity from random Cliffords cannot be corrected for measurement noise. Use "
+                "--method auto; or give --no-calibration, and the answer includes the noise of the "
+                "measuring circuits"
             )
 
     def forecast(self, task: Setup) -> Forecast:
         count, width = _count(task), task.width
         epsilon = task.epsilon or min(radius_of(count, snapshot_variance(width), task.delta), 1)
-        feasible = count <= min(_most(width), task.limit)
+        feasible = count <= min(_most(width), task.limit) and fits_circuits(task, count)
+        feasible = feasible and not task.calibrate
         return Forecast(self.name, count, count, epsilon, count, width, feasible)
 
     def next_draft(self, state: RunState[Setup]) -> Draft | None:
@@ -48,6 +52,7 @@ class Snapshots(FidelityMethod):
                 f"limit on {width} qubits is {_most(width):,}. Raise --epsilon, or give --queries"
             )
         check_cost(count, state)
+        check_room(count, state)
         drawn = (random_clifford(width, state.rng) for _ in range(count))
         blocks = [clifford_block(gates, width, task.choi) for gates in drawn]
         return Draft(blocks, "measure", state.share_left)
@@ -67,5 +72,6 @@ def _most(width: int) -> int:
 def _count(task: Setup) -> int:
     """The Cliffords to draw. Further shots of one would not narrow the interval."""
     if task.epsilon is None:
-        return min(task.queries or 0, _most(task.width))
+        most = min(_most(task.width), task.max_circuits or MAX_SNAPSHOTS)
+        return max(min((task.budget or 0) // task.min_shots, most), 1)
     return draws_for(task.epsilon, snapshot_variance(task.width), task.delta / (1 + LOOKS_SHARE))

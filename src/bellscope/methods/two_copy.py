@@ -14,6 +14,7 @@ from bellscope.planning.costs import Costs, PauliTask
 from bellscope.planning.drafts import Draft, calibration_cost, check_cost, finish
 from bellscope.planning.knowledge import Knowledge
 from bellscope.planning.probes import data_block, probe
+from bellscope.planning.room import calibration_settings
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import AUTO, Setup
 
@@ -27,6 +28,7 @@ _LEAST_KEPT = 0.2
 """A screen that stays wider than ε is still chosen if one copy would cost 1/0.2² times as much."""
 _MOST_UNCERTAINTY = 0.3
 """Chosen by hand: beyond this relative error of a calibration, its first order no longer holds."""
+_SETTINGS_BESIDE_CALIBRATION = 5
 
 
 class TwoCopy(Direct):
@@ -45,6 +47,10 @@ class TwoCopy(Direct):
     def circuit_count(self, costs: Costs) -> float:
         return 1.0
 
+    def least_settings(self, costs: Costs) -> float:
+        """A probe, the screen with its twirl, and a few signs."""
+        return 2 * calibration_settings(costs.task, copies=2) + _SETTINGS_BESIDE_CALIBRATION
+
     def rank(self, costs: Costs, known: Knowledge | None) -> tuple[bool, float, float]:
         task, large = costs.task, 0.0
         if known is not None:
@@ -54,7 +60,7 @@ class TwoCopy(Direct):
         handicap = max(1 - large, 1e-9) if _can_scout(task) else _SCREEN_MUST_SAVE
         out_of_reach, epsilon, cost = self._rank_with(costs, handicap)
         # Within a budget a screen gives most rows no sign, which a whole matrix needs.
-        signs_in_reach = super().circuit_count(costs) <= (task.queries or 0)
+        signs_in_reach = super().circuit_count(costs) <= (task.budget or 0)
         useless = signs_in_reach and (task.needs_every_sign or epsilon > task.scale / 2)
         return out_of_reach, math.inf if useless else epsilon, cost
 
@@ -65,7 +71,8 @@ class TwoCopy(Direct):
         task, shots = known.task, self._screen_shots(costs)
         if task.calibrate and not known.record.rounds:
             return probe(known, self, _probe_shots(shots))
-        if not _can_scout(task) or known.rounds_for("scout"):
+        has_room = known.affords_pilot(self.least_settings(costs))
+        if not (_can_scout(task) and has_room) or known.rounds_for("scout"):
             return None
         others = min(rival.queries(costs, rival.epsilon(costs)) for rival in rivals)
         if self.queries(costs, self.epsilon(costs)) <= _HARMLESS_WASTE * others:

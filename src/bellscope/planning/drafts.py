@@ -11,12 +11,13 @@ import numpy as np
 from bellscope.arrays import Floats, Ints
 from bellscope.errors import OutOfReachError
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT
+from bellscope.planning import limits
 from bellscope.planning.calibrations import waits
 from bellscope.planning.designs import whole_shots, with_shots
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Method
 from bellscope.planning.sizing import LEAST_CALIBRATION, LEAST_WAIT, QUERY_IN_SHOTS
-from bellscope.planning.twirl import twirled, waiting_wires
+from bellscope.planning.twirl import waiting_wires
 from bellscope.runs.blocks import Block
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
@@ -46,6 +47,10 @@ class Draft:
     was chosen with their cost in mind."""
     least_wait: int = LEAST_WAIT
     """The shots for each letter of a wait that `waiting` does not cut."""
+    most_circuits: float = math.inf
+    """Twirl and calibration included, even where the lab sets no limit."""
+    readout_shots: int | None = None
+    """In place of the usual ones for the readout's calibration, which heavy Paulis need most."""
 
 
 def finish(draft: Draft, method: Method[Any], state: RunState[Any]) -> Round:
@@ -60,13 +65,21 @@ def finish(draft: Draft, method: Method[Any], state: RunState[Any]) -> Round:
         shots = max(draft.calibration, LEAST_CALIBRATION)
         mirror_shots = draft.mirror_shots and max(draft.mirror_shots, LEAST_CALIBRATION)
         extra = method.calibrations(blocks, setup, shots, mirror_shots) + waiting
+        if draft.readout_shots is not None:
+            more = np.array([draft.readout_shots])
+            extra = [replace(b, shots=more) if b.source == "product" else b for b in extra]
         check_cost(sum(float(b.shots.sum()) for b in extra), state, what="calibration shots")
-        blocks = list(twirled([*blocks, *extra], state.rng))
+        terms = draft.purpose, draft.most_circuits, draft.noise_cost
+        blocks = list(limits.fitted([*blocks, *extra], state, *terms))
+    else:
+        blocks = limits.with_fitted_shots(blocks, state)
     note = ""
     if draft.noise_cost > 1.2:
         note = f"Measurement noise makes this round {draft.noise_cost:.1f} times as costly."
     plan = draft.purpose, draft.share, draft.stake, note
-    return Round(tuple(blocks), method.name, *plan, random_bases=method.random_bases)
+    planned = Round(tuple(blocks), method.name, *plan, random_bases=method.random_bases)
+    limits.check_round(planned, state)
+    return planned
 
 
 def calibration_cost(
@@ -92,7 +105,7 @@ def _waits(draft: Draft, setup: Setup, method: Method[Any]) -> list[Block]:
     for time, count in queries.items():
         part = draft.waiting
         most = math.inf if part is None else wait_allowance(count, draft.least_wait, part)
-        if setup.queries is not None:
+        if setup.epsilon is None:
             most = min(most, _MOST_WAITING * count / 3)
         shots[time] = max(int(min(wanted, most)), 1)
     rest = max(int(max(shots.values()) / WAIT_WEIGHT), LEAST_CALIBRATION)

@@ -18,14 +18,17 @@ from bellscope.estimators.readings import Reading, read_rounds
 from bellscope.paulis.lists import PauliList
 from bellscope.planning.costs import PauliTask
 from bellscope.planning.method import Task
+from bellscope.planning.room import local_settings_for_a_clifford, room_for_settings
 from bellscope.runs.record import LOOKS_SHARE, Record
 
 _PLANNING_ALPHA = 0.003
 """Three standard errors. Trusting a calibration too far costs a round, never an interval."""
 _PLAIN_SIGNAL = 0.5
 """Chosen by hand: a plan counts on a factor above this whose relative error is below it."""
-_LEAST_TELLING_WAIT = 32
+LEAST_TELLING_WAIT = 32
 """In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
+_MOST_FOR_PILOT, _LEAST_CALIBRATED_PILOT = 0.15, 3000
+"""Chosen by hand: a pilot's part of a budget, and the shots without which it shows no noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +79,18 @@ class RunState(Generic[Task]):
 
     @property
     def queries_left(self) -> float:
-        budget = self.task.queries
-        return math.inf if budget is None else budget - self.record.queries
+        task = self.task
+        if task.shots is not None:
+            return math.floor(self.shots_left * task.data_part)
+        return math.inf if task.queries is None else task.queries - self.record.queries
+
+    @property
+    def shots_planned(self) -> int:
+        return sum(int(round_.shots.sum()) for round_ in self.record.rounds)
+
+    @property
+    def shots_left(self) -> float:
+        return (self.task.shots or math.inf) - self.shots_planned
 
     @property
     def circuits_left(self) -> float:
@@ -85,27 +98,41 @@ class RunState(Generic[Task]):
         return limit - sum(len(round_.shots) for round_ in self.record.rounds)
 
     @property
+    def settings_left(self) -> float:
+        """The local settings that fit in the lab's limits, if the next round is the last."""
+        return room_for_settings(self.task, self.circuits_left, self.queries_left)
+
+    @property
     def most_settings(self) -> float:
-        """The settings for which the lab's limits leave room in the next round, with their twirl."""
-        return max(self.circuits_left / 8, 1)
+        """The settings that the next round may have. The first leaves as many for a second."""
+        rounds = 1 if self.record.queries else 2
+        return max(room_for_settings(self.task, self.circuits_left / rounds, self.queries_left), 1)
+
+    def affords_pilot(self, settings: float) -> bool:
+        """Whether a small round of so many settings leaves enough for a full one."""
+        task, queries = self.task, _MOST_FOR_PILOT * self.queries_left
+        if task.shots is not None and task.calibrate and queries < _LEAST_CALIBRATED_PILOT:
+            return False
+        settings *= local_settings_for_a_clifford(task) if task.entangling else 1
+        return settings <= room_for_settings(task, self.circuits_left / 2, queries)
 
     def rounds_for(self, purpose: str) -> int:
         return sum(round_.purpose == purpose for round_ in self.record.rounds)
 
     def calibrated(self, paulis: PauliList, copies: int) -> Factor | None:
-        if (calibration := self._latest(copies)) is None:
+        if (calibration := self.latest_calibration(copies)) is None:
             return None
         if copies == 2:
             return calibration.two_copies(paulis).at(_PLANNING_ALPHA)
-        return calibration.local(paulis, _LEAST_TELLING_WAIT).at(_PLANNING_ALPHA)
+        return calibration.local(paulis, LEAST_TELLING_WAIT).at(_PLANNING_ALPHA)
 
     @property
     def mismatch(self) -> float:
         """How far two copies may differ, by the latest calibration."""
-        calibration = self._latest(copies=2)
+        calibration = self.latest_calibration(copies=2)
         return 0.0 if calibration is None else calibration.mismatch(_PLANNING_ALPHA)
 
-    def _latest(self, copies: int) -> Calibration | None:
+    def latest_calibration(self, copies: int) -> Calibration | None:
         rounds = (Calibration(self.record, j) for j in reversed(range(len(self.record.rounds))))
         return next((calibration for calibration in rounds if calibration.covers(copies)), None)
 

@@ -15,7 +15,8 @@ Task = TypeVar("Task", bound=Setup)
 
 @dataclass(frozen=True)
 class Forecast:
-    """One method's cost on a perfect device, before calibration and twirling."""
+    """One method's cost. A question gives it by a formula for a perfect device, with settings for
+    `circuits`; `budget` makes that the cost of a whole run, twirl and calibration included."""
 
     method: str
     queries: float
@@ -26,6 +27,11 @@ class Forecast:
     circuits: float
     qubits: int
     feasible: bool
+    shots: int | None = None
+    rehearsed: bool = False
+    """Whether the figures are those of the run's own plans on a simulated chip, and not rough."""
+    refusal: str | None = None
+    """What the run would be refused with."""
 
 
 class Method(Generic[Task]):

@@ -1,4 +1,4 @@
-"""Rounds of calibrations alone. They cost no query, and tell what the next round will cost."""
+"""Rounds of calibrations alone. For few queries or none, they tell what the next round costs."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from bellscope.paulis.lists import Z
+from bellscope.planning.calibrations import waits
 from bellscope.planning.knowledge import RunState
+from bellscope.planning.limits import fitted
 from bellscope.planning.method import Method
 from bellscope.planning.sizing import LEAST_CALIBRATION
-from bellscope.planning.twirl import twirled
 from bellscope.runs.blocks import Block
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
@@ -29,8 +30,18 @@ def probe(
     state: RunState[Any], method: Method[Any], shots: int, copies: Iterable[int] = (2, 1)
 ) -> Round:
     data = [data_block(state.task, 1, number) for number in copies]
-    blocks = method.calibrations(data, state.task, shots)
-    return Round(twirled(blocks, state.rng), method.name, "calibrate", share=0.0)
+    return _round(method.calibrations(data, state.task, shots), state, method)
+
+
+def in_place_of_pilot(state: RunState[Any], method: Method[Any]) -> Round:
+    """The noise of one copy, where the circuits do not reach for two rounds of settings."""
+    data, shots = method.shape(data_block(state.task, 1, copies=1)), 2 * LEAST_CALIBRATION
+    waiting = waits(data, {None: shots // 4}, shots)
+    return _round([*method.calibrations([data], state.task, shots), *waiting], state, method)
+
+
+def _round(blocks: list[Block], state: RunState[Any], method: Method[Any]) -> Round:
+    return Round(fitted(blocks, state, "calibrate"), method.name, "calibrate", share=0.0)
 
 
 def second_look(state: RunState[Any], method: Method[Any]) -> Round | None:

@@ -6,58 +6,29 @@ from dataclasses import replace
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Ints
-from bellscope.circuits.gates import Gate, inverse
+from bellscope.circuits.gates import inverse
 from bellscope.circuits.measuring import conjugate
 from bellscope.kernels.planes import columns_to_planes, from_words
 from bellscope.paulis.lists import PauliList, Z
+from bellscope.planning.twirl_sizes import MOST_PATTERNS, is_deep, usual_patterns
 from bellscope.runs.blocks import Block
 from bellscope.runs.sequences import flipping
 
-_MOST_PATTERNS = 256
-"""A pattern's number fits in a byte."""
-_LEAST_FOR_DRIFT, _MOST_FOR_DRIFT = 8, 1024
-"""A setting's circuits follow a sudden drift to one part in their number. An eighth of the root of
-its shots keeps a jump of a few percent below the shot noise."""
-_ENOUGH_FOR_NEIGHBOURS = 32
-"""Patterns that twirl any two of eight wires in a row. Among many settings none gets more."""
-_USUAL_CIRCUITS, _USUAL_PATTERNS, _SHOTS_FOR_A_PATTERN = 512, 64, 128
-"""Chosen by hand, and checked by the audit. A round of many settings gets few patterns for each,
-unless their shots are so many that what a small twirl leaves could show beside the shot noise."""
 _DESIGNS_TRIED = 32
 """Chosen by hand: random twirls of a deep circuit, of which the most complete is kept."""
 
 
-def twirled(blocks: Sequence[Block], rng: np.random.Generator) -> tuple[Block, ...]:
+def twirled(
+    blocks: Sequence[Block], rng: np.random.Generator, patterns: Sequence[Ints] | None = None
+) -> tuple[Block, ...]:
     """Split each setting's shots evenly among a balanced set of Pauli frames."""
-    crowd = sum(len(block) for block in blocks if block.source in ("subject", "mirror"))
-    each = _USUAL_CIRCUITS // max(crowd, 1)
-    return tuple(_twirl(block, _patterns(block, each), rng) for block in blocks)
+    counts = usual_patterns(blocks) if patterns is None else patterns
+    return tuple(_twirl(block, each, rng) for block, each in zip(blocks, counts, strict=True))
 
 
 def lightly_twirled(block: Block, patterns: int, rng: np.random.Generator) -> Block:
     """So many frames for each setting. One is enough where the settings are many and random."""
     return _twirl(block, np.full(len(block), patterns), rng)
-
-
-def _patterns(block: Block, circuits_each: int) -> Ints:
-    """How many frames each setting gets: a power of two."""
-    usual = min(max(circuits_each, 2), _USUAL_PATTERNS)
-    # With four patterns for each wire, any two wires take all 16 Paulis equally often. Half as
-    # many balance their flips, which does for a calibration: its state has no other Pauli to leak.
-    full = (4 if block.source == "subject" else 2) << (block.wires - 1).bit_length()
-    if block.source == "subject" and _is_deep(block.entangler):
-        full = 4 ** min(block.wires, 4)
-    elif block.source in ("subject", "mirror"):
-        full = min(full, max(2 * circuits_each, _ENOUGH_FOR_NEIGHBOURS))
-    if block.source not in ("subject", "mirror"):
-        usual = _USUAL_PATTERNS
-    wanted = np.maximum(block.shots // _SHOTS_FOR_A_PATTERN, usual)
-    # Four patterns are the fewest that twirl one wire wholly.
-    wanted = np.maximum(wanted, 4 * (block.shots >= _SHOTS_FOR_A_PATTERN))
-    most = np.minimum(wanted, np.clip(full, _LEAST_FOR_DRIFT, _MOST_PATTERNS))
-    most = np.maximum(most, np.minimum(np.sqrt(block.shots) / 8, _MOST_FOR_DRIFT))
-    affordable = np.minimum(np.maximum(block.shots // 8, 2), block.shots)
-    return np.asarray(1 << np.log2(np.minimum(affordable, most)).astype(np.int64))
 
 
 def _twirl(block: Block, patterns: Ints, rng: np.random.Generator) -> Block:
@@ -106,21 +77,15 @@ def waiting_wires(block: Block) -> Array:
     return waiting
 
 
-def _is_deep(gates: Sequence[Gate]) -> bool:
-    """Whether some wire meets two two-qubit gates."""
-    wires = [wire for gate in gates if len(gate.qubits) == 2 for wire in gate.qubits]
-    return len(set(wires)) < len(wires)
-
-
 def _readout_masks(block: Block, patterns: Ints, rng: np.random.Generator) -> Bytes:
     """The masks of the flips and phases at the readout, chosen to twirl each gate before it."""
     gates = block.entangler
     paired = [wire for gate in gates if len(gate.qubits) == 2 for wire in gate.qubits]
     places = np.argsort(list(dict.fromkeys([*paired, *range(block.wires)])))
-    if len(block) > 1 or patterns[0] < 16 or block.source != "subject" or not _is_deep(gates):
+    if len(block) > 1 or patterns[0] < 16 or block.source != "subject" or not is_deep(gates):
         return _masks(patterns, places, rng)
-    orders = rng.permuted(np.tile(np.arange(_MOST_PATTERNS), (_DESIGNS_TRIED, 1)), axis=1)
-    tried = _masks(np.repeat(patterns, _DESIGNS_TRIED), orders[:, places % _MOST_PATTERNS], rng)
+    orders = rng.permuted(np.tile(np.arange(MOST_PATTERNS), (_DESIGNS_TRIED, 1)), axis=1)
+    tried = _masks(np.repeat(patterns, _DESIGNS_TRIED), orders[:, places % MOST_PATTERNS], rng)
     x, z = tried.transpose(0, 2, 1).astype(np.uint64)
     untwirled = np.zeros(_DESIGNS_TRIED)
     for gate in inverse(gates):
@@ -142,8 +107,8 @@ def _masks(patterns: Ints, places: Ints, rng: np.random.Generator) -> Bytes:
     different u share no mask, and take all 16 Paulis. Once the u run out the masks swap roles,
     which still keeps the flips apart. All masks are odd, so each pattern meets its complement.
     """
-    size = np.clip(patterns >> 2, 1, _MOST_PATTERNS >> 2)[:, None]
-    scale, shift = rng.integers(0, _MOST_PATTERNS, (2, len(patterns), 1))
+    size = np.clip(patterns >> 2, 1, MOST_PATTERNS >> 2)[:, None]
+    scale, shift = rng.integers(0, MOST_PATTERNS, (2, len(patterns), 1))
     u = (places * (2 * scale + 1) + shift) % size
     multiplied = np.where(size >= 4, (u << 1) % size ^ 3 * (2 * u >= size), 0)
     first, second = 1 | u << 2, 3 | (u ^ multiplied) << 2

@@ -61,7 +61,8 @@ def unfinished(what: str, epsilon: float) -> Caveat:
     return Caveat(
         "accuracy-not-reached",
         f"{what} not yet within {epsilon:g}. If `bellscope pending` lists nothing, the run has "
-        "used all its rounds: its shots are noisier or less steady than its plans foresaw.",
+        "used all its rounds, or the circuits of --max-circuits: its shots are noisier or less "
+        "steady than its plans foresaw.",
     )
 
 

@@ -4,14 +4,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bellscope.errors import InputError, SignalLostError
+from bellscope.errors import InputError, LimitError, SignalLostError
 from bellscope.methods.families import PauliMethod
 from bellscope.methods.registry import FOR_PAULIS
 from bellscope.planning.costs import Costs, PauliTask
 from bellscope.planning.drafts import Draft, check_cost, finish
 from bellscope.planning.knowledge import Knowledge
 from bellscope.planning.method import Forecast
-from bellscope.planning.probes import second_look
+from bellscope.planning.probes import in_place_of_pilot, second_look
 from bellscope.questions.question import Question
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
@@ -71,12 +71,21 @@ class PauliQuestion(Question[PauliMethod], PauliTask):
         method = chosen or self._best(costs, known)
         if not known.record.rounds:
             check_cost(method.forecast(costs).queries, known)
+            has_room = known.affords_pilot(method.least_settings(costs))
+            if self.calibrate and self.epsilon and not (has_room or method.screens):
+                return in_place_of_pilot(known, method)
         rivals = [rival for rival in self._candidates if rival is not method]
         return method.opening_round(known, costs, rivals) or self._round(known, method)
 
     def _round(self, known: Knowledge, method: PauliMethod) -> Round | None:
         draft = method.screen(known) or self.next_draft(known, method)
-        return finish(draft, method, known) if draft else None
+        try:
+            return finish(draft, method, known) if draft else None
+        except LimitError:
+            # Clifford settings are fewer, but each takes a larger twirl and a mirror.
+            if method.always_deep or not known.task.entangling:
+                raise
+            return self._round(replace(known, task=replace(known.task, entangling=False)), method)
 
 
 def _shallow_if_cheaper(known: Knowledge) -> Knowledge:

@@ -9,7 +9,11 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from bellscope.answers.result import Result
-from bellscope.errors import InputError
+from bellscope.circuits.gates import Circuit
+from bellscope.errors import InputError, LimitError
+from bellscope.paulis.lists import PauliSum
+from bellscope.planning.knowledge import RunState
+from bellscope.planning.limits import check_round, has_measured
 from bellscope.planning.method import Forecast, Method
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
@@ -30,9 +34,10 @@ class Question(Setup, ABC, Generic[Family]):
     """The fields that a run stores. They are part of the format, so they keep their names."""
     keywords: ClassVar[tuple[str, ...]] = ()
     """The keywords that say what it asks. Those of other questions are refused beside them."""
-    cost_remark: ClassVar[str] = (
-        "The first figure is for small, uncorrelated Paulis. Values near ±1 take fewer."
-    )
+    cost_remark: ClassVar[str] = "The subject is taken to be ideal."
+    """What a forecast assumes if it is given no subject."""
+    tops_up: ClassVar[bool] = False
+    """Whether further rounds follow its first measurement as a rule."""
 
     @classmethod
     def is_asked(cls, kind: Kind, given: Keywords) -> bool:
@@ -64,6 +69,24 @@ class Question(Setup, ABC, Generic[Family]):
     @abstractmethod
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
         """The answer from a run that was `planned` for this very question, or for another."""
+
+    def round_within_limits(self, record: Record) -> Round | None:
+        """The next round. A run that has measured ends where the lab's limits are used up."""
+        try:
+            if (planned := self.next_round(record)) is not None:
+                check_round(planned, RunState(self, record))
+        except LimitError:
+            if not has_measured(record):
+                raise
+            return None
+        return planned
+
+    def stand_in(self, noise: float) -> Circuit | PauliSum:
+        """A subject of usual cost, for a forecast that is given none.
+
+        The simulated chip will add so much `noise` to each of its gates.
+        """
+        return self.intended or Circuit(self.qubits, ())
 
     def check(self) -> None:
         """Refuse to plan for a question that cannot be answered."""
@@ -97,6 +120,11 @@ class Question(Setup, ABC, Generic[Family]):
     def chosen(self) -> Family:
         """The method that the user named, or else the first."""
         return self.method_named(self.method) or self.methods[0]
+
+    def method_of(self, record: Record) -> Family:
+        """A run keeps the method with which it has measured."""
+        last = self.method_named(record.rounds[-1].method) if record.rounds else None
+        return last or self.chosen
 
     def method_named(self, name: str) -> Family | None:
         return next((method for method in self.family if method.name == name), None)

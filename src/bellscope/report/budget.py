@@ -9,17 +9,18 @@ import numpy as np
 
 from bellscope.answers import tables
 from bellscope.answers.style import COLOURS, MARKERS, new_figure
+from bellscope.api.forecasting import forecasts_for
 from bellscope.keywords import Options, spelled_out
 from bellscope.papers.bounds import Bound, for_question
 from bellscope.planning.method import Forecast
 from bellscope.questions.question import Question
-from bellscope.questions.registry import ask
-from bellscope.runs.setup import Kind
+from bellscope.runs.setup import AUTO, Kind
+from bellscope.wording import for_reader
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Budget:
-    """Each method's cost on a perfect device. The one that `auto` picks comes first.
+    """Each method's cost for a whole run. The one that the run would use comes first.
 
     >>> import bellscope as bs
     >>> [(f.method, f.qubits) for f in bs.budget("channel", 2, above=0.3)]
@@ -28,7 +29,9 @@ class Budget:
 
     question: Question[Any]
     forecasts: list[Forecast]
-    """Each has `method`, `queries`, `epsilon`, `circuits`, `qubits` and more."""
+    """Each has `method`, `queries`, `shots`, `circuits`, `epsilon`, `qubits` and more."""
+    assumed: str = ""
+    """What the forecasts take the chip and the subject to be."""
 
     @cached_property
     def bounds(self) -> list[Bound]:
@@ -42,18 +45,17 @@ class Budget:
         return iter(self.forecasts)
 
     def __repr__(self) -> str:
-        remark = f"auto picks {self[0].method}. The costs are for a perfect measurement."
-        lines = [*tables.aligned(self._table()), "", remark, self.question.cost_remark]
+        lines = [*tables.aligned(self._table()), "", *self._remarks()]
         return "\n".join([*lines, "", *self._bounds_text()]).rstrip()
 
     def _repr_html_(self) -> str:
-        return tables.html(self._table(), [f"auto picks {self[0].method}."], self._bounds_text())
+        return tables.html(self._table(), self._remarks(), self._bounds_text())
 
     def to_dict(self) -> dict[str, Any]:
         """The forecasts as `--json` prints them."""
         facts = {"kind": self.question.kind, "qubits": self.question.qubits, "auto": self[0].method}
         methods, bounds = ([asdict(row) for row in rows] for rows in (self.forecasts, self.bounds))
-        return facts | {"methods": methods, "bounds": bounds}
+        return facts | {"assumed": self.assumed, "methods": methods, "bounds": bounds}
 
     def plot(self) -> Any:
         """A matplotlib figure of each method's queries against the accuracy."""
@@ -63,6 +65,9 @@ class Budget:
         axes = figure.subplots()
         for j, forecast in enumerate(self):
             costs = [f.queries for found in varied for f in found if f.method == forecast.method]
+            # The formulas give the shape of each curve, and the table its height.
+            height = np.interp(np.log(forecast.epsilon), np.log(errors), np.log(costs))
+            costs = list(np.multiply(costs, forecast.queries / np.exp(height)))
             style = {"color": COLOURS[j % 5], "marker": MARKERS[j % 5]}
             if forecast.queries < 1e40:
                 axes.loglog(errors, costs, mfc="none", ms=9 - j, label=forecast.method, **style)
@@ -74,6 +79,15 @@ class Budget:
         )
         axes.legend()
         return figure
+
+    def _remarks(self) -> list[str]:
+        first = self[0]
+        lines = [f"auto picks {first.method}."] * (self.question.method == AUTO) + [self.assumed]
+        if first.refusal:
+            lines.append(f"The run would be refused: {first.refusal}.")
+        if not all(forecast.rehearsed for forecast in self):
+            lines.append("Rough figures come from a formula. Name a --method to rehearse it.")
+        return [for_reader(line) for line in lines if line]
 
     def _bounds_text(self) -> list[str]:
         table: dict[str, list[str]] = {
@@ -95,22 +109,45 @@ class Budget:
                 "unknown" if forecast.most_queries is None else tables.count(forecast.most_queries)
                 for forecast in self
             ],
+            "shots": ["unknown" if f.shots is None else tables.count(f.shots) for f in self],
             "epsilon": [f"{forecast.epsilon:.3g}" for forecast in self],
             "circuits": [tables.count(forecast.circuits) for forecast in self],
             "qubits": [str(forecast.qubits) for forecast in self],
-            "": ["" if forecast.feasible else "out of reach" for forecast in self],
+            "": [
+                "out of reach" if not f.feasible else "" if f.rehearsed else "rough" for f in self
+            ],
         }
 
 
 @spelled_out(Options)
-def budget(kind: Kind, qubits: int, paulis: object = None, **options: Unpack[Options]) -> Budget:
-    """What each method would cost for a question about a subject of `qubits`. Nothing is spent.
+def budget(
+    kind: Kind,
+    qubits: int,
+    paulis: object = None,
+    *,
+    backend: object = None,
+    subject: object = None,
+    **options: Unpack[Options],
+) -> Budget:
+    """What a whole run would cost with each method, calibration included. Nothing is spent.
 
-    The arguments are those of `learn`.
+    The run is planned as by `Run.plan` for a subject of `kind` on `qubits`, and rehearsed on a
+    simulated chip.
+
+    Args:
+        paulis: As for `learn`.
+        backend: A `Simulator`, or a device that reports its errors. By default a perfect chip.
+        subject: What is to be measured, or something like it. By default one of usual cost.
 
     >>> import bellscope as bs
-    >>> bs.budget("state", 3, ["XXX", "ZZI"], epsilon=0.05)[0].method
-    'direct'
+    >>> cost = bs.budget("state", 3, ["XXX", "ZZI"], epsilon=0.05, max_circuits=100)[0]
+    >>> cost.method, cost.circuits <= 100
+    ('direct', True)
     """
-    question = ask(kind, qubits, paulis, options)
-    return Budget(question, question.forecasts())
+    question, forecasts = forecasts_for(kind, qubits, paulis, subject, backend, options)
+    assumed = [
+        f"The figures count the whole run{', calibration included' * question.calibrate}.",
+        "The chip is taken to be perfect, unless its errors are given." * (backend is None),
+        f"{question.cost_remark} --subject gives another." * (subject is None),
+    ]
+    return Budget(question, forecasts, for_reader(" ".join(filter(None, assumed))))

@@ -18,6 +18,8 @@ MAX_SEARCH_WIDTH = 500
 """The chance allowed to each of 4^width Paulis must not underflow a float."""
 MAX_QUERIES = 10**9
 """About twelve days of a device that takes a thousand shots a second."""
+_DATA_PART = 0.7
+"""Chosen by hand. It only guides a plan, whose rounds are then scaled to the shots left."""
 
 
 class Traits(NamedTuple):
@@ -162,6 +164,23 @@ class Setup:
     def limit(self) -> int:
         """The most shots that may be asked for."""
         return MAX_QUERIES if self.max_queries is None else self.max_queries
+
+    @property
+    def budget(self) -> int | None:
+        """The queries to plan for, if no accuracy is asked for. Each round then fits its shots."""
+        if self.shots is None:
+            return self.queries
+        return max(int(self.shots * self.data_part), 1)
+
+    @property
+    def data_part(self) -> float:
+        """The usual part of a run's shots that is no calibration."""
+        return _DATA_PART if self.calibrate else 1.0
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether a lab limits the circuits, or the shots of each or of all."""
+        return bool(self.shots or self.max_circuits or self.min_shots > 1)
 
     @property
     def width(self) -> int:

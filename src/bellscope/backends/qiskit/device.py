@@ -17,8 +17,9 @@ from bellscope.backends.jobs.packing import Load, checked_limit, pack_jobs
 from bellscope.backends.protocol import Backend, Preview, Runner
 from bellscope.backends.qiskit import ibm, results, samplers
 from bellscope.backends.qiskit.layout import Placement, checked_layout, place
-from bellscope.backends.qiskit.quality import faulty_parts
+from bellscope.backends.qiskit.quality import faulty_parts, reported_faults
 from bellscope.backends.qiskit.templates import Compiler, Template
+from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.subjects import Subject
 from bellscope.circuits.gates import Circuit
 from bellscope.errors import InputError
@@ -83,6 +84,13 @@ class _SamplerLedger(Ledger):
 
     def check_fit(self) -> None:
         subjects.for_device(self._subject)
+
+    def faults(self) -> Faults | None:
+        device = self._device
+        if device.backend is None:
+            return None
+        wires = max((block.wires for block in self.record.blocks), default=self.record.setup.width)
+        return reported_faults(device.backend.target, wires, device.layout)
 
     def pack(self, wanted: Ints) -> tuple[list[Load], Preview]:
         device, round_ = self._device, self.record.rounds[-1]

@@ -1,11 +1,12 @@
 """The error rates that a device reports, and the qubits and couplers that are out of order."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from bellscope.arrays import Floats
+from bellscope.backends.simulators.faults import Faults
 from bellscope.errors import InputError
 
 Faulty = Collection[tuple[int, ...]]
@@ -62,6 +63,25 @@ def coupler_errors(target: Any, faulty: Faulty, working_qubits: Collection[int])
         if not is_dead and a in working_qubits and b in working_qubits:
             errors[a, b] = errors[b, a] = max(error, _LEAST_ERROR)
     return errors
+
+
+def reported_faults(target: Any, wires: int, layout: Sequence[int] | None) -> Faults | None:
+    """The mean errors of the `layout`, or of the better qubits; None if the device reports none."""
+    qubits = np.arange(target.num_qubits or 0) if layout is None else np.array(layout)
+    readout = np.array([_worst_error(target, ["measure"], [(q,)]) for q in qubits.tolist()])
+    working = np.flatnonzero(readout < _DEAD)
+    if not len(working):
+        return None
+    if layout is None:
+        # The best qubits are seldom neighbours, so a placement takes worse ones too.
+        working = working[np.argsort(readout[working])][: max(2 * wires, len(working) // 2)]
+    gate = 0.0
+    if target.build_coupling_map() is not None:
+        errors = coupler_errors(target, (), set(qubits[working].tolist()))
+        # An average gate error of two qubits is 4/5 of the chance of a Pauli error.
+        gate = 1.25 * float(np.median(errors[errors > 0])) if errors.any() else 0.0
+    flip = float(readout[working].mean())
+    return Faults(noise=gate, gate_error=gate, readout_error=(flip, flip))
 
 
 def _offers(target: Any, name: str, qubit: int) -> bool:

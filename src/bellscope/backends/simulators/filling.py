@@ -9,6 +9,7 @@ from bellscope import progress
 from bellscope.arrays import Ints
 from bellscope.backends.jobs import notes
 from bellscope.backends.protocol import Preview, Runner
+from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.loaded import Loaded
 from bellscope.backends.simulators.repeats import Repeated
 from bellscope.runs.record import Delivery, Record
@@ -20,11 +21,16 @@ _SHOTS_AT_ONCE, _BITS_AT_ONCE, _BYTES_TO_A_BATCH = 1 << 22, 1 << 28, 1 << 26
 class Filler(Runner):
     """The simulators' runner. Simulated shots cost nothing, so it keeps no notes of jobs."""
 
+    is_simulated = True
+
     def __init__(
-        self, record: Record, load: Callable[[bool], Loaded | Repeated], seed: int | None
+        self, record: Record, load: Callable[[bool], Loaded | Repeated], faults: Faults
     ) -> None:
         super().__init__("the simulator", record)
-        self._loaded, self._seed = cache(load), seed
+        self._loaded, self._faults = cache(load), faults
+
+    def faults(self) -> Faults:
+        return self._faults
 
     def _load(self) -> Loaded | Repeated:
         """The simulator for the last round, which repeats the subject or does not."""
@@ -42,7 +48,7 @@ class Filler(Runner):
     def submit(self) -> list[str]:
         if self.record.missing().any():
             notes.first_job(self.record, self.name)
-            fill_round(self.record, self._load(), self._seed)
+            fill_round(self.record, self._load(), self._faults.seed)
         return []
 
 

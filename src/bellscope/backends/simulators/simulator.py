@@ -64,7 +64,7 @@ class Simulator(Faults):
 
     def runner_for(self, record: Record, subject: subjects.Subject | None) -> Runner:
         """Called by bellscope."""
-        return Filler(record, partial(self._load_any, record, subject), self.seed)
+        return Filler(record, partial(self._load_any, record, subject), self)
 
     def _load_any(
         self, record: Record, given: subjects.Subject | None, repeats: bool

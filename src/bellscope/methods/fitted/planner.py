@@ -18,11 +18,11 @@ from bellscope.dynamics.terms import Terms, fitted_terms
 from bellscope.methods.families import HamiltonianMethod
 from bellscope.methods.fitted import sign_circuits, time_ladder
 from bellscope.paulis.lists import PauliList
-from bellscope.planning import sizing
+from bellscope.planning import limits, sizing
 from bellscope.planning.drafts import Draft, check_cost, finish
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
-from bellscope.planning.twirl import twirled
+from bellscope.planning.room import fits_circuits
 from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
@@ -38,6 +38,8 @@ _IDLE_ROWS = 10
 """About this many candidates that are really zero may have to be listed, to keep within epsilon."""
 _LEAST_REALISED, _MARGIN = 0.02, 1.1
 """The least part of its forecast information that a term is taken to get, and spare shots."""
+_LEAST_CIRCUITS, _LEAST_TWIRLED_CIRCUITS = 50, 700
+"""Those of a pilot, a first reading and one measurement."""
 _MIRROR_WEIGHT = 6
 """A mirror's shots are shared among the settings, and a heavy entry is in few of them."""
 _CALIBRATION_ERROR = 0.4
@@ -71,10 +73,15 @@ class FittedMethod(HamiltonianMethod):
         """
         unit = float(sigmas_for(task.delta / likely_terms(task) / 3)) ** 2 * variance + search
         unit /= min(task.scale * task.clock.longest, 1) ** 2
-        epsilon = task.epsilon or task.scale * math.sqrt(unit / (task.queries or 1))
-        queries = task.queries or math.ceil(unit * (task.scale / epsilon) ** 2) + _ROUGH_SHOTS
+        epsilon = task.epsilon or task.scale * math.sqrt(unit / (task.budget or 1))
+        queries = task.budget or math.ceil(unit * (task.scale / epsilon) ** 2) + _ROUGH_SHOTS
         size = min(circuits, queries), self.wires(task)
-        return Forecast(self.name, queries, task.queries, epsilon, *size, queries <= task.limit)
+        feasible = queries <= task.limit and fits_circuits(task, _least_circuits(task))
+        return Forecast(self.name, queries, task.budget, epsilon, *size, feasible)
+
+
+def _least_circuits(task: HamiltonianTask) -> int:
+    return _LEAST_TWIRLED_CIRCUITS if task.calibrate else _LEAST_CIRCUITS
 
 
 def likely_terms(task: HamiltonianTask) -> int:
@@ -113,7 +120,7 @@ class Planner(ABC):
     def next_round(self) -> Round | None:
         task, state, rounds = self.task, self.state, self.state.record.rounds
         if not rounds:
-            time_ladder.check_start(self.method.forecast(task), state)
+            time_ladder.check_start(self.method.forecast(task), state, _least_circuits(task))
         if len(rounds) >= MOST_ROUNDS or state.queries_left < 1:
             return None
         if all(round_.purpose == "pilot" for round_ in rounds):
@@ -136,7 +143,7 @@ class Planner(ABC):
 
     @property
     def rough_shots(self) -> int:
-        return int(min(_ROUGH_SHOTS, 0.08 * (self.task.queries or math.inf)))
+        return int(min(_ROUGH_SHOTS, 0.08 * (self.task.budget or math.inf)))
 
     @property
     def targets(self) -> PauliList:
@@ -161,10 +168,14 @@ class Planner(ABC):
         return self.finished([self.rough_block(time)], "rough")
 
     def _pilot(self, times: list[float]) -> Round:
-        shots = int(min(self.pilot_shots, max((self.task.queries or math.inf) / 200, 30)))
+        shots = int(min(self.pilot_shots, max((self.task.budget or math.inf) / 200, 30)))
         blocks = [self.pilot_block(time, shots) for time in times]
         if self.task.calibrate:
-            blocks = list(twirled([*blocks, self.pilot_block(None, 4 * shots)], self.state.rng))
+            blocks = list(
+                limits.fitted([*blocks, self.pilot_block(None, 4 * shots)], self.state, "pilot")
+            )
+        else:
+            blocks = limits.with_fitted_shots(blocks, self.state)
         return Round(tuple(blocks), self.method.name, "pilot", share=0.0)
 
     def _with_products(self, found: Fit) -> Round | None:

@@ -9,6 +9,7 @@ from bellscope.methods.fitted.quench_circuits import CALIBRATION_CIRCUITS, PILOT
 from bellscope.paulis.lists import PauliList
 from bellscope.planning import sizing
 from bellscope.planning.method import Forecast
+from bellscope.planning.room import fits_circuits
 from bellscope.stats.binomial import sigmas_for
 
 # These are chosen by hand, and checked by benchmarks/quenches.py. They change a run's cost.
@@ -48,6 +49,20 @@ def measuring_circuits(task: HamiltonianTask) -> int:
     return 600 if task.dissipators else min(72 * task.qubits, 240)
 
 
+def least_circuits(task: HamiltonianTask) -> tuple[int, int]:
+    """With which the first fitted round, and a measuring one, still tell the terms apart."""
+    return max(rough_size(task)[0] // 2, RUNG_CIRCUITS), max(
+        measuring_circuits(task) // 4, RUNG_CIRCUITS
+    )
+
+
+def least_in_all(task: HamiltonianTask) -> int:
+    """The circuits of the pilot and of those two rounds."""
+    return (
+        8 * PILOT_CIRCUITS + sum(least_circuits(task)) + 3 * CALIBRATION_CIRCUITS * task.calibrate
+    )
+
+
 def quench_forecast(name: str, task: HamiltonianTask) -> Forecast:
     """For a Hamiltonian as large as the norm bound.
 
@@ -55,18 +70,17 @@ def quench_forecast(name: str, task: HamiltonianTask) -> Forecast:
     """
     searches = bool(task.searched_weight or task.dissipators)
     cost = _without_gain if searches else lambda task, epsilon: _with_gain(task, epsilon)[0]
-    epsilon = task.epsilon or sizing.least_within(
-        partial(cost, task), task.queries or 0, task.scale
-    )
+    epsilon = task.epsilon or sizing.least_within(partial(cost, task), task.budget or 0, task.scale)
     (queries, rungs), most = _with_gain(task, epsilon), _without_gain(task, epsilon)
     if searches:
         gives_up = most > DEAR and not (task.dissipators or is_wide(task))
         queries = min(most, queries + _SECOND_ORDER * task.scale / epsilon) if gives_up else most
-    queries = task.queries or math.ceil(queries)
+    queries = task.budget or math.ceil(queries)
     circuits = 8 * PILOT_CIRCUITS + rough_size(task)[0] + rungs * RUNG_CIRCUITS
     circuits += measuring_circuits(task) + 4 * CALIBRATION_CIRCUITS * task.calibrate
-    size = min(circuits, queries), task.qubits
-    return Forecast(name, queries, task.queries, epsilon, *size, queries <= task.limit)
+    size = min(circuits, queries, task.max_circuits or circuits), task.qubits
+    feasible = queries <= task.limit and fits_circuits(task, least_in_all(task))
+    return Forecast(name, queries, task.budget, epsilon, *size, feasible)
 
 
 def _fixed(task: HamiltonianTask) -> float:

@@ -19,10 +19,16 @@ from bellscope.dynamics.terms import pooled_look
 from bellscope.methods.families import HamiltonianMethod
 from bellscope.methods.fitted import quench_costs as costs
 from bellscope.methods.fitted import time_ladder
-from bellscope.methods.fitted.quench_circuits import guarded, random_quenches, survival
+from bellscope.methods.fitted.quench_circuits import (
+    CALIBRATION_CIRCUITS,
+    guarded,
+    random_quenches,
+    survival,
+)
 from bellscope.paulis.lists import PauliList
 from bellscope.planning.drafts import check_cost
 from bellscope.planning.knowledge import RunState
+from bellscope.planning.limits import with_fitted_shots
 from bellscope.runs.blocks import Block
 from bellscope.runs.rounds import Round
 from bellscope.stats.binomial import sigmas_for
@@ -51,6 +57,9 @@ _SLACK, _PRUNING_SIGMAS = 0.55, 0.5
 _LEAST_SHOTS_EACH, _MOST_SHOTS_EACH, _MOST_CIRCUITS, _SCATTER = 20, 2e4, 1200, 0.4
 """A round's circuits are more than usual if each had more shots, or if they are seen to scatter by
 this part of their shot noise."""
+_LEAST_IN_A_RUNG, _BEFORE_A_TOP_UP, _FOR_FEWER_CIRCUITS = 12, 0.7, 1.2
+"""Within a lab's limits: a rung's circuits, a measuring round's part of those that are left, and
+the shots that make up for them."""
 _DEARER = 4
 """Absent terms are bounded by epsilon unless that is `DEAR`, and so many times the others' cost."""
 
@@ -74,7 +83,7 @@ class QuenchPlanner:
     def next_round(self) -> Round | None:
         task, state, rounds = self.task, self.state, self.state.record.rounds
         if not rounds:
-            time_ladder.check_start(self.method.forecast(task), state)
+            time_ladder.check_start(self.method.forecast(task), state, costs.least_in_all(task))
         if state.record.is_imported or len(rounds) >= _MOST_ROUNDS or state.queries_left < 1:
             return None
         if all(round_.purpose == "pilot" for round_ in rounds):
@@ -100,7 +109,7 @@ class QuenchPlanner:
         ladder = time_ladder.cautious_times if self.wide else time_ladder.pilot_times
         if not (times := ladder(rungs, task)):
             return None
-        shots = int(min(costs.PILOT_SHOTS, max((task.queries or math.inf) / 200, 30)))
+        shots = int(min(costs.PILOT_SHOTS, max((task.budget or math.inf) / 200, 30)))
         planned = self._round([survival(task.qubits, t, shots, state.rng) for t in times], "pilot")
         if rungs or not (limit := self.clock.alias_limit(task.scale)):
             return planned
@@ -111,7 +120,7 @@ class QuenchPlanner:
 
     def _rough(self, time: float) -> Round:
         circuits, shots = costs.rough_size(self.task)
-        shots = int(min(shots, 0.25 * (self.task.queries or math.inf), self.state.queries_left))
+        shots = int(min(shots, 0.25 * (self.task.budget or math.inf), self.state.queries_left))
         times = (
             self._around(_WIDE_AT_FIRST * time)
             if self.wide
@@ -124,6 +133,7 @@ class QuenchPlanner:
                 for j, f in enumerate(_APART)
             ]
             times = self.clock.distinct(later[: 2 if self.wide else None])
+        circuits = self._affordable(circuits, shots, 0.3, costs.least_circuits(self.task)[0])
         return self._round(self._blocks(times, circuits, shots), "rough")
 
     def _refinement(self, fit: QuenchFit) -> Round | None:
@@ -154,9 +164,12 @@ class QuenchPlanner:
             times = (
                 self._around(t)[-2:] for t in rungs if t <= min(climbs, key=climbs.__getitem__)
             )
-            parts = [self._blocks(own, costs.RUNG_CIRCUITS, per_rung) for own in times]
+            each = self._affordable(
+                costs.RUNG_CIRCUITS, per_rung, 0.5 / len(rungs), _LEAST_IN_A_RUNG
+            )
+            parts = [self._blocks(own, each, per_rung) for own in times]
             return self._round([block for part in parts for block in part], "ladder", fit)
-        return self._measurement(fit, time, shots, circuits) if shots or task.queries else None
+        return self._measurement(fit, time, shots, circuits) if shots or task.budget else None
 
     def _measurement(self, fit: QuenchFit, time: float, shots: float, circuits: int) -> Round:
         """Where circuits scatter, more shots of each tell little, and further circuits do."""
@@ -174,7 +187,18 @@ class QuenchPlanner:
         if self.task.calibrate:
             circuits = int(np.clip(shots / balanced, circuits, max(circuits, _MOST_CIRCUITS)))
         circuits = int(np.clip(shots / _LEAST_SHOTS_EACH, costs.RUNG_CIRCUITS, circuits))
-        return self._round(self._blocks(self._around(time), circuits, shots), "measure", fit)
+        least = costs.RUNG_CIRCUITS if self._has_measured else costs.least_circuits(self.task)[1]
+        part = 1.0 if self.task.epsilon is None else _BEFORE_A_TOP_UP
+        fewer = self._affordable(circuits, shots, part, least)
+        if self.task.epsilon is not None and fewer < circuits:
+            shots *= _FOR_FEWER_CIRCUITS
+        return self._round(self._blocks(self._around(time), fewer, shots), "measure", fit)
+
+    def _affordable(self, circuits: int, shots: float, part: float, least: int) -> int:
+        """So many circuits or fewer, within this `part` of what the lab's limit leaves."""
+        left = self.state.circuits_left - CALIBRATION_CIRCUITS * self.task.calibrate
+        most = min(part * left, shots / self.task.min_shots)
+        return int(min(circuits, max(most, least)))
 
     @property
     def _has_measured(self) -> bool:
@@ -302,12 +326,15 @@ class QuenchPlanner:
         else:
             longest = min(longest, 2 * time_ladder.longest_of_interest(task))
             count = math.ceil(math.log(max(shots / each / 2, 1), costs.RUNG_GROWTH**2))
+        reserved = costs.least_circuits(task)[1] + 2 * CALIBRATION_CIRCUITS * task.calibrate
+        count = int(min(count, (state.circuits_left - reserved) / 2 / _LEAST_IN_A_RUNG))
         times = fit.problem.time * costs.RUNG_GROWTH ** np.arange(1, min(count, _MOST_RUNGS) + 1)
         rungs = self.clock.distinct(np.minimum(times, longest).tolist())
         return [time for time in rungs if time > 1.3 * fit.problem.time]
 
     def _rung_shots(self, fit: QuenchFit) -> int:
-        return costs.rung_shots(int(fit.best.linear.is_coherent.sum()))
+        usual = costs.rung_shots(int(fit.best.linear.is_coherent.sum()))
+        return max(usual, _LEAST_IN_A_RUNG * self.task.min_shots)
 
     def _coherent_time(self, fit: QuenchFit, sigmas: float) -> float:
         """The best time for the decay that was seen, if that is so many standard errors larger."""
@@ -337,7 +364,8 @@ class QuenchPlanner:
         return random_quenches(self._axes, times, circuits, shots, self.state.rng)
 
     def _round(self, data: list[Block], purpose: str, fit: QuenchFit | None = None) -> Round:
-        planned = Round(guarded(data, self.task, self.state.rng), self.method.name, purpose, 0.0)
+        blocks = with_fitted_shots(guarded(data, self.task, self.state.rng), self.state)
+        planned = Round(tuple(blocks), self.method.name, purpose, 0.0)
         if fit is None:
             return planned
         facts = {"time": fit.problem.time, "coefficients": fit.hamiltonian.coefficients.tolist()}

@@ -7,6 +7,7 @@ from bellscope.dynamics.task import HamiltonianTask
 from bellscope.errors import InputError, OutOfReachError, located
 from bellscope.planning.drafts import check_cost
 from bellscope.planning.knowledge import RunState
+from bellscope.planning.limits import check_room
 from bellscope.planning.method import Forecast
 
 LEAST_QUERIES = 2000
@@ -20,10 +21,14 @@ _MOVED, _LOST, _WIDE_ANGLE = 0.65, 0.06, 1.8
 `cautious_times` go."""
 
 
-def check_start(forecast: Forecast, state: RunState[HamiltonianTask]) -> None:
+def check_start(forecast: Forecast, state: RunState[HamiltonianTask], least_circuits: int) -> None:
     task = state.task
-    if task.queries is not None and task.queries < LEAST_QUERIES:
-        raise InputError(f"a Hamiltonian needs at least {LEAST_QUERIES:,} queries")
+    check_room(least_circuits, state)
+    if task.budget is not None and task.budget < LEAST_QUERIES:
+        least, what = LEAST_QUERIES, "queries"
+        if task.shots is not None:
+            least, what = math.ceil(LEAST_QUERIES / task.data_part), "shots"
+        raise InputError(f"a Hamiltonian needs at least {least:,} {what}")
     # The norm bound may be loose, so only what no Hamiltonian could afford is refused.
     with located(f"for a norm of up to {task.scale:g}, which --norm-bound can lower"):
         check_cost(forecast.queries / 1000, state)
@@ -45,7 +50,7 @@ def longest_of_interest(task: HamiltonianTask) -> float:
 
 def _slowest(task: HamiltonianTask) -> float:
     """No time needs to be longer than the least term of interest takes to show."""
-    return 0.25 / (task.epsilon or task.scale / math.sqrt(task.queries or 1))
+    return 0.25 / (task.epsilon or task.scale / math.sqrt(task.budget or 1))
 
 
 def size_seen(rungs: list[Rung], task: HamiltonianTask) -> float:

@@ -19,7 +19,7 @@ from bellscope.runs.setup import Setup
 PILOT = "scout"
 """The pilot's purpose. Other methods may take over after a round of this kind."""
 _MOST_ROUNDS = 6
-_TYPICAL_RATE, _TYPICAL_CONTRAST = 5e-3, 0.96
+TYPICAL_RATE, _TYPICAL_CONTRAST = 5e-3, 0.96
 """Chosen by hand: for these a run is priced before its pilot."""
 
 
@@ -40,7 +40,7 @@ class Repeats(Method[LayerTask]):
     def forecast(self, task: LayerTask) -> Forecast:
         pilot, sites = Pilot(task), len(task.layer)
         calls, each = pilot.calls, pilot.shots_each
-        fading = Fading(np.array([_TYPICAL_RATE]), np.array([_TYPICAL_CONTRAST]), sites > 1)
+        fading = Fading(np.array([TYPICAL_RATE]), np.array([_TYPICAL_CONTRAST]), sites > 1)
         coupling = NO_COUPLING if task.coupling is None else task.coupling
         spent = Spent(len(calls), each * len(calls), each * sum(calls))
         main = MainRound(task, fading, coupling, spent)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bellscope.errors import InputError
+from bellscope.errors import LimitError
 from bellscope.layers.layer import NO_COUPLING
 from bellscope.layers.task import LayerTask
 from bellscope.methods.repeats import circuits
@@ -31,7 +31,8 @@ class Pilot:
         task, period = self.task, self.task.layer.order
         deepest = min(task.max_depth, 0.1 / (task.epsilon or 1e-9))
         if task.queries is not None:
-            deepest = min(deepest, _PART * task.queries / (12 * _TWIRLS * _MOST_SHOTS))
+            each = max(_MOST_SHOTS, task.min_shots)
+            deepest = min(deepest, _PART * task.queries / (12 * _TWIRLS * each))
         ladder = {period * (min(depth, task.max_depth) // period) for depth in _DEPTHS}
         return sorted({0, period} | {depth for depth in ladder if depth <= deepest})
 
@@ -45,20 +46,21 @@ class Pilot:
     def shots_each(self) -> int:
         task, calls = self.task, self.calls
         budget = min((task.shots or math.inf) / len(calls), (task.queries or math.inf) / sum(calls))
-        return int(np.clip(_PART * budget, LEAST_SHOTS, _MOST_SHOTS))
+        return max(int(np.clip(_PART * budget, LEAST_SHOTS, _MOST_SHOTS)), task.min_shots)
 
     def check_budget(self) -> None:
         """Refuse limits that leave no room for a round after this one."""
         task, layer = self.task, self.task.layer
         slots = int(4 ** layer.sizes.max()) + 8 * (len(layer) > 1)
         least = 2 * len(self.calls) + task.coherent * slots * _CIRCUITS_IN_A_SLOT
+        each = max(LEAST_SHOTS, task.min_shots)
         for flag, limit, needed in (
-            ("--shots", task.shots, LEAST_SHOTS * least),
-            ("--queries", task.queries, LEAST_SHOTS * least * layer.order),
+            ("--shots", task.shots, each * least),
+            ("--queries", task.queries, each * least * layer.order),
             ("--max-circuits", task.max_circuits, least),
         ):
             if limit is not None and limit < needed:
-                raise InputError(f"repeating this layer takes {flag} of at least {needed:,}")
+                raise LimitError(f"repeating this layer takes {flag} of at least {needed:,}")
 
     def blocks(self, rng: np.random.Generator) -> tuple[Block, ...]:
         layer = self.task.layer

@@ -114,17 +114,22 @@ class MainRound:
                 + ", or measure that error with --errors --coherent"
                 * (not task.coherent)
             )
-        return np.asarray(shots * max(each, min(needed, most / shots.sum(), 1 / LEAST_SHOTS)))
+        each = max(each, min(needed, most / shots.sum(), 1 / LEAST_SHOTS))
+        # To reach an accuracy where twirls differ, circuits get more shots than they need.
+        most_each = max(1 / task.min_shots, needed)
+        return np.asarray(shots * min(each, most_each))
 
     def blocks(self, shots: Floats, rng: np.random.Generator) -> tuple[Block, ...]:
-        """About so many shots, in circuits of one size. There are none if a limit is used up."""
+        """About so many shots, in circuits of one size. There are none if the budget is spent."""
         task, spent, counts = self.task, self.spent, self.circuits_for(shots)
+        if task.excludes_twirl and task.is_limited:
+            counts = counts / (1 + _TWIRLS_PART)
         blocks = self._angle_blocks(counts[1], rng) if shots[1] else []
         if shots[0]:
             blocks += self._decay_blocks(
                 min(counts[0], max(self._room, counts.sum()) - _count(blocks)), rng
             )
-        each = max(math.ceil(shots.sum() / _count(blocks)), LEAST_SHOTS)
+        each = max(math.ceil(shots.sum() / _count(blocks)), LEAST_SHOTS, task.min_shots)
         if task.excludes_twirl:
             twirls = max(round(_TWIRLS_PART * _count(blocks) / 18), _LEAST_TWIRLS)
             blocks += circuits.twirl_blocks(task.qubits, int(self._decays[0][-1]), twirls, rng)
@@ -134,8 +139,7 @@ class MainRound:
             each = (task.queries - spent.queries) // sum(
                 len(b) * b.queries_per_shot for b in blocks
             )
-        fits = _count(blocks) + spent.circuits <= (task.max_circuits or math.inf)
-        return circuits.by_depth(blocks, each) if each and fits else ()
+        return circuits.by_depth(blocks, max(each, task.min_shots)) if each else ()
 
     @property
     def _room(self) -> float:
@@ -159,7 +163,8 @@ class MainRound:
         if task.epsilon is not None:
             most = min(most, int(0.25 / task.epsilon))
         if task.queries is not None:
-            most = min(most, task.queries // (_USUAL_SHOTS * (40 + 25 * len(self._slots))))
+            each = max(_USUAL_SHOTS, task.min_shots)
+            most = min(most, task.queries // (each * (40 + 25 * len(self._slots))))
         return max(most, min(2 * task.layer.order, task.max_depth))
 
     @cached_property

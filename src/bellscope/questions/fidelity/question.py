@@ -1,4 +1,4 @@
-"""A fidelity as a sum of Paulis where they are few, and else from random circuits."""
+"""A fidelity as a sum of Paulis where they are few, and else from randomly drawn circuits."""
 
 from __future__ import annotations
 
@@ -13,16 +13,20 @@ from bellscope.answers.intended import ideal_values
 from bellscope.answers.result import Result
 from bellscope.answers.systematics import OVERSHOOT, explained
 from bellscope.circuits.gates import Circuit
+from bellscope.circuits.noise import with_noise
+from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import out_of_range
 from bellscope.estimators.expectations import Expectations
 from bellscope.methods.families import FidelityMethod
 from bellscope.methods.registry import FOR_FIDELITY
+from bellscope.methods.snapshots import Snapshots
 from bellscope.paulis.dense import places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.planning.drafts import finish
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
+from bellscope.planning.room import calibration_settings, fits_limits
 from bellscope.questions.answering import result_of, unfinished
 from bellscope.questions.observable.question import Observables
 from bellscope.questions.question import Keywords, Question
@@ -32,7 +36,11 @@ from bellscope.runs.setup import AUTO, Setup, most_dense_qubits
 from bellscope.stats.bounded import Bounded
 
 _LISTED_DEVIATIONS = 10
+_FEW_QUBITS = 4
+"""Chosen by hand: up to here all of a state's stabilizers take fewer circuits than a sample."""
 _DESCRIPTION = "the fidelity to a gate or state"
+_USUAL_ERROR = 0.1
+_COST_REMARK = "Each gate is taken to have the error of --noise, or else all together one of 10%."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,27 +48,53 @@ class SampledFidelity(Question[FidelityMethod]):
     asks, keywords = "sampled-fidelity", ("intended",)
     family: ClassVar[Sequence[FidelityMethod]] = FOR_FIDELITY
     description: ClassVar[str] = _DESCRIPTION
+    cost_remark = _COST_REMARK
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
         sampled = cls(**setup.shared())
-        # A state's snapshots serve any later target, but only a sum can be calibrated.
-        allowed = setup.method == AUTO or sampled.method_named(setup.method) in sampled.methods
-        if setup.width > MAX_QUBITS_FOR_ALL or (allowed and not (setup.choi or setup.calibrate)):
-            return sampled
-        return SummedFidelity.of(setup, [_projector(setup)])
+        return SummedFidelity.of(setup, [_projector(setup)]) if sampled._is_summed else sampled
+
+    @property
+    def _is_summed(self) -> bool:
+        """Whether all terms are measured, which few qubits and some methods call for."""
+        assert self.intended is not None
+        named = self.method_named(self.method)
+        if self.width > MAX_QUBITS_FOR_ALL:
+            return False
+        if self.method != AUTO and named is None:
+            return True
+        if self.choi:
+            has_room = fits_limits(self, 2 * 3**self.qubits + calibration_settings(self))
+            return has_room or first_non_clifford(self.intended.gates) is not None
+        if isinstance(named, Snapshots):
+            return self.calibrate
+        return self.qubits <= _FEW_QUBITS and not isinstance(self.chosen, Snapshots)
+
+    @property
+    def chosen(self) -> FidelityMethod:
+        """Random Cliffords serve any later target, but only on few qubits are they shallow."""
+        is_free = self.method == AUTO and not (self.choi or self.calibrate or self.is_limited)
+        snapshots = (
+            self.method_named(Snapshots.name) if is_free and self.qubits <= _FEW_QUBITS else None
+        )
+        return snapshots or super().chosen
 
     def check(self) -> None:
         super().check()
         self.chosen.check(self)
 
+    def stand_in(self, noise: float) -> Circuit:
+        return _imperfect(self, noise)
+
     def forecasts(self) -> list[Forecast]:
-        return [method.forecast(self) for method in self.methods]
+        methods = sorted(self.methods, key=lambda method: method is not self.chosen)
+        return [method.forecast(self) for method in methods]
 
     def next_round(self, record: Record) -> Round | None:
-        state = RunState[Setup](self, record)
-        draft = self.chosen.next_draft(state)
-        return finish(draft, self.chosen, state) if draft else None
+        state, method = RunState[Setup](self, record), self.method_of(record)
+        draft = method.next_draft(state)
+        return finish(draft, method, state) if draft else None
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
         return _answer(self, record, planned, delta)
@@ -70,9 +104,21 @@ class SampledFidelity(Question[FidelityMethod]):
 class SummedFidelity(Observables):
     asks, keywords = "summed-fidelity", ()
     description: ClassVar[str] = _DESCRIPTION
+    cost_remark = _COST_REMARK
+
+    def stand_in(self, noise: float) -> Circuit:
+        return _imperfect(self, noise)
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
         return _answer(self, record, planned, delta)
+
+
+def _imperfect(setup: Setup, noise: float) -> Circuit:
+    assert setup.intended is not None
+    gates = setup.intended.gates
+    return Circuit(
+        setup.qubits, with_noise(gates, 0 if noise else _USUAL_ERROR / max(len(gates), 1))
+    )
 
 
 def check_dense(setup: Setup) -> None:
@@ -81,6 +127,8 @@ def check_dense(setup: Setup) -> None:
         raise InputError(
             f"beyond {most} qubits, a {setup.kind}'s fidelity needs a run of its own, planned with "
             "that --intended circuit and no other question"
+            + ". One run of --method clifford-shadows serves all targets"
+            * (not setup.choi)
         )
 
 
@@ -104,11 +152,9 @@ def _estimate(
 ) -> tuple[Bounded, Result]:
     """The fidelity to `setup.intended`, and an answer with its terms if it is a sum."""
     assert setup.intended is not None
-    if isinstance(planned, SampledFidelity) and planned.chosen.serves(planned, setup.intended):
-        (found, causes), epsilon = (
-            planned.chosen.estimate(record, setup.intended, delta),
-            setup.epsilon,
-        )
+    method = planned.method_of(record) if isinstance(planned, SampledFidelity) else None
+    if method is not None and method.serves(planned, setup.intended):
+        (found, causes), epsilon = method.estimate(record, setup.intended, delta), setup.epsilon
         late = (
             [unfinished("The fidelity is", epsilon)]
             if epsilon and not found.within(epsilon)

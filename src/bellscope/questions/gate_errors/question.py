@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Self
 from bellscope.answers.estimate import Estimate
 from bellscope.answers.intended import read_intended
 from bellscope.answers.result import Result
+from bellscope.circuits.gates import Circuit
+from bellscope.circuits.noise import with_noise
 from bellscope.errors import InputError, OutOfReachError, whole
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.coupling import read_coupling
@@ -19,7 +21,7 @@ from bellscope.layers.analysis import Analysis
 from bellscope.layers.task import USUAL_DEPTH, LayerTask
 from bellscope.methods.prepare_measure import PrepareMeasure
 from bellscope.methods.registry import FOR_LAYERS
-from bellscope.methods.repeats.method import PILOT, Repeats
+from bellscope.methods.repeats.method import PILOT, TYPICAL_RATE, Repeats
 from bellscope.paulis.lists import PauliList
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
@@ -45,7 +47,8 @@ class GateErrors(Question[Repeats], LayerTask):
     keywords: ClassVar[tuple[str, ...]] = ("errors", "intended", *stored_keys)
     family: ClassVar[Sequence[Repeats]] = FOR_LAYERS
     description: ClassVar[str] = "the errors of a gate or layer"
-    cost_remark = "The figures are for gates with an error of 0.5%. A pilot adapts them."
+    cost_remark = "Each gate is taken to have the error of --noise, or else one of 0.5%."
+    tops_up = True
 
     @classmethod
     def is_asked(cls, kind: Kind, given: Keywords) -> bool:
@@ -82,6 +85,10 @@ class GateErrors(Question[Repeats], LayerTask):
             raise InputError(f"--max-depth must be from 1 to {MAX_DEPTH:,}; got {self.max_depth}")
         Question.check(self)
         self.methods[0].check(self)
+
+    def stand_in(self, noise: float) -> Circuit:
+        assert self.intended is not None
+        return Circuit(self.qubits, with_noise(self.intended.gates, 0 if noise else TYPICAL_RATE))
 
     def forecasts(self) -> list[Forecast]:
         self.check()

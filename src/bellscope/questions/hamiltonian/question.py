@@ -15,7 +15,7 @@ from bellscope.formats.coupling import read_coupling
 from bellscope.formats.paulis.models import read_model
 from bellscope.methods.families import HamiltonianMethod
 from bellscope.methods.registry import FOR_HAMILTONIANS
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
 from bellscope.questions.answering import result_of, wide_rows
@@ -41,10 +41,8 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
     )  # fmt: skip
     keywords = ("paulis", "coupling")
     family: ClassVar[Sequence[HamiltonianMethod]] = FOR_HAMILTONIANS
-    cost_remark = (
-        "Fitted methods are priced as if the terms were as large as the norm bound allows, with no "
-        "decay. Known terms that move no energy cost prepare-measure more."
-    )
+    cost_remark = "The terms are taken to be random, and as large as the norm bound allows."
+    tops_up = True
 
     named: PauliList | None = None
     """The terms to show, in their order, where they are named after measuring."""
@@ -143,7 +141,12 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
         def rank(pair: tuple[HamiltonianMethod, Forecast]) -> tuple[float, ...]:
             method, forecast = pair
             unfit = method.only_by_name, not method.covers(self), not self._is_taken_by(method)
-            return *unfit, forecast.epsilon, forecast.queries
+            return (
+                *unfit,
+                self.is_limited and not forecast.feasible,
+                forecast.epsilon,
+                forecast.queries,
+            )
 
         return sorted(((method, method.forecast(self)) for method in self.methods), key=rank)
 
@@ -154,24 +157,34 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
             return False
         return True
 
-    def _method_of(self, record: Record) -> HamiltonianMethod:
-        """A run keeps the method of its first round."""
-        return (
-            self.method_named(record.rounds[0].method) if record.rounds else None
-        ) or self.chosen
-
     def forecasts(self) -> list[Forecast]:
         return [forecast for _, forecast in self._ranked]
+
+    def stand_in(self, noise: float) -> PauliSum:
+        """Random weights for the model or the terms; else a chain with a field on each qubit."""
+        rng, terms = np.random.default_rng(0), self.listed
+        if self.function is not None:
+            raise InputError("a model that is a function has no stand-in")
+        if terms is None:
+            fields = np.eye(self.qubits, dtype=np.uint8)
+            supports = np.vstack([fields, fields[1:] + fields[:-1], fields[1:] + fields[:-1]])
+            if self.max_weight == 1:
+                supports = fields
+            terms = PauliList(supports * rng.integers(1, 4, supports.shape, np.uint8))
+        weights = self.model_weights
+        count = len(terms if weights is None else weights)
+        sizes = rng.uniform(0.3, 1, count) * rng.choice([-1, 1], count)
+        return PauliSum(terms, sizes if weights is None else sizes @ weights).merged()
 
     def at_accuracy(self, epsilon: float, usual: float) -> Self:
         return replace(super().at_accuracy(epsilon, usual), degree=None)
 
     def next_round(self, record: Record) -> Round | None:
-        return self._method_of(record).next_round(RunState(self, record))
+        return self.method_of(record).next_round(RunState(self, record))
 
     def answer(self, record: Record, planned: Question[Any], delta: float) -> HamiltonianResult:
         """All terms, largest first; or those that are named, in their order."""
-        method = self._method_of(record)
+        method = self.method_of(record)
         task = replace(
             self._as_asked(record, method), preparation_error=record.setup.preparation_error
         )

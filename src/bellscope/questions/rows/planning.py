@@ -5,20 +5,26 @@ import math
 
 import numpy as np
 
-from bellscope.arrays import Bools, Floats, Ints
+from bellscope.arrays import Array, Bools, Floats, Ints
 from bellscope.errors import OutOfReachError
 from bellscope.methods.families import PauliMethod
 from bellscope.planning import designs, sizing
 from bellscope.planning.designs import with_shots
 from bellscope.planning.drafts import Draft, affordable, calibration_cost
 from bellscope.planning.knowledge import Knowledge
+from bellscope.planning.limits import has_measured
 from bellscope.questions.rows.costs import RowCosts
 from bellscope.stats.binomial import shots_for, sigmas_for
 
 _CALIBRATION_MARGIN = 1.08
 """Chosen by hand: the next calibration will differ from the last by chance."""
+_LAST_ROUND_MARGIN = 1.2
+"""Chosen by hand: spare shots, where too few circuits are left to make up for bad luck."""
 _LEAST_PILOT = 30
 """Chosen by hand: with fewer shots of each Pauli, a pilot says too little of their variances."""
+_FREE_CALIBRATION, _PAID_CALIBRATION = 6.0, 0.6
+"""Chosen by hand: a calibration setting's shots for each of a Pauli's, within a budget of queries.
+Within one of shots, this times the root of the data's settings over the calibration's."""
 
 
 def next_draft(known: Knowledge, method: PauliMethod, ranked: bool) -> Draft | None:
@@ -44,7 +50,8 @@ def _to_accuracy(known: Knowledge, method: PauliMethod, epsilon: float) -> Draft
         needs = np.full(len(rows), each)
         design = _design(known, method, rows, needs)
         shots = affordable(design.for_each(needs), known)
-        return Draft(with_shots(design.blocks, shots), "pilot", sizing.PILOT_SHARE)
+        if _affords_pilot(known, method, shots):
+            return Draft(with_shots(design.blocks, shots), "pilot", sizing.PILOT_SHARE)
     return _main_round(known, method, rows, epsilon)
 
 
@@ -92,6 +99,9 @@ def _main_round(known: Knowledge, method: PauliMethod, rows: Ints, epsilon: floa
         calibration = sizing.cheapest_calibration(total)
     shots = design.for_each(needs(calibration))
     noise_cost = float(shots.sum() / ideal_total) if task.calibrate else 1.0
+    if task.calibrate and not _affords_pilot(known, method, shots):
+        shots *= _LAST_ROUND_MARGIN
+    shots = _within_room(known, method, design, rows, shots)
     blocks = with_shots(design.blocks, affordable(shots, known, noise_cost))
     return Draft(blocks, "measure", share, calibration, calibration, noise_cost, waiting=None)
 
@@ -109,17 +119,49 @@ def _within_budget(known: Knowledge, method: PauliMethod, ranked: bool) -> Draft
     shots = design.for_each(level)
     covered = budget / shots.sum()
     uneven = len(shots) > 1 and not design.random and not task.needs_every_sign
-    if not known.readings and uneven and covered * sizing.BUDGET_FOR_PILOT >= _LEAST_PILOT:
+    pays = covered * sizing.BUDGET_FOR_PILOT >= _LEAST_PILOT and _affords_pilot(
+        known, method, shots
+    )
+    if not known.readings and uneven and pays:
         pilot = designs.whole_shots(shots, int(budget * sizing.BUDGET_FOR_PILOT))
         return Draft(with_shots(design.blocks, pilot), "pilot", sizing.PILOT_SHARE)
     if known.readings:
         alpha = known.task.row_delta * known.share_left / len(rows)
         error = min(float(sigmas_for(alpha)) / math.sqrt(covered), 1)
         shots = design.for_each(shots_for(error * factor[rows], least[rows], alpha))
-    whole = designs.whole_shots(shots, budget)
-    calibration = int(6 * np.median(design.hits @ whole))
-    blocks = with_shots(design.blocks, whole)
+    whole = _whole_shots(_within_room(known, method, design, rows, shots), budget)
+    blocks, weight = with_shots(design.blocks, whole), _FREE_CALIBRATION
+    if task.shots is not None and task.calibrate:
+        unit = calibration_cost(blocks, task, method)
+        weight = _PAID_CALIBRATION * math.sqrt(np.count_nonzero(whole) / unit)
+    calibration = int(weight * np.median(design.hits @ whole))
     return Draft(blocks, "measure", known.share_left, calibration, waiting=None)
+
+
+def _affords_pilot(known: Knowledge, method: PauliMethod, shots: Array) -> bool:
+    return known.affords_pilot(len(shots) * method.local_settings_each(known.task))
+
+
+def _whole_shots(shares: Floats, total: int) -> Ints:
+    whole = np.zeros(len(shares), np.int64)
+    whole[shares > 0] = designs.whole_shots(shares[shares > 0], total)
+    return whole
+
+
+def _within_room(
+    known: Knowledge, method: PauliMethod, design: designs.Design, rows: Ints, shots: Floats
+) -> Floats:
+    """If not all settings fit in the lab's limits, those of the rows that may be furthest off.
+
+    That needs a screen or a measurement, which has bounded the others.
+    """
+    room = known.settings_left / method.local_settings_each(known.task)
+    if len(shots) <= room or not has_measured(known.record):
+        return shots
+    widths, hits = (known.values.high - known.values.low)[rows], design.hits
+    widest = np.maximum.reduceat(np.r_[widths[hits.indices], 0], hits.indptr[:-1])
+    place = np.argsort(np.argsort(-widest, kind="stable"))
+    return np.where(place < max(int(room), 1), shots, 0)
 
 
 def _survivors(known: Knowledge, budget: int) -> Ints:
@@ -136,7 +178,8 @@ def _survivors(known: Knowledge, budget: int) -> Ints:
         need = shots_for(
             bounds[order[count - 1]], 0, known.task.row_delta * known.share_left / count
         )
-        return bool(design.for_each(np.full(count, need)).sum() > budget)
+        shots = design.for_each(np.full(count, need))
+        return bool(shots.sum() > budget or len(shots) > known.settings_left)
 
     top = 1
     while top < len(order) and not too_many(top):

@@ -12,11 +12,12 @@ from bellscope.answers.intended import read_intended
 from bellscope.answers.result import Result
 from bellscope.arrays import Floats
 from bellscope.circuits.cliffords import intended_entries
+from bellscope.circuits.gates import Circuit
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
 from bellscope.formats.paulis.operators import read_entries, read_paulis, read_terms
 from bellscope.methods.families import PauliMethod
-from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList
+from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.planning.drafts import Draft
 from bellscope.planning.knowledge import Knowledge
 from bellscope.questions.fidelity.question import check_dense, with_fidelity
@@ -24,6 +25,7 @@ from bellscope.questions.pauli_question import PauliQuestion
 from bellscope.questions.question import Keywords, Question
 from bellscope.questions.rows import answer, planning
 from bellscope.questions.rows.costs import RowCosts
+from bellscope.questions.rows.stand_in import one_large_value
 from bellscope.runs.record import Record
 from bellscope.runs.setup import Setup, all_paulis, check_all
 
@@ -34,6 +36,11 @@ _EXTRAS_SHARE = 0.2
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows(PauliQuestion):
     asks, stored_keys, keywords = "rows", ("listed",), ("paulis", "physical", "intended")
+
+    cost_remark = (
+        "One value is taken to be ±1 and the others zero, or a gate to be --intended or idle. "
+        "Where all are near ±1, far fewer queries do."
+    )
 
     listed: PauliList | None = None
     """None stands for all."""
@@ -85,6 +92,12 @@ class Rows(PauliQuestion):
     @property
     def row_delta(self) -> float:
         return self.delta * (1 - _EXTRAS_SHARE * self._has_extras)
+
+    def stand_in(self, noise: float) -> Circuit | PauliSum:
+        is_diagonal = self.choi and self.paulis.on_diagonal.all()
+        if self.intended is not None or (self.choi and self.listed is None) or is_diagonal:
+            return super().stand_in(noise)
+        return one_large_value(self.paulis, self.qubits)
 
     def costs(self, one_copy: Floats | None = None, two_copy: Floats | None = None) -> RowCosts:
         return RowCosts(self, one_copy, two_copy)

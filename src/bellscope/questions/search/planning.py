@@ -1,11 +1,12 @@
 """Find the Paulis above a threshold, then measure them (Caro, Lemma 4.4)."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from bellscope.errors import InputError, OutOfReachError
+from bellscope.errors import InputError, LimitError, OutOfReachError
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.methods.families import PauliMethod
 from bellscope.paulis.lists import PauliList
@@ -47,7 +48,9 @@ def next_round(state: RunState[Setup], method: PauliMethod, above: float) -> Rou
         rest = replace(task, method=AUTO, delta=task.delta * (1 - BOUND_SHARE))
         known = Knowledge(Rows(**rest.shared(), listed=found.paulis), record, searched)
         draft = next_draft(known, method, ranked=False)
-        planned = finish(draft, method, known) if draft else None
+        # What the search found is stored even if no circuit is left for its signs.
+        with suppress(LimitError):
+            planned = finish(draft, method, known) if draft else None
     if stored:
         return planned
     facts = {key: getattr(found, key) for key in ("generators", "unlisted_bound", "scope")}
@@ -66,10 +69,10 @@ def stored_findings(record: Record) -> tuple[int, Findings] | None:
 
 def forecast(task: Setup, method: PauliMethod, above: float) -> Forecast:
     """The screen alone; and at most, with a circuit for each Pauli that it could find."""
-    most = queries = task.queries or 2.0 * _screen_shots(task, above, 1.0)
+    most = queries = task.budget or 2.0 * _screen_shots(task, above, 1.0)
     epsilon = task.epsilon or math.sqrt(2 * _sigmas(task) / math.sqrt(0.35 * queries))
     feasible = queries <= task.limit
-    if task.queries is None:
+    if task.budget is None:
         finds = min(MOST_MEASURED, 4**task.width - 1)
         most += finds * float(shots_for(epsilon, 0, task.delta * _SIGN_SHARE / finds))
     return Forecast(method.name, queries, most, min(epsilon, 1), 1, method.wires(task), feasible)
@@ -87,7 +90,7 @@ def _screen(state: RunState[Setup], above: float) -> Draft:
     task = state.task
     worst = WorstCase.of(state.record, 0, _PLANNING_ALPHA) if task.calibrate else WorstCase()
     factor = worst.square_for(above) / above**2
-    if factor == 0 and task.queries is None:
+    if factor == 0 and task.budget is None:
         raise OutOfReachError(
             "the Bell measurement leaves no signal on some qubit, so no number of shots would "
             "cover all Paulis. Use better qubits, or give --queries"
@@ -95,7 +98,7 @@ def _screen(state: RunState[Setup], above: float) -> Draft:
     shots, ideal = _screen_shots(task, above, factor), _screen_shots(task, above, 1.0)
     calibration = max(_calibration(shots), 4 * _calibration(ideal))
 
-    if task.queries is not None:
+    if task.budget is not None:
         draft = _draft(state, shots, ideal, calibration)
         spare = max(1 - _least_shots(task) / shots, 0)
         return replace(draft, waiting=min(spare, draft.waiting or 0), least_wait=1)
@@ -125,18 +128,18 @@ def _calibration(shots: int) -> int:
 
 def _screen_shots(task: Setup, above: float, factor: float) -> int:
     """Enough that a square of half the threshold's is far from both zero and the threshold."""
-    if task.queries is None:
+    if task.budget is None:
         return math.ceil((2 * _sigmas(task) / above**2 / factor) ** 2) + _SPARE_SHOTS
-    if task.queries < 3:
+    if task.budget < 3:
         raise InputError("a search needs at least 3 queries")
     # The least calibration of a wait takes three queries.
     least = _least_shots(task) + 2 * task.calibrate
-    return max(int(sizing.BUDGET_FOR_SCREEN * task.queries / 2), least, 1)
+    return max(int(sizing.BUDGET_FOR_SCREEN * task.budget / 2), least, 1)
 
 
 def _least_shots(task: Setup) -> int:
     """Singling out a stabilizer takes two shots for each qubit, and its sign one query."""
-    return min(2 * task.width + _SPARE_SHOTS, ((task.queries or 0) - task.width) // 2)
+    return min(2 * task.width + _SPARE_SHOTS, ((task.budget or 0) - task.width) // 2)
 
 
 def _sigmas(task: Setup) -> float:

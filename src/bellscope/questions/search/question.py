@@ -35,14 +35,14 @@ _LONG_LIST = 2048
 class Search(Question[PauliMethod]):
     asks, stored_keys, keywords = "search", ("above",), ("above",)
     description: ClassVar[str] = "what is large"
-    cost_remark = "The first figure is the search alone. Each Pauli that it finds is then measured."
+    cost_remark = "One setting is taken to measure all that the search finds. More take more shots."
 
     above: float
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Search:
         check_search(setup.width, above := float(given["above"]))
-        if setup.epsilon is None and setup.queries is None:
+        if setup.epsilon is None and setup.budget is None:
             setup = replace(setup, epsilon=min(above / 4, 0.1))
         return cls(**setup.shared(), above=above)
 
@@ -54,7 +54,8 @@ class Search(Question[PauliMethod]):
         return [planning.forecast(self, method, self.above) for method in self.methods]
 
     def at_accuracy(self, epsilon: float, usual: float) -> Self:
-        above = min(epsilon * self.above / usual, 1)
+        # Within a budget, the forecast accuracy is the least threshold that can be searched for.
+        above = min(epsilon * (1 if self.epsilon is None else self.above / usual), 1)
         return replace(super().at_accuracy(epsilon, usual), above=above)
 
     def next_round(self, record: Record) -> Round | None:
