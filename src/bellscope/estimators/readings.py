@@ -5,11 +5,12 @@ A round is planned before any of it runs, so its intervals are exact whatever ca
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bellscope.arrays import Floats
+from bellscope.arrays import Floats, Ints
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
@@ -19,6 +20,15 @@ from bellscope.runs.record import Record
 
 MISMATCH_SHARE = 0.05
 """The part of a round's delta for the bound on how its two copies differ. Chosen by hand."""
+
+
+class ByBlock(NamedTuple):
+    """A row for each Pauli in each of a round's one-copy blocks that has shots of it."""
+
+    blocks: Ints
+    paulis: Ints
+    shots: Ints
+    factor: Factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +43,8 @@ class Reading:
     """The bounds without the calibration's systematic ranges."""
     mismatch: float = 0.0
     """Two copies' values differ by at most this times 1 + |value|."""
+    by_block: ByBlock | None = None
+    """Set where blocks with different gates have a `split`, and so weigh a Pauli differently."""
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -122,7 +134,7 @@ def _one_copy(
     record: Record, index: int, viewer: Viewer, alpha: float, family: float, time: float | None
 ) -> Reading:
     paulis = viewer.paulis
-    tally, seen, shots = Tally.empty(len(paulis)), [], []
+    tally, seen, shots, numbers = Tally.empty(len(paulis)), [], [], []
     for number, block in enumerate(record.rounds[index].blocks):
         if (block.source, block.copies, block.time) == ("subject", 1, time):
             view = viewer.view(block)
@@ -130,16 +142,21 @@ def _one_copy(
             tally.add(view.rows, part)
             seen.append((block, view))
             shots.append(part.shots)
+            numbers.append(np.full(np.count_nonzero(part.shots), number))
     alpha /= max(int(np.count_nonzero(tally.shots)), family)
-    factor = Factor.exact(len(paulis))
+    factor, by_block = Factor.exact(len(paulis)), None
     if (calibration := Calibration(record, index)).covers(1) and tally.shots.any():
         seen = [(block, view[taken > 0]) for (block, view), taken in zip(seen, shots, strict=True)]
         rows, counts = np.concatenate([view.rows for _, view in seen]), np.concatenate(shots)
         # Shots from circuits with different gates are shrunk by the mean of their factors.
         portions = counts[counts > 0] / tally.shots[rows], (rows, np.arange(len(rows)))
         mixing = csr_array(portions, shape=(len(paulis), len(rows)))
-        factor = calibration.one_copy(paulis, seen).mixed(mixing).at(alpha)
-    return Reading(index, 1, tally, factor, _quotient(tally, factor, alpha))
+        unmixed = calibration.one_copy(paulis, seen)
+        factor = unmixed.mixed(mixing).at(alpha)
+        if any(block.gates and block.split for block, _ in seen):
+            each = unmixed.at(alpha / len(seen))
+            by_block = ByBlock(np.concatenate(numbers), rows, counts[counts > 0], each)
+    return Reading(index, 1, tally, factor, _quotient(tally, factor, alpha), by_block=by_block)
 
 
 def _quotient(tally: Tally, factor: Factor, alpha: float) -> tuple[Floats, Floats]:

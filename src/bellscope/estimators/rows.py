@@ -9,12 +9,12 @@ from bellscope.estimators.caveats import FALSE_ALARM, Caveat, Contradiction
 from bellscope.estimators.diagnostics import diagnose
 from bellscope.estimators.disagreement import disagreement
 from bellscope.estimators.expectations import Expectations, combine
-from bellscope.estimators.observable import round_sums, total
+from bellscope.estimators.observable import round_sums, sums_of_terms, total
 from bellscope.estimators.positivity import WHOLE_WIDTH, unphysical
 from bellscope.estimators.readings import causes_of, read_rounds
 from bellscope.estimators.tomography import needs_weights
 from bellscope.estimators.weighted import WeightedRows
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.lists import PauliList, PauliSums
 from bellscope.runs.record import Record
 from bellscope.stats.bounded import Bounded
 
@@ -39,10 +39,11 @@ class CountedRows:
     def disagreement(self) -> Contradiction:
         return disagreement(self._record, self._paulis, self._readings, self.values, self._delta)
 
-    def sum(self, operator: PauliSum, delta: float, place: int | None) -> Bounded:
-        """`place` is its number among the observables that the run was planned for, if any."""
-        sums = round_sums(self._record, operator, self._readings, self.values, place)
-        return total(operator, self.values, sums, delta, planned=place is not None)
+    def sums(self, operators: PauliSums, delta: float, planned: bool) -> list[Bounded]:
+        """Each holds with probability 1 - delta. `planned` says that the run was for these."""
+        rounds = round_sums(self._record, operators, self._readings, self.values, planned)
+        pairs = zip(sums_of_terms(operators, self.values), rounds, strict=True)
+        return [total(by_terms, sums, delta, planned) for by_terms, sums in pairs]
 
 
 Rows = CountedRows | WeightedRows

@@ -16,7 +16,7 @@ from bellscope.estimators.duals import LeastSquaresDual, ProductDual
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.tomography import Group, Tomography, traceless
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.lists import PauliList, PauliSum, PauliSums
 from bellscope.runs.record import Record
 from bellscope.stats.binomial import count_radius, sigmas_for
 from bellscope.stats.bounded import Bounded, common_part
@@ -84,7 +84,10 @@ class WeightedRows:
         )
         return Contradiction.both_ways(self._misfit, caveat)
 
-    def sum(self, operator: PauliSum, delta: float, place: int | None) -> Bounded:
+    def sums(self, operators: PauliSums, delta: float, planned: bool) -> list[Bounded]:
+        return [self._sum(operator, delta) for operator in operators]
+
+    def _sum(self, operator: PauliSum, delta: float) -> Bounded:
         """A sum of these Paulis. Terms that share shots vary together, and that is counted."""
         histograms, sizes = self._data.histograms, np.abs(operator.coefficients)
         by_shot, by_setting = np.zeros(len(histograms.counts)), np.zeros(len(histograms))

@@ -83,6 +83,22 @@ def fit_commuting(x: Words, z: Words, most: int) -> tuple[Ints, Ints]:
 
 
 @compiled
+def greedy_group(x: Words, z: Words, order: Ints) -> Ints:
+    """Take the strings in this order, each if it commutes with those taken. Returns them sorted."""
+    left, size, taken = order.copy(), len(order), 0
+    while taken < size:
+        row, kept = left[taken], taken + 1
+        for other in left[taken + 1 : size]:
+            clashes = np.uint64(0)
+            for j in range(x.shape[1]):
+                clashes ^= (x[row, j] & z[other, j]) ^ (z[row, j] & x[other, j])
+            left[kept] = other
+            kept += 1 - (popcount(clashes) & 1)
+        size, taken = kept, taken + 1
+    return np.sort(left[:size])
+
+
+@compiled
 def _commutes(strings: Words, row: int, member: int, following: Ints) -> bool:
     words = strings.shape[1] // 2
     while member >= 0:

@@ -6,7 +6,7 @@ A basis measures a string if they agree wherever the string has a letter. `bases
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Floats, Ints, Words
+from bellscope.arrays import Array, Bytes, Ints, Words
 from bellscope.kernels.jit import compiled
 from bellscope.kernels.simd import lowest_bit, popcount
 
@@ -133,39 +133,6 @@ def list_matches(codes: Bytes, bases: Words) -> tuple[Ints, Array]:
                     used += 1
         starts[row + 1] = used
     return starts, columns[:used].copy()
-
-
-@compiled
-def sum_deviations(
-    shots: Words,
-    edges: Ints,
-    starts: Ints,
-    terms: Ints,
-    masks: Words,
-    signs: Floats,
-    weights: Floats,
-    sums: Floats,
-    counts: Floats,
-) -> Floats:
-    """For each basis, the summed squares of (a shot's weighted terms minus their running means).
-
-    Basis j has shots `edges[j]:edges[j + 1]` and measures `terms[starts[j]:starts[j + 1]]`. A term
-    reads `signs` times the parity under `masks`. `sums` and `counts` carry the means, and advance.
-    """
-    squares = np.zeros(len(edges) - 1)
-    for basis in range(len(squares)):
-        for shot in range(edges[basis], edges[basis + 1]):
-            deviation = 0.0
-            for term in terms[starts[basis] : starts[basis + 1]]:
-                ones = 0
-                for word in range(shots.shape[1]):
-                    ones += popcount(shots[shot, word] & masks[term, word])
-                outcome = signs[term] * (1 - 2 * (ones & 1))
-                counts[term] += 1
-                deviation += weights[term] * (outcome - sums[term] / counts[term])
-                sums[term] += outcome
-            squares[basis] += deviation * deviation
-    return squares
 
 
 @compiled

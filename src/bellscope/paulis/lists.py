@@ -9,6 +9,7 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
 from bellscope.errors import InputError
@@ -21,9 +22,6 @@ MAX_QUBITS = 2000
 MAX_PAULIS = 1 << 22
 MAX_LETTERS = 1 << 28
 MAX_QUBITS_FOR_ALL = 10
-# These keep the dense table of several sums' coefficients within 128 MiB.
-MAX_OBSERVABLES = 1000
-MAX_COEFFICIENTS = 1 << 24
 
 _ASCII = np.frombuffer(LETTERS.encode(), np.uint8)
 _CODE_OF_ASCII = np.full(256, 255, np.uint8)
@@ -172,49 +170,59 @@ class PauliSum:
 
     def split(self) -> tuple[float, PauliSum]:
         """The constant, and the other terms that are not zero, each once."""
-        [constant], [rest] = PauliSums(self.paulis, self.coefficients[None]).split()
+        [constant], [rest] = PauliSums.of([self]).split()
         return float(constant), rest
 
 
 @dataclass(frozen=True, eq=False)
 class PauliSums:
-    """Observables on one list: row k of `coefficients` is number k, with 0 for what it lacks."""
+    """Observables on one list: row k of `coefficients` is number k."""
 
     paulis: PauliList
-    coefficients: Floats
+    coefficients: csr_array
 
     @classmethod
     def of(cls, operators: Sequence[PauliSum]) -> PauliSums:
-        paulis, places = PauliList(np.vstack([op.paulis.codes for op in operators])).unique()
-        if len(operators) > MAX_OBSERVABLES or len(operators) * len(paulis) > MAX_COEFFICIENTS:
-            raise InputError(
-                f"{len(operators):,} observables of {len(paulis):,} Paulis in all is more than the "
-                f"limit of {MAX_OBSERVABLES:,}, or of {MAX_COEFFICIENTS:,} for the product. Ask "
-                "for them in parts, or for single Paulis with --paulis"
-            )
-        owners = np.repeat(np.arange(len(operators)), [len(op.paulis) for op in operators])
-        table = np.zeros((len(operators), len(paulis)))
-        np.add.at(table, (owners, places), np.concatenate([op.coefficients for op in operators]))
+        return cls.of_terms(*cls.in_a_row(operators))
+
+    @staticmethod
+    def in_a_row(operators: Sequence[PauliSum]) -> tuple[PauliSum, Ints]:
+        """All their terms, and where each one's begin, as `of_terms` takes them."""
+        starts = np.cumsum([0, *(len(operator.paulis) for operator in operators)])
+        check_size(starts[-1], operators[0].paulis.qubits)
+        paulis = PauliList(np.vstack([operator.paulis.codes for operator in operators]))
+        return PauliSum(paulis, np.concatenate([op.coefficients for op in operators])), starts
+
+    @classmethod
+    def of_terms(cls, terms: PauliSum, starts: Ints) -> PauliSums:
+        """Number k has the terms from `starts[k]` up to `starts[k + 1]`. Equal strings merge."""
+        paulis, places = terms.paulis.unique()
+        shape = len(starts) - 1, len(paulis)
+        table = csr_array((terms.coefficients, places, starts), shape, np.float64, copy=True)
+        table.sum_duplicates()
+        table.eliminate_zeros()
         return cls(paulis, table)
 
     def __len__(self) -> int:
-        return len(self.coefficients)
+        return int(self.coefficients.shape[0])
 
     def __iter__(self) -> Iterator[PauliSum]:
-        return (PauliSum(self.paulis, row) for row in self.coefficients)
+        """Each one on the whole list, with 0 for the terms that it lacks."""
+        rows = (self.coefficients[k : k + 1].toarray()[0] for k in range(len(self)))
+        return (PauliSum(self.paulis, row) for row in rows)
 
-    @property
+    @cached_property
     def scales(self) -> Floats:
         """Each observable's sum of absolute coefficients, which bounds its expectation."""
-        return np.asarray(np.abs(self.coefficients).sum(axis=1))
+        return np.asarray(abs(self.coefficients).sum(axis=1))
 
     def equals(self, other: PauliSums) -> bool:
-        return len(self) == len(other) and all(map(PauliSum.equals, self, other))
+        """Whether both have the same terms, in the same order."""
+        same = len(self) == len(other) and np.array_equal(self.paulis.codes, other.paulis.codes)
+        return same and not (self.coefficients != other.coefficients).nnz
 
     def split(self) -> tuple[Floats, PauliSums]:
-        """Each one's constant, and the other terms that any of them has, each once."""
-        paulis, places = self.paulis.unique()
-        merged = np.array([np.bincount(places, row) for row in self.coefficients], np.float64)
-        constant = paulis.weights == 0
-        kept = ~constant & merged.any(axis=0)
-        return merged[:, constant].sum(axis=1), PauliSums(paulis[kept], merged[:, kept])
+        """Each one's constant, and the other terms that any of them has."""
+        table, constant = self.coefficients, self.paulis.weights == 0
+        kept = np.flatnonzero(~constant & (abs(table).sum(axis=0) > 0))
+        return np.asarray(table @ constant), PauliSums(self.paulis[kept], table[:, kept])

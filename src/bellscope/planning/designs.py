@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.sparse import coo_array, csc_array, hstack
+from scipy.sparse import coo_array, csc_array, csr_array, hstack
 
 from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.circuits.gates import Gate
@@ -28,7 +29,7 @@ LARGEST_POWER = 500
 _BALANCING_STEPS, _WORST_ROW = 4, 8
 """Chosen by hand: the passes that even out several sums, and a power at which a sum over rows
 behaves like its largest term."""
-_DEEP_MUST_SAVE = 0.95
+DEEP_MUST_SAVE = 0.95
 """Chosen by hand, so that shallow circuits win a near tie."""
 
 
@@ -40,6 +41,11 @@ class Design:
     blocks: tuple[Block, ...]
     random: bool = False
     """Random bases keep their frequencies, so that they serve later questions equally well."""
+    may_entangle: bool = False
+    """Whether the method would run any commuting groups in their place."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
 
     @cached_property
     def hits(self) -> csc_array:
@@ -65,19 +71,19 @@ class Design:
             shares /= shares.sum()
         return np.asarray(shares / shares.sum())
 
-    def for_sums(self, variances: Floats) -> Floats:
+    def for_sums(self, variances: csr_array) -> Floats:
         """The same for the largest variance of several sums, with a row of `variances` for each."""
-        weights = np.ones(len(variances))
+        weights = np.ones(variances.shape[0])
         shares = self.for_sum(weights @ variances)
-        for _ in range(_BALANCING_STEPS if len(variances) > 1 else 0):
+        for _ in range(_BALANCING_STEPS if len(weights) > 1 else 0):
             totals = variances @ (1 / np.maximum(self.hits @ shares, 1e-100))
             weights *= np.maximum(totals / totals.max(), 1e-3)
             shares = self.for_sum(weights @ variances)
         return shares
 
-    def variance_of_sums(self, variances: Floats) -> float:
+    def variance_of_sums(self, variances: csr_array) -> float:
         """The largest variance of a sum after one query, if its terms are uncorrelated."""
-        return float((variances / (self.hits @ self.for_sums(variances))).sum(axis=1).max())
+        return float(np.max(variances @ (1 / (self.hits @ self.for_sums(variances)))))
 
     def for_each(self, needs: Floats) -> Floats:
         """Few shots for each setting that give every row, if any setting hits it, its need."""
@@ -110,8 +116,9 @@ class Aim:
         return cls(paulis, priority, lambda design: design.for_each(needs).sum(), budget, needs)
 
     @classmethod
-    def for_sums(cls, paulis: PauliList, variances: Floats, budget: float = math.inf) -> Aim:
-        return cls(paulis, variances.max(axis=0), lambda d: d.variance_of_sums(variances), budget)
+    def for_sums(cls, paulis: PauliList, variances: csr_array, budget: float = math.inf) -> Aim:
+        priority = variances.max(axis=0).toarray().ravel()
+        return cls(paulis, priority, lambda design: design.variance_of_sums(variances), budget)
 
 
 def with_shots(blocks: Sequence[Block], shots: Ints) -> list[Block]:
@@ -132,12 +139,11 @@ def cheapest(aim: Aim, choi: bool, entangling: bool) -> Design:
     """The groups that reach an aim most cheaply; shallow ones if they do as well."""
     if not entangling:
         return qubitwise(aim.paulis, aim.priority, choi)
-    deep = _commuting(aim.paulis, aim.priority, choi)
-    try:
+    best = commuting(aim.paulis, aim.priority, choi)
+    with suppress(OutOfReachError):
         shallow = qubitwise(aim.paulis, aim.priority, choi)
-    except OutOfReachError:
-        return deep
-    return deep if aim.cost(deep) < _DEEP_MUST_SAVE * aim.cost(shallow) else shallow
+        best = best if aim.cost(best) < DEEP_MUST_SAVE * aim.cost(shallow) else shallow
+    return replace(best, may_entangle=True)
 
 
 def qubitwise(paulis: PauliList, priority: Floats, choi: bool) -> Design:
@@ -150,7 +156,7 @@ def qubitwise(paulis: PauliList, priority: Floats, choi: bool) -> Design:
     return Design(paulis, (_local_block(bases, choi),))
 
 
-def _commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
+def commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
     """Groups that commute, each measured through a Clifford circuit."""
     if is_complete(paulis):
         return Design(
@@ -164,13 +170,22 @@ def _commuting(paulis: PauliList, priority: Floats, choi: bool) -> Design:
     _check_placed(len(groups), paulis, MAX_CLIFFORD_SETTINGS)
     generators = np.flatnonzero(independent)
     generators = generators[np.argsort(groups[generators], kind="stable")]
-    local, circuits = [], []
-    for rows in np.split(generators, np.flatnonzero(np.diff(groups[generators])) + 1):
-        if _agree(ordered.codes[rows]):
-            local.append(ordered.codes[rows].max(axis=0))
-        else:
-            circuits.append(clifford_block(diagonalise(ordered[rows]), paulis.qubits, choi))
-    return Design(paulis, (*([_local_block(np.array(local), choi)] if local else []), *circuits))
+    members = np.split(generators, np.flatnonzero(np.diff(groups[generators])) + 1)
+    return Design(paulis, joined([setting_for(ordered[rows], choi) for rows in members]))
+
+
+def setting_for(strings: PauliList, choi: bool) -> Block:
+    """The one setting that measures these commuting strings, in local bases if they allow it."""
+    if _agree(strings.codes):
+        return _local_block(strings.codes.max(axis=0)[None], choi)
+    return clifford_block(diagonalise(strings), strings.qubits, choi)
+
+
+def joined(settings: Sequence[Block]) -> tuple[Block, ...]:
+    """One block for all the local settings, in their order, and then the others."""
+    local = [block for block in settings if not block.gates]
+    first = [_local_block(np.vstack([b.bases for b in local]), local[0].choi)] if local else []
+    return (*first, *(block for block in settings if block.gates))
 
 
 def count_commuting(paulis: PauliList, priority: Floats) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,20 @@ Source = Literal[
 - `move`: |0...0> after the swap that moves a copy into memory.
 - `wait`, `rest`: product eigenstates that wait while the subject runs in `slot`, or do not wait.
 """
+
+
+class Split(NamedTuple):
+    """The portions of observables' coefficients that a block's settings are to measure.
+
+    Whatever a round's splits leave of a coefficient is shared equally by the term's shots.
+    """
+
+    bases: Bytes
+    """A row for each setting."""
+    settings: Ints
+    terms: Ints
+    portions: Floats
+    """[entry, observable]: the portion of the term `terms[entry]` in `settings[entry]`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +110,7 @@ class Block:
     preparation, and one more stands before each call. Only `flips` undoes them."""
     experiment: Ints | None = None
     """What each of its circuits is for: see `layers.outcomes`."""
+    split: Split | None = None
 
     def __len__(self) -> int:
         return len(self.shots)

@@ -12,7 +12,7 @@ import numpy as np
 from bellscope.arrays import Array
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.paulis.lists import PauliList
-from bellscope.runs.blocks import Block
+from bellscope.runs.blocks import Block, Split
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
 from bellscope.runs.store import Store
@@ -28,6 +28,8 @@ BLOCK_KEYS = (
     "flips", "pair_frames", "inner_frames", "wait_frames", "inputs", "targets", "axes", "time",
     "depth", "prepared", "repeat_frames", "experiment",
 )  # fmt: skip
+SPLIT_KEYS = ("split_bases", "split_settings", "split_terms", "split_portions")
+"""A block's `split`, field by field."""
 
 
 def write_question(store: Store, setup: Setup, asked: Mapping[str, Any]) -> None:
@@ -36,7 +38,7 @@ def write_question(store: Store, setup: Setup, asked: Mapping[str, Any]) -> None
         key: value.codes if isinstance(value, PauliList) else value for key, value in asked.items()
     }
     values["intended"] = setup.intended and circuit_values(setup.intended)
-    plain, arrays = _split(values)
+    plain, arrays = _plain_and_arrays(values)
     store.write_json("question.json", plain)
     write_arrays(store, "question.npz", arrays)
 
@@ -65,8 +67,8 @@ def _asks_in_version_1(values: Mapping[str, Any]) -> str:
 
 
 def write_round(store: Store, index: int, round_: Round) -> None:
-    parts = [_split(values_of(block, BLOCK_KEYS)) for block in round_.blocks]
-    plain, arrays = _split(values_of(round_, ROUND_KEYS))
+    parts = [_plain_and_arrays(_block_values(block)) for block in round_.blocks]
+    plain, arrays = _plain_and_arrays(values_of(round_, ROUND_KEYS))
     arrays |= {
         f"{j}.{key}": array for j, part in enumerate(parts) for key, array in part[1].items()
     }
@@ -107,12 +109,19 @@ def read_arrays(store: Store, name: str) -> dict[str, Array]:
     return dict(np.load(io.BytesIO(store.read(name).tobytes()), allow_pickle=False))
 
 
-def _split(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Array]]:
+def _plain_and_arrays(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
     return {k: v for k, v in values.items() if k not in arrays and v is not None}, arrays
 
 
+def _block_values(block: Block) -> dict[str, Any]:
+    split = dict(zip(SPLIT_KEYS, block.split, strict=True)) if block.split else {}
+    return values_of(block, BLOCK_KEYS) | split
+
+
 def _block(values: dict[str, Any]) -> Block:
+    if SPLIT_KEYS[0] in values:
+        values["split"] = Split(*map(values.pop, SPLIT_KEYS))
     tuples: dict[str, Any] = {
         key: tuple(value) for key, value in values.items() if isinstance(value, list)
     }

@@ -84,9 +84,6 @@ class Round:
             settings_before += len(sizes)
         return np.argsort(np.concatenate(keys), kind="stable")
 
-    def stake_of(self, observable: int) -> float:
-        return self.stake[observable] if isinstance(self.stake, list) else self.stake
-
     def locate(self, circuit: int) -> tuple[int, int]:
         """The block, and the row in it, of a circuit's number."""
         block = int(np.searchsorted(self.starts, circuit, side="right")) - 1

@@ -1,9 +1,10 @@
 """A variance-adaptive interval for a sum of bounded shots, valid however many rounds follow.
 
-For a deviation d ≥ -c from a centre fixed beforehand, and a stake s < 1/c,
-exp(s·d - d²·ψ(s·c)/c²) ≤ 1 + s·d, with ψ(u) = -log(1 - u) - u. Products of such factors make a
-supermartingale, so by Ville's inequality the stake-weighted mean of the rounds' estimates is within
-(log(2/α) + the sum of the prices d²·ψ(s·c)/c²) / (the sum of the stakes) of the truth.
+A shot's deviation d from a centre fixed beforehand is at most c in size, and the stake s is below
+1/c. Then exp(s·d - price) ≤ 1 + s·d, where the price is u²/2 + u³/3 + u⁴/4 + ... with u = s·|d|.
+Products of such factors make a supermartingale, so by Ville's inequality the stake-weighted mean of
+the rounds' estimates is within (log(2/α) + the sum of the prices) / (the sum of the stakes) of the
+truth. The price follows the deviations that occurred; c only limits the stake.
 
 A calibration's shots enter the same product through Bernstein's inequality, so that their error
 adds to that of the data in quadrature. A stake must therefore not depend on either.
@@ -18,7 +19,7 @@ import numpy as np
 
 from bellscope.arrays import Floats, Ints
 
-_MAX_BET = 0.95
+_MAX_BET = 0.98
 """The largest s·c. Chosen by hand, below the 1 at which the price diverges."""
 _HEDGES = np.arange(-6, 13)
 """Where no plan fixed a stake, a guess is multiplied by 2 to each of these powers."""
@@ -49,30 +50,31 @@ class Uncertainty(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Wager:
-    """One round's estimate, with the c (`reaches`) and Σ d² (`squares`) of each group of shots."""
+    """One round's estimate, and the deviations d of the shots that add up to it."""
 
     value: float
-    reaches: Floats
-    squares: Floats
+    reach: float
+    """The largest |d| that was possible."""
+    largest: float
+    """The largest that occurred."""
+    squares: float
+    cubes: float
+    """Σ d² and Σ |d|³."""
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
 
     @property
     def boldest(self) -> float:
-        """The largest stake that keeps s·c below 1 in every group."""
-        return _MAX_BET / max(float(self.reaches.max()), 1e-100)
+        """The largest stake that no shot can ruin."""
+        return _MAX_BET / max(self.reach, 1e-100)
 
     def bet(self, stakes: Floats) -> tuple[Floats, Floats]:
         """The part of each stake that can be placed, and its price."""
-        placed, prices = np.minimum(stakes, self.boldest), np.zeros(len(stakes))
-        for number, stake in enumerate(placed):
-            bets = np.maximum(stake * self.reaches, 1e-6)
-            prices[number] = stake**2 * (self.squares @ ((-np.log1p(-bets) - bets) / bets**2))
+        placed = np.minimum(stakes, self.boldest)
+        # The series from its third term on, over u³. It grows with u, so the floor is safe.
+        u = np.maximum(placed * self.largest, 1e-3)
+        tail = (-np.log1p(-u) - u - u**2 / 2) / u**3
+        prices = placed**2 * (self.squares / 2 + placed * self.cubes * tail)
         return placed, prices + self.uncertainty.price(stakes, placed)
-
-    def evidence(self, stake: float, error: float) -> float:
-        """A stake's log-likelihood gain against this error. An interval needs log(2/α)."""
-        placed, price = self.bet(np.array([stake]))
-        return float(placed[0] * error - price[0])
 
 
 class Bounds(NamedTuple):
@@ -118,24 +120,40 @@ def mean_wager(samples: Floats, counts: Ints, reach: float) -> Wager:
     aside = np.random.default_rng(0).multivariate_hypergeometric(counts, size_aside)
     centre, counts = float(aside @ samples / max(aside.sum(), 1)), counts - aside
     size = float(counts.sum())
-    reaches, squares = [(reach + abs(centre)) / size], [counts @ ((samples - centre) / size) ** 2]
-    return Wager(float(counts @ samples) / size, np.array(reaches), np.array(squares))
+    counts, samples = counts[counts > 0], samples[counts > 0]
+    sizes = np.abs(samples - centre) / size
+    spread = (reach + abs(centre)) / size, sizes.max(), counts @ sizes**2, counts @ sizes**3
+    return Wager(float(counts @ samples) / size, *map(float, spread))
 
 
 class Sizer:
-    """Finds the shots that a round needs, from a forecast of the wager of a single shot."""
+    """Sizes a further round, from a forecast of the wager of a single shot."""
 
-    def __init__(self, one_shot: Wager) -> None:
-        self._stakes, prices = one_shot.bet(one_shot.boldest * np.geomspace(1e-15, 1, 300))
-        self._rates = np.log(np.maximum(prices / self._stakes, 1e-300))
+    def __init__(self, one_shot: Wager, earlier: Sequence[tuple[Wager, float]]) -> None:
+        """`earlier` has the rounds so far, with their stakes."""
+        steps = np.r_[np.geomspace(1e-15, 1e-5, 50, endpoint=False), np.geomspace(1e-5, 1, 400)]
+        self._stakes, self._prices = one_shot.bet(one_shot.boldest * steps)
+        bets = [wager.bet(np.array([stake])) for wager, stake in earlier]
+        self._placed, self._paid = np.reshape(bets, (-1, 2)).sum(axis=0)
 
-    def shots(self, error: float, evidence: float, uncertainty: Uncertainty) -> tuple[float, float]:
-        """The fewest shots that give ± `error`, and their stake. `evidence` is log(2/α)."""
-        stakes = evidence / error * np.geomspace(1.02, 30, 120)
+    def missing(self, error: float, evidence: float) -> float:
+        """The evidence that the earlier rounds lack for ± `error`. All of it is log(2/α)."""
+        return float(evidence + self._paid - self._placed * error)
+
+    def shots(self, error: float, missing: float, uncertainty: Uncertainty) -> float:
+        """The fewest shots that supply the `missing` evidence for ± `error`."""
+        stakes = missing / error * np.geomspace(1.02, 30, 120)
         # The price per unit of stake that is left for the data. More shots lower their price.
-        rates = error - (evidence + uncertainty.price(stakes, stakes)) / stakes
+        rates = error - (missing + uncertainty.price(stakes, stakes)) / stakes
         if not (rates > 0).any():
-            return math.inf, 2 * evidence / error
-        stakes, rates = stakes[rates > 0], rates[rates > 0]
-        shots = stakes / np.exp(np.interp(np.log(rates), self._rates, np.log(self._stakes)))
-        return float(shots.min()), float(stakes[shots.argmin()])
+            return math.inf
+        known = np.log(np.maximum(self._prices / self._stakes, 1e-300)), np.log(self._stakes)
+        return float(
+            np.min(stakes[rates > 0] / np.exp(np.interp(np.log(rates[rates > 0]), *known)))
+        )
+
+    def stake(self, shots: float, evidence: float, uncertainty: Uncertainty) -> float:
+        """The stake on so many shots that makes the interval narrowest."""
+        stakes = shots * self._stakes
+        prices = self._paid + shots * self._prices + uncertainty.price(stakes, stakes)
+        return float(stakes[np.argmin((evidence + prices) / (self._placed + stakes))])

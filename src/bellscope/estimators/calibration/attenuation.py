@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from bellscope.arrays import Array, Floats
+from bellscope.arrays import Array, Floats, Ints
 from bellscope.estimators.calibration.flips import Logs
 from bellscope.stats.betting import Uncertainty
 from bellscope.stats.binomial import Number, count_radius, sigmas_for
@@ -40,6 +40,8 @@ class Attenuation:
     """[below or above, row]: each row's other systematic ranges, by their cause."""
     offset_variance: Floats | float = 0.0
     """Of the term that an untwirled readout's bias adds to each raw mean, after its correction."""
+    mirrors: tuple[Logs, Ints] | None = None
+    """The errors of each row's mirror, and its number. Different mirrors err independently."""
 
     @classmethod
     def none(cls, rows: int) -> Attenuation:
@@ -58,9 +60,18 @@ class Attenuation:
 
     def times_individual(self, logs: Logs) -> Attenuation:
         """With a further factor for each row alone."""
-        reach = np.maximum(self.individual.reach, logs.reach)
-        total = Logs(*map(np.add, self.individual, logs))._replace(reach=reach)
-        return replace(self, individual=total)
+        return replace(self, individual=_product(self.individual, logs))
+
+    def times_mirrors(self, logs: Logs, numbers: Ints) -> Attenuation:
+        """The same for factors that come from separate circuits, given each row's."""
+        errors = logs._replace(value=np.zeros(len(numbers)))
+        return replace(self.times_individual(Logs.exact(logs.value)), mirrors=(errors, numbers))
+
+    @property
+    def _unshared(self) -> Logs:
+        return (
+            self.individual if self.mirrors is None else _product(self.individual, self.mirrors[0])
+        )
 
     def unsettled(self, cause: str, below: Floats, above: Floats) -> Attenuation:
         """With a factor that is only known to lie in a range. The value takes the middle."""
@@ -70,7 +81,7 @@ class Attenuation:
 
     def mixed(self, portions: csr_array) -> Attenuation:
         """New rows, whose shots come in these portions from the old ones."""
-        old = self.individual
+        old = self._unshared
         variance, unit = ((portions @ np.sqrt(v)) ** 2 for v in (old.variance, old.unit_variance))
         value, reach = portions @ np.exp(old.value), portions @ old.reach
         individual = Logs(np.log(np.where(value > 0, value, 1)), variance, reach, unit)
@@ -80,12 +91,13 @@ class Attenuation:
             powers=portions @ self.powers,
             ranges={cause: (portions @ ends.T).T for cause, ends in self.ranges.items()},
             offset_variance=portions @ np.broadcast_to(self.offset_variance, portions.shape[1]),
+            mirrors=None,
         )
 
     def product_of(self, rows: Array) -> Attenuation:
         """One row, the product of these, whose individual terms must be independent."""
-        individual = Logs(*(np.array([column[rows].sum()]) for column in self.individual))
-        individual = individual._replace(reach=np.array([self.individual.reach[rows].max()]))
+        individual = Logs(*(np.array([column[rows].sum()]) for column in self._unshared))
+        individual = individual._replace(reach=np.array([self._unshared.reach[rows].max()]))
         powers = csr_array(self.powers[rows].sum(axis=0)[None])
         ranges = {c: ends[:, rows].sum(axis=1, keepdims=True) for c, ends in self.ranges.items()}
         return Attenuation(individual, powers, self.shared, self.gauge, ranges)
@@ -94,8 +106,8 @@ class Attenuation:
     def logs(self) -> Logs:
         """Each row's whole logarithm."""
         if not self.powers.nnz:
-            return self.individual
-        individual, shared, squares = self.individual, self.shared, self.powers.power(2)
+            return self._unshared
+        individual, shared, squares = self._unshared, self.shared, self.powers.power(2)
         reaches = abs(self.powers).multiply(shared.reach).tocsr()
         reach = np.maximum(individual.reach, reaches.max(axis=1).toarray().ravel())
         return Logs(
@@ -141,13 +153,30 @@ class Attenuation:
     def variances_of_sums(self, weights: Array | csr_array, unit: bool = False) -> Floats:
         """The variance that the calibration adds to each sum; or its `unit_variance`."""
         rows = _as_rows(weights)
-        individual, shared = (
-            logs.unit_variance if unit else logs.variance + logs.reach**2 / 4
-            for logs in (self.individual, self.shared)
-        )
+
+        def variance(logs: Logs) -> Floats:
+            return logs.unit_variance if unit else logs.variance + logs.reach**2 / 4
+
         # The individual terms come from the same shots, and may all err the same way.
-        linear = abs(rows) @ np.sqrt(individual)
-        return np.asarray((rows @ self.powers).power(2) @ shared + linear**2)
+        total = (abs(rows) @ np.sqrt(variance(self.individual))) ** 2
+        if self.mirrors is not None:
+            total += self._by_mirror(rows, np.sqrt(variance(self.mirrors[0]))).power(2).sum(axis=1)
+        return np.asarray((rows @ self.powers).power(2) @ variance(self.shared) + total)
+
+    def reaches_of_sums(self, rows: csr_array) -> Floats:
+        """The most that one calibration shot changes each sum."""
+        parts = [
+            csr_array((abs(rows) @ self.individual.reach)[:, None]),
+            abs(rows @ self.powers).multiply(self.shared.reach),
+        ]
+        if self.mirrors is not None:
+            parts.append(self._by_mirror(rows, self.mirrors[0].reach))
+        return np.asarray(hstack(parts, format="csr").max(axis=1).toarray().ravel())
+
+    def _by_mirror(self, rows: csr_array, errors: Floats) -> csr_array:
+        """[sum, mirror]: these errors of its rows, if they all go the same way."""
+        assert self.mirrors is not None
+        return abs(rows) @ csr_array((errors, (np.arange(len(errors)), self.mirrors[1])))
 
     @cached_property
     def _individual_range(self) -> Floats:
@@ -195,12 +224,20 @@ class Factor:
 
     def uncertainty_of_sum(self, weights: Floats) -> Uncertainty:
         """The statistical error that these factors put on a sum of terms with these values."""
-        attenuation, sizes = self.attenuation, np.abs(weights)
-        reaches = np.abs(weights @ attenuation.powers) * attenuation.shared.reach
-        reach = float(reaches.max(initial=sizes @ attenuation.individual.reach))
-        deviation = float(np.sqrt(attenuation.variances_of_sums(weights)[0]))
-        remainder = _SECOND_ORDER * float(sizes @ attenuation.logs.variance)
-        return Uncertainty(float(sizes @ self.relative_error), deviation, reach, remainder)
+        return self.uncertainties_of_sums(weights)[0]
+
+    def uncertainties_of_sums(self, weights: Array | csr_array) -> list[Uncertainty]:
+        """The same for each row of `weights`."""
+        attenuation, rows = self.attenuation, _as_rows(weights)
+        sizes, reaches = abs(rows), attenuation.reaches_of_sums(rows)
+        deviations = np.sqrt(attenuation.variances_of_sums(rows))
+        remainders = _SECOND_ORDER * (sizes @ attenuation.logs.variance)
+        table = np.transpose([sizes @ self.relative_error, deviations, reaches, remainders])
+        return [Uncertainty(*row) for row in table.tolist()]
+
+
+def _product(first: Logs, second: Logs) -> Logs:
+    return Logs(*map(np.add, first, second))._replace(reach=np.maximum(first.reach, second.reach))
 
 
 def _as_rows(weights: Array | csr_array) -> csr_array:

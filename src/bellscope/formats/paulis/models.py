@@ -88,17 +88,16 @@ def _check_count(parameters: int) -> None:
 def _linear(operators: Mapping[str, PauliSum]) -> Ansatz:
     _check_count(len(operators))
     names, sums = tuple(operators), PauliSums.of(list(operators.values())).split()[1]
-    sizes = np.linalg.norm(sums.coefficients, axis=1)
+    weights = sums.coefficients.toarray()
+    sizes = np.linalg.norm(weights, axis=1)
     # A QR decomposition's diagonal has what each operator adds to those before it.
-    added = np.abs(
-        np.diag(np.linalg.qr(np.pad(sums.coefficients.T, ((0, len(names)), (0, 0))), "r"))
-    )
+    added = np.abs(np.diag(np.linalg.qr(np.pad(weights.T, ((0, len(names)), (0, 0))), "r")))
     if (spare := added <= 1e-9 * sizes).any():
         cause = "is a sum of those before it" if sizes[spare.argmax()] else "is only a phase"
         raise InputError(
             f"{shown(names[spare.argmax()])} {cause}, so no shot can tell it. Leave it out"
         )
-    return Ansatz(names, sums.paulis, sums.coefficients)
+    return Ansatz(names, sums.paulis, weights)
 
 
 def _from_function(function: Callable[..., Any], qubits: int, mapping: str | None) -> Ansatz:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bellscope.arrays import Floats
 from bellscope.errors import OutOfReachError
@@ -16,18 +17,19 @@ _BETTING_OVERHEAD = 1.5
 
 class SumCosts(Costs):
     def __init__(
-        self, task: PauliTask, one_copy: Floats | None, two_copy: Floats | None, weights: Floats
+        self, task: PauliTask, one_copy: Floats | None, two_copy: Floats | None, weights: csr_array
     ) -> None:
         super().__init__(task, one_copy, two_copy)
-        self._variances = self.inflation * weights**2
+        self._variances = csr_array(weights.power(2).multiply(self.inflation))
         """Of one shot of each term, with a row for each observable."""
 
     def unit(self, epsilon: float) -> float:
-        return 2 * evidence_needed(self.task.delta / len(self._variances)) / epsilon**2
+        return 2 * evidence_needed(self.task.delta / self._variances.shape[0]) / epsilon**2
 
     def most_queries(self, load: Load, epsilon: float) -> float:
         """At worst, all terms that are measured together vary together."""
-        variance = np.sqrt(self._variances * load.rarity).sum(axis=1).max() ** 2
+        rarity = np.broadcast_to(load.rarity, len(self.paulis))
+        variance = (self._variances.sqrt() @ rarity**0.5).max() ** 2
         return float(_BETTING_OVERHEAD * variance * self.unit(epsilon))
 
     def negligible(self, epsilon: float) -> float:
@@ -49,4 +51,4 @@ class SumCosts(Costs):
             design = designs.cheapest(aim, self.task.choi, entangling)
         except OutOfReachError:
             return Load(float(np.sqrt(aim.priority).sum() ** 2), float(len(aim.paulis)))
-        return Load(aim.cost(design), float(design.hits.shape[1]))
+        return Load(aim.cost(design), float(len(design)))

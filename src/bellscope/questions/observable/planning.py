@@ -1,169 +1,176 @@
-"""One-copy rounds that bring observables to their accuracy. Every round's shots keep counting."""
+"""One-copy rounds that bring observables to their accuracy.
 
-import math
+A large observable takes three: a glance at its main basis, a pilot of its groups, and the rest.
+The glance only guides the plan. The shots of all later rounds keep counting.
+"""
+
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Floats, Ints
-from bellscope.estimators.observable import RoundSum, evidence_needed, round_sums, total
+from bellscope.arrays import Ints
 from bellscope.methods.families import PauliMethod
-from bellscope.paulis.lists import PauliSums
+from bellscope.paulis.lists import PauliList, PauliSums
 from bellscope.planning import designs, sizing
-from bellscope.planning.drafts import Draft, affordable, calibration_cost
+from bellscope.planning.drafts import Draft, affordable, check_cost
 from bellscope.planning.knowledge import Knowledge
-from bellscope.stats.betting import Sizer, Uncertainty, Wager
+from bellscope.planning.room import calibration_settings, local_settings_for_a_clifford
+from bellscope.questions.observable.allocation import Allocation, unsplit
+from bellscope.questions.observable.grouping import Grouping, can_split
+from bellscope.questions.observable.outlook import Outlook
+from bellscope.questions.observable.unfinished import Unfinished
+from bellscope.runs.blocks import Block
 
 # These are chosen by hand. They change what a run costs, never whether an interval holds.
-_PILOT_PART, _LEAST_PILOT = 0.04, 20
+_GLANCE_PART, _GLANCE_PART_OF_FORECAST = 0.02, 0.005
+"""Of a budget; or of the cost if the terms are small and uncorrelated, which is mostly too high."""
+_LEAST_GLANCE, _MOST_GLANCE, _GLANCE_CIRCUITS, _GLANCE_SHARE = 12, 10_000, 32, 0.01
+_SETTINGS_FOR_GLANCE, _TERMS_FOR_GLANCE = 12, 32
+"""A glance pays with more settings than this, or with more terms if groups may entangle."""
+_PILOT_PART, _LEAST_PILOT, _MOST_PILOTS = 0.06, 20, 3
 """A pilot's part of the queries, and its least shots for each setting."""
-_MARGIN = 1.03
-_SPARE = 0.1
-"""Each further round aims higher by this part of the evidence, so that there are few of them."""
+_TOO_FEW_SEEN = 0.1
+"""A pilot is due if most shots would go to settings that have had less than this part of one."""
+_MARGIN, _LAST_ROUND_MARGIN = 1.02, 1.15
+"""On epsilon: as a rule, and where a lab's limits leave no room for another round."""
+_NOISY_DEEP_MUST_SAVE = 0.7
+"""Entangling circuits have a systematic error of their own, and more noise than a plan foresees."""
 
 
 def next_draft(known: Knowledge, method: PauliMethod, observables: PauliSums) -> Draft | None:
-    epsilon, delta = known.task.epsilon, known.pooled_delta / len(observables)
-    if epsilon is None and (known.rounds_for("measure") or known.queries_left < 1):
+    if known.task.epsilon is None and (known.rounds_for("measure") or known.queries_left < 1):
         return None
-    unfinished: dict[int, list[RoundSum]] = {}
-    needed = np.zeros(len(observables.paulis), np.bool_)
-    for place, (operator, scale) in enumerate(zip(observables, observables.scales, strict=True)):
-        sums = round_sums(known.record, operator, known.readings, known.values, place)
-        found = total(operator, known.values, sums, delta, planned=True)
-        if scale and (epsilon is None or not found.within(epsilon)):
-            unfinished[place] = sums
-            matters = known.values.magnitude_high > (epsilon or 0) / (2 * scale)
-            needed |= matters & (operator.coefficients != 0)
-    if not needed.any():
+    if (wanted := Unfinished.of(known, observables)) is None:
         return None
-    return _Settings(known, method, observables, np.flatnonzero(needed), unfinished).draft()
+    planner = _Planner(wanted, method)
+    return planner.glance() or planner.round_of_groups()
 
 
-class _Settings:
-    """A further round for the unfinished sums, of the terms in `rows`. The rest are tiny."""
+class _Planner:
+    def __init__(self, wanted: Unfinished, method: PauliMethod) -> None:
+        self._wanted, self._known, self._method = wanted, wanted.known, method
+        aim = designs.Aim.for_sums(wanted.paulis, wanted.variances, wanted.known.queries_left)
+        # With the coefficients as priorities, the groups stay the same from round to round.
+        self._aim = replace(aim, priority=wanted.sizes)
+        self._design = method.design(wanted.known, self._aim)
+        self._splits = can_split(wanted, self._design)
 
-    def __init__(
-        self,
-        known: Knowledge,
-        method: PauliMethod,
-        observables: PauliSums,
-        rows: Ints,
-        unfinished: dict[int, list[RoundSum]],
-    ) -> None:
-        task, noise = known.task, known.noise()
-        if task.epsilon is not None and not noise.factor[rows].all():
-            worst = int(rows[noise.factor[rows].argmin()])
-            raise known.signal_lost(worst, (task.scale / task.epsilon) ** 2)
-        self.known, self.rows, self.spread = known, rows, noise.spread[rows]
-        self.factor = np.maximum(noise.factor, 1e-2)
-        self.evidence = evidence_needed(known.pooled_delta / len(observables))
-        self._method, self._count = method, len(observables)
-        self._first = not any(unfinished.values())
-        self.share = sizing.PILOT_SHARE if self._first else known.share_left / 2
-        coefficients = observables.coefficients[list(unfinished)]
-        per_shot = np.maximum(1 - (self.factor * known.sizes()[0]) ** 2, 1e-6) / self.factor**2
-        variances = coefficients**2 * per_shot
-        self._noise_cost = float(variances.sum() / (variances @ self.factor**2).sum())
-        aim = designs.Aim.for_sums(observables.paulis[rows], variances[:, rows], known.queries_left)
-        self.design = method.design(known, aim)
-        self.shares = self.design.for_sums(variances[:, rows])
-        self._outlooks = {
-            place: _Outlook(self, coefficients[j], variances[j], sums)
-            for j, (place, sums) in enumerate(unfinished.items())
-        }
+    def glance(self) -> Draft | None:
+        """One setting, whose outcomes tell roughly how the terms of any other vary together."""
+        wanted, known, task, design = self._wanted, self._known, self._known.task, self._design
+        is_large = len(design) > _SETTINGS_FOR_GLANCE
+        is_large |= design.may_entangle and len(wanted.rows) > _TERMS_FOR_GLANCE
+        is_first = not (known.rounds_for("pilot") or known.rounds_for("measure"))
+        if task.choi or not (is_large and is_first and self._splits):
+            return None
+        shots = _GLANCE_PART * known.queries_left
+        if task.epsilon is not None:
+            forecast = wanted.shots_for(design.variance_of_sums(wanted.variances))
+            shots = _GLANCE_PART_OF_FORECAST * forecast
+        room = known.settings_left - 2 * calibration_settings(task) - 4
+        if shots < max(_LEAST_GLANCE, 4 * task.min_shots) or room < self._local_settings(design):
+            return None
+        block = Block(wanted.basis[None], affordable(np.array([min(shots, _MOST_GLANCE)]), known))
+        return Draft([block], "pilot", _GLANCE_SHARE, most_circuits=_GLANCE_CIRCUITS)
 
-    def draft(self) -> Draft:
-        known, task, outlooks = self.known, self.known.task, self._outlooks.values()
-        full, epsilon = known.queries_left, task.epsilon
-        guess = math.sqrt(2 * self.evidence * max(o.variance for o in outlooks) / full)
-        calibration = self._calibration(epsilon or guess or task.scale)
-        if epsilon is not None:
-            full = self._queries(epsilon, calibration)
-        settings = min(len(self.shares), 3 * len(self.rows))
-        pilot = max(_PILOT_PART * full, _LEAST_PILOT * settings)
-        blind = task.calibrate and not known.record.rounds
-        pays = 3 * pilot < full or (blind and epsilon is not None)
-        is_pilot = pays and self._first and not known.rounds_for("pilot")
-        count = int(affordable(np.array([pilot if is_pilot else full]), known, self._noise_cost)[0])
-        stakes = [0.0] * self._count
+    def round_of_groups(self) -> Draft:
+        wanted, known, outlook = self._wanted, self._known, self._cheapest()
+        allocation, calibration = outlook.allocation, outlook.calibration
+        full = known.queries_left if known.task.epsilon is None else outlook.queries
+        is_blind = known.task.calibrate and not known.record.rounds
+        pilot = self._pilot(allocation, full, is_blind)
+        if wanted.covariances.mixture_shots or not pilot:
+            check_cost(full, known, wanted.noise_cost)
+        shots = self._shots(allocation, pilot or full)
+        stakes = outlook.stakes(full) * (pilot or full) / full if np.isfinite(full) else None
         # A bet that is sized for a perfect device would lose on a noisy one.
-        if not (is_pilot and blind):
-            for place, outlook in self._outlooks.items():
-                stakes[place] = outlook.stake(full, calibration) * count / full
-        if is_pilot:
-            calibration = max(int(calibration * 3 * _PILOT_PART), sizing.LEAST_CALIBRATION)
-        blocks = designs.with_shots(self.design.blocks, designs.whole_shots(self.shares, count))
-        stake = stakes if self._count > 1 else stakes[0]
-        draft = Draft(
-            blocks, "pilot", self.share, calibration, calibration, self._noise_cost, stake
-        )
-        return draft if is_pilot else replace(draft, purpose="measure", waiting=None)
+        if stakes is None or (pilot and is_blind):
+            stakes = np.zeros(wanted.count)
+        share = known.share_left / 2
+        if pilot:
+            calibration = max(int(calibration * 1.5 * _PILOT_PART), sizing.LEAST_CALIBRATION)
+            share = min(share, sizing.PILOT_SHARE)
+        blocks = designs.with_shots(allocation.blocks, shots)
+        mirror = None if allocation.own_mirrors else calibration
+        stake = stakes.tolist() if wanted.count > 1 else float(stakes[0])
+        draft = Draft(blocks, "pilot", share, calibration, mirror, wanted.noise_cost, stake)
+        return draft if pilot else replace(draft, purpose="measure", waiting=None)
 
-    def _calibration(self, error: float) -> int:
-        task = self.known.task
-        if not task.calibrate:
-            return sizing.LEAST_CALIBRATION
-        unit = calibration_cost(self.design.blocks, task, self._method)
-        return sizing.cheapest_calibration(
-            lambda size: sizing.QUERY_IN_SHOTS * self._queries(error, size) + unit * size
-        )
+    def _pilot(self, allocation: Allocation, full: float, is_blind: bool) -> float:
+        """Its queries, or 0 if the next round is to finish the run."""
+        known, shares = self._known, allocation.shares
+        pilot = max(_PILOT_PART * full, _LEAST_PILOT * min(len(shares), 3 * len(self._wanted.rows)))
+        pays = 3 * pilot < full or (is_blind and known.task.epsilon is not None)
+        is_due = shares @ (allocation.seen <= _TOO_FEW_SEEN * pilot * shares) > 0.5
+        is_early = not known.rounds_for("measure") and known.rounds_for("pilot") < _MOST_PILOTS
+        return pilot if pays and is_due and is_early and self._affords_two(allocation) else 0.0
 
-    def _queries(self, error: float, calibration: float) -> float:
-        return max(o.queries(error, calibration)[0] for o in self._outlooks.values())
+    def _shots(self, allocation: Allocation, queries: float) -> Ints:
+        """A budget is kept to the shot. For an accuracy each setting is rounded up."""
+        known, wanted = self._known, allocation.shares * queries
+        if known.task.epsilon is not None:
+            return np.maximum(affordable(wanted, known, self._wanted.noise_cost), 1)
+        # Each setting gets one shot first, if there are enough.
+        above_one = np.maximum(wanted - (queries >= len(wanted) and self._splits), 1e-9)
+        return designs.whole_shots(above_one, int(queries))
 
+    def _cheapest(self) -> Outlook:
+        wanted, options = self._wanted, self._options()
+        error = wanted.error_for(min(option.variance for option in options))
+        outlooks = [
+            Outlook(wanted, option, self._method, error / self._margin(option))
+            for option in options
+        ]
+        must_save = _NOISY_DEEP_MUST_SAVE if wanted.is_noisy else designs.DEEP_MUST_SAVE
+        return min(outlooks, key=lambda o: o.cost / (must_save if o.allocation.is_deep else 1))
 
-class _Outlook:
-    """What a round of these settings can do for one sum."""
+    def _margin(self, allocation: Allocation) -> float:
+        is_last = self._known.task.epsilon is not None and not self._affords_two(allocation)
+        return _LAST_ROUND_MARGIN if is_last else _MARGIN
 
-    def __init__(
-        self, settings: _Settings, coefficients: Floats, variances: Floats, sums: list[RoundSum]
-    ) -> None:
-        known, rows, sizes = settings.known, settings.rows, np.abs(coefficients)
-        most = known.sizes()[1]
-        self._settings, self._sums, self._scale = settings, sums, float(sizes.sum())
-        self._largest, self._cancelling = (sizes * most)[rows], 1.0
-        if sums and known.task.calibrate:
-            last = sums[-1].reading
-            self._largest = (sizes * np.minimum(most, np.sqrt(last.value**2 + last.variance)))[rows]
-            self._cancelling = sizing.cancelling_in(last.factor, coefficients * last.value)
-        self._left_out = float(np.delete(sizes * known.values.magnitude_high, rows).sum())
-        # Per query: how far a shot of each setting can stray, and how far it is expected to.
-        hits = settings.design.hits
-        covered = np.maximum(hits @ settings.shares, 1e-100)
-        reaches = 2 * (hits.T @ ((sizes / settings.factor)[rows] / covered))
-        squares = settings.shares * (hits.T @ (variances[rows] / covered**2))
-        squares *= _correlation(sums[-1], variances) if sums else 1
-        self.variance, self._sizer = float(squares.sum()), Sizer(Wager(0, reaches, squares))
+    def _options(self) -> list[Allocation]:
+        """Those that fit in the lab's limits, or else the fewest groups."""
+        wanted, design, most = self._wanted, self._design, self._most_settings
+        if self._splits:
+            each = self._method.local_settings_each(self._known.task)
+            options = list(Grouping(wanted, self._earlier(), most / each).options(design))
+        else:
+            options = [unsplit(wanted, design)]
+        if (fitting := [o for o in options if self._local_settings(o) <= most]) or design.random:
+            return fitting or options
+        # Placing the heaviest strings first makes fewer groups.
+        other = self._method.design(self._known, replace(self._aim, priority=0 * wanted.sizes))
+        fewest = replace(min(design, other, key=self._local_settings), may_entangle=False)
+        if can_split(wanted, fewest):
+            options += Grouping(wanted, [], most).options(fewest)
+        else:
+            options.append(unsplit(wanted, fewest))
+        return [min(options, key=self._local_settings)]
 
-    def stake(self, queries: float, calibration: float) -> float:
-        """The stake for the narrowest interval that so many queries buy."""
-        error = self._settings.known.task.epsilon
-        if error is None or self.queries(error, calibration)[0] < queries:
-            error = sizing.least_within(
-                lambda e: self.queries(e, calibration)[0], queries, error or 4 * self._scale
-            )
-        return self.queries(error, calibration)[1]
+    def _earlier(self) -> list[Block]:
+        """The settings of earlier rounds without their twirl, but for the glance."""
+        return [
+            Block(bases, np.ones(len(bases), np.int64), choi=block.choi, gates=block.gates)
+            for block in self._known.record.blocks
+            if block.split and block.source == "subject"
+            for bases in [PauliList(block.bases).unique()[0].codes]
+        ]
 
-    def queries(self, error: float, calibration: float) -> tuple[float, float]:
-        """The queries that reach ± `error` with so many calibration shots, and their stake."""
-        settings, known, uncertainty = self._settings, self._settings.known, Uncertainty()
-        if known.task.calibrate:
-            alpha, choi = (
-                known.task.row_delta * settings.share / len(settings.rows),
-                known.task.choi,
-            )
-            uncertainty = sizing.uncertainty_of_sum(
-                self._largest, settings.spread, calibration, alpha, choi, self._cancelling
-            )
-        uncertainty = uncertainty._replace(remainder=uncertainty.remainder + self._left_out)
-        gained = sum(part.wager.evidence(part.stake, error) for part in self._sums)
-        spare = _SPARE * settings.evidence * known.rounds_for("measure")
-        missing = max(settings.evidence - gained, _SPARE * settings.evidence) + spare
-        return self._sizer.shots(error / _MARGIN, missing, uncertainty)
+    @cached_property
+    def _most_settings(self) -> float:
+        """In local settings. The first round of groups leaves as many for a second, if it can."""
+        known = self._known
+        half = (known.settings_left - calibration_settings(known.task)) / 2
+        is_first = not (self._earlier() or known.rounds_for("measure"))
+        return half if is_first and self._affords_two(self._design) else known.settings_left
 
+    def _affords_two(self, settings: Allocation | designs.Design) -> bool:
+        shallow = replace(self._known, task=replace(self._known.task, entangling=False))
+        return shallow.affords_pilot(self._local_settings(settings))
 
-def _correlation(last: RoundSum, variances: Floats) -> float:
-    """How much more the last round's sum varied than uncorrelated terms would have."""
-    shots = last.reading.tally.shots
-    return float(last.wager.squares.sum() / (variances[shots > 0] / shots[shots > 0]).sum())
+    def _local_settings(self, settings: Allocation | designs.Design) -> float:
+        """What they take of a lab's limits."""
+        task = self._known.task
+        deep, local = local_settings_for_a_clifford(task), self._method.local_settings_each(task)
+        return sum(len(block) * (deep if block.gates else local) for block in settings.blocks)

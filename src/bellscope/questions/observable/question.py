@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -11,7 +12,7 @@ import numpy as np
 
 from bellscope.answers.estimate import Estimate
 from bellscope.answers.result import Result
-from bellscope.arrays import Floats
+from bellscope.arrays import Floats, Ints
 from bellscope.errors import InputError
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.rows import contradiction, estimate_rows
@@ -33,18 +34,21 @@ from bellscope.stats.bounded import Bounded
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Observables(PauliQuestion):
-    asks, stored_keys = "observables", ("listed", "coefficients")
+    asks, stored_keys = "observables", ("listed", "coefficients", "starts")
     keywords: ClassVar[tuple[str, ...]] = ("observable", "input_state")
+
+    overestimate = 300.0
 
     listed: PauliList
     coefficients: Floats
-    """With a row for each of several observables."""
+    starts: Ints | None = None
+    """For several observables: where each one's terms begin, then where the last one's end."""
 
     @classmethod
-    def of(cls, setup: Setup, operators: list[PauliSum]) -> Self:
-        sums = PauliSums.of(operators)
-        coefficients = sums.coefficients if len(sums) > 1 else sums.coefficients[0]
-        return cls(**setup.shared(), listed=sums.paulis, coefficients=coefficients)
+    def of(cls, setup: Setup, operators: Sequence[PauliSum]) -> Self:
+        terms, starts = PauliSums.in_a_row(operators)
+        fields = {"listed": terms.paulis, "coefficients": terms.coefficients}
+        return cls(**setup.shared(), **fields, starts=starts if len(operators) > 1 else None)
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
@@ -63,8 +67,7 @@ class Observables(PauliQuestion):
     @cached_property
     def split(self) -> tuple[Floats, PauliSums]:
         """The observables' constants, and what has to be measured of them."""
-        coefficients = np.atleast_2d(self.coefficients) * ~self.promised_zero(self.listed)
-        constants, sums = PauliSums(self.listed, coefficients).split()
+        constants, sums = self._sums(self.coefficients * ~self.promised_zero(self.listed)).split()
         for size in sums.scales:
             if size and not 1e-30 <= size <= 1e30:
                 raise InputError(
@@ -72,6 +75,10 @@ class Observables(PauliQuestion):
                     "Use other units"
                 )
         return constants, sums
+
+    def _sums(self, coefficients: Floats) -> PauliSums:
+        starts = np.array([0, len(self.listed)]) if self.starts is None else self.starts
+        return PauliSums.of_terms(PauliSum(self.listed, coefficients), starts)
 
     @property
     def paulis(self) -> PauliList:
@@ -99,10 +106,9 @@ class Observables(PauliQuestion):
         found, terms = self.sums(record, planned, delta)
         if self.choi:
             # A prediction lies within its observable's range, whose terms are those of the input I.
-            inputs, outputs = (half.any(axis=1) for half in np.hsplit(self.listed.codes, 2))
-            coefficients = np.atleast_2d(self.coefficients)
-            constants = coefficients[:, ~inputs & ~outputs].sum(axis=1)
-            scales = np.abs(coefficients[:, ~inputs & outputs]).sum(axis=1)
+            inputs = self.listed.codes[:, : self.qubits].any(axis=1)
+            constants, outputs = self._sums(self.coefficients * ~inputs).split()
+            scales = outputs.scales
             found = list(map(Bounded.in_range, found, constants - scales, constants + scales))
         return replace(terms, totals=tuple(map(Estimate._of, found)))
 
@@ -116,13 +122,17 @@ class Observables(PauliQuestion):
         terms = estimate_rows(record, self.paulis, delta * TERMS_SHARE, planned.row_epsilon)
         allowed = contradiction(record, self.paulis, terms)
         each = delta * record.least_look / len(operators)
-        for place, operator in enumerate(operators):
-            part = terms.sum(operator, each, place if is_planned else None)
+        for part in terms.sums(operators, each, is_planned):
             if epsilon is not None and math.isnan(part.value):
                 # A screen has bounded the terms, and left none that is worth measuring.
                 middle = part._replace(value=(part.low + part.high) / 2)
                 part = middle if middle.within(epsilon) else part
-            found.append(allowed.of_sum(part, operator.coefficients))
+            found.append(part)
+        if allowed.caveats:
+            found = [
+                allowed.of_sum(*pair)
+                for pair in zip(found, (op.coefficients for op in operators), strict=True)
+            ]
         caveats = []
         if epsilon is not None and not all(part.within(epsilon) for part in found):
             what = "An observable is" if len(found) > 1 else "The observable is"
