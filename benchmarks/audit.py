@@ -12,19 +12,20 @@ import itertools
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial, reduce
+from functools import cache, partial
 from multiprocessing import get_context
 from typing import NamedTuple
 
+import audit_limits
 import layer_truth
 import models
 import numpy as np
 import stim
+from audit_scores import CHIPS, Verdict, finished, of_estimate, of_rows, planned, prepared
 from hamiltonians import random_terms
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import (
     PTM,
-    DensityMatrix,
     Kraus,
     Pauli,
     Statevector,
@@ -40,11 +41,6 @@ from bellscope.runs.record import Delivery
 
 RUNS, STRUCTURED_RUNS, DELTA = 200, 20, 0.05
 MOST_EXCESS, MOST_ERRATIC = 2.0, 3.0
-CHIPS = {
-    "perfect": bs.Simulator,
-    "noisy": partial(bs.Simulator, gate_error=0.01, readout_error=(0.01, 0.04)),
-    "typical": bs.Simulator.typical,
-}
 TERMS = {"XY": 0.8, "IZ": -0.5, "YI": 0.3, "ZZ": 0.05, "XI": -0.01}
 WIDE_TERMS = {label.ljust(7, "I"): size for label, size in TERMS.items()}
 JOINT_DECAY = {"terms": models.ising(3), "epsilon": 0.02, "decay": {"pair_dephasing": 0.05}}
@@ -68,60 +64,11 @@ def channel():
     return Kraus([np.diag([1, 0.9]), np.array([[0, 0.19**0.5], [0, 0]])]).compose(turn), turn
 
 
-def prepared(circuit, chip):
-    """The state that a circuit really makes, from qubits that may start in 1."""
-    chance = CHIPS[chip]().init_error
-    start = reduce(np.kron, [np.diag([1 - chance, chance])] * circuit.num_qubits)
-    return DensityMatrix(start).evolve(circuit)
-
-
 @cache
 def true_value(subject, chip, label):
     if subject != "channel":
         return prepared(state(subject), chip).expectation_value(Pauli(label[::-1])).real
     return PTM(channel()[0]).data["IXYZ".index(label[-1]), "IXYZ".index(label[0])].real
-
-
-class Verdict(NamedTuple):
-    score: float
-    statistical_score: float
-    width: float
-
-
-def verdict(value, low, high, systematic, true):
-    room, miss = high - value if true > value else value - low, abs(true - value)
-    # A systematic error may lie on one side, or on both.
-    own = max(room - systematic / 2, (high - low - systematic) / 2 if systematic else 0)
-    scores = (0.0 if miss < 1e-9 else miss / max(side, 1e-300) for side in (room, own))
-    return Verdict(*scores, high - low)
-
-
-def of_estimate(row, true):
-    return verdict(row.value, row.low, row.high, row.systematic, true)
-
-
-def of_rows(result, truth, missed=False):
-    """The worst scores and the widest interval. An unlisted term beyond its bound is a miss."""
-    found = [Verdict(2.0 * missed, 2.0 * missed, 0.0)]
-    for label, row in zip(result.labels, result, strict=True):
-        if row.value is not None:
-            found.append(of_estimate(row, truth(label)))
-        elif row.magnitude is not None:
-            ends = row.magnitude, row.magnitude_low, row.magnitude_high
-            found.append(verdict(*ends, row.systematic / 2, abs(truth(label))))
-    return Verdict(*np.max(found, axis=0))
-
-
-def planned(kind, subject, rows, chip, seed, **question):
-    perfect = {"calibrate": False, "equal_copies": True} if chip == "perfect" else {}
-    return bs.Run.plan(kind, subject, rows, seed=seed, **perfect, **question)
-
-
-def finished(kind, subject, rows, chip, seed, decay=None, **question):
-    if kind == "hamiltonian":
-        question["decay"] = bool(decay) or chip == "typical"
-    run = planned(kind, subject, rows, chip, seed, **question)
-    return run.execute(CHIPS[chip](seed=seed, **decay or {}))
 
 
 def rows_case(subject, chip, seed, rows="all", **question):
@@ -360,6 +307,29 @@ def cases():
         "fidelity, GHZ state": ghz_case,
         "fidelity, small gate": partial(fidelity_case, False),
         "fidelity, sampled entries": partial(fidelity_case, True),
+        **audit_limits.CASES,
+        "limits, two copies in 250 circuits": partial(
+            rows_case, "edges", epsilon=0.15, method="two-copy", max_circuits=250
+        ),
+        "limits, ε = 0.01 in 200 circuits": partial(
+            rows_case, "generic", epsilon=0.01, max_circuits=200, min_shots=1000
+        ),
+        "limits, entangling in 150 circuits": partial(
+            rows_case, "generic", shots=50_000, entangling=True, max_circuits=150
+        ),
+        "limits, channel from 3,000 shots": partial(rows_case, "channel", shots=3000),
+        "limits, observable in 100 circuits": partial(
+            sum_case, True, epsilon=0.02, max_circuits=100, min_shots=100
+        ),
+        "limits, errors in 250 circuits": partial(
+            errors_case, "CZ 0 1", shots=250_000, max_circuits=250, min_shots=1000
+        ),
+        "limits, hamiltonian in 750 circuits": partial(
+            hamiltonian_case, shots=10**5, max_circuits=750, min_shots=50
+        ),
+        "limits, quenches in 250 circuits": partial(
+            quench_case, terms=TERMS, known=True, epsilon=0.02, max_circuits=250, min_shots=100
+        ),
         "errors, one CZ, ε": partial(errors_case, "CZ 0 1", epsilon=2e-4),
         "errors, one CZ, 4,000 shots": partial(errors_case, "CZ 0 1", shots=4000),
         "errors, iSWAP, CX, S and idle": partial(

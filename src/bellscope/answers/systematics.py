@@ -7,6 +7,7 @@ from bellscope.estimators.calibration.attenuation import PREPARATION
 from bellscope.estimators.calibration.model import COPIES, MIRROR
 from bellscope.estimators.calibration.stages import CROSSTALK
 from bellscope.estimators.caveats import SETTINGS_DISAGREE, UNPHYSICAL
+from bellscope.estimators.small_twirl import SMALL_TWIRL
 
 OVERSHOOT, MISFIT, INTERPOLATION = "out-of-range", "poor-fit", "interpolation"
 ORBITS, TWIRL, NOT_EXPONENTIAL = "orbits", "twirl", "not-exponential"
@@ -41,6 +42,11 @@ _KNOWN = (
         CROSSTALK,
         "Some errors strike several qubits at once, and their calibration is only bounded.",
         "Use qubits that disturb each other less.",
+    ),
+    Systematic(
+        SMALL_TWIRL,
+        "So few circuits for each setting leave the products of two qubits' readout errors.",
+        "Raise --max-circuits, or lower --min-shots.",
     ),
     Systematic(
         OVERSHOOT,

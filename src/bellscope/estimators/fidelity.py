@@ -6,14 +6,14 @@ stabilizer's value is F plus the other syndromes' chances with signs, which is a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.circuits.cliffords import intended_entries, stabilizer_signs
-from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.attenuation import Attenuation, Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.tally import Tally, has_odd_ys
 from bellscope.paulis.lists import PauliList
@@ -27,6 +27,9 @@ from bellscope.stats.clustered import Sums
 
 FACTORS_SHARE = 0.05
 """The part of delta for the claim that each draw has a signal. Chosen by hand."""
+_DRAWS_COMPARED, _NO_OVERFLOW = 1000, 500
+_FOR_CORRELATED_WIRES = 1.5
+"""Chosen by hand: a margin on a covariance that takes the wires' errors as independent."""
 
 
 class Scatter(NamedTuple):
@@ -68,6 +71,20 @@ def sampled_fidelity(rounds: list[Sampled]) -> Bounded:
     return common_part([part.bounds for part in rounds], 0.0, 1.0)
 
 
+def common_readout_error(drawn: PauliList, calibration: Calibration) -> float:
+    """The part of the variance of one draw's readout factor that is left in the mean of all.
+
+    Two parities of the same shots have the relative covariance 1/f² - 1, where f is the factor of
+    the wires that both read.
+    """
+    if (readout := calibration.register(1).readout) is None:
+        return 1.0
+    read = (drawn.codes[:_DRAWS_COMPARED] != 0).astype(np.float64)
+    covariances = np.expm1(np.minimum(-2 * (read * readout.logs.value) @ read.T, _NO_OVERFLOW))
+    alone = float(np.sqrt(covariances.diagonal()).mean()) ** 2
+    return min(_FOR_CORRELATED_WIRES * float(covariances.mean()) / alone, 1) if alone else 1.0
+
+
 def _read(record: Record, index: int, alpha: float) -> Sampled:
     drawn, tally = _tally(record, index)
     means, factor = tally.mean * _signs(record.setup, drawn), Factor.exact(len(drawn))
@@ -81,25 +98,29 @@ def _read(record: Record, index: int, alpha: float) -> Sampled:
     scatter = Scatter(count, of_shots, between, 2 / count / (tally.shots * factor.value).min())
     if not calibration.covers(1) and tally.shots.max() == 1:
         return Sampled(bounded_mean(int(np.sum(means < 0)), count, alpha), factor, scatter)
-    return Sampled(_bounds(float(values.mean()), scatter, factor, alpha), factor, scatter)
+    common, own = common_readout_error(drawn, calibration), factor.attenuation.individual
+    pooled = replace(factor.attenuation, individual=own._replace(variance=common * own.variance))
+    return Sampled(_bounds(float(values.mean()), scatter, factor, pooled, alpha), factor, scatter)
 
 
-def _bounds(centre: float, scatter: Scatter, factor: Factor, alpha: float) -> Bounded:
+def _bounds(
+    centre: float, scatter: Scatter, factor: Factor, pooled: Attenuation, alpha: float
+) -> Bounded:
+    """`pooled` holds only what the errors of the draws' factors have in common."""
     count = int(scatter.draws)
     # The calibration's errors grow with the draws' true values, whose root mean square this bounds.
     size = math.sqrt(centre**2 + scatter.between) + scatter.radius(0, Uncertainty(), alpha)
     weights = np.full(count, min(size, 1) / count)
-    calibration, shifts = (
-        factor.uncertainty_of_sum(weights),
-        factor.attenuation.shifts_of_sums(weights),
-    )
+    deviation = math.sqrt(pooled.variances_of_sums(weights)[0])
+    calibration = factor.uncertainty_of_sum(weights)._replace(deviation=deviation)
     radius = math.inf
     # Each lower bound on the fidelity narrows the range of the stabilizers that were not drawn.
     for _ in range(6):
         radius = scatter.radius(max(min(centre, 1) - radius, 0), calibration, alpha)
     variance = max((scatter.of_shots + scatter.between) / count, scatter.shot_reach**2 / 2)
     error = math.sqrt(variance + calibration.deviation**2)
-    return Bounded(centre, centre - radius, centre + radius, error).widened(*shifts[:, 0].tolist())
+    shifts = factor.attenuation.shifts_of_sums(weights)[:, 0].tolist()
+    return Bounded(centre, centre - radius, centre + radius, error).widened(*shifts)
 
 
 def _tally(record: Record, index: int) -> tuple[PauliList, Tally]:

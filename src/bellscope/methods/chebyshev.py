@@ -59,7 +59,8 @@ class Chebyshev(HamiltonianMethod):
         if not state.record.rounds:
             return finish(_screen(state, _times(state.task, degree).tolist(), queries), self, state)
         times = chebyshev.times_of(state.record).tolist()
-        draft = _signs(state, times, int(queries - state.record.queries))
+        left = queries - state.record.queries if state.task.epsilon else state.queries_left
+        draft = _signs(state, times, int(left))
         return finish(draft, self, state) if draft else None
 
     def estimate(

@@ -11,7 +11,7 @@ import numpy as np
 from bellscope.arrays import Floats
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT, summed
 from bellscope.estimators.calibration.model import Calibration
-from bellscope.estimators.fidelity import Scatter
+from bellscope.estimators.fidelity import Scatter, common_readout_error
 from bellscope.paulis.lists import PauliList
 from bellscope.planning import sizing
 from bellscope.planning.designs import MAX_SETTINGS
@@ -49,6 +49,8 @@ class Faintness:
     factors: Floats
     of_readout: Floats
     """The factors in the readout's own calibration, which the preparation lowers too."""
+    common: float = 1.0
+    """See `common_readout_error`."""
     shared_variance: float = 0.0
     """Of their mean's logarithm, after one shot of each of the other calibrations."""
 
@@ -63,7 +65,7 @@ class Faintness:
         logs = found.logs.value - readout.beyond_sites(read).value, summed(read, readout.logs.value)
         factors, of_readout = np.exp(np.clip(logs + correlated, math.log(_FAINTEST), 0))
         shared = found.powers.mean(axis=0) ** 2 @ found.shared.unit_variance
-        return cls(factors, of_readout, float(shared))
+        return cls(factors, of_readout, common_readout_error(drawn, calibration), float(shared))
 
     def deviations(self, least: float) -> Floats:
         """Of one corrected shot of each draw. Shots are best shared in this proportion."""
@@ -93,10 +95,9 @@ class Aim:
         between = min(self.between, _MOST_FOR_DRAWS * self._variance * draws)
         size = min(math.sqrt(self.most**2 + between) + self.epsilon, 1)
         readout_spreads = np.sqrt(faint.of_readout**-2 - 1)
-        variances = (
-            np.array([faint.deviations(self.least).mean(), size * readout_spreads.mean(), 0]) ** 2
-        )
-        variances[2] = size**2 * faint.shared_variance
+        of_readout = faint.common * readout_spreads.mean() ** 2
+        of_data = faint.deviations(self.least).mean() ** 2
+        variances = np.array([of_data, size**2 * of_readout, size**2 * faint.shared_variance])
         shares = np.sqrt(variances / [sizing.QUERY_IN_SHOTS, 1, others] / variances[0])
         floors = [
             2 * draws,

@@ -17,7 +17,7 @@ def circuits_of_a_setting(setup: Setup) -> int:
 
 def local_settings_for_a_clifford(setup: Setup) -> int:
     """With its larger twirl and its mirror, it takes as many circuits as so many of them."""
-    return 5 if setup.calibrate else 1
+    return 16 if setup.calibrate else 1
 
 
 def calibration_settings(setup: Setup, copies: int = 1) -> int:

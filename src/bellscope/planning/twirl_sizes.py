@@ -21,8 +21,8 @@ _USUAL_CIRCUITS, _USUAL_PATTERNS, _SHOTS_FOR_A_PATTERN = 512, 64, 128
 """Chosen by hand, and checked by the audit. A round of many settings gets few patterns for each,
 unless their shots are so many that what a small twirl leaves could show beside the shot noise."""
 _MOST_SHOTS_FOR_A_PATTERN = 4096
-"""Four patterns leave the product of two wires' errors. Below twice this many shots of each, the
-shot noise is larger than that product for errors of up to 7%."""
+"""Chosen by hand: with twice as many, what `estimators.small_twirl` allows for on a usual chip
+would near the shot noise."""
 
 
 def usual_patterns(blocks: Sequence[Block]) -> list[Ints]:
@@ -32,19 +32,19 @@ def usual_patterns(blocks: Sequence[Block]) -> list[Ints]:
 
 
 def least_patterns(block: Block, shots: Ints, noise_cost: float = 1.0) -> Ints:
-    """The smallest twirl whose remainder stays below the noise of so many shots.
+    """The smallest twirl whose remainder stays below the noise of so many shots, as a rule.
 
     Noise that makes them `noise_cost` times as many shrinks that remainder with the signal.
     """
     if block.targets is not None:
         return np.ones_like(shots)
     least = np.where(shots >= _SHOTS_FOR_A_PATTERN, ONE_WIRE_PATTERNS, 2)
-    if block.source == "subject" and any(len(gate.qubits) == 2 for gate in block.entangler):
-        least = np.clip(shots // _SHOTS_FOR_A_PATTERN, least, _TWO_WIRE_PATTERNS)
+    effective = shots / noise_cost
+    if block.source in ("subject", "mirror") and any(len(g.qubits) == 2 for g in block.entangler):
+        most = _USUAL_PATTERNS if is_deep(block.entangler) else _TWO_WIRE_PATTERNS
+        least = np.clip(effective // _SHOTS_FOR_A_PATTERN, least, most)
     if block.source in ("subject", "product"):
-        least = np.maximum(
-            least, np.minimum(shots / noise_cost / _MOST_SHOTS_FOR_A_PATTERN, _whole(block))
-        )
+        least = np.maximum(least, np.minimum(effective / _MOST_SHOTS_FOR_A_PATTERN, _whole(block)))
     return power_of_two(np.minimum(least, shots))
 
 

@@ -13,6 +13,7 @@ from bellscope.estimators.caveats import Caveat, Contradiction
 from bellscope.estimators.diagnostics import diagnose_calibration
 from bellscope.estimators.expectations import Expectations
 from bellscope.estimators.rows import Rows
+from bellscope.estimators.small_twirl import TwirlRemainder
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Record
 
@@ -52,8 +53,9 @@ def result_of_rows(
             "--errors, or plan a run for the entries"
         )
     values = rows.values.widened(allowed.below, allowed.above) if allowed.caveats else rows.values
+    values, causes = TwirlRemainder.of(record, paulis, values.value).on_rows(values, delta)
     caveats = [*allowed.caveats, *rows.caveats(), *caveats]
-    found = result_of(Result, record, delta, paulis, values, caveats, rows.causes)
+    found = result_of(Result, record, delta, paulis, values, caveats, {*rows.causes, *causes})
     return replace(found, assumed=rows.assumed)
 
 

@@ -1,10 +1,11 @@
 """A round's calibration shots, as the errors of each circuit."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Ints, Words
+from bellscope.arrays import Array, Bytes, Floats, Ints, Words
 from bellscope.estimators.calibration.attenuation import Attenuation
 from bellscope.estimators.calibration.flips import READOUT_WEIGHT, WAIT_WEIGHT, Flips, Logs
 from bellscope.estimators.calibration.preparation import Preparation, Transfer
@@ -55,6 +56,20 @@ class Register:
             return Logs.exact(np.tile(best / 2, 2))
         logs, uses = self.readout.logs, 2 if self._transfers else 1
         return logs._replace(variance=uses * logs.variance, unit_variance=uses * logs.unit_variance)
+
+    @cached_property
+    def readout_bias(self) -> Floats | None:
+        """For each wire that is read: what its readout adds to a mean of ±1, over its factor."""
+        if self.readout is None:
+            return None
+        block, rows = self.block("product"), self._load(self.numbers("product")[0])[1]
+        assert block is not None and block.flips is not None
+        wires = replace(self.readout, planes=self.readout.planes[-block.wires :])
+        one, zero = (
+            np.exp(wires.among(columns_to_planes(block.flips[rows] == flip)).value)
+            for flip in (1, 0)
+        )
+        return np.asarray((zero - one) / (zero + one))
 
     @cached_property
     def preparation(self) -> Preparation:

@@ -24,7 +24,7 @@ _LEAST_PILOT = 30
 """Chosen by hand: with fewer shots of each Pauli, a pilot says too little of their variances."""
 _FREE_CALIBRATION, _PAID_CALIBRATION = 6.0, 0.6
 """Chosen by hand: a calibration setting's shots for each of a Pauli's, within a budget of queries.
-Within one of shots, this times the root of the data's settings over the calibration's."""
+Within one of shots, this times the root of the groups over the calibration's settings."""
 
 
 def next_draft(known: Knowledge, method: PauliMethod, ranked: bool) -> Draft | None:
@@ -131,11 +131,11 @@ def _within_budget(known: Knowledge, method: PauliMethod, ranked: bool) -> Draft
         shots = design.for_each(shots_for(error * factor[rows], least[rows], alpha))
     whole = _whole_shots(_within_room(known, method, design, rows, shots), budget)
     blocks, weight = with_shots(design.blocks, whole), _FREE_CALIBRATION
+    hits = float(np.median(design.hits @ whole))
     if task.shots is not None and task.calibrate:
         unit = calibration_cost(blocks, task, method)
-        weight = _PAID_CALIBRATION * math.sqrt(np.count_nonzero(whole) / unit)
-    calibration = int(weight * np.median(design.hits @ whole))
-    return Draft(blocks, "measure", known.share_left, calibration, waiting=None)
+        weight = _PAID_CALIBRATION * math.sqrt(budget / max(hits, 1) / unit)
+    return Draft(blocks, "measure", known.share_left, int(weight * hits), waiting=None)
 
 
 def _affords_pilot(known: Knowledge, method: PauliMethod, shots: Array) -> bool:

@@ -13,6 +13,7 @@ from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import diagnose
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.readings import causes_of, read_rounds
+from bellscope.estimators.small_twirl import TwirlRemainder
 from bellscope.methods.families import PauliMethod
 from bellscope.methods.registry import FOR_PAULIS
 from bellscope.paulis.lists import PauliList
@@ -89,6 +90,7 @@ def _answer(
     values = combine(readings, len(found.paulis), epsilon)
     caveats = diagnose(record, found.paulis, readings, values)
     caveats += wide_rows(values, epsilon)
+    values, causes = TwirlRemainder.of(record, found.paulis, values.value).on_rows(values, delta)
     # A run that was planned for the threshold lists all that it cannot show to be below it.
     large = (
         (values.magnitude_high > above - 1e-12) if planned else (values.magnitude >= above - 1e-9)
@@ -97,7 +99,7 @@ def _answer(
     bound = values.magnitude_high[found.generators :][~large[found.generators :]]
     rows = np.flatnonzero(large)[np.argsort(-values.magnitude[large], kind="stable")]
     listed = found.paulis[rows], values[rows]
-    result = result_of(Result, record, delta, *listed, caveats, causes_of(readings))
+    result = result_of(Result, record, delta, *listed, caveats, causes | causes_of(readings))
     generators = np.arange(found.generators)
     if not len(generators) and len(rows) > _LONG_LIST:
         spanning = rows[groups.independent(groups.masks_of(result.paulis))]
