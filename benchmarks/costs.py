@@ -1,5 +1,7 @@
 """A lab's limits, forecasts against the runs that follow, and fidelities to wide states."""
 
+from functools import partial
+
 import models
 import numpy as np
 import stim
@@ -194,24 +196,30 @@ def forecast_cases():
 
 
 def forecasts():
-    """`budget` is not given the subject. `preview` is, and the run has other random numbers."""
+    """`preview` knows the subject, and `budget` does not; but a Hamiltonian's cost needs it."""
     for name, (kind, subject, qubits, rows, question, faults) in forecast_cases().items():
-        chip = bs.Simulator.typical(seed=7, **faults)
-        run = bs.Run.plan(kind, subject, rows, seed=5, **question)
+        chip, run = (
+            bs.Simulator.typical(seed=7, **faults),
+            bs.Run.plan(kind, subject, rows, seed=5, **question),
+        )
+        budget = partial(bs.budget, kind, qubits, rows, backend=chip, **question)
+        found, seconds = timed(
+            partial(budget, subject=subject) if kind == "hamiltonian" else budget
+        )
+        known = {"budget": found[0], "preview": run.preview(chip).forecast}
+        blind = {}
         if kind == "hamiltonian":
-            question = question | {"norm_bound": run.options["norm_bound"]}
-        blind, seconds = timed(lambda: bs.budget(kind, qubits, rows, backend=chip, **question)[0])  # noqa: B023
-        known = run.preview(chip).forecast
+            blind["by its norm alone"] = budget(norm_bound=run.options["norm_bound"])[0]
         circuits, shots, _ = spent(run.execute(chip))
-        ratios = np.array(
-            [(f.circuits / circuits, f.shots / shots) for f in (blind, known)]
-        ).ravel()
+        ratios = {by: (f.circuits / circuits, f.shots / shots) for by, f in (known | blind).items()}
+        shown = "; ".join(
+            f"{by} {first:.2f} and {second:.2f}" for by, (first, second) in ratios.items()
+        )
         report(
             f"Forecast, {name}",
-            f"{circuits:,} circuits and {shots:.2g} shots; budget {ratios[0]:.2f} and "
-            f"{ratios[1]:.2f} times that in {seconds:.1f} s, preview {ratios[2]:.2f} and {ratios[3]:.2f}",
+            f"{circuits:,} circuits and {shots:.2g} shots; {shown} times that; budget in {seconds:.1f} s",
             f"within a factor of {FORECAST_FACTOR}",
-            np.abs(np.log(ratios)).max() <= np.log(FORECAST_FACTOR),
+            np.abs(np.log([ratios[by] for by in known])).max() <= np.log(FORECAST_FACTOR),
         )
 
 

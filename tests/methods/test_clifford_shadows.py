@@ -121,7 +121,7 @@ def test_one_wide_run_gives_the_fidelity_to_any_target(cli, tmp_path):
     (ideal + stim.Circuit("X_ERROR(0.3) 7")).to_file("state.stim")
     ideal.to_file("ideal.stim")
     (ideal + stim.Circuit("X 7")).to_file("flipped.stim")
-    how = "--epsilon", 0.18, "--delta", 1e-6, "--json"
+    how = "--method", "clifford-shadows", "--epsilon", 0.18, "--delta", 1e-6, "--json"
     first = cli("learn", "state", "state.stim", "--intended", "ideal.stim", "-o", "run", *how)
     second = cli("estimate", "run", "--intended", "flipped.stim", "--json")
     for answer, true in ((first, 0.7), (second, 0.3)):
@@ -129,7 +129,8 @@ def test_one_wide_run_gives_the_fidelity_to_any_target(cli, tmp_path):
         assert found == {key: row[key] for key in found}
         assert true - 0.36 <= row["low"] <= true <= row["high"] <= true + 0.36
         assert (answer["method"], answer["warnings"]) == ("clifford-shadows", [])
-    (forecast,) = bs.budget("state", 20, intended=ideal, epsilon=0.18, delta=1e-6)
+    question = {"epsilon": 0.18, "delta": 1e-6, "method": "clifford-shadows", "calibrate": False}
+    forecast = bs.budget("state", 20, intended=ideal, **question)[0]
     assert forecast.queries == first["queries"]
 
 

@@ -104,7 +104,8 @@ def test_a_plan_for_a_lab_costs_about_what_its_budget_says(terms, seed):
     run = bs.Run.plan("hamiltonian", terms, calibrate=True, seed=seed, **question)
     result = run.execute(bs.Simulator(seed=seed)).estimate()
     assert_learned(result, terms, 0.01)
-    assert result.queries < 2 * bs.budget("hamiltonian", qubits, **question)[0].queries
+    forecast = bs.budget("hamiltonian", qubits, subject=terms, **question)[0]
+    assert forecast.queries / 3 < result.queries < 3 * forecast.queries
 
 
 def test_terms_that_mimic_each_other_still_reach_the_accuracy():

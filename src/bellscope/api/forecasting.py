@@ -18,6 +18,7 @@ from bellscope.runs.store import Store
 _QUICK_WIDTH, _QUICK_CIRCUITS, _WORTH_COMPARING = 12, 400, 10
 """Chosen by hand: another method is rehearsed too if its circuits are so few and narrow, and its
 formula is within this factor of the first's."""
+_QUICK_HAMILTONIAN = 4
 
 
 def forecasts_for(
@@ -62,19 +63,22 @@ def _of_another(
     rehearsal: Callable[[str], Rehearsal],
 ) -> Forecast:
     """Rehearsed if that is quick. Else noise is taken to cost it as much as it costs the first."""
-    noise_cost = (
-        first.queries / first_formula.queries * (first.epsilon / first_formula.epsilon) ** 2
-    )
-    rough = extrapolated(formula, question, noise_cost)
     is_quick = formula.qubits <= _QUICK_WIDTH and formula.circuits <= _QUICK_CIRCUITS
-    is_close = (
-        formula.queries * formula.epsilon**2
-        <= _WORTH_COMPARING * first_formula.queries * first_formula.epsilon**2
-    )
-    if question.traits.timed or not (formula.feasible and is_quick and is_close):
+    noise_cost = _price(first) / _price(first_formula)
+    if question.traits.timed:
+        # These formulas differ from a rehearsal mostly by what they assume of the terms.
+        is_quick, noise_cost = question.qubits <= _QUICK_HAMILTONIAN, 1.0
+    rough = extrapolated(formula, question, noise_cost)
+    is_close = _price(formula) <= _WORTH_COMPARING * _price(first_formula)
+    if not (formula.feasible and is_quick and is_close):
         return rough
     try:
         other = rehearsal(formula.method)
     except InputError as refusal:
         return replace(rough, feasible=False, refusal=str(refusal))
     return other.forecast([formula])
+
+
+def _price(forecast: Forecast) -> float:
+    """Comparable both at one accuracy and within one budget."""
+    return forecast.queries * forecast.epsilon**2

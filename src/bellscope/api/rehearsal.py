@@ -134,6 +134,7 @@ class Rehearsal:
         if question.method_named(found.method) is not None:
             asked = replace(asked, method=found.method)
         try:
+            asked.check()
             played = replace(self, question=asked)._played(_is_measuring)
         except InputError:
             return found.epsilon

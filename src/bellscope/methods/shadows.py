@@ -16,6 +16,7 @@ from bellscope.runs.blocks import Block
 _HITS, _LEAST_HITS, _USUAL_SETTINGS = 150, 30, 20_000
 """Bases for each Pauli, and in all. Chosen by hand: more would even out the Paulis' counts, but
 labs pay for each circuit."""
+_MOST_TRIES = 100
 
 
 class Shadows(PauliMethod):
@@ -45,10 +46,18 @@ class Shadows(PauliMethod):
                 f"random bases would need {draws:.1e} circuits to hit Paulis of weight "
                 f"{paulis.weights.max()}; the limit is {MAX_SETTINGS:,}. Use --method auto"
             )
-        drawn = PauliList(known.rng.integers(X, Z + 1, (int(draws), paulis.qubits), np.uint8))
-        bases, places = drawn.unique()
-        block = Block(bases.codes, np.bincount(places), choi=known.task.choi)
-        return Design(paulis, (block,), random=True)
+        while True:
+            drawn = PauliList(known.rng.integers(X, Z + 1, (int(draws), paulis.qubits), np.uint8))
+            bases, places = drawn.unique()
+            block = Block(bases.codes, np.bincount(places), choi=known.task.choi)
+            if (design := Design(paulis, (block,), random=True)).hits.nnz:
+                return design
+            # A tiny budget can miss every Pauli. The intervals hold for any settings: draw again.
+            if draws * _MOST_TRIES < _rarity(paulis).min():
+                raise OutOfReachError(
+                    f"{draws:,.0f} random bases would measure none of these Paulis. Allow more "
+                    "circuits and queries, or use --method auto"
+                )
 
 
 def _draws_within_limits(known: Knowledge, paulis: PauliList) -> float:

@@ -35,6 +35,10 @@ class TwoCopy(Direct):
     name = "two-copy"
     screens = True
 
+    def check(self, task: PauliTask) -> None:
+        if task.budget is not None and task.budget < 3:
+            raise InputError("the two-copy method needs at least 3 queries")
+
     def wires(self, setup: Setup) -> int:
         return 2 * setup.width
 
@@ -107,8 +111,6 @@ class TwoCopy(Direct):
         """The screen's shots on this device, and on a perfect one."""
         task, factor = known.task, known.local_noise(2).factor
         if task.epsilon is None:
-            if known.queries_left < 3:
-                raise InputError("the two-copy method needs at least 3 queries")
             shots = max(int(sizing.BUDGET_FOR_SCREEN * known.queries_left / 2), 1)
             return shots, shots
         ideal = self._screen_shots(task.costs())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.arrays import Floats, Ints
-from bellscope.errors import OutOfReachError
+from bellscope.errors import LimitError, OutOfReachError
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.planning import limits
 from bellscope.planning.calibrations import waits
@@ -117,8 +117,12 @@ def _with_fewer(blocks: list[Block], queries: int) -> list[Block]:
     if not queries:
         return blocks
     shots = np.concatenate([block.shots for block in blocks])
-    left = whole_shots(shots - 0.999, int(shots.sum()) - math.ceil(queries / blocks[0].copies))
-    return with_shots(blocks, left)
+    if (left := int(shots.sum()) - math.ceil(queries / blocks[0].copies)) < 1:
+        raise LimitError(
+            f"calibrating the qubits that wait for the subject takes {queries} queries, which "
+            "leaves none to measure it. Raise --queries"
+        )
+    return with_shots(blocks, whole_shots(shots - 0.999, left))
 
 
 def _in_proportion(draft: Draft, blocks: list[Block], setup: Setup, method: Method[Any]) -> Draft:

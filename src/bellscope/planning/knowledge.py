@@ -27,6 +27,8 @@ _PLAIN_SIGNAL = 0.5
 """Chosen by hand: a plan counts on a factor above this whose relative error is below it."""
 LEAST_TELLING_WAIT = 32
 """In fewer shots, two chance readout errors would make a harmless wait look ruinous."""
+_LEFT_BY_ROUNDING = 0.05
+"""So small a part of a budget of shots is not worth another round."""
 _MOST_FOR_PILOT, _LEAST_CALIBRATED_PILOT = 0.15, 3000
 """Chosen by hand: a pilot's part of a budget, and the shots without which it shows no noise."""
 
@@ -81,7 +83,8 @@ class RunState(Generic[Task]):
     def queries_left(self) -> float:
         task = self.task
         if task.shots is not None:
-            return math.floor(self.shots_left * task.data_part)
+            is_spent = self.shots_left < _LEFT_BY_ROUNDING * task.shots
+            return 0 if is_spent else math.ceil(self.shots_left * task.data_part)
         return math.inf if task.queries is None else task.queries - self.record.queries
 
     @property

@@ -20,9 +20,9 @@ _ENOUGH_FOR_NEIGHBOURS = 32
 _USUAL_CIRCUITS, _USUAL_PATTERNS, _SHOTS_FOR_A_PATTERN = 512, 64, 128
 """Chosen by hand, and checked by the audit. A round of many settings gets few patterns for each,
 unless their shots are so many that what a small twirl leaves could show beside the shot noise."""
-_MOST_SHOTS_FOR_A_PATTERN = 4096
+_MOST_SHOTS_FOR_A_PATTERN = 8192
 """Chosen by hand: with twice as many, what `estimators.small_twirl` allows for on a usual chip
-would near the shot noise."""
+would pass the shot noise."""
 
 
 def usual_patterns(blocks: Sequence[Block]) -> list[Ints]:

@@ -86,7 +86,9 @@ class Budget:
         if first.refusal:
             lines.append(f"The run would be refused: {first.refusal}.")
         if not all(forecast.rehearsed for forecast in self):
-            lines.append("Rough figures come from a formula. Name a --method to rehearse it.")
+            lines.append(
+                "Rough figures come from a formula. The method that you name is rehearsed."
+            )
         return [for_reader(line) for line in lines if line]
 
     def _bounds_text(self) -> list[str]:

@@ -41,7 +41,10 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
     )  # fmt: skip
     keywords = ("paulis", "coupling")
     family: ClassVar[Sequence[HamiltonianMethod]] = FOR_HAMILTONIANS
-    cost_remark = "The terms are taken to be random, and as large as the norm bound allows."
+    cost_remark = (
+        "The terms are taken to be random, and as large as the norm bound allows. Other terms may "
+        "cost several times more or less."
+    )
     tops_up = True
 
     named: PauliList | None = None

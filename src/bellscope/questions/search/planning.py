@@ -13,8 +13,10 @@ from bellscope.paulis.lists import PauliList
 from bellscope.planning import sizing
 from bellscope.planning.drafts import Draft, check_cost, finish, wait_allowance
 from bellscope.planning.knowledge import Knowledge, RunState
+from bellscope.planning.limits import check_room
 from bellscope.planning.method import Forecast
 from bellscope.planning.probes import data_block, probe
+from bellscope.planning.room import calibration_settings, circuits_of_a_setting
 from bellscope.questions.rows.planning import next_draft
 from bellscope.questions.rows.question import Rows
 from bellscope.runs.record import Record
@@ -41,7 +43,10 @@ def next_round(state: RunState[Setup], method: PauliMethod, above: float) -> Rou
         if task.calibrate and not record.rounds:
             check_cost(2.0 * (shots := _screen_shots(task, above, 1.0)), state)
             return probe(state, method, _calibration(shots))
-        return finish(_screen(state, above), method, state)
+        screen = finish(_screen(state, above), method, state)
+        for_a_sign = circuits_of_a_setting(task) * (1 + calibration_settings(task))
+        check_room(len(screen.shots) + for_a_sign, state)
+        return screen
     stored, planned = stored_findings(record), None
     searched, found = stored or (len(record.rounds), _search(state, above))
     if len(found.paulis):
