@@ -217,7 +217,8 @@ def forecasts():
         )
         report(
             f"Forecast, {name}",
-            f"{circuits:,} circuits and {shots:.2g} shots; {shown} times that; budget in {seconds:.1f} s",
+            f"{circuits:,} circuits and {shots:.2g} shots; {shown} times that; "
+            f"budget in {seconds:.1f} s",
             f"within a factor of {FORECAST_FACTOR}",
             np.abs(np.log([ratios[by] for by in known])).max() <= np.log(FORECAST_FACTOR),
         )

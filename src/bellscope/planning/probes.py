@@ -17,6 +17,8 @@ from bellscope.runs.setup import Setup
 
 _SECOND_LOOK = 32 * LEAST_CALIBRATION
 """Enough shots to tell a factor of 0.02 from zero at five standard errors."""
+_PART_OF_A_RUN = 0.025
+"""Chosen by hand: the shots of each setting of a probe that is the only look at the noise."""
 
 
 def data_block(setup: Setup, shots: int, copies: int) -> Block:
@@ -33,9 +35,10 @@ def probe(
     return _round(method.calibrations(data, state.task, shots), state, method)
 
 
-def in_place_of_pilot(state: RunState[Any], method: Method[Any]) -> Round:
-    """The noise of one copy, where the circuits do not reach for two rounds of settings."""
-    data, shots = method.shape(data_block(state.task, 1, copies=1)), 2 * LEAST_CALIBRATION
+def in_place_of_pilot(state: RunState[Any], method: Method[Any], queries: float) -> Round:
+    """The noise of one copy, for a run of so many queries whose circuits reach for one round."""
+    data = method.shape(data_block(state.task, 1, copies=1))
+    shots = int(np.clip(_PART_OF_A_RUN * queries, LEAST_CALIBRATION, _SECOND_LOOK))
     waiting = waits(data, {None: shots // 4}, shots)
     return _round([*method.calibrations([data], state.task, shots), *waiting], state, method)
 

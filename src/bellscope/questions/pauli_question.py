@@ -70,10 +70,10 @@ class PauliQuestion(Question[PauliMethod], PauliTask):
         costs = known.task.costs(known.noise().factor, known.local_noise(2).factor)
         method = chosen or self._best(costs, known)
         if not known.record.rounds:
-            check_cost(method.forecast(costs).queries, known)
+            check_cost(queries := method.forecast(costs).queries, known)
             has_room = known.affords_pilot(method.least_settings(costs))
             if self.calibrate and self.epsilon and not (has_room or method.screens):
-                return in_place_of_pilot(known, method)
+                return in_place_of_pilot(known, method, queries)
         rivals = [rival for rival in self._candidates if rival is not method]
         return method.opening_round(known, costs, rivals) or self._round(known, method)
 

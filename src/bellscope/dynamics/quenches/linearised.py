@@ -206,7 +206,7 @@ class Linearised:
         problem, circuits = self.problem, self.problem.circuits
         allowed = np.full(len(circuits), circuits.qubits * _CHIP_ANGLE**2 * problem.twirled)
         if not problem.mixed:
-            allowed += self.exact * ((self.model.jump_rate * circuits.times) ** 2 / 8) ** 2
+            allowed += self.exact * ((self.model.jump_rate * circuits.times) ** 2 / 4) ** 2
         return np.asarray(self.sums.excess - allowed * circuits.shots)
 
     @property
