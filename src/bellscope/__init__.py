@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bellscope.questions.entropy.answer import Properties
     from bellscope.questions.gate_errors.answer import LayerErrors
     from bellscope.questions.hamiltonian.answer import HamiltonianResult
+    from bellscope.questions.observable.fermionic import FermionicRDMs
     from bellscope.report.budget import Budget, budget
     from bellscope.report.page import write_report
     from bellscope.studies.runner import reproduce
@@ -31,6 +32,7 @@ __all__ = [
     "DamagedRunError",
     "Device",
     "Estimate",
+    "FermionicRDMs",
     "HamiltonianResult",
     "InputError",
     "JobError",
@@ -64,6 +66,7 @@ _MODULES = (
     "backends.qiskit.device",
     "backends.lab",
     "questions.gate_errors.answer",
+    "questions.observable.fermionic",
     "report.budget",
     "report.page",
     "studies.runner",

@@ -1,8 +1,9 @@
 """The entries that an answer has beside its rows. Each says how it reads as JSON and as text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, Context
+from itertools import islice
 from typing import Any, NamedTuple
 
 from bellscope.answers import tables
@@ -43,12 +44,24 @@ def words(key: str, items: Sequence[str] | None) -> Detail | None:
 
 
 def interval(key: str, found: Estimate | None) -> Detail | None:
-    if found is None:
-        return None
+    return None if found is None else titled(key, _signed(found), _with_interval(found))
+
+
+def _with_interval(found: Estimate) -> str:
     value, bounds = tables.rounded(found.value, found.low, found.high)
     part = tables.number(found.systematic, tables.digits_for(found.high - found.low))
-    remark = f", of which {part} is systematic" if found.systematic else ""
-    return titled(key, _signed(found), f"{value} in {bounds}{remark}")
+    return f"{value} in {bounds}" + (f", of which {part} is systematic" if found.systematic else "")
+
+
+def observables(named: Mapping[str, Estimate]) -> list[str]:
+    """A line for each of the first few, with the standard error that a paper quotes."""
+    lines = []
+    for key, found in islice(named.items(), _PRINTED_ROWS):
+        error = found.standard_error
+        lines.append(f"{_title(key)}: {_with_interval(found)}" + (f"; standard error {error:.2g}" if error else ""))
+    if len(named) > len(lines):
+        lines.append(f"... the first {len(lines)} of {len(named):,}; JSON and CSV have all.")
+    return lines
 
 
 def table(

@@ -177,8 +177,7 @@ class Result:
         title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
         lines = tables.heading(f"{title}, {self.queries:,} queries", self._correction, self.delta)
         if self.totals and self.fidelity is None:
-            totals = (details.interval(*pair) for pair in self._named_totals("observable").items())
-            lines += [*(line for total in totals if total for line in total.lines), ""]
+            lines += [*details.observables(self._named_totals("observable")), ""]
         return lines
 
     @property

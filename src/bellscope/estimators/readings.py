@@ -3,7 +3,7 @@
 A round is planned before any of it runs, so its intervals are exact whatever came before it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -155,6 +155,8 @@ def _one_copy(
         factor = unmixed.mixed(mixing).at(alpha)
         if any(block.gates and block.split for block, _ in seen):
             each = unmixed.at(alpha / len(seen))
+            # A value comes from all blocks, so one block's factor can spoil no more than all of it.
+            each = replace(each, low=np.maximum(each.low, each.value / 2))
             by_block = ByBlock(np.concatenate(numbers), rows, counts[counts > 0], each)
     return Reading(index, 1, tally, factor, _quotient(tally, factor, alpha), by_block=by_block)
 

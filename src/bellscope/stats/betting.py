@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellscope.arrays import Floats, Ints
+from bellscope.arrays import Floats
 
 _MAX_BET = 0.98
 """The largest s·c. Chosen by hand, below the 1 at which the price diverges."""
@@ -111,19 +111,6 @@ def _bounds(
         gains = np.exp(totals * radius - wanted)
         radius -= float(np.log(gains.sum()) * gains.sum() / (gains @ totals))
     return Bounds(centre, radius, shares)
-
-
-def mean_wager(samples: Floats, counts: Ints, reach: float) -> Wager:
-    """The mean of independent samples of size at most `reach`, given as a histogram."""
-    # A few samples are set aside to fix the centre, which must not depend on the others.
-    size_aside = min(counts.sum() // 25, 400)
-    aside = np.random.default_rng(0).multivariate_hypergeometric(counts, size_aside)
-    centre, counts = float(aside @ samples / max(aside.sum(), 1)), counts - aside
-    size = float(counts.sum())
-    counts, samples = counts[counts > 0], samples[counts > 0]
-    sizes = np.abs(samples - centre) / size
-    spread = (reach + abs(centre)) / size, sizes.max(), counts @ sizes**2, counts @ sizes**3
-    return Wager(float(counts @ samples) / size, *map(float, spread))
 
 
 class Sizer:

@@ -4,6 +4,9 @@ import math
 import re
 from typing import Any
 
+import numpy as np
+
+from bellscope.arrays import Bytes, Complexes
 from bellscope.errors import InputError, require
 from bellscope.formats.paulis.objects import coefficient_of, terms_from
 from bellscope.formats.paulis.terms import Terms, checked_coefficients
@@ -70,6 +73,15 @@ def mapped_to_qubits(source: Any, qubits: int | None, mapping: str | None) -> Pa
     found = terms_from(paulis)
     unscaled = [value / scale for value in found.coefficients]
     return Terms("mapped term", found.numbers, unscaled, found.words).as_sum(qubits)
+
+
+def annihilators(modes: int, mapping: str) -> tuple[Bytes, Complexes]:
+    """Each mode's a = (γ + iγ')/2 on as many qubits: [mode, term, qubit] and [mode, term]."""
+    texts = [text for k in range(modes) for text in (f"1 [{k}^] + 1 [{k}]", f"1j [{k}^] + -1j [{k}]")]
+    majoranas = [mapped_to_qubits(text, modes, mapping_named(mapping)).split()[1] for text in texts]
+    codes = np.reshape([gamma.paulis.codes for gamma in majoranas], (modes, 2, modes))
+    signs = np.reshape([gamma.coefficients for gamma in majoranas], (modes, 2))
+    return codes, signs * np.array([0.5, 0.5j])
 
 
 def _ladder_terms(source: Any) -> list[tuple[_Ladders, complex]]:

@@ -84,8 +84,9 @@ class _Planner:
             check_cost(full, known, wanted.noise_cost)
         shots = self._shots(allocation, pilot or full)
         stakes = outlook.stakes(full) * (pilot or full) / full if np.isfinite(full) else None
-        # A bet that is sized for a perfect device would lose on a noisy one.
-        if stakes is None or (pilot and is_blind):
+        # A bet that is sized for perfect gates and readout would lose on noisy ones.
+        new_gates = wanted.is_noisy and allocation.is_deep and not self._earlier()
+        if stakes is None or (pilot and (is_blind or new_gates)):
             stakes = np.zeros(wanted.count)
         share = known.share_left / 2
         if pilot:

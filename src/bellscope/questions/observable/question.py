@@ -13,9 +13,11 @@ import numpy as np
 from bellscope.answers.estimate import Estimate
 from bellscope.answers.result import Result
 from bellscope.arrays import Floats, Ints
+from bellscope.circuits.gates import Circuit, Gate
 from bellscope.errors import InputError
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.rows import contradiction, estimate_rows
+from bellscope.estimators.small_twirl import TwirlRemainder
 from bellscope.formats.paulis.input_states import read_input_state
 from bellscope.formats.paulis.operators import read_observables
 from bellscope.methods.families import PauliMethod
@@ -36,8 +38,6 @@ from bellscope.stats.bounded import Bounded
 class Observables(PauliQuestion):
     asks, stored_keys = "observables", ("listed", "coefficients", "starts")
     keywords: ClassVar[tuple[str, ...]] = ("observable", "input_state")
-
-    overestimate = 300.0
 
     listed: PauliList
     coefficients: Floats
@@ -102,6 +102,12 @@ class Observables(PauliQuestion):
     def next_draft(self, known: Knowledge, method: PauliMethod) -> Draft | None:
         return planning.next_draft(known, method, self.split[1])
 
+    def stand_in(self, noise: float) -> Circuit | PauliSum:
+        """An energy is mostly measured near its ground state, and costs far less there."""
+        if self.choi or self.intended is not None:
+            return super().stand_in(noise)
+        return _lowest_bit_string(next(iter(self.split[1])))
+
     def answer(self, record: Record, planned: Question[Any], delta: float) -> Result:
         found, terms = self.sums(record, planned, delta)
         if self.choi:
@@ -128,17 +134,30 @@ class Observables(PauliQuestion):
                 middle = part._replace(value=(part.low + part.high) / 2)
                 part = middle if middle.within(epsilon) else part
             found.append(part)
-        if allowed.caveats:
-            found = [
-                allowed.of_sum(*pair)
-                for pair in zip(found, (op.coefficients for op in operators), strict=True)
-            ]
+        twirl = TwirlRemainder.of(record, self.paulis, terms.values.value)
+        if allowed.caveats or twirl.variances.any():
+            for k, operator in enumerate(operators):
+                widened = twirl.on_sum(found[k], operator.coefficients, each)
+                found[k] = allowed.of_sum(widened, operator.coefficients)
         caveats = []
         if epsilon is not None and not all(part.within(epsilon) for part in found):
             what = "An observable is" if len(found) > 1 else "The observable is"
             caveats.append(unfinished(what, epsilon))
         answer = result_of_rows(record, delta, self.paulis, terms, allowed, caveats)
         return list(map(Bounded.shifted, found, constants)), answer
+
+
+def _lowest_bit_string(operator: PauliSum) -> Circuit:
+    """Flip qubits for as long as that lowers the value. For a molecule this ends at Hartree-Fock."""
+    paulis = operator.paulis
+    diagonal, ones = ~paulis.x.any(axis=1), np.zeros(paulis.qubits, np.bool_)
+    support, parts = paulis.z[diagonal], operator.coefficients[diagonal]
+    for _ in range(2 * paulis.qubits):
+        if (gains := parts @ support).max() <= 0:
+            break
+        ones[gains.argmax()] ^= True
+        parts = np.where(support[:, gains.argmax()], -parts, parts)
+    return Circuit(paulis.qubits, tuple(Gate("x", (k,)) for k in np.flatnonzero(ones).tolist()))
 
 
 def _prediction(observable: PauliSum, inputs: PauliSum) -> PauliSum:

@@ -53,11 +53,14 @@ class Unfinished:
         epsilon, delta = known.task.epsilon, known.pooled_delta / len(observables)
         rounds = round_sums(known.record, observables, known.readings, known.values, planned=True)
         by_terms = sums_of_terms(observables, known.values)
-        sums = {
-            k: rounds[k]
-            for k in np.flatnonzero(observables.scales).tolist()
+        every = np.flatnonzero(observables.scales).tolist()
+        late = [
+            k
+            for k in every
             if epsilon is None or not total(by_terms[k], rounds[k], delta, True).within(epsilon)
-        }
+        ]
+        # Even those that a pilot has finished get a stake in the main round, whose shots they share.
+        sums = {k: rounds[k] for k in (every if late and not known.rounds_for("measure") else late)}
         places = np.array(list(sums), np.int64)
         terms = observables.coefficients[places].tocoo()
         negligible = (epsilon or 0) / (2 * observables.scales[places[terms.row]])
