@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bellscope as bs
-from bellscope.estimators import small_twirl
 from bellscope.planning.twirl_sizes import fewer_patterns
 
 SURE = {"delta": 1e-6, "seed": 1}
@@ -85,27 +84,28 @@ def test_any_limits_are_kept_or_refused_at_planning(name, budget, size, circuits
     run.estimate()
 
 
-def misses_in_400_circuits(chip, delta):
-    limits = {"epsilon": 0.05, "max_circuits": 400, "min_shots": 100, "delta": delta}
-    run = bs.Run.plan("channel", two_qubit_gate()[0], "all", seed=chip.seed, **limits).execute(chip)
-    assert len(shots_of(run)) <= 400 and shots_of(run).min() >= 100
-    result = run.estimate()
-    assert all(row.high - row.low <= 0.1 + row.systematic + 1e-9 for row in result)
-    rows = zip(result, map(true_entry, result.labels), strict=True)
-    return sum(not row.low - 1e-9 <= value <= row.high + 1e-9 for row, value in rows), result
-
-
 def test_a_two_qubit_gate_fits_in_400_circuits():
-    misses, result = misses_in_400_circuits(bs.Simulator.typical(seed=1), 1e-4)
-    assert misses == 0 and max(row.systematic for row in result) < 0.04
+    limits = {"epsilon": 0.05, "max_circuits": 400, "min_shots": 100}
+    run = bs.Run.plan("channel", two_qubit_gate()[0], "all", **limits, **SURE)
+    result = run.execute(bs.Simulator.typical(seed=1)).estimate()
+    assert len(shots_of(run)) <= 400 and shots_of(run).min() >= 100
+    for row, true in zip(result, map(true_entry, result.labels), strict=True):
+        assert row.low - 1e-9 <= true <= row.high + 1e-9
+        assert row.high - row.low - 0.1 - 1e-9 <= row.systematic < 0.04
 
 
-def test_intervals_allow_for_what_a_small_twirl_leaves_of_a_biased_readout(monkeypatch):
-    chip = bs.Simulator(readout_error=(0.0, 0.22), seed=1)
-    misses, result = misses_in_400_circuits(chip, 1e-3)
-    assert misses == 0 and "small-twirl" in [cause.code for cause in result.systematics]
-    monkeypatch.setattr(small_twirl, "_PRODUCTS", 0)
-    assert misses_in_400_circuits(chip, 1e-3)[0] > 0
+def test_intervals_allow_for_what_a_small_twirl_leaves_of_a_biased_readout():
+    """Four patterns flip wires 0 and 2 together, so ZIZ is off by 0.2²/0.8², or ten errors."""
+    how = {"shots": 60_000, "preparation_error": 0}
+    chip = bs.Simulator(readout_error=(0.0, 0.2), seed=1)
+    limited, free = (
+        bs.learn_state("H 0 1 2", ["ZIZ"], backend=chip, max_circuits=circuits, **how, **SURE)
+        for circuits in (8, 200)
+    )
+    row = limited["ZIZ"]
+    assert [cause.code for cause in limited.systematics] == ["small-twirl"]
+    assert row.low < 0 < row.high and abs(row.value) > (row.high - row.low - row.systematic) / 2
+    assert free["ZIZ"].systematic == 0 and free["ZIZ"].low < 0 < free["ZIZ"].high
 
 
 def test_a_screen_with_too_many_survivors_measures_those_that_fit():

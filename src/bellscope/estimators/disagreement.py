@@ -203,6 +203,8 @@ def _caveat(record: Record, strings: PauliList, spread: _Spread, backwards: bool
         else "The device drifted, one qubit's change of basis disturbs another, or some counts "
         "have the wrong label or bit order."
     )
+    if record.setup.is_limited:
+        cause += " Or the twirl is too small for this readout: raise --max-circuits."
     return Caveat(
         SETTINGS_DISAGREE,
         f"Settings disagree: {name} reads from {spread.least[worst]:.3f} to "
