@@ -7,7 +7,7 @@ import pytest
 
 from bellscope.questions.registry import QUESTIONS
 from bellscope.runs import codec
-from bellscope.runs.blocks import Block
+from bellscope.runs.blocks import Block, Split
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
 
@@ -16,11 +16,20 @@ PAGE = (Path(__file__).resolve().parents[2] / "docs" / "run-format.md").read_tex
 
 @pytest.mark.parametrize(
     ("stored", "keys"),
-    [(Setup, codec.SETUP_KEYS), (Round, (*codec.ROUND_KEYS, "blocks")), (Block, codec.BLOCK_KEYS)],
+    [
+        (Setup, codec.SETUP_KEYS),
+        (Round, (*codec.ROUND_KEYS, "blocks")),
+        (Block, (*codec.BLOCK_KEYS, "split")),
+    ],
 )
 def test_each_field_is_stored_and_documented(stored, keys):
     assert {field.name for field in fields(stored)} == set(keys)
     assert [key for key in keys if f"`{key}`" not in PAGE] == []
+
+
+def test_each_array_of_a_split_is_stored_and_documented():
+    assert tuple(f"split_{name}" for name in Split._fields) == codec.SPLIT_KEYS
+    assert [key for key in codec.SPLIT_KEYS if f"`{key}`" not in PAGE] == []
 
 
 @pytest.mark.parametrize("question", QUESTIONS)

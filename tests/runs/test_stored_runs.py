@@ -28,6 +28,12 @@ BOUNDS = {"low", "high", "magnitude_low", "magnitude_high", "unlisted_bound"}
 IMPROVED = {
     # The interval of a prediction or a fidelity now ends where the physical range does.
     "channel-rows-intended-uncalibrated": BOUNDS,
+    # The interval of a sum now follows the deviations that occurred.
+    "state-two-copy-uncalibrated": BOUNDS,
+    "state-observable-uncalibrated": BOUNDS,
+    "state-rows-intended-uncalibrated": BOUNDS,
+    "channel-prediction-uncalibrated": BOUNDS,
+    "channel-fidelity-uncalibrated": BOUNDS,
     "channel-fidelity-clifford-shadows-uncalibrated": BOUNDS,
     # The purity from local bases has a narrower interval.
     "imported-bases": BOUNDS,

@@ -15,7 +15,7 @@ from bellscope.estimators.calibration.flips import Logs
 from bellscope.estimators.readings import _quotient
 from bellscope.estimators.tally import Tally
 from bellscope.stats.bentkus import sum_radius
-from bellscope.stats.betting import hedged_bounds, mean_wager
+from bellscope.stats.betting import Wager, hedged_bounds, planned_bounds
 from bellscope.stats.binomial import count_radius, mean_interval, shots_for, shots_if_certain
 
 OPERATOR = {"III": 2, "ZII": 0.5, "IIY": 0.75, "XXY": -0.25, "ZYI": 1.125, "YZI": -0.625}
@@ -43,6 +43,29 @@ def test_planned_shots_reach_their_error(error, size, alpha):
     assert max(high - mean, mean - low) <= error * 1.001
     certain = np.array([shots_if_certain(error, alpha)], int)
     assert mean_interval(0 * certain, certain, alpha)[0] >= 1 - error
+
+
+def mean_wager(samples, counts, reach):
+    """The mean of a histogram, with deviations from 0."""
+    sizes, shots = np.abs(samples) / counts.sum(), counts.sum()
+    spread = reach / shots, sizes[counts > 0].max(), counts @ sizes**2, counts @ sizes**3
+    return Wager(counts @ samples / shots, *spread)
+
+
+@given(st.lists(st.floats(-1, 1), min_size=1, max_size=30), st.floats(1e-4, 5))
+def test_a_bet_never_claims_more_than_its_capital(deviations, stake):
+    sizes = np.abs(deviations)
+    wager = Wager(0.0, 1.0, sizes.max(), np.sum(sizes**2), np.sum(sizes**3))
+    (placed,), (price,) = wager.bet(np.array([stake]))
+    for side in (np.array(deviations), -np.array(deviations)):
+        assert placed * side.sum() - price <= np.log1p(placed * side).sum() + 1e-12
+
+
+def test_a_wide_range_costs_nothing_until_it_limits_the_stake():
+    shots, evidence = 10**6, np.log(2 / 0.05)
+    wager = mean_wager(np.array([1, -1]), np.array([shots // 2] * 2), reach=300)
+    radius = planned_bounds([wager], np.sqrt([2 * evidence * shots]), evidence).radius
+    assert radius == pytest.approx(np.sqrt(2 * evidence / shots), rel=2e-3)
 
 
 def test_betting_bounds_hold_for_a_skewed_variable():

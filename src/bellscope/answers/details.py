@@ -58,7 +58,10 @@ def observables(named: Mapping[str, Estimate]) -> list[str]:
     lines = []
     for key, found in islice(named.items(), _PRINTED_ROWS):
         error = found.standard_error
-        lines.append(f"{_title(key)}: {_with_interval(found)}" + (f"; standard error {error:.2g}" if error else ""))
+        lines.append(
+            f"{_title(key)}: {_with_interval(found)}"
+            + (f"; standard error {error:.2g}" if error else "")
+        )
     if len(named) > len(lines):
         lines.append(f"... the first {len(lines)} of {len(named):,}; JSON and CSV have all.")
     return lines

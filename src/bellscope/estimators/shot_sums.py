@@ -78,7 +78,7 @@ class ShotSums:
         return moments
 
     def calibrated_parts(self) -> tuple[Factor, csr_array]:
-        """The factors that the sums were divided by, and the part of each sum that rests on each."""
+        """The factors that the sums were divided by, and each sum's part that rests on each."""
         reading, by_block = self._reading, self._reading.by_block
         if by_block is None or not self._splits:
             return reading.factor, csr_array(self._operators.coefficients.multiply(reading.value))

@@ -77,7 +77,9 @@ def mapped_to_qubits(source: Any, qubits: int | None, mapping: str | None) -> Pa
 
 def annihilators(modes: int, mapping: str) -> tuple[Bytes, Complexes]:
     """Each mode's a = (γ + iγ')/2 on as many qubits: [mode, term, qubit] and [mode, term]."""
-    texts = [text for k in range(modes) for text in (f"1 [{k}^] + 1 [{k}]", f"1j [{k}^] + -1j [{k}]")]
+    texts = [
+        text for k in range(modes) for text in (f"1 [{k}^] + 1 [{k}]", f"1j [{k}^] + -1j [{k}]")
+    ]
     majoranas = [mapped_to_qubits(text, modes, mapping_named(mapping)).split()[1] for text in texts]
     codes = np.reshape([gamma.paulis.codes for gamma in majoranas], (modes, 2, modes))
     signs = np.reshape([gamma.coefficients for gamma in majoranas], (modes, 2))

@@ -16,7 +16,7 @@ from bellscope.runs.blocks import Block, Split
 from bellscope.stats.betting import Wager
 
 # These are chosen by hand. They change what a run costs, never whether an interval holds.
-_RIDGE_FORESEEN = 0.2
+_RIDGE_FORESEEN = 0.25
 """The part of a group's ridge that its variance is expected to show."""
 _SAFE_BET, _MOST_FOR_REACH = 0.8, 0.7
 """A setting gets the shots that keep the stake times its reach below the first. Within a budget the

@@ -24,9 +24,9 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 
 # These are chosen by hand. They change what a run costs, never whether an interval holds.
-_MIXTURE_SHOTS = 4
+_MIXTURE_SHOTS = 8
 """The shots that the mixture counts for, for each term of a setting."""
-_MODEL_RIDGE, _RIDGE_SHOTS, _UNSEEN = 0.01, 1500, 2
+_MODEL_RIDGE, _RIDGE_SHOTS, _UNSEEN = 0.01, 2500, 2
 """Added to each variance: the first for what the mixture lacks, halved by the second's number of
 a setting's own shots; and the third over all shots, for outcomes too rare to have been seen."""
 _MOST_SHOTS, _MOST_STATES = 1 << 16, 1 << 11
@@ -85,7 +85,8 @@ class Group:
 def main_basis(paulis: PauliList, sizes: Floats) -> Bytes:
     """On each qubit, the letter of the terms with the largest coefficients in all."""
     letters = np.array([Z, X, Y], np.uint8)
-    return letters[np.argmax([sizes @ (paulis.codes == letter) for letter in letters], axis=0)]
+    totals = [sizes @ (paulis.codes == letter) for letter in letters]
+    return np.asarray(letters[np.argmax(totals, axis=0)])
 
 
 class Covariances:
@@ -107,8 +108,9 @@ class Covariances:
 
     def of_mixture(self, rows: Ints) -> Floats:
         """Two terms are correlated only if they flip the same qubits of a product state."""
-        masks, negative, flips = (column[rows] for column in self._on_mixture)
-        signs, chances = self._mixture.signs(masks, negative), self._mixture.chances
+        masks, negative, flips = self._on_mixture
+        signs, chances = self._mixture.signs(masks[rows], negative[rows]), self._mixture.chances
+        flips = flips[rows]
         moments = (signs * chances) @ signs.T * (flips[:, None] == flips)
         np.fill_diagonal(moments, 1)
         means = signs @ chances * (flips == 0)

@@ -10,8 +10,8 @@ from bellscope.answers.estimate import Estimate
 from bellscope.answers.result import Result
 from bellscope.arrays import Complexes, Ints
 from bellscope.errors import InputError
-from bellscope.formats.sources import is_whole
 from bellscope.formats.paulis.fermions import annihilators, mapping_named
+from bellscope.formats.sources import is_whole
 from bellscope.paulis.lists import PauliList, PauliSum, check_size
 
 _PHASES = np.array([[1, 1, 1, 1], [1, 1, 1j, -1j], [1, -1j, 1, 1j], [1, 1j, -1j, 1]])
@@ -77,8 +77,14 @@ class FermionicRDMs:
                 weights = products.reshape(len(elements), -1)
                 strings = (left ^ right).reshape(len(elements), -1, self.modes)
             imaginary = self._has_imaginary_part(elements)
-            for rows, parts in ((strings, weights.real), (strings[imaginary], weights[imaginary].imag)):
-                found += [PauliSum(PauliList(s[w != 0]), w[w != 0]) for s, w in zip(rows, parts, strict=True)]
+            for rows, parts in (
+                (strings, weights.real),
+                (strings[imaginary], weights[imaginary].imag),
+            ):
+                found += [
+                    PauliSum(PauliList(s[w != 0]), w[w != 0])
+                    for s, w in zip(rows, parts, strict=True)
+                ]
         return found
 
     def one_body(self, result: Result) -> RDM:
@@ -92,7 +98,7 @@ class FermionicRDMs:
         return self._matrix(result, 2)
 
     def _elements(self, bodies: int) -> Ints:
-        """The modes of each independent element's ladder operators. Reversing them conjugates it."""
+        """The modes of each independent element's ladders. Reversing them conjugates it."""
         sets = np.array(list(combinations(range(self.modes), bodies)))
         first, second = np.triu_indices(len(sets))
         return np.hstack([sets[first], sets[second, ::-1]])
@@ -118,7 +124,10 @@ class FermionicRDMs:
         full = np.zeros((4, *[self.modes] * (2 * bodies), 2))
         swaps = [([0, 1], 1)] if bodies == 1 else _TWO_BODY_SWAPS
         for order, sign in swaps:
-            for modes, signs in ((elements[:, order], (sign, sign)), (elements[:, order[::-1]], (sign, -sign))):
+            for modes, signs in (
+                (elements[:, order], (sign, sign)),
+                (elements[:, order[::-1]], (sign, -sign)),
+            ):
                 full[(slice(None), *modes.T)] = np.concatenate([parts[:2] * signs, parts[2:]])
         value, middle, half, error = (full + 0.0).view(np.complex128)[..., 0]
         return RDM(value, middle - half, middle + half, error)

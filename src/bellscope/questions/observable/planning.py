@@ -32,8 +32,9 @@ _PILOT_PART, _LEAST_PILOT, _MOST_PILOTS = 0.06, 20, 3
 """A pilot's part of the queries, and its least shots for each setting."""
 _TOO_FEW_SEEN = 0.1
 """A pilot is due if most shots would go to settings that have had less than this part of one."""
-_MARGIN, _LAST_ROUND_MARGIN = 1.02, 1.15
-"""On epsilon: as a rule, and where a lab's limits leave no room for another round."""
+_MARGIN, _LAST_ROUND_MARGIN, _ONLY_ROUND_MARGIN = 1.03, 1.07, 1.15
+"""On epsilon: as a rule; where a lab's limits leave no room for another round; and if there was
+none for a pilot either."""
 _NOISY_DEEP_MUST_SAVE = 0.7
 """Entangling circuits have a systematic error of their own, and more noise than a plan foresees."""
 
@@ -60,7 +61,7 @@ class _Planner:
         """One setting, whose outcomes tell roughly how the terms of any other vary together."""
         wanted, known, task, design = self._wanted, self._known, self._known.task, self._design
         is_large = len(design) > _SETTINGS_FOR_GLANCE
-        is_large |= design.may_entangle and len(wanted.rows) > _TERMS_FOR_GLANCE
+        is_large |= design.may_entangle and len(design) > 2 and len(wanted.rows) > _TERMS_FOR_GLANCE
         is_first = not (known.rounds_for("pilot") or known.rounds_for("measure"))
         if task.choi or not (is_large and is_first and self._splits):
             return None
@@ -69,7 +70,7 @@ class _Planner:
             forecast = wanted.shots_for(design.variance_of_sums(wanted.variances))
             shots = _GLANCE_PART_OF_FORECAST * forecast
         room = known.settings_left - 2 * calibration_settings(task) - 4
-        if shots < max(_LEAST_GLANCE, 4 * task.min_shots) or room < self._local_settings(design):
+        if shots < max(_LEAST_GLANCE, 4 * task.min_shots) or room < len(design):
             return None
         block = Block(wanted.basis[None], affordable(np.array([min(shots, _MOST_GLANCE)]), known))
         return Draft([block], "pilot", _GLANCE_SHARE, most_circuits=_GLANCE_CIRCUITS)
@@ -127,8 +128,9 @@ class _Planner:
         return min(outlooks, key=lambda o: o.cost / (must_save if o.allocation.is_deep else 1))
 
     def _margin(self, allocation: Allocation) -> float:
-        is_last = self._known.task.epsilon is not None and not self._affords_two(allocation)
-        return _LAST_ROUND_MARGIN if is_last else _MARGIN
+        if self._known.task.epsilon is None or self._affords_two(allocation):
+            return _MARGIN
+        return _LAST_ROUND_MARGIN if allocation.seen.all() else _ONLY_ROUND_MARGIN
 
     def _options(self) -> list[Allocation]:
         """Those that fit in the lab's limits, or else the fewest groups."""

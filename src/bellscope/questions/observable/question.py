@@ -47,8 +47,10 @@ class Observables(PauliQuestion):
     @classmethod
     def of(cls, setup: Setup, operators: Sequence[PauliSum]) -> Self:
         terms, starts = PauliSums.in_a_row(operators)
-        fields = {"listed": terms.paulis, "coefficients": terms.coefficients}
-        return cls(**setup.shared(), **fields, starts=starts if len(operators) > 1 else None)
+        several = starts if len(operators) > 1 else None
+        return cls(
+            **setup.shared(), listed=terms.paulis, coefficients=terms.coefficients, starts=several
+        )
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Question[Any]:
@@ -148,7 +150,7 @@ class Observables(PauliQuestion):
 
 
 def _lowest_bit_string(operator: PauliSum) -> Circuit:
-    """Flip qubits for as long as that lowers the value. For a molecule this ends at Hartree-Fock."""
+    """Flip qubits while that lowers the value. A molecule then mostly ends at Hartree-Fock."""
     paulis = operator.paulis
     diagonal, ones = ~paulis.x.any(axis=1), np.zeros(paulis.qubits, np.bool_)
     support, parts = paulis.z[diagonal], operator.coefficients[diagonal]

@@ -16,8 +16,9 @@ from bellscope.questions.observable.covariances import Group
 
 # These are chosen by hand. They change what a run costs, never whether an interval holds.
 CORRELATED_TERMS = 1500
-"""F is dense. So terms beyond this many, which come last, are split as if they were uncorrelated."""
+"""F is dense, so terms beyond this many are split as if they were uncorrelated."""
 _STEP, _CLOSE_ENOUGH = 0.8, 2e-4
+"""The power of its gain that scales a share, and a change of the variance that ends the search."""
 
 
 class Precision:

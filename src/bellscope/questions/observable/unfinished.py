@@ -59,7 +59,7 @@ class Unfinished:
             for k in every
             if epsilon is None or not total(by_terms[k], rounds[k], delta, True).within(epsilon)
         ]
-        # Even those that a pilot has finished get a stake in the main round, whose shots they share.
+        # Even those that a pilot has finished get a stake in the main round, and so its shots.
         sums = {k: rounds[k] for k in (every if late and not known.rounds_for("measure") else late)}
         places = np.array(list(sums), np.int64)
         terms = observables.coefficients[places].tocoo()
