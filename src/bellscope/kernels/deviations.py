@@ -6,7 +6,7 @@ from bellscope.arrays import Floats, Ints, Words
 from bellscope.kernels.jit import compiled, uncounted
 from bellscope.kernels.simd import popcount
 
-_RUN = 128
+_RUN = 256
 """Shots that share their centres. Chosen by hand, so that the working rows stay in cache."""
 _LEAST_PRIOR, _PRIOR_PART = 4, 1 / 64
 """Beside a circuit's own shots, the terms' means count for so many, and for this part of their own.
@@ -52,7 +52,7 @@ def add_moments(
     (starts, terms), (masks, signs), (first, owners, weights) = matches, strings, entries
     reaches, expected, so_far = np.zeros((3, moments.shape[1]))
     present, values = np.empty(len(reaches), np.int64), np.empty((len(reaches), _RUN))
-    odd, outcomes = np.empty(_RUN, np.int64), np.empty(_RUN)
+    outcomes = np.empty(_RUN)
     for j in range(len(edges) - 1):
         count, seen = 0, np.inf
         for match in range(starts[j], starts[j + 1]):
@@ -71,13 +71,10 @@ def add_moments(
                 values[owner, :size] = expected[owner] = 0
             for match in range(starts[j], starts[j + 1]):
                 term = terms[match]
-                sign, mean = signs[term], shrunk_mean(history[0, term], history[1, term])
-                history[0, term] += sign * (
-                    size - 2 * _parities(shots, shot, size, masks[term], odd)
-                )
+                mean = shrunk_mean(history[0, term], history[1, term])
+                odd = _read(shots, shot, size, masks[term], signs[term], outcomes)
+                history[0, term] += signs[term] * (size - 2 * odd)
                 history[1, term] += size
-                for k in range(size):
-                    outcomes[k] = sign * (1 - 2 * odd[k])
                 for entry in range(first[match], first[match + 1]):
                     owner, weight = owners[entry], weights[entry]
                     expected[owner] += weight * mean
@@ -94,17 +91,19 @@ def add_moments(
 
 
 @uncounted
-def _parities(shots: Words, first: int, size: int, mask: Words, odd: Ints) -> int:
-    """Set `odd` to each shot's parity under a mask, and count the odd ones."""
-    odd[:size] = 0
-    for word in range(len(mask)):
-        row, bits = shots[word, first:], mask[word]
-        for k in range(size if bits else 0):
-            odd[k] ^= popcount(row[k] & bits) & 1
-    total = 0
+def _read(shots: Words, first: int, size: int, mask: Words, sign: float, outcomes: Floats) -> int:
+    """Set `outcomes` to a term's ±1 in each shot, and count the odd shots."""
+    row, bits, odd = shots[0, first:], mask[0], 0
     for k in range(size):
-        total += odd[k]
-    return total
+        parity = popcount(row[k] & bits) & 1
+        outcomes[k] = -sign if parity else sign
+        odd += parity
+    for word in range(1, len(mask)):
+        row, bits, odd = shots[word, first:], mask[word], 0
+        for k in range(size):
+            outcomes[k] *= 1 - 2 * (popcount(row[k] & bits) & 1)
+            odd += outcomes[k] != sign
+    return odd
 
 
 @uncounted
