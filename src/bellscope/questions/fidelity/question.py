@@ -38,6 +38,8 @@ from bellscope.stats.bounded import Bounded
 _LISTED_DEVIATIONS = 10
 _FEW_QUBITS = 4
 """Chosen by hand: up to here all of a state's stabilizers take fewer circuits than a sample."""
+_CIRCUITS_FOR_A_STABILIZER = 32
+"""With its twirl, in all rounds. A fine accuracy takes more draws than that for each."""
 _DESCRIPTION = "the fidelity to a gate or state"
 _USUAL_ERROR = 0.1
 _COST_REMARK = "Each gate is taken to have the error of --noise, or else all together one of 10%."
@@ -69,7 +71,10 @@ class SampledFidelity(Question[FidelityMethod]):
             return has_room or first_non_clifford(self.intended.gates) is not None
         if isinstance(named, Snapshots):
             return self.calibrate
-        return self.qubits <= _FEW_QUBITS and not isinstance(self.chosen, Snapshots)
+        if self.qubits <= _FEW_QUBITS:
+            return not isinstance(self.chosen, Snapshots)
+        sampled = self.epsilon is not None and self.chosen.forecast(self).circuits
+        return _CIRCUITS_FOR_A_STABILIZER * 2**self.qubits <= sampled
 
     @property
     def chosen(self) -> FidelityMethod:
