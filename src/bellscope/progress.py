@@ -24,3 +24,9 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def named(label: str) -> AbstractContextManager[None]:
+    """Show the jobs opened inside under this label, in place of their own."""
+    listener = _listener.get()
+    return listening(lambda _, total: listener(label, total)) if listener else nullcontext()

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bellscope import progress
 from bellscope.api import rounds
 from bellscope.backends import subjects
 from bellscope.backends.protocol import Runner
@@ -33,6 +34,7 @@ _SAFE_SIGNAL = 0.5
 """Chosen by hand: a chip that keeps this much of every Pauli cannot ruin a run."""
 _QUICK_HAMILTONIAN = 6
 """The qubits up to which a rehearsal's fits take seconds."""
+_FORESEEN = "A rehearsal on a simulated chip shows this, so no shot has been spent"
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,9 @@ class Rehearsal:
         """The cost of the whole run. `formulas` has each method's cost on a perfect device."""
         try:
             record = self._played(self._is_far_enough)
-        except OutOfReachError as refusal:
-            return replace(
-                extrapolated(formulas[0], self.question), feasible=False, refusal=str(refusal)
-            )
-        except InputError:
-            # No simulator holds the subject, or its stand-in.
-            return extrapolated(formulas[0], self.question)
+        except InputError as refusal:
+            rough = extrapolated(formulas[0], self.question)
+            return replace(rough, feasible=False, refusal=str(refusal))
         found = totals(record, formulas)
         if not has_measured(record) and record.missing().any():
             formula = next(f for f in formulas if f.method == found.method)
@@ -79,8 +77,6 @@ class Rehearsal:
             self._played(has_measured)
         except OutOfReachError as refusal:
             raise type(refusal)(f"{refusal.args[0]}. {_FORESEEN}") from None
-        except InputError:
-            return
 
     def _may_be_refused(self) -> bool:
         question, chip = self.question, self.faults or Faults()
@@ -101,8 +97,13 @@ class Rehearsal:
         while rounds.advance(record, self.question):
             if is_far_enough(record) or _is_too_large(record):
                 break
-            runner = runner or self._runner(record)
-            runner.submit()
+            try:
+                runner = runner or self._runner(record)
+                with progress.named("Rehearsing on a simulated chip"):
+                    runner.submit()
+            except InputError:
+                # No simulator holds the subject or its stand-in, so the rest is left to formulas.
+                break
         return record
 
     def _runner(self, record: Record) -> Runner:
@@ -141,16 +142,11 @@ class Rehearsal:
         if not has_measured(played):
             return found.epsilon
         cost = totals(played, [found])
-        ratio = (
-            cost.queries / found.queries
-            if question.shots is None
-            else (cost.shots or 1) / question.shots
-        )
+        ratio = cost.queries / found.queries
+        if question.shots is not None:
+            ratio = (cost.shots or 1) / question.shots
         screens = any(round_.purpose == "screen" for round_ in record.rounds)
         return min(found.epsilon * float(ratio ** (0.25 if screens else 0.5)), question.scale)
-
-
-_FORESEEN = "A rehearsal on a simulated chip shows this, so no shot has been spent"
 
 
 def totals(record: Record, formulas: list[Forecast]) -> Forecast:

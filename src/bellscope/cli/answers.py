@@ -32,19 +32,22 @@ def estimate(
         ),
     ] = None,
     split: Annotated[
-        str, Option(metavar="NAME", help="How that shares an orbit's rate: local or even.")
-    ] = "local",
+        str | None,
+        Option(metavar="NAME", help="How that shares an orbit's rate: local (default) or even."),
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Answer the run's question, or another, from its shots."""
     check_files(*what.values(), csv=csv, output=export)
+    if split is not None and export is None:
+        raise InputError("--split says how --export writes a layer's errors. Give both")
     run = bs.Run.open(folder)
     with o.cluster(scheduler) as executor:
         result = run.estimate(physical=physical, executor=executor, **what, **assumed)
     if export is not None and isinstance(result, bs.HamiltonianResult):
         result.save_model(export)
     elif export is not None and isinstance(result, bs.LayerErrors):
-        result.save_model(export, split)
+        result.save_model(export, split or "local")
     elif export is not None:
         raise InputError("--export writes a Hamiltonian, or with --errors a layer's errors")
     show_result(result, as_json, csv)

@@ -144,8 +144,7 @@ def _better(found: QuenchFit, whole: Problem, planned: bool) -> QuenchFit:
     joint = replace(whole, unknowns=unknowns.all_required())
     stages = _stages(joint, found.problem.time if planned else 0.0, STAGE_GROWTH)
     points = promising_points(stages[:1] if planned else stages)
-    values = PauliSum(unknowns.terms, joint.unknowns.values(points[0])[unknowns.is_term])
-    start = unknowns.near(values, points[0].tied[: unknowns.named])
+    start = unknowns.near(joint.unknowns.hamiltonian(points[0]), points[0].tied[: unknowns.named])
     again = _climb(_stages(whole, found.problem.time, STAGE_GROWTH), start, planned)
     return found if again.best.linear.is_far_off else again
 

@@ -19,7 +19,7 @@ from bellscope.dynamics.quenches.problem import Problem
 from bellscope.dynamics.quenches.solving import solve
 from bellscope.dynamics.quenches.unknowns import Point, Unknowns
 from bellscope.errors import OutOfReachError
-from bellscope.paulis.lists import PauliList, PauliSum
+from bellscope.paulis.lists import PauliList
 
 # All chosen by hand: more finds further optima, and takes longer.
 _STARTS = {3: 40, 5: 24, 7: 12}
@@ -55,7 +55,7 @@ def promising_points(stages: Sequence[Problem]) -> list[Point]:
         solved = sorted(_solved(rough, [*points[:_MOST_OPTIMA], *chains]), key=lambda s: s.cost)
         points = [linear.point for linear in solved] or points
     found = points[:_MOST_OPTIMA]
-    return [unknowns.near(_hamiltonian(simple, p), p.tied[: simple.named]) for p in found]
+    return [unknowns.near(simple.hamiltonian(p), p.tied[: simple.named]) for p in found]
 
 
 def equally_good(problem: Problem, points: Sequence[Point]) -> list[Linearised]:
@@ -158,11 +158,7 @@ def _uniform_chains(stages: Sequence[Problem]) -> list[Point]:
         return []
     uniform = unknowns.with_model(Ansatz(("",) * len(kinds), terms, kinds))
     points = promising_points([replace(stage, unknowns=uniform) for stage in stages])
-    return [unknowns.near(_hamiltonian(uniform, point)) for point in points[:2]]
-
-
-def _hamiltonian(unknowns: Unknowns, point: Point) -> PauliSum:
-    return PauliSum(unknowns.terms, unknowns.values(point)[unknowns.is_term])
+    return [unknowns.near(uniform.hamiltonian(point)) for point in points[:2]]
 
 
 def _images(unknowns: Unknowns, circuits: Quenches, point: Point) -> Iterator[Point]:

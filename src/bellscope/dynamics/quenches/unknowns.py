@@ -183,6 +183,9 @@ class Unknowns:
             )
         return Point(np.where(active & self.is_term, given, self.fixed), active, tied)
 
+    def hamiltonian(self, point: Point) -> PauliSum:
+        return PauliSum(self.terms, self.values(point)[self.is_term])
+
     def values(self, point: Point) -> Floats:
         """Of all columns."""
         values = point.values.copy()
