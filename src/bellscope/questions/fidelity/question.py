@@ -73,8 +73,8 @@ class SampledFidelity(Question[FidelityMethod]):
             return self.calibrate
         if self.qubits <= _FEW_QUBITS:
             return not isinstance(self.chosen, Snapshots)
-        sampled = self.epsilon is not None and self.chosen.forecast(self).circuits
-        return _CIRCUITS_FOR_A_STABILIZER * 2**self.qubits <= sampled
+        sampled = 0 if self.epsilon is None else self.chosen.forecast(self).circuits
+        return bool(_CIRCUITS_FOR_A_STABILIZER * 2**self.qubits <= sampled)
 
     @property
     def chosen(self) -> FidelityMethod:
