@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.histograms import Histograms
 from bellscope.estimators.observable import TERMS_SHARE
-from bellscope.estimators.squares import PauliSample, RotatedSample
+from bellscope.estimators.purity_reading import PurityReading
+from bellscope.estimators.squares import PauliSample, RotatedSample, Squares
 from bellscope.paulis.lists import PauliList, X
 from bellscope.runs.pieces import Piece
 from bellscope.stats.binomial import count_radius
@@ -22,7 +23,6 @@ from bellscope.stats.independence import LEAST_DRAWS, look_independent, look_iso
 
 MAX_SUBSYSTEM = 12
 """Chosen by hand: tables of all 4^12 Paulis take 134 MB each."""
-UNKNOWN = Bounded(math.nan, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,27 +56,43 @@ class LocalShots:
 
 def local_purity(
     shots: LocalShots, subsystem: Sequence[int], calibration: Calibration, alpha: float
-) -> tuple[Bounded, set[str]]:
-    """The purity, and the causes of its systematic error."""
-    random = shots.look_random(subsystem)
+) -> PurityReading:
+    random, size = shots.look_random(subsystem), len(subsystem)
     sample: PauliSample | RotatedSample
     if shots.bases is not None:
         sample = PauliSample(shots.histograms, shots.bases, subsystem, random)
     elif random and np.count_nonzero(shots.histograms.shots > 1) >= LEAST_DRAWS:
         sample = RotatedSample(shots.histograms, subsystem)
     else:
-        return UNKNOWN, set()
+        return PurityReading()
     if not calibration.covers(1):
-        return sample.squares(np.ones(1))[0].purity(len(subsystem), alpha), set()
+        return _reading(sample.squares(np.ones(1))[0], shots, size, alpha)
     strings, owners = sample.strings(by_letter=calibration.depends_on_letters)
     placed = strings.placed(subsystem, shots.histograms.bits.shape[1])
     factor = calibration.local(placed).at(alpha * TERMS_SHARE / len(strings))
     if not factor.low.all():
-        return UNKNOWN, set()
+        return PurityReading()
     squares, parts = sample.squares(factor.value[owners] ** -2)
-    found = squares.purity(len(subsystem), alpha * (1 - TERMS_SHARE))
-    parts = np.bincount(owners, parts, len(strings)) / 2 ** len(subsystem)
-    return _with_calibration(found, factor, parts, alpha), factor.attenuation.causes
+    reading = _reading(squares, shots, size, alpha * (1 - TERMS_SHARE))
+    parts = np.bincount(owners, parts, len(strings)) / 2**size
+    return replace(
+        reading,
+        purity=_with_calibration(reading.purity, factor, parts, alpha),
+        causes=frozenset(factor.attenuation.causes),
+        calibration_variance=float(factor.attenuation.variances_of_sums(2 * parts, unit=True)[0]),
+        gain=float(factor.value.min() ** -2),
+    )
+
+
+def _reading(squares: Squares, shots: LocalShots, size: int, alpha: float) -> PurityReading:
+    count = float(shots.histograms.shots.sum())
+    return PurityReading(
+        squares.purity(size, alpha),
+        shots=count,
+        shot_variance=squares.shot_variance * count / 4**size,
+        reach=squares.shot_reach * count / 2**size,
+        basis_variance=squares.basis_variance / 4**size,
+    )
 
 
 def _with_calibration(found: Bounded, factor: Factor, parts: Floats, alpha: float) -> Bounded:

@@ -103,21 +103,37 @@ class Calibration:
 
     def mismatch(self, alpha: float) -> float:
         """A q such that any Pauli's values in the two copies differ by at most q·(1 + |value|)."""
-        if self._record.setup.choi or not self._memory:
-            return 0.0
-        return self._mismatch(None).total(alpha)
+        return 0.0 if self.starts is None else self.starts.total(alpha)
 
-    def most_excess(self, qubits: Array) -> float:
-        """The most by which correlated errors raise the logarithm of a square on these qubits."""
-        register = self.register(2)
-        if register.block("product", 2) is None:
-            assert register.readout is not None
-            return Stage([register.readout], None).most_excess(np.r_[qubits, self._width + qubits])
-        excess = register.bell.most_excess(qubits)
+    @property
+    def starts(self) -> Mismatch | None:
+        """How the starts of a state's two copies differ, if one is moved into memory."""
+        return self._mismatch(None) if self._memory and not self._record.setup.choi else None
+
+    def excess_of_sum(self, qubits: Array, parts: Floats) -> tuple[float, float]:
+        """The most by which errors that strike two sites raise a sum of squares on these qubits,
+        if each is corrected site by site; and the variance of that bound.
+
+        `parts[site, letter, site, letter]` is the sum of the squares that have both letters.
+        """
+        register, half = self.register(2), self._width // 2
+        is_reference = (qubits < half) * float(self._record.setup.choi)
+        references = np.outer(is_reference, is_reference)[:, None, :, None]
+        scaled: list[tuple[Stage, Array, Floats | float]] = []
+        if register.block("product", 2) is not None:
+            scaled.append((register.bell, qubits, 1.0))
         if register.block("identity", 2) is not None:
-            excess += register.choi_pairs.most_excess(np.unique(qubits % (self._width // 2)))
-        wait = register.wait(None)
-        return excess + (0 if wait is None else wait.most_excess(self._width + qubits))
+            scaled.append((register.choi_pairs, qubits % half, references))
+        if (wait := register.wait(None)) is not None:
+            scaled += [(wait, self._width + qubits, self._memory), (wait, qubits, 2 * references)]
+        excess = sum(float((s.pair_excess(at) * parts * scale).sum()) for s, at, scale in scaled) / 2
+        if register.readout is None:
+            return excess, 0.0
+        # The readout's rates are known for each two bits. X reads a pair's first, and Y both.
+        read, bits = np.array([[1, 0], [1, 1], [0, 1]]), np.c_[qubits, self._width + qubits].ravel()
+        of_bits = np.einsum("jakb,ac,bd->jckd", parts, read, read).reshape(len(bits), -1)
+        rates, variances = (table[np.ix_(bits, bits)] for table in register.readout.correlations)
+        return excess + 2 * float((of_bits * rates).sum()), 8 * float((of_bits**2 * variances).sum())
 
     def _one_copy(
         self, factor: Attenuation, paulis: PauliList, read: Bools, mirror: tuple[Logs, Bools] | None

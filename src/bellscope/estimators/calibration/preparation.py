@@ -65,6 +65,8 @@ class Mismatch(NamedTuple):
     chances: Floats
     variances: Floats
     reach: float
+    hidden: Floats
+    """The swap's flips that a cleaner second register may hide. `chances` counts them twice."""
 
     @classmethod
     def measured(
@@ -79,7 +81,19 @@ class Mismatch(NamedTuple):
         chances = (plain.value - moved.value - heating.value) / 2 + cleaner
         variances = (plain.variance + moved.variance + heating.variance) / 4
         variances += (preparation.logs.variance[first] + preparation.logs.variance[second]) / 2
-        return cls(chances, variances, float(np.max([moved.reach, heating.reach])) / 2)
+        return cls(chances, variances, float(np.max([moved.reach, heating.reach])) / 2, cleaner / 2)
+
+    def beside(self, qubits: Ints) -> tuple[Floats, float]:
+        """For a subsystem: each wire's chance that only the second copy starts flipped, and the
+        summed chance that only the first does.
+
+        A hidden flip matters only through the stored qubit's error, so only on `qubits`.
+        """
+        hidden = np.zeros(len(self.hidden))
+        hidden[qubits] = self.hidden[qubits]
+        later = self.chances - 2 * self.hidden + hidden
+        earlier = -later * (later < -_CLEAR * np.sqrt(self.variances))
+        return later + earlier, float(hidden.sum() + earlier.sum())
 
     def total(self, alpha: float) -> float:
         """The bound q of `Calibration.mismatch`, which fails with probability alpha."""

@@ -55,16 +55,14 @@ class Stage:
         """
         excess = np.zeros(len(codes))
         for j, k in np.argwhere(np.triu(self._rates.any(axis=0))):
-            rates = self._rates[:, j, k]
-            table = np.zeros((4, 4))
-            table[1:, 1:] = 4 * np.where(np.eye(3), rates, rates.sum())
+            table = np.pad(self.pair_excess(np.array([j, k]))[0, :, 1], (1, 0))
             excess += table[codes[:, j], codes[:, k]]
         return excess
 
-    def most_excess(self, sites: Array) -> float:
-        """The same for any string on these sites, with the readout's correlations included."""
-        rates = sum(significant(*flips.correlations) for flips in self.letters)
-        return 2 * float(np.asarray(rates)[np.ix_(sites, sites)].sum())
+    def pair_excess(self, sites: Array) -> Floats:
+        """[site, letter, site, letter]: the same for each two letters on these sites."""
+        rates = self._rates[:, sites[:, None], sites].transpose(1, 0, 2)[..., None]
+        return 4 * np.where(np.eye(3)[:, None], rates, rates.sum(axis=1, keepdims=True))
 
     @cached_property
     def _rates(self) -> Floats:
