@@ -50,6 +50,15 @@ class What(TypedDict, total=False):
             typed_as=Path,
         ),
     ]
+    entropy: Annotated[
+        object,
+        Keyword(
+            "The Rényi-2 entropy of these qubits, of the subsystems in a file, or of all cuts.",
+            "0,1,5|FILE|cuts",
+            kinds=_CIRCUITS,
+            typed_as=list[str],
+        ),
+    ]
     errors: Annotated[
         bool,
         Keyword("Learn the errors of the --intended Clifford layer.", None, False, _CHANNEL),

@@ -10,7 +10,9 @@ from bellscope.errors import InputError
 from bellscope.runs.atomic import replacing
 from bellscope.runs.store import check_not_in_run
 
-_ANSWER_HEADER = re.compile(rb"\W*(pauli|input\W+output)\W+value\W+low\W+high\W+magnitude")
+_ANSWER_HEADER = re.compile(
+    rb"\W*(pauli|input\W+output|property\W+subsystem)\W+value\W+low\W+high\W+magnitude"
+)
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

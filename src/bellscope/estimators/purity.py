@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bellscope.arrays import Floats
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.local_purity import MAX_SUBSYSTEM, LocalShots, local_purity
 from bellscope.estimators.purity_reading import UNKNOWN, PurityReading
@@ -65,6 +66,12 @@ class Purities:
             random = record.is_imported or round_.random_bases
             self._local[index] = LocalShots.of(pieces, random) if pieces else None
         return self._local[index]
+
+
+def delta_shares(subsystems: Sequence[Sequence[int]], two_copy: bool) -> Floats:
+    """Each one's part of delta. From one copy the large ones are far less sure, and get more."""
+    needs = np.array([1.0 if two_copy else 3.0 ** len(qubits) for qubits in subsystems])
+    return np.asarray((1 / len(needs) + needs / needs.sum()) / 2)
 
 
 def combined(readings: Sequence[PurityReading], qubits: int) -> Bounded:

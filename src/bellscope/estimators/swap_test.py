@@ -159,8 +159,8 @@ def _from_overlap(
     inside = flips[qubits]
     summed = float(np.clip(flips.sum() + margin, 0, _WIDEST_RANGE))
     same_second, same_first = math.exp(-summed), math.exp(-cleaner)
-    low *= math.exp(-max(2 * on_qubits @ inside, 0))
-    high *= math.exp(max(np.maximum(1 - 2 * on_qubits, 0) @ inside, 0))
+    low *= math.exp(-max(float(2 * on_qubits @ inside), 0))
+    high *= math.exp(max(float(np.maximum(1 - 2 * on_qubits, 0) @ inside), 0))
     # overlap ≤ s·p + (1 - s)·√p if the second is flipped; p ≤ s·overlap + (1 - s)·√p if the first.
     least = same_first * _root(same_second, 1 - same_second, low) ** 2
     return least, _root(1, same_first - 1, same_first * high / same_second) ** 2

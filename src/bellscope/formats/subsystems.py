@@ -1,5 +1,6 @@
 """Read subsystems: sets of qubits, such as those whose entropy is asked for."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,7 +18,22 @@ from bellscope.formats.text.lines import (
 from bellscope.formats.text.tables import Table, read_table
 
 _SCHEMA = Schema({"subsystem": "qubits sites region", "size": ""}, "subsystem")
-_HOW = "Give qubit numbers, as in 0,1,5"
+_HOW = "Give qubit numbers, as in 0,1,5 or 0-9"
+_CUTS = "cuts"
+_RANGE = re.compile(r"([0-9]+)-([0-9]+)")
+
+
+def read_entropy_subsystems(source: object, qubits: int) -> list[list[int]]:
+    """As `read_subsystems`, or "cuts": the first 1, 2, ... n - 1 qubits. Texts may be several."""
+    if isinstance(source, list | tuple) and source and all(isinstance(s, str) for s in source):
+        return [found for text in source for found in read_entropy_subsystems(text, qubits)]
+    if not (isinstance(source, str) and source.strip().lower() == _CUTS):
+        if isinstance(source, str) and source.strip().isalpha() and not exists(source):
+            raise InputError(f"there is no file {shown(source)}. {_HOW}; or {_CUTS} for all cuts")
+        return read_subsystems(source, qubits)
+    if qubits == 1:
+        raise InputError("one qubit has no cut. For its entropy give --entropy 0")
+    return [list(range(size)) for size in range(1, qubits)]
 
 
 def read_subsystems(source: object, qubits: int) -> list[list[int]]:
@@ -70,9 +86,20 @@ def _listed(source: Any) -> list[Any]:
         return list(source)
 
 
+def _qubits_of(field: str, qubits: int) -> Iterable[int]:
+    """A qubit's number, or a range that includes both its ends."""
+    if not (ends := _RANGE.fullmatch(field)):
+        return [natural(field)]
+    first, last = map(natural, ends.groups())
+    if not first <= last < qubits:
+        raise InputError(f"{field} is not a rising range of the qubits 0 to {qubits - 1}")
+    return range(first, last + 1)
+
+
 def _subsystem(source: Any, qubits: int) -> list[int]:
     if isinstance(source, str):
-        source = [natural(field) for field in fields(plain(source).strip().strip("()[]{}"))]
+        named = fields(plain(source).strip().strip("()[]{}"))
+        source = [qubit for field in named for qubit in _qubits_of(field, qubits)]
     members = _listed(source)
     if not members:
         raise InputError(f"the subsystem is empty. {_HOW}")

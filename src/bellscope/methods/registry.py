@@ -3,6 +3,9 @@
 from bellscope.methods.chebyshev import Chebyshev
 from bellscope.methods.clifford_shadows import CliffordShadows
 from bellscope.methods.direct import Direct
+from bellscope.methods.entropy.bell_shots import BellShots
+from bellscope.methods.entropy.method import EntropyMethod
+from bellscope.methods.entropy.random_bases import RandomBases
 from bellscope.methods.families import FidelityMethod, HamiltonianMethod, PauliMethod
 from bellscope.methods.fitted.interference import Interference
 from bellscope.methods.fitted.quenches import Quenches
@@ -23,5 +26,6 @@ FOR_PAULIS: list[PauliMethod] = [
     CliffordShadows(),
 ]
 FOR_FIDELITY: list[FidelityMethod] = [SampledEntries(), SampledInputs(), Snapshots()]
+FOR_ENTROPY: list[EntropyMethod] = [BellShots(), RandomBases()]
 FOR_LAYERS = [Repeats()]
 FOR_HAMILTONIANS: list[HamiltonianMethod] = [Interference(), Quenches(), Chebyshev()]

@@ -9,6 +9,7 @@ from typing import Any
 from bellscope.answers.intended import read_intended
 from bellscope.errors import InputError, whole
 from bellscope.keywords import Options, What, completed, declared
+from bellscope.questions.entropy.question import Entropy
 from bellscope.questions.fidelity.question import SampledFidelity, SummedFidelity
 from bellscope.questions.gate_errors.question import GateErrors, RepeatedFidelity
 from bellscope.questions.hamiltonian.question import Hamiltonian
@@ -24,6 +25,7 @@ from bellscope.wording import flag_of
 QUESTIONS: list[type[Question[Any]]] = [
     Hamiltonian,
     GateErrors,
+    Entropy,
     Search,
     Observables,
     Rows,
@@ -103,7 +105,9 @@ def _given(kind: Kind, values: Mapping[str, object]) -> Keywords:
 def _type_asked(kind: Kind, given: Keywords) -> type[Question[Any]]:
     asked = next((t for t in QUESTIONS if t.is_asked(kind, given)), None)
     if asked is None:
-        raise InputError("say what to learn: --paulis, --observable, --all, --above or --intended")
+        raise InputError(
+            "say what to learn: --paulis, --observable, --all, --above, --entropy or --intended"
+        )
     others = {keyword for t in QUESTIONS for keyword in t.keywords} - set(asked.keywords)
     if stray := next((name for name in given if name in others), None):
         named = (_flag(name, given[name]) for name in asked.keywords if name in given)

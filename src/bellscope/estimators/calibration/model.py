@@ -126,14 +126,18 @@ class Calibration:
             scaled.append((register.choi_pairs, qubits % half, references))
         if (wait := register.wait(None)) is not None:
             scaled += [(wait, self._width + qubits, self._memory), (wait, qubits, 2 * references)]
-        excess = sum(float((s.pair_excess(at) * parts * scale).sum()) for s, at, scale in scaled) / 2
+        excess = (
+            sum(float((s.pair_excess(at) * parts * scale).sum()) for s, at, scale in scaled) / 2
+        )
         if register.readout is None:
             return excess, 0.0
         # The readout's rates are known for each two bits. X reads a pair's first, and Y both.
         read, bits = np.array([[1, 0], [1, 1], [0, 1]]), np.c_[qubits, self._width + qubits].ravel()
         of_bits = np.einsum("jakb,ac,bd->jckd", parts, read, read).reshape(len(bits), -1)
         rates, variances = (table[np.ix_(bits, bits)] for table in register.readout.correlations)
-        return excess + 2 * float((of_bits * rates).sum()), 8 * float((of_bits**2 * variances).sum())
+        return excess + 2 * float((of_bits * rates).sum()), 8 * float(
+            (of_bits**2 * variances).sum()
+        )
 
     def _one_copy(
         self, factor: Attenuation, paulis: PauliList, read: Bools, mirror: tuple[Logs, Bools] | None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bellscope.errors import InputError
 from bellscope.layers.task import LayerTask
+from bellscope.methods.entropy.task import EntropyTask
 from bellscope.papers.bounds import channels, states
 from bellscope.papers.bounds.arithmetic import Bound
 from bellscope.planning.costs import PauliTask
@@ -24,6 +25,9 @@ def for_question(question: Setup, epsilon: float | None = None) -> list[Bound]:
         raise InputError(f"the bounds need a positive epsilon, such as 0.05; got {epsilon}")
     if isinstance(question, LayerTask):
         # The papers call the subject once in each shot.
+        return []
+    if isinstance(question, EntropyTask):
+        # Their bounds are for Paulis' values.
         return []
     qubits, delta, count = question.qubits, question.delta, _count(question)
     if isinstance(question, Hamiltonian):

@@ -1,1 +1,1 @@
-"""Purity, entropy and magic, which are asked of shots that were taken for another question."""
+"""Rényi-2 entropy as a question; and purity, entropy and magic from any run's shots."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from bellscope.answers.style import new_figure
 from bellscope.answers.systematics import Systematic
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
+
+PURITY, RENYI2, MAGIC = "purity", "renyi2", "bell_magic"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,12 @@ class Property:
     high: float
     standard_error: float | None = None
     systematic: float = 0.0
+    calibrated: bool = False
+    """Whether this row is corrected for measurement noise. Bell magic never is."""
+
+    def to_dict(self) -> dict[str, Any]:
+        row = asdict(self)
+        return {"property": row.pop("name"), **row}
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +59,7 @@ class Properties:
     warnings: tuple[Caveat, ...]
     systematics: tuple[Systematic, ...] = ()
     correction: str = ""
-    """What was corrected for, in words."""
+    """What the purities and entropies were corrected for, in words."""
 
     def __getitem__(self, name: str) -> Property:
         return {row.name: row for row in reversed(self.rows)}[name]
@@ -59,44 +68,66 @@ class Properties:
         return iter(self.rows)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [*self._heading(), *tables.aligned(self._cells(), left=2), *self._remarks()]
-        )
+        lines = self._heading()
+        for title, rows in self._sections().items():
+            lines += [title, *tables.aligned(_cells(rows), left=2), ""]
+        return "\n".join([*lines, *self._remarks()]).rstrip()
 
     def _repr_html_(self) -> str:
-        return tables.html(self._cells(), self._heading(), self._remarks())
+        (title, rows), *rest = self._sections().items()
+        page = tables.html(_cells(rows), [*self._heading(), title], [] if rest else self._remarks())
+        return page + "".join(tables.html(_cells(r), [t], self._remarks()) for t, r in rest)
 
     def plot(self) -> Any:
         """A matplotlib figure of the rows with their intervals."""
         ends = np.array([(row.value, row.low, row.high) for row in self.rows], float).T
         names = [
-            " ".join(cells)[:30] for cells in zip(*list(self._cells().values())[:2], strict=True)
+            f"{row.name}, as measured"
+            if row.name == MAGIC
+            else f"{row.name} {subsystem_name(row.subsystem)}"[:30]
+            for row in self.rows
         ]
         figure = new_figure(7, 1.8 + 0.25 * len(names))
         draw_rows(figure.subplots(), names, Expectations.signed(*ends))
         return figure
 
     def _heading(self) -> list[str]:
-        return tables.heading(f"{self.queries:,} queries", self.correction, self.delta)
+        title = f"{self.kind.capitalize()} of {self.qubits} qubits"
+        return tables.heading(title, f"{self.queries:,} queries", self.delta)
 
-    def _cells(self) -> dict[str, list[str]]:
-        cells = [tables.rounded(row.value, row.low, row.high) for row in self.rows]
-        return {
-            "property": [row.name for row in self.rows],
-            "subsystem": [",".join(map(str, row.subsystem)) for row in self.rows],
-            "value": [cell[0] for cell in cells],
-            "interval": [cell[1] for cell in cells],
-        } | (
-            {"systematic": [f"{row.systematic:.2g}" for row in self.rows]}
-            if self.systematics
-            else {}
-        )
+    def _sections(self) -> dict[str, list[Property]]:
+        """Each table's title says what its rows are corrected for."""
+        magic = [row for row in self.rows if row.name == MAGIC]
+        others = [row for row in self.rows if row.name != MAGIC]
+        sections = {f"Purity and entropy, {self.correction}:": others}
+        return sections | ({"Bell magic, as measured:": magic} if magic else {})
 
     def _remarks(self) -> list[str]:
         return [*tables.systematics(self.systematics), *tables.warnings(self.warnings)]
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""
-        answer = asdict(self)
-        rows = answer.pop("rows")
-        return answer | {"estimates": [{"property": row.pop("name"), **row} for row in rows]}
+        answer = {key: value for key, value in asdict(self).items() if key != "rows"}
+        return answer | {"estimates": [row.to_dict() for row in self.rows]}
+
+
+def subsystem_name(qubits: Sequence[int]) -> str:
+    """As it may be typed, with four or more qubits in a row as a range: 0-9,12,13."""
+    names = []
+    for _, pairs in groupby(enumerate(qubits), lambda pair: pair[1] - pair[0]):
+        stretch = [str(qubit) for _, qubit in pairs]
+        names += [f"{stretch[0]}-{stretch[-1]}"] if len(stretch) > 3 else stretch
+    return ",".join(names)
+
+
+def _cells(rows: Sequence[Property]) -> dict[str, list[str]]:
+    cells = [tables.rounded(row.value, row.low, row.high) for row in rows]
+    table = {
+        "property": [row.name for row in rows],
+        "subsystem": [subsystem_name(row.subsystem) for row in rows],
+        "value": [cell[0] for cell in cells],
+        "interval": [cell[1] for cell in cells],
+    }
+    if any(row.systematic for row in rows):
+        table["systematic"] = [f"{row.systematic:.2g}" for row in rows]
+    return table

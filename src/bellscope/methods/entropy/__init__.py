@@ -1,0 +1,1 @@
+"""The ways to measure the purities of subsystems, and what they cost."""

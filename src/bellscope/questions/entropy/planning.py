@@ -1,0 +1,251 @@
+"""Rounds for entropies: pilots until the purities are roughly known, then one that measures.
+
+The cost grows as 1/purity², so no plan can be made before the first shots. Each round has its own
+intervals, so its size may depend on all that came before.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bellscope.arrays import Floats
+from bellscope.errors import InputError, OutOfReachError, SignalLostError, located
+from bellscope.estimators.calibration.model import COPIES
+from bellscope.estimators.observable import TERMS_SHARE
+from bellscope.estimators.purity import Purities, combined, delta_shares, renyi2
+from bellscope.estimators.purity_reading import PurityReading
+from bellscope.methods.entropy.errors import ErrorModel
+from bellscope.methods.entropy.method import USUAL_PURITY, EntropyMethod
+from bellscope.methods.entropy.task import EntropyTask, relative_error
+from bellscope.planning import sizing
+from bellscope.planning.designs import MAX_SETTINGS
+from bellscope.planning.drafts import Draft, calibration_cost, check_cost, finish
+from bellscope.planning.knowledge import RunState
+from bellscope.questions.entropy.answer import subsystem_name
+from bellscope.questions.entropy.estimating import has_bell_shots
+from bellscope.runs.rounds import Round
+from bellscope.stats.binomial import sigmas_for
+from bellscope.stats.bounded import Bounded
+
+# These are chosen by hand. They change what a run costs, never whether an interval holds.
+_PILOT_SHARE, _MOST_PILOTS, _MOST_MEASUREMENTS = 0.02, 6, 3
+_FIRST_PILOT_PART, _FIRST_PILOT_ERROR = 1 / 8, 0.1
+"""The first pilot has this part of the usual cost, or less if that gives this relative error."""
+_LEAST_PILOT, _LEAST_CALIBRATED_PILOT, _USUAL_PILOT_SETTINGS = 64, 1000, 243
+_LEAST_GROWTH, _PILOT_PART = 5, 1 / 5
+"""A later pilot has so many times the shots of the last, or this part of the least cost."""
+_CAUTION = 2.0
+"""The standard errors by which a purity is taken to be lower than it reads."""
+_KNOWN_ENOUGH = 2.5
+"""Pilots end when the cautious cost is within this factor of the hopeful one."""
+_MUST_SAVE, _WORTH_NARROWING, _MOST_SETTINGS_UNASKED = 2, 20, 729
+"""After a pilot `auto` goes over to one copy, in at most so many settings, if that saves this
+factor in queries; or if it costs at most that factor and two copies are too unequal for ε."""
+_CALIBRATION_PART = 1 / 8
+"""Within a budget: the shots of each calibration setting, for each shot of data."""
+
+
+def spend_budget(state: RunState[EntropyTask], method: EntropyMethod) -> Round | None:
+    """One round, since a pilot could change nothing."""
+    if state.record.rounds:
+        return None
+    shots, least = int(state.queries_left // method.copies), method.least_settings(state.task)
+    if shots < 2 * least:
+        raise InputError(
+            f"the {method.name} method needs at least {2 * least * method.copies} queries for "
+            "these subsystems. Raise the budget"
+        )
+    check_cost(shots * method.copies, state)
+    _check_settings(least, state)
+    settings = method.design_within(state.task, shots, state.most_settings)[0]
+    blocks, calibration = [method.block(state, shots, settings)], int(_CALIBRATION_PART * shots)
+    return finish(Draft(blocks, "measure", 1.0, calibration), method, state)
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """The next round for an accuracy. The run may go over from `method` to one of `others`."""
+
+    state: RunState[EntropyTask]
+    epsilon: float
+    method: EntropyMethod
+    others: Sequence[EntropyMethod]
+
+    def next_round(self) -> Round | None:
+        state = self.state
+        if not state.record.rounds:
+            return self._first_pilot(self.method, np.full(len(self._task.sizes), USUAL_PURITY))
+        measurements = state.rounds_for("measure")
+        if not measurements and (better := self._better_method()):
+            return self._first_pilot(better, self._purities(0))
+        reached = all(entropy.within(self.epsilon) for entropy in self._entropies)
+        if reached or measurements == _MOST_MEASUREMENTS:
+            return None
+        if any(math.isnan(reading.purity.value) for reading in self._latest):
+            return self._second_look()
+        least = self._size(self._purities(_CAUTION))[0]
+        with located(self._hardest()):
+            check_cost(self.method.copies * least, state, self._noise_cost)
+            shots, calibration, settings = self._size(self._purities(-_CAUTION, ahead=True))
+            # The main round's own scatter needs a margin that no pilot can remove.
+            cautious = self._size(self._purities(-_CAUTION))[0]
+            pilot = max(_LEAST_GROWTH * self._latest[0].shots, _PILOT_PART * least)
+            worthwhile = cautious > max(_KNOWN_ENOUGH * least, 4 * pilot)
+            if worthwhile and not measurements and state.rounds_for("pilot") < _MOST_PILOTS:
+                return self._pilot(self.method, pilot, settings, calibration * pilot / shots)
+            check_cost(self.method.copies * shots, state, self._noise_cost)
+            _check_settings(settings, state)
+        blocks = [self.method.block(state, math.ceil(shots), int(settings))]
+        share, noise = sizing.MAIN_SHARE * state.share_left, self._noise_cost
+        draft = Draft(blocks, "measure", share, calibration, noise_cost=noise, waiting=None)
+        return finish(draft, self.method, state)
+
+    @property
+    def _task(self) -> EntropyTask:
+        return self.state.task
+
+    @property
+    def _error(self) -> float:
+        return relative_error(self.epsilon)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return delta_shares(self._task.subsystems, has_bell_shots(self.state.record))
+
+    @cached_property
+    def _alphas(self) -> Floats:
+        """Of a round that measures. A calibration's bounds take a part."""
+        share = sizing.MAIN_SHARE * self.state.share_left * (1 - TERMS_SHARE * self._task.calibrate)
+        return self._task.delta * share * self._shares
+
+    @cached_property
+    def _readings(self) -> list[list[PurityReading]]:
+        """[subsystem, round]"""
+        purities, deltas = Purities(self.state.record), (self._task.delta * self._shares).tolist()
+        pairs = zip(self._task.subsystems, deltas, strict=True)
+        return [list(purities.by_round(subsystem, delta)) for subsystem, delta in pairs]
+
+    @cached_property
+    def _latest(self) -> list[PurityReading]:
+        return [readings[-1] for readings in self._readings]
+
+    @cached_property
+    def _entropies(self) -> list[Bounded]:
+        pairs = zip(self._readings, map(len, self._task.subsystems), strict=True)
+        return [renyi2(combined(readings, size), size) for readings, size in pairs]
+
+    @property
+    def _noise_cost(self) -> float:
+        return max(reading.gain for reading in self._latest)
+
+    def _purities(self, sigmas: float, ahead: bool = False) -> Floats:
+        """The latest readings, moved by so many standard errors; `ahead`, also the next round's."""
+        table = [
+            (r.purity.value, r.purity.standard_error**2 - r.basis_variance, r.basis_variance)
+            for r in self._latest
+        ]
+        value, by_shots, by_bases = np.maximum(np.nan_to_num(table), 0).T
+        value = np.clip(value, self._task.least_purities, 1)
+        # More shots do not shrink the error of the bases, and it is in proportion to the purity.
+        scale = 1 + np.sqrt(by_bases) / value * _CAUTION if ahead else 1
+        coming = ahead * value * self._error / sigmas_for(self._alphas)
+        moved = value + sigmas * np.sqrt(by_shots + coming**2)
+        return np.asarray(np.clip(moved / scale, self._task.least_purities, 1))
+
+    def _model(self, purities: Floats) -> tuple[ErrorModel, float]:
+        """With its settings. After a round that fell short, those are for a smaller error."""
+        error = self._error / 2 ** self.state.rounds_for("measure")
+        settings = self.method.settings(self._task, purities, error, self._alphas)
+        return self.method.errors(self._task, purities, settings, self._latest), settings
+
+    def _size(self, purities: Floats) -> tuple[float, int, float]:
+        """The shots, those of each calibration setting, and the settings that reach ε."""
+        model, settings = self._model(purities)
+        shots, calibration = model.cheapest(self._error, self._alphas, self._calibration_price)
+        return max(shots, 2 * settings), calibration, settings
+
+    @cached_property
+    def _calibration_price(self) -> float:
+        data = self.state.record.rounds[-1].blocks[:1]
+        shot = self.method.copies * sizing.QUERY_IN_SHOTS
+        return calibration_cost(data, self._task, self.method) / shot
+
+    def _first_pilot(self, method: EntropyMethod, purities: Floats) -> Round:
+        task = self._task
+        # No purity is above 1, so what even that would cost is known without a shot.
+        least, settings = method.cost(task, np.ones(len(purities)), self._error)
+        check_cost(least, self.state)
+        _check_settings(settings, self.state)
+        usual, settings = method.cost(task, purities, self._error)
+        enough = method.cost(task, purities, _FIRST_PILOT_ERROR)[0]
+        shots = min(_FIRST_PILOT_PART * usual, enough) / method.copies
+        fewest = _LEAST_CALIBRATED_PILOT if task.calibrate else _LEAST_PILOT
+        return self._pilot(method, max(shots, fewest), settings, 0)
+
+    def _pilot(
+        self, method: EntropyMethod, shots: float, settings: float, calibration: float
+    ) -> Round:
+        """With a part of the `settings` that the main round will have, if those are many."""
+        state, least = self.state, method.least_settings(self._task)
+        wanted = min(settings, max(_USUAL_PILOT_SETTINGS, _FIRST_PILOT_PART * settings))
+        room = min(state.most_settings - settings, MAX_SETTINGS)
+        count = int(max(min(wanted, room), least))
+        _check_settings(count, state)
+        total = math.ceil(max(shots, 4 * count))
+        check_cost(method.copies * total, state)
+        draft = Draft([method.block(state, total, count)], "pilot", _PILOT_SHARE, int(calibration))
+        return finish(draft, method, state)
+
+    def _second_look(self) -> Round:
+        """A purity is unknown because its calibration, or its bases, were too few."""
+        state, last = self.state, self.state.record.rounds[-1]
+        lost = [j for j, reading in enumerate(self._latest) if math.isnan(reading.purity.value)]
+        if len(state.record.rounds) > 1 and math.isnan(self._readings[lost[0]][-2].purity.value):
+            raise SignalLostError(
+                f"measurement noise leaves too little of {self._name(lost[0])} to calibrate. Use "
+                "better qubits, or ask for a smaller subsystem"
+            )
+        purities = np.full(len(self._latest), USUAL_PURITY)
+        settings = self.method.cost(self._task, purities, self._error)[1]
+        shots = _LEAST_GROWTH * int(last.blocks[0].shots.sum())
+        return self._pilot(
+            self.method, shots, settings, _LEAST_GROWTH**2 * sizing.LEAST_CALIBRATION
+        )
+
+    def _better_method(self) -> EntropyMethod | None:
+        """A pilot shows what a forecast cannot: low purities, and copies that differ."""
+        purities = self._purities(0)
+        own = self.method.cost(self._task, purities, self._error)[0] * self._noise_cost
+        unequal = any(
+            COPIES in reading.causes and entropy.systematic > 2 * self.epsilon
+            for reading, entropy in zip(self._latest, self._entropies, strict=True)
+        )
+        allowed = min(own * _WORTH_NARROWING if unequal else own / _MUST_SAVE, self._task.limit / 4)
+        for other in self.others:
+            queries, settings = other.cost(self._task, purities, self._error)
+            few = settings <= min(_MOST_SETTINGS_UNASKED, self.state.most_settings / 2)
+            if few and queries <= allowed:
+                return other
+        return None
+
+    def _name(self, number: int) -> str:
+        return f"subsystem {subsystem_name(self._task.subsystems[number])}"
+
+    def _hardest(self) -> str:
+        """What makes the run dear, for a refusal."""
+        most = self._purities(_CAUTION)
+        hardest = int(most.argmin())
+        return f"{self._name(hardest)} has a purity of at most about {most[hardest]:.2g}"
+
+
+def _check_settings(settings: float, state: RunState[EntropyTask]) -> None:
+    if settings <= (most := min(state.most_settings, MAX_SETTINGS)):
+        return
+    limit = "--max-circuits leaves room for" if most < MAX_SETTINGS else "a round has at most"
+    raise OutOfReachError(
+        f"one copy would need {settings:,.0f} bases for these entropies, and {limit} {most:,.0f}. "
+        "Ask for less accuracy or smaller subsystems, or use --method two-copy"
+    )
