@@ -32,14 +32,15 @@ from bellscope.stats.bounded import Bounded
 
 # These are chosen by hand. They change what a run costs, never whether an interval holds.
 _PILOT_SHARE, _MOST_PILOTS, _MOST_MEASUREMENTS = 0.02, 6, 3
-_FIRST_PILOT_PART, _FIRST_PILOT_ERROR = 1 / 8, 0.1
-"""The first pilot has this part of the usual cost, or less if that gives this relative error."""
-_LEAST_PILOT, _LEAST_CALIBRATED_PILOT, _USUAL_PILOT_SETTINGS = 64, 1000, 243
-_LEAST_GROWTH, _PILOT_PART = 5, 1 / 5
-"""A later pilot has so many times the shots of the last, or this part of the least cost."""
+_PILOT_PART, _PILOT_ERROR, _LEAST_GROWTH = 1 / 8, 0.05, 5
+"""A pilot has this part of the likely cost, or less if that gives this relative error; and at least
+so many times the shots of the last."""
+_LEAST_PILOT, _USUAL_PILOT_SETTINGS = 64, 243
+_BESIDE_CALIBRATION = 1000, 5000
+"""Beside a calibration's many circuits, a first pilot with shots in this range adds little."""
 _CAUTION = 2.0
 """The standard errors by which a purity is taken to be lower than it reads."""
-_KNOWN_ENOUGH = 2.5
+_KNOWN_ENOUGH = 3.0
 """Pilots end when the cautious cost is within this factor of the hopeful one."""
 _MUST_SAVE, _WORTH_NARROWING, _MOST_SETTINGS_UNASKED = 2, 20, 729
 """After a pilot `auto` goes over to one copy, in at most so many settings, if that saves this
@@ -92,7 +93,8 @@ class Planner:
             shots, calibration, settings = self._size(self._purities(-_CAUTION, ahead=True))
             # The main round's own scatter needs a margin that no pilot can remove.
             cautious = self._size(self._purities(-_CAUTION))[0]
-            pilot = max(_LEAST_GROWTH * self._latest[0].shots, _PILOT_PART * least)
+            part = least * self._pilot_part
+            pilot = max(_LEAST_GROWTH * self._latest[0].shots, part)
             worthwhile = cautious > max(_KNOWN_ENOUGH * least, 4 * pilot)
             if worthwhile and not measurements and state.rounds_for("pilot") < _MOST_PILOTS:
                 return self._pilot(self.method, pilot, settings, calibration * pilot / shots)
@@ -110,6 +112,10 @@ class Planner:
     @property
     def _error(self) -> float:
         return relative_error(self.epsilon)
+
+    @property
+    def _pilot_part(self) -> float:
+        return min(_PILOT_PART, (self._error / _PILOT_ERROR) ** 2)
 
     @cached_property
     def _shares(self) -> Floats:
@@ -180,17 +186,16 @@ class Planner:
         check_cost(least, self.state)
         _check_settings(settings, self.state)
         usual, settings = method.cost(task, purities, self._error)
-        enough = method.cost(task, purities, _FIRST_PILOT_ERROR)[0]
-        shots = min(_FIRST_PILOT_PART * usual, enough) / method.copies
-        fewest = _LEAST_CALIBRATED_PILOT if task.calibrate else _LEAST_PILOT
-        return self._pilot(method, max(shots, fewest), settings, 0)
+        shots = usual / method.copies
+        fewest = float(np.clip(2 * shots, *_BESIDE_CALIBRATION)) if task.calibrate else _LEAST_PILOT
+        return self._pilot(method, max(shots * self._pilot_part, fewest), settings, 0)
 
     def _pilot(
         self, method: EntropyMethod, shots: float, settings: float, calibration: float
     ) -> Round:
         """With a part of the `settings` that the main round will have, if those are many."""
         state, least = self.state, method.least_settings(self._task)
-        wanted = min(settings, max(_USUAL_PILOT_SETTINGS, _FIRST_PILOT_PART * settings))
+        wanted = min(settings, max(_USUAL_PILOT_SETTINGS, _PILOT_PART * settings))
         room = min(state.most_settings - settings, MAX_SETTINGS)
         count = int(max(min(wanted, room), least))
         _check_settings(count, state)
