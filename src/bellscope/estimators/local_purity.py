@@ -90,6 +90,7 @@ def _reading(squares: Squares, shots: LocalShots, size: int, alpha: float) -> Pu
         squares.purity(size, alpha),
         shots=count,
         shot_variance=squares.shot_variance * count / 4**size,
+        noise_variance=squares.noise_variance * count / 4**size,
         reach=squares.shot_reach * count / 2**size,
         basis_variance=squares.basis_variance / 4**size,
     )

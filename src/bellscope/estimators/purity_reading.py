@@ -18,6 +18,8 @@ class PurityReading:
     shots: float = 0.0
     shot_variance: float = 0.0
     """The variance that shot noise gives the value, times `shots`."""
+    noise_variance: float = 0.0
+    """The part of that which falls as 1/shots, because one copy's shot noise is squared."""
     reach: float = 0.0
     """The most that one shot changes the value, times `shots`."""
     calibration_variance: float = 0.0

@@ -32,6 +32,8 @@ class Squares:
     curvature: float = 0.0
     """The same to second order, per unit of variance. It dominates where the Paulis are near 0."""
     basis_variance: float = 0.0
+    noise_variance: float = 0.0
+    """The part of `shot_variance` that is second order: the spread of the squared shot noise."""
     basis_reach: float = 0.0
     """What one more basis would add, if it measured a Pauli of 1 that no other has."""
     largest_square: float = 1.0
@@ -144,9 +146,16 @@ class PauliSample:
         typical = np.bincount(supports, shares * squares, len(kinds))
         residuals = weights * np.sqrt(1 - covered[supports]) * (squares - typical[supports])
         per_shot = weights * np.sqrt(covered[supports]) * scales / shots
+        shot_variance, reach, curvature, basis_variance = self._errors(per_shot, residuals)
+        # A gradient at the noisy means counts the second-order variance twice.
+        noise = 2 * float(np.sum((per_shot * (1 - self._means**2)) ** 2, where=~sampled[supports]))
         found = Squares(
             float(weights @ squares),
-            *self._errors(per_shot, residuals),
+            max(shot_variance - noise, shot_variance / 2),
+            reach,
+            curvature,
+            basis_variance,
+            noise_variance=noise,
             basis_reach=float(((1 - covered) / covered).max()),
             largest_square=self._largest_square(scales),
             miss_chance=float(1 - covered.min()),

@@ -96,8 +96,8 @@ def swap_test(
         frozenset(causes),
         shots,
         shot_variance,
-        reach,
-        float(factor.attenuation.variances_of_sums(parts, unit=True)[0]),
+        reach=reach,
+        calibration_variance=float(factor.attenuation.variances_of_sums(parts, unit=True)[0]),
         gain=max(mean_square, 1),
     )
 

@@ -48,7 +48,7 @@ class ErrorModel:
         `price` is what one more shot of each calibration setting costs, in shots of data.
         """
         if not np.any(self.calibration):
-            return self.shots(error, alphas), 0
+            return self.shots(error, alphas), sizing.LEAST_CALIBRATION
         # With fewer, the calibration's own error would leave no room for that of the shots.
         fewest = np.max(self.calibration * (sigmas_for(alphas) / error / self.purities) ** 2)
         sizes = np.maximum(fewest * (1 + 0.1 * 1.6 ** np.arange(14)), sizing.LEAST_CALIBRATION)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import comb
 
 from bellscope.arrays import Floats, Ints
 from bellscope.estimators.local_purity import MAX_SUBSYSTEM
@@ -47,14 +48,16 @@ class RandomBases(EntropyMethod):
     ) -> ErrorModel:
         """A Pauli of weight w gets 3^-w of the shots. These are sums over all Paulis."""
         sizes, gains = task.sizes, np.array([reading.gain for reading in seen] or 1.0)
-        # The spread of squares that are all 0, as the estimator sees it; and the rise of its
-        # upper end, with the rare outcomes of a Pauli that is large.
-        quadratic, reach = 4 * 7**sizes * gains**2, 3 * 2**sizes * gains
         linear = 4 * (purities - task.least_purities / 2) * 1.25**sizes * gains
+        # The variance of squares that are all 0; and the effect of a large Pauli's rare outcomes.
+        weights = np.arange(task.largest + 1)
+        by_weight = 9.0**weights * np.minimum(3.0**weights, 2 * settings)
+        quadratic = 2 * comb(sizes[:, None], weights) @ by_weight / 4**sizes * gains**2
+        reach = 4 * 2**sizes * np.sqrt(np.minimum(settings / 3**sizes, 1)) * gains
         for j, reading in enumerate(seen):
             if not reading.basis_variance:
-                # Among few Paulis, the pilot's own quadratic term varies too much to be taken off.
-                sure = max(1 - 2 / 3 ** (sizes[j] / 2), 0) * quadratic[j] / gains[j] / reading.shots
+                # Among few Paulis, the second-order part varies too much to be taken off.
+                sure = max(1 - 3 / 3 ** (sizes[j] / 2), 0) * reading.noise_variance
                 linear[j] = 1.2 * max(reading.shot_variance - sure, 0)
         sampled = settings < np.minimum(_covering(sizes), _grid(task))
         bases = sampled * _BASIS_SPREAD**sizes / settings * purities**2

@@ -62,7 +62,8 @@ def spend_budget(state: RunState[EntropyTask], method: EntropyMethod) -> Round |
     check_cost(shots * method.copies, state)
     _check_settings(least, state)
     settings = method.design_within(state.task, shots, state.most_settings)[0]
-    blocks, calibration = [method.block(state, shots, settings)], int(_CALIBRATION_PART * shots)
+    blocks = [method.block(state, shots, settings)]
+    calibration = max(int(_CALIBRATION_PART * shots), sizing.LEAST_CALIBRATION)
     return finish(Draft(blocks, "measure", 1.0, calibration), method, state)
 
 
@@ -201,8 +202,9 @@ class Planner:
         _check_settings(count, state)
         total = math.ceil(max(shots, 4 * count))
         check_cost(method.copies * total, state)
-        draft = Draft([method.block(state, total, count)], "pilot", _PILOT_SHARE, int(calibration))
-        return finish(draft, method, state)
+        blocks = [method.block(state, total, count)]
+        each = max(int(calibration), sizing.LEAST_CALIBRATION)
+        return finish(Draft(blocks, "pilot", _PILOT_SHARE, each), method, state)
 
     def _second_look(self) -> Round:
         """A purity is unknown because its calibration, or its bases, were too few."""
