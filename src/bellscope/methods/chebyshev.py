@@ -49,7 +49,7 @@ class Chebyshev(HamiltonianMethod):
     def forecast(self, task: HamiltonianTask) -> Forecast:
         degree, queries = _size(task)
         epsilon = task.epsilon or _error(task, degree, queries)
-        feasible = queries <= task.limit and (task.degree or task.queries) is not None
+        feasible = queries <= task.limit and (task.degree or task.budget) is not None
         return Forecast(self.name, queries, queries, epsilon, degree, self.wires(task), feasible)
 
     def next_round(self, state: RunState[HamiltonianTask]) -> Round | None:
@@ -59,7 +59,8 @@ class Chebyshev(HamiltonianMethod):
         if not state.record.rounds:
             return finish(_screen(state, _times(state.task, degree).tolist(), queries), self, state)
         times = chebyshev.times_of(state.record).tolist()
-        draft = _signs(state, times, int(queries - state.record.queries))
+        left = queries - state.record.queries if state.task.epsilon else state.queries_left
+        draft = _signs(state, times, int(left))
         return finish(draft, self, state) if draft else None
 
     def estimate(
@@ -132,7 +133,7 @@ def _size(task: HamiltonianTask) -> tuple[int, float]:
     """The degree, and the queries in all."""
     norm, epsilon, degree = task.scale, task.epsilon, task.degree
     if epsilon is None:
-        queries = float(task.queries or 0)
+        queries = float(task.budget or 0)
         return degree or _best_degree(task, queries), queries
     if degree is None:
         queries = chebyshev.theorem_queries(task.qubits, norm, epsilon, task.delta)

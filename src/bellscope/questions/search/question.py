@@ -13,6 +13,7 @@ from bellscope.errors import InputError
 from bellscope.estimators.diagnostics import diagnose
 from bellscope.estimators.expectations import Expectations, combine
 from bellscope.estimators.readings import causes_of, read_rounds
+from bellscope.estimators.small_twirl import TwirlRemainder
 from bellscope.methods.families import PauliMethod
 from bellscope.methods.registry import FOR_PAULIS
 from bellscope.paulis.lists import PauliList
@@ -35,14 +36,14 @@ _LONG_LIST = 2048
 class Search(Question[PauliMethod]):
     asks, stored_keys, keywords = "search", ("above",), ("above",)
     description: ClassVar[str] = "what is large"
-    cost_remark = "The first figure is the search alone. Each Pauli that it finds is then measured."
+    cost_remark = "One setting is taken to measure all that the search finds. More take more shots."
 
     above: float
 
     @classmethod
     def read(cls, setup: Setup, given: Keywords) -> Search:
         check_search(setup.width, above := float(given["above"]))
-        if setup.epsilon is None and setup.queries is None:
+        if setup.epsilon is None and setup.budget is None:
             setup = replace(setup, epsilon=min(above / 4, 0.1))
         return cls(**setup.shared(), above=above)
 
@@ -54,7 +55,8 @@ class Search(Question[PauliMethod]):
         return [planning.forecast(self, method, self.above) for method in self.methods]
 
     def at_accuracy(self, epsilon: float, usual: float) -> Self:
-        above = min(epsilon * self.above / usual, 1)
+        # Within a budget, the forecast accuracy is the least threshold that can be searched for.
+        above = min(epsilon * (1 if self.epsilon is None else self.above / usual), 1)
         return replace(super().at_accuracy(epsilon, usual), above=above)
 
     def next_round(self, record: Record) -> Round | None:
@@ -88,6 +90,7 @@ def _answer(
     values = combine(readings, len(found.paulis), epsilon)
     caveats = diagnose(record, found.paulis, readings, values)
     caveats += wide_rows(values, epsilon)
+    values, causes = TwirlRemainder.of(record, found.paulis, values.value).on_rows(values, delta)
     # A run that was planned for the threshold lists all that it cannot show to be below it.
     large = (
         (values.magnitude_high > above - 1e-12) if planned else (values.magnitude >= above - 1e-9)
@@ -96,7 +99,7 @@ def _answer(
     bound = values.magnitude_high[found.generators :][~large[found.generators :]]
     rows = np.flatnonzero(large)[np.argsort(-values.magnitude[large], kind="stable")]
     listed = found.paulis[rows], values[rows]
-    result = result_of(Result, record, delta, *listed, caveats, causes_of(readings))
+    result = result_of(Result, record, delta, *listed, caveats, causes | causes_of(readings))
     generators = np.arange(found.generators)
     if not len(generators) and len(rows) > _LONG_LIST:
         spanning = rows[groups.independent(groups.masks_of(result.paulis))]
