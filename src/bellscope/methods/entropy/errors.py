@@ -11,6 +11,8 @@ from bellscope.stats.binomial import Number, count_radius, sigmas_for
 
 COUNTLESS = 1e30
 """Stands for any larger number of shots."""
+_CALIBRATION_MARGIN = 1.3
+"""Chosen by hand: a pilot gives the calibration's variance only roughly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class ErrorModel:
     ) -> Floats:
         """The half-width of each interval, as a part of its purity."""
         variance = self.linear / shots + self.quadratic / shots**2 + self.bases
-        variance = variance + self.calibration / calibration
+        variance = variance + _CALIBRATION_MARGIN * self.calibration / calibration
         return count_radius(variance, self.reach / shots, alphas) / self.purities
 
     def shots(self, error: Number, alphas: Number, calibration: float = math.inf) -> float:
@@ -50,7 +52,8 @@ class ErrorModel:
         if not np.any(self.calibration):
             return self.shots(error, alphas), sizing.LEAST_CALIBRATION
         # With fewer, the calibration's own error would leave no room for that of the shots.
-        fewest = np.max(self.calibration * (sigmas_for(alphas) / error / self.purities) ** 2)
+        allowed = (error * self.purities / sigmas_for(alphas)) ** 2
+        fewest = _CALIBRATION_MARGIN * np.max(self.calibration / allowed)
         sizes = np.maximum(fewest * (1 + 0.1 * 1.6 ** np.arange(14)), sizing.LEAST_CALIBRATION)
         plans = [(self.shots(error, alphas, size), math.ceil(size)) for size in sizes.tolist()]
         return min(plans, key=lambda plan: plan[0] + price * plan[1])

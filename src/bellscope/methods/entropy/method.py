@@ -16,6 +16,7 @@ from bellscope.planning import sizing
 from bellscope.planning.designs import MAX_SETTINGS
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast, Method
+from bellscope.planning.room import fits_limits, room_for_settings
 from bellscope.runs.blocks import Block
 from bellscope.runs.setup import Setup
 
@@ -78,8 +79,9 @@ class EntropyMethod(Method[EntropyTask], ABC):
     def forecast(self, task: EntropyTask) -> Forecast:
         most: float | None
         if task.epsilon is None:
-            queries = most = float(task.queries or self.copies * (task.shots or 0))
-            count, error = self.design_within(task, queries / self.copies, math.inf)
+            queries = most = float(task.queries or self.copies * (task.budget or 0))
+            room = room_for_settings(task, task.max_circuits or math.inf, queries)
+            count, error = self.design_within(task, queries / self.copies, room)
             settings, epsilon = float(count), min(error_in_bits(error), task.scale)
         else:
             epsilon, error = task.epsilon, relative_error(task.epsilon)
@@ -87,5 +89,8 @@ class EntropyMethod(Method[EntropyTask], ABC):
             mixed = max(self.cost(task, task.least_purities, error)[0], usual)
             queries = math.ceil(_PILOTS_AND_MARGIN * usual)
             most = math.ceil(2 * _PILOTS_AND_MARGIN * mixed) if mixed < COUNTLESS else None
-        feasible = self.least_settings(task) <= settings <= MAX_SETTINGS and queries <= task.limit
+        least = self.least_settings(task)
+        # A pilot takes settings too.
+        fits = fits_limits(task, settings if task.epsilon is None else settings + least)
+        feasible = fits and least <= settings <= MAX_SETTINGS and queries <= task.limit
         return Forecast(self.name, queries, most, epsilon, settings, self.wires(task), feasible)

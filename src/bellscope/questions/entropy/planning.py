@@ -12,11 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.errors import InputError, OutOfReachError, SignalLostError, located
+from bellscope.errors import InputError, LimitError, SignalLostError, located
 from bellscope.estimators.calibration.model import COPIES
 from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.purity import Purities, combined, delta_shares, renyi2
 from bellscope.estimators.purity_reading import PurityReading
+from bellscope.methods.entropy.bell_shots import BellShots
 from bellscope.methods.entropy.errors import ErrorModel
 from bellscope.methods.entropy.method import USUAL_PURITY, EntropyMethod
 from bellscope.methods.entropy.task import EntropyTask, relative_error
@@ -60,8 +61,8 @@ def spend_budget(state: RunState[EntropyTask], method: EntropyMethod) -> Round |
             "these subsystems. Raise the budget"
         )
     check_cost(shots * method.copies, state)
-    _check_settings(least, state)
-    settings = method.design_within(state.task, shots, state.most_settings)[0]
+    _check_settings(least, state, method)
+    settings = method.design_within(state.task, shots, state.settings_left)[0]
     blocks = [method.block(state, shots, settings)]
     calibration = max(int(_CALIBRATION_PART * shots), sizing.LEAST_CALIBRATION)
     return finish(Draft(blocks, "measure", 1.0, calibration), method, state)
@@ -92,15 +93,16 @@ class Planner:
         with located(self._hardest()):
             check_cost(self.method.copies * least, state, self._noise_cost)
             shots, calibration, settings = self._size(self._purities(-_CAUTION, ahead=True))
-            # The main round's own scatter needs a margin that no pilot can remove.
+            # Without the margin for the main round's own scatter, which no pilot can remove.
             cautious = self._size(self._purities(-_CAUTION))[0]
             part = least * self._pilot_part
             pilot = max(_LEAST_GROWTH * self._latest[0].shots, part)
             worthwhile = cautious > max(_KNOWN_ENOUGH * least, 4 * pilot)
-            if worthwhile and not measurements and state.rounds_for("pilot") < _MOST_PILOTS:
+            possible = state.rounds_for("pilot") < _MOST_PILOTS and state.affords_pilot(settings)
+            if worthwhile and possible and not measurements:
                 return self._pilot(self.method, pilot, settings, calibration * pilot / shots)
             check_cost(self.method.copies * shots, state, self._noise_cost)
-            _check_settings(settings, state)
+        _check_settings(settings, state, self.method)
         blocks = [self.method.block(state, math.ceil(shots), int(settings))]
         share, noise = sizing.MAIN_SHARE * state.share_left, self._noise_cost
         draft = Draft(blocks, "measure", share, calibration, noise_cost=noise, waiting=None)
@@ -185,7 +187,7 @@ class Planner:
         # No purity is above 1, so what even that would cost is known without a shot.
         least, settings = method.cost(task, np.ones(len(purities)), self._error)
         check_cost(least, self.state)
-        _check_settings(settings, self.state)
+        _check_settings(settings, self.state, method)
         usual, settings = method.cost(task, purities, self._error)
         shots = usual / method.copies
         fewest = float(np.clip(2 * shots, *_BESIDE_CALIBRATION)) if task.calibrate else _LEAST_PILOT
@@ -197,9 +199,8 @@ class Planner:
         """With a part of the `settings` that the main round will have, if those are many."""
         state, least = self.state, method.least_settings(self._task)
         wanted = min(settings, max(_USUAL_PILOT_SETTINGS, _PILOT_PART * settings))
-        room = min(state.most_settings - settings, MAX_SETTINGS)
+        room = min(state.most_settings, (state.settings_left - settings) / 2, MAX_SETTINGS)
         count = int(max(min(wanted, room), least))
-        _check_settings(count, state)
         total = math.ceil(max(shots, 4 * count))
         check_cost(method.copies * total, state)
         blocks = [method.block(state, total, count)]
@@ -233,7 +234,7 @@ class Planner:
         allowed = min(own * _WORTH_NARROWING if unequal else own / _MUST_SAVE, self._task.limit / 4)
         for other in self.others:
             queries, settings = other.cost(self._task, purities, self._error)
-            few = settings <= min(_MOST_SETTINGS_UNASKED, self.state.most_settings / 2)
+            few = settings <= _MOST_SETTINGS_UNASKED and self.state.affords_pilot(settings)
             if few and queries <= allowed:
                 return other
         return None
@@ -248,11 +249,14 @@ class Planner:
         return f"{self._name(hardest)} has a purity of at most about {most[hardest]:.2g}"
 
 
-def _check_settings(settings: float, state: RunState[EntropyTask]) -> None:
-    if settings <= (most := min(state.most_settings, MAX_SETTINGS)):
+def _check_settings(settings: float, state: RunState[EntropyTask], method: EntropyMethod) -> None:
+    """A single setting is left to `finish`, which says how many circuits it takes."""
+    if settings <= (most := min(max(state.settings_left, 1), MAX_SETTINGS)):
         return
-    limit = "--max-circuits leaves room for" if most < MAX_SETTINGS else "a round has at most"
-    raise OutOfReachError(
-        f"one copy would need {settings:,.0f} bases for these entropies, and {limit} {most:,.0f}. "
-        "Ask for less accuracy or smaller subsystems, or use --method two-copy"
+    limit = "the lab's limits leave room for" if most < MAX_SETTINGS else "a round has at most"
+    raise LimitError(
+        f"{method.name} would need {settings:,.0f} bases for these entropies, and {limit} "
+        f"{most:,.0f}. Ask for smaller subsystems, or use --method {BellShots.name}"
+        + ", or raise --max-circuits"
+        * bool(state.task.max_circuits)
     )

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+from bellscope.circuits.gates import Circuit, Gate
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.subsystems import read_entropy_subsystems
 from bellscope.methods.entropy.method import EntropyMethod
 from bellscope.methods.entropy.task import EntropyTask
 from bellscope.methods.registry import FOR_ENTROPY
-from bellscope.paulis.lists import PauliList
+from bellscope.paulis.lists import PauliList, PauliSum
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.method import Forecast
 from bellscope.questions.answering import result_of, unfinished
@@ -33,8 +34,8 @@ class Entropy(EntropyTask, Question[EntropyMethod]):
     keywords = ("entropy",)
     family: ClassVar[Sequence[EntropyMethod]] = FOR_ENTROPY
     cost_remark = (
-        "The first figure is for entropies of 1 bit. With two copies each further bit takes four "
-        "times the queries; a pilot finds how many there are."
+        "Each subsystem of a state is taken to have 1 bit. With two copies, each further bit takes "
+        "four times the queries."
     )
 
     @classmethod
@@ -54,7 +55,7 @@ class Entropy(EntropyTask, Question[EntropyMethod]):
 
     def next_round(self, record: Record) -> Round | None:
         state: RunState[EntropyTask] = RunState(self, record)
-        method = self._method_in(state)
+        method = self.method_of(record)
         if self.epsilon is None:
             return spend_budget(state, method)
         others = [m for m in self.methods if self.method == AUTO and m.copies < method.copies]
@@ -76,12 +77,15 @@ class Entropy(EntropyTask, Question[EntropyMethod]):
         )
         return replace(result, purities=purities, systematics=found.systematics)
 
-    def _method_in(self, state: RunState[EntropyTask]) -> EntropyMethod:
-        """That of the last round, the one named, or the cheapest whose settings the lab allows."""
-        if state.record.rounds:
-            name = state.record.rounds[-1].method
-        elif (name := self.method) == AUTO:
-            # A pilot may need the same settings again.
-            most = max(state.most_settings / (1 if self.epsilon is None else 2), 1)
-            name = next(f.method for f in self.forecasts() if f.circuits <= most)
+    def stand_in(self, noise: float) -> Circuit | PauliSum:
+        """All qubits hold the same random bit."""
+        if self.choi:
+            return super().stand_in(noise)
+        copies = (Gate("cx", (qubit - 1, qubit)) for qubit in range(1, self.qubits))
+        return Circuit(self.qubits, (Gate("depolarize", (0,), (0.75,)), *copies))
+
+    @property
+    def chosen(self) -> EntropyMethod:
+        """The method that the user named, or else the cheapest."""
+        name = self.forecasts()[0].method if self.method == AUTO else self.method
         return next(method for method in self.methods if method.name == name)
