@@ -135,6 +135,25 @@ def budgets():
         on_lopsided(name, lopsided(4, 0.3), [[0, 2], [0, 1, 2, 3]], queries=20_000, method=method)
 
 
+def lab_limits():
+    """Few circuits mean small twirls, which the typical chip's rotations test."""
+    for method in ("two-copy", "shadows"):
+        how = {"method": method, "equal_copies": True, "max_circuits": 300, "runs": RUNS // 2}
+        name = f"4 qubits, {method}, 300 circuits"
+        on_lopsided(name, lopsided(4), [[0, 2], [1, 2, 3]], epsilon=0.03, **how)
+
+
+def unequal_copies():
+    """The worst case for two copies: qubits 0 and 1 get the flips of the others' starts."""
+    circuit = QuantumCircuit(6)
+    for source in range(2, 6):
+        circuit.cx(source, source % 2)
+    circuit.s(1)
+    on_lopsided(
+        "flips from outside", circuit, [[0, 1]], method="two-copy", epsilon=0.02, runs=RUNS // 4
+    )
+
+
 def seven_of_eight():
     """Above six qubits the correction is a product over the qubits."""
     how = {"epsilon": 0.1, "equal_copies": True, "method": "two-copy", "runs": RUNS // 2}
@@ -162,4 +181,15 @@ def speed():
 
 
 if __name__ == "__main__":
-    main(ghz_half, ghz_cuts, ghz_one_copy, small_states, budgets, seven_of_eight, refusal, speed)
+    main(
+        ghz_half,
+        ghz_cuts,
+        ghz_one_copy,
+        small_states,
+        budgets,
+        lab_limits,
+        unequal_copies,
+        seven_of_eight,
+        refusal,
+        speed,
+    )

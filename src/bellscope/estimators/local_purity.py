@@ -13,7 +13,7 @@ from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.histograms import Histograms
 from bellscope.estimators.observable import TERMS_SHARE
-from bellscope.estimators.purity_reading import PurityReading
+from bellscope.estimators.purity_reading import NO_SIGNAL, PurityReading
 from bellscope.estimators.squares import PauliSample, RotatedSample, Squares
 from bellscope.paulis.lists import PauliList, X
 from bellscope.runs.pieces import Piece
@@ -71,7 +71,7 @@ def local_purity(
     placed = strings.placed(subsystem, shots.histograms.bits.shape[1])
     factor = calibration.local(placed).at(alpha * TERMS_SHARE / len(strings))
     if not factor.low.all():
-        return PurityReading()
+        return PurityReading(causes=frozenset({NO_SIGNAL}))
     squares, parts = sample.squares(factor.value[owners] ** -2)
     reading = _reading(squares, shots, size, alpha * (1 - TERMS_SHARE))
     parts = np.bincount(owners, parts, len(strings)) / 2**size

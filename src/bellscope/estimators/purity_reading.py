@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bellscope.stats.bounded import Bounded
 
 UNKNOWN = Bounded(math.nan, 0, 1)
+NO_SIGNAL = "no-signal"
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class PurityReading:
 
     purity: Bounded = UNKNOWN
     causes: frozenset[str] = frozenset()
-    """Of its systematic error."""
+    """Of its systematic error; or `NO_SIGNAL`, where its calibration is too faint to use."""
     shots: float = 0.0
     shot_variance: float = 0.0
     """The variance that shot noise gives the value, times `shots`."""

@@ -16,7 +16,7 @@ from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.calibration.preparation import Mismatch
 from bellscope.estimators.calibration.stages import CROSSTALK
 from bellscope.estimators.observable import TERMS_SHARE
-from bellscope.estimators.purity_reading import PurityReading
+from bellscope.estimators.purity_reading import NO_SIGNAL, PurityReading
 from bellscope.paulis.dense import on_each_qubit, places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
@@ -62,7 +62,7 @@ def swap_test(
     strings = local.placed(qubits, pieces[0].shape.width)
     factor = calibration.two_copies(strings).at(alpha * TERMS_SHARE / len(strings))
     if not factor.low.all():
-        return PurityReading()
+        return PurityReading(causes=frozenset({NO_SIGNAL}))
     value, mean_square, largest, parts, pair_parts = (_by_paulis if whole else _by_pairs)(
         outcomes, factor, len(qubits), shots
     )

@@ -22,6 +22,8 @@ from bellscope.runs.setup import Setup
 
 USUAL_PURITY = 0.5
 """What a forecast, and a budget's design, take each purity to be: an entropy of one bit."""
+FEW_SETTINGS = 3**6
+"""Chosen by hand: labs pay for circuits, so `auto` takes more only if nothing else fits."""
 _PILOTS_AND_MARGIN = 1.6
 """A run's queries over those that a known purity would need, as benchmarks/entropy.py finds."""
 

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import comb
 
-from bellscope.arrays import Floats, Ints
+from bellscope.arrays import Floats
 from bellscope.estimators.local_purity import MAX_SUBSYSTEM
 from bellscope.estimators.purity_reading import PurityReading
 from bellscope.methods.entropy.errors import ErrorModel
 from bellscope.methods.entropy.method import EntropyMethod
+from bellscope.methods.entropy.orthogonal_array import OrthogonalArray
 from bellscope.methods.entropy.task import EntropyTask
 from bellscope.methods.shadows import Shadows
 from bellscope.paulis.lists import PauliList, X
@@ -26,8 +28,6 @@ _BASES_PART = 1 / 3
 """Chosen by hand: the part of the allowed variance that goes to the choice of bases."""
 _UNSEEN_PART = 0.25
 """Chosen by hand: the part of the allowed error that one unmeasured Pauli may take."""
-_MOST_COLOURS = 39
-"""3 to this power fits in an integer."""
 
 
 class RandomBases(EntropyMethod):
@@ -59,7 +59,7 @@ class RandomBases(EntropyMethod):
                 # Among few Paulis, the second-order part varies too much to be taken off.
                 sure = max(1 - 3 / 3 ** (sizes[j] / 2), 0) * reading.noise_variance
                 linear[j] = 1.2 * max(reading.shot_variance - sure, 0)
-        sampled = settings < np.minimum(_covering(sizes), _grid(task))
+        sampled = settings < np.minimum(_covering(sizes), len(_array(task)))
         bases = sampled * _BASIS_SPREAD**sizes / settings * purities**2
         calibration = np.array([reading.calibration_variance for reading in seen] or 0.0)
         return ErrorModel(purities, linear, reach, calibration, quadratic, bases)
@@ -70,17 +70,17 @@ class RandomBases(EntropyMethod):
         sample[task.least_purities > _UNSEEN_PART * error * purities] = math.inf
         wanted = np.minimum(np.maximum(sample, 2 * LEAST_DRAWS), _covering(task.sizes)).max()
         # All bases leave no such error, which is worth twice the circuits.
-        return math.ceil(wanted) if 2 * wanted < _grid(task) else _grid(task)
+        complete = len(_array(task))
+        return math.ceil(wanted) if 2 * wanted < complete else complete
 
     def least_settings(self, task: EntropyTask) -> int:
-        return int(min(_grid(task), LEAST_DRAWS))
+        return int(min(len(_array(task)), LEAST_DRAWS))
 
     def block(self, state: RunState[EntropyTask], shots: int, settings: int) -> Block:
         task, rng = state.task, state.rng
         letters = rng.integers(0, 3, (settings, task.width), np.uint8)
-        if (colours := _colours(task)).max() < _MOST_COLOURS:
-            drawn = rng.choice(3 ** (int(colours.max()) + 1), settings, replace=False)
-            letters[:, colours >= 0] = drawn[:, None] // 3 ** colours[colours >= 0] % 3
+        array = _array(task)
+        letters[:, array.qubits] = array.rows(rng.choice(len(array), settings, replace=False))
         bases = PauliList(letters + np.uint8(X)).unique()[0].codes
         return Block(bases, whole_shots(np.ones(len(bases)), shots), choi=task.choi)
 
@@ -90,19 +90,6 @@ def _covering(sizes: Floats) -> Floats:
     return np.asarray(3**sizes * (sizes * math.log(3) + 7))
 
 
-def _grid(task: EntropyTask) -> float:
-    """The settings in which each subsystem has all its bases equally often."""
-    count = int(_colours(task).max()) + 1
-    return 3.0**count if count <= _MOST_COLOURS else math.inf
-
-
-def _colours(task: EntropyTask) -> Ints:
-    """Qubits of one colour share no subsystem, so they may share a basis. -1 is in none."""
-    together = np.zeros((task.width, task.width), np.bool_)
-    for subsystem in task.subsystems:
-        together[np.ix_(subsystem, subsystem)] = True
-    colours = np.full(task.width, -1)
-    for qubit in np.flatnonzero(together.diagonal()):
-        taken = set(colours[together[qubit]].tolist())
-        colours[qubit] = next(colour for colour in range(task.width) if colour not in taken)
-    return colours
+@lru_cache(maxsize=1)
+def _array(task: EntropyTask) -> OrthogonalArray:
+    return OrthogonalArray.for_subsystems(task.subsystems)

@@ -16,6 +16,7 @@ from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.diagnostics import diagnose_calibration, diagnose_shots, out_of_range
 from bellscope.estimators.local_purity import MAX_SUBSYSTEM
 from bellscope.estimators.purity import Purities, bell_magic, delta_shares, renyi2
+from bellscope.estimators.purity_reading import NO_SIGNAL
 from bellscope.estimators.rows import purity_shifts
 from bellscope.methods.entropy.random_bases import RandomBases
 from bellscope.questions.answering import waiting
@@ -29,6 +30,10 @@ _MAGIC_SHARE = 0.2
 _TOO_FEW_BASES = (
     "From one copy, a purity needs two shots of every Pauli on its qubits, or at least "
     f"{LEAST_DRAWS} bases drawn at random for each qubit. These are too few or too regular."
+)
+_TOO_FAINT = (
+    "A purity is unknown because its calibration shows no signal. Take more shots, or use better "
+    "qubits."
 )
 _CURE_FOR_COPIES = (
     f"Promise --equal-copies, or for up to {MAX_SUBSYSTEM} qubits plan --entropy with "
@@ -62,8 +67,11 @@ def estimate_entropies(
         if purity.value > 1 or purity.value < floor:
             caveats.append(out_of_range(record, f"The purity of {tuple(subsystem)}", purity.value))
         found.append(purity)
-    if not two_copy and record.queries and any(math.isnan(purity.value) for purity in found):
-        caveats.append(Caveat("too-few-bases", _TOO_FEW_BASES))
+    if any(math.isnan(purity.value) for purity in found):
+        if NO_SIGNAL in causes:
+            caveats.append(Caveat(NO_SIGNAL, _TOO_FAINT))
+        elif record.queries and not two_copy:
+            caveats.append(Caveat("too-few-bases", _TOO_FEW_BASES))
     systematics = tuple(
         replace(source, cure=_CURE_FOR_COPIES) if source.code == COPIES else source
         for source in explained([*causes, *(caveat.code for caveat in caveats)])

@@ -6,6 +6,7 @@ intervals, so its size may depend on all that came before.
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,7 +20,7 @@ from bellscope.estimators.purity import Purities, combined, delta_shares, renyi2
 from bellscope.estimators.purity_reading import PurityReading
 from bellscope.methods.entropy.bell_shots import BellShots
 from bellscope.methods.entropy.errors import ErrorModel
-from bellscope.methods.entropy.method import USUAL_PURITY, EntropyMethod
+from bellscope.methods.entropy.method import FEW_SETTINGS, USUAL_PURITY, EntropyMethod
 from bellscope.methods.entropy.task import EntropyTask, relative_error
 from bellscope.planning import sizing
 from bellscope.planning.designs import MAX_SETTINGS
@@ -41,11 +42,14 @@ _BESIDE_CALIBRATION = 1000, 5000
 """Beside a calibration's many circuits, a first pilot with shots in this range adds little."""
 _CAUTION = 2.0
 """The standard errors by which a purity is taken to be lower than it reads."""
-_KNOWN_ENOUGH = 3.0
-"""Pilots end when the cautious cost is within this factor of the hopeful one."""
-_MUST_SAVE, _WORTH_NARROWING, _MOST_SETTINGS_UNASKED = 2, 20, 729
-"""After a pilot `auto` goes over to one copy, in at most so many settings, if that saves this
-factor in queries; or if it costs at most that factor and two copies are too unequal for ε."""
+_KNOWN_ENOUGH, _UNRESOLVED = 3.0, 30.0
+"""Pilots end when the cautious cost is within the first factor of the hopeful one, and grow faster
+beyond the second."""
+_MOST_OF_LIMIT = 0.02
+"""The part of the limit on queries that one pilot may take."""
+_MUST_SAVE, _WORTH_NARROWING = 2, 20
+"""After a pilot `auto` goes over to one copy if that saves the first factor in queries; or if it
+costs at most the second, and two copies are too unequal for ε."""
 _CALIBRATION_PART = 1 / 8
 """Within a budget: the shots of each calibration setting, for each shot of data."""
 
@@ -90,18 +94,11 @@ class Planner:
         if any(math.isnan(reading.purity.value) for reading in self._latest):
             return self._second_look()
         least = self._size(self._purities(_CAUTION))[0]
-        with located(self._hardest()):
-            check_cost(self.method.copies * least, state, self._noise_cost)
-            shots, calibration, settings = self._size(self._purities(-_CAUTION, ahead=True))
-            # Without the margin for the main round's own scatter, which no pilot can remove.
-            cautious = self._size(self._purities(-_CAUTION))[0]
-            part = least * self._pilot_part
-            pilot = max(_LEAST_GROWTH * self._latest[0].shots, part)
-            worthwhile = cautious > max(_KNOWN_ENOUGH * least, 4 * pilot)
-            possible = state.rounds_for("pilot") < _MOST_PILOTS and state.affords_pilot(settings)
-            if worthwhile and possible and not measurements:
-                return self._pilot(self.method, pilot, settings, calibration * pilot / shots)
-            check_cost(self.method.copies * shots, state, self._noise_cost)
+        self._check_cost(least)
+        shots, calibration, settings = self._size(self._purities(-_CAUTION, ahead=True))
+        if not measurements and (pilot := self._further_pilot(least, settings)):
+            return self._pilot(self.method, pilot, settings, calibration * pilot / shots)
+        self._check_cost(shots)
         _check_settings(settings, state, self.method)
         blocks = [self.method.block(state, math.ceil(shots), int(settings))]
         share, noise = sizing.MAIN_SHARE * state.share_left, self._noise_cost
@@ -182,6 +179,18 @@ class Planner:
         shot = self.method.copies * sizing.QUERY_IN_SHOTS
         return calibration_cost(data, self._task, self.method) / shot
 
+    def _further_pilot(self, least: float, settings: float) -> float:
+        """Its shots, or 0 if the `least` that the run can take is near enough to what it may."""
+        state, last = self.state, self._latest[0].shots
+        # Without the margin for the main round's own scatter, which no pilot can remove.
+        cautious = self._size(self._purities(-_CAUTION))[0]
+        growth = _LEAST_GROWTH * (_LEAST_GROWTH if cautious > _UNRESOLVED * least else 1)
+        shots = max(min(growth * last, least), _LEAST_GROWTH * last, least * self._pilot_part)
+        shots = min(shots, _MOST_OF_LIMIT * self._task.limit / self.method.copies)
+        worthwhile = cautious > max(_KNOWN_ENOUGH * least, 4 * shots) and shots > 2 * last
+        possible = state.rounds_for("pilot") < _MOST_PILOTS and state.affords_pilot(settings)
+        return shots if worthwhile and possible else 0
+
     def _first_pilot(self, method: EntropyMethod, purities: Floats) -> Round:
         task = self._task
         # No purity is above 1, so what even that would cost is known without a shot.
@@ -234,7 +243,7 @@ class Planner:
         allowed = min(own * _WORTH_NARROWING if unequal else own / _MUST_SAVE, self._task.limit / 4)
         for other in self.others:
             queries, settings = other.cost(self._task, purities, self._error)
-            few = settings <= _MOST_SETTINGS_UNASKED and self.state.affords_pilot(settings)
+            few = settings <= FEW_SETTINGS and self.state.affords_pilot(settings)
             if few and queries <= allowed:
                 return other
         return None
@@ -242,11 +251,12 @@ class Planner:
     def _name(self, number: int) -> str:
         return f"subsystem {subsystem_name(self._task.subsystems[number])}"
 
-    def _hardest(self) -> str:
-        """What makes the run dear, for a refusal."""
+    def _check_cost(self, shots: float) -> None:
+        """A refusal names a low purity, since that may be news to the user."""
         most = self._purities(_CAUTION)
-        hardest = int(most.argmin())
-        return f"{self._name(hardest)} has a purity of at most about {most[hardest]:.2g}"
+        cause = f"{self._name(int(most.argmin()))} has a purity below about {most.min():.2g}"
+        with located(cause) if most.min() < USUAL_PURITY / 2 else nullcontext():
+            check_cost(self.method.copies * shots, self.state, self._noise_cost)
 
 
 def _check_settings(settings: float, state: RunState[EntropyTask], method: EntropyMethod) -> None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from bellscope.circuits.gates import Circuit, Gate
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.subsystems import read_entropy_subsystems
-from bellscope.methods.entropy.method import EntropyMethod
+from bellscope.methods.entropy.method import FEW_SETTINGS, EntropyMethod
 from bellscope.methods.entropy.task import EntropyTask
 from bellscope.methods.registry import FOR_ENTROPY
 from bellscope.paulis.lists import PauliList, PauliSum
@@ -23,6 +23,8 @@ from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import AUTO, Setup
 
+_BITS_FOR_A_MOVED_QUBIT = 0.02
+"""About half the systematic width that each qubit of a state brings on `Simulator.typical`."""
 _NAMED_SUBSYSTEMS = 20
 """About two lines of a report."""
 
@@ -51,7 +53,7 @@ class Entropy(EntropyTask, Question[EntropyMethod]):
 
     def forecasts(self) -> list[Forecast]:
         found = [method.forecast(self) for method in self.methods]
-        return sorted(found, key=lambda f: (not f.feasible, f.epsilon, f.queries))
+        return sorted(found, key=self._rank)
 
     def next_round(self, record: Record) -> Round | None:
         state: RunState[EntropyTask] = RunState(self, record)
@@ -83,6 +85,13 @@ class Entropy(EntropyTask, Question[EntropyMethod]):
             return super().stand_in(noise)
         copies = (Gate("cx", (qubit - 1, qubit)) for qubit in range(1, self.qubits))
         return Circuit(self.qubits, (Gate("depolarize", (0,), (0.75,)), *copies))
+
+    def _rank(self, forecast: Forecast) -> tuple[bool, bool, float, float]:
+        """A budget has no pilot to show how unequal two copies are, so it takes the usual."""
+        moves = forecast.qubits > self.width and not (self.equal_copies or self.choi)
+        unequal = moves and self.calibrate and self.epsilon is None
+        error = forecast.epsilon + unequal * _BITS_FOR_A_MOVED_QUBIT * self.width
+        return not forecast.feasible, forecast.circuits > FEW_SETTINGS, error, forecast.queries
 
     @property
     def chosen(self) -> EntropyMethod:
