@@ -66,3 +66,14 @@ def test_bell_magic_counts_t_states_whatever_cliffords_follow(t_gates):
     run = bs.Run.plan("state", circuit, ["XII"], queries=10**5, method="two-copy", calibrate=False)
     magic = run.execute().properties(delta=1e-6)["bell_magic"]
     assert magic.low <= 1 - 0.5**t_gates <= magic.high < magic.low + 0.15
+
+
+def test_bell_magic_is_never_called_corrected():
+    run = bs.Run.plan("state", tilted(), ["XII"], queries=4000, method="two-copy")
+    found = run.execute().properties([0])
+    corrected, measured = repr(found).split("Bell magic, as measured:")
+    assert "corrected" not in corrected.split("Purity and entropy, corrected")[0]
+    assert "renyi2" in corrected and "bell_magic" not in corrected and "bell_magic" in measured
+    page = found._repr_html_()
+    assert page.index("renyi2") < page.index("as measured") < page.index("bell_magic")
+    assert [row["calibrated"] for row in found.to_dict()["estimates"]] == [True, True, False]

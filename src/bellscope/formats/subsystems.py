@@ -37,7 +37,7 @@ def read_entropy_subsystems(source: object, qubits: int) -> list[list[int]]:
 
 
 def read_subsystems(source: object, qubits: int) -> list[list[int]]:
-    """One subsystem from "0,1,5" or a list; several from lists, a table or `shadow-text`."""
+    """One subsystem from "0,1,5" or a list; several from lists, or from a file of them."""
     if isinstance(source, str) and not exists(source) and not any(map(str.isalpha, source)):
         return [_subsystem(source, qubits)]
     with opened(source) as data:
@@ -46,10 +46,22 @@ def read_subsystems(source: object, qubits: int) -> list[list[int]]:
         if table := read_table(data, _SCHEMA):
             return _from_table(table, qubits)
         lines = content_lines(data)
+        if lines and not _may_be_shadow_text([text for _, text in lines], qubits):
+            return parse_each(lines, lambda line: _subsystem(line, qubits))
         declared_qubits(lines, qubits)
         if len(lines) == 1:
             raise InputError("there is no subsystem in it. Add a line such as '2 0 1'")
         return parse_each(lines[1:], lambda line: _from_sized_line(line, qubits))
+
+
+def _may_be_shadow_text(lines: list[str], qubits: int) -> bool:
+    """Such a file opens with the number of qubits, and each further line with its own size."""
+    first, *rest = map(fields, lines)
+    is_number = len(first) == 1 and first[0].isdecimal()
+    if is_number and natural(first[0]) >= qubits:
+        return True
+    sized = rest if is_number else [first, *rest]
+    return bool(sized) and all(len(line) > 1 and line[0] == str(len(line) - 1) for line in sized)
 
 
 def _from_table(table: Table, qubits: int) -> list[list[int]]:
