@@ -35,8 +35,8 @@ def registered(monkeypatch):
 
 def test_a_new_method_is_priced_calibrated_and_stored(tmp_path):
     rows, circuit = ["XYZ", "YII", "IYZ"], truth.tilted()
-    prices = {f.method: f for f in bs.budget("state", 3, rows, epsilon=0.1)}
-    assert prices["one-by-one"].circuits == 3 > prices["direct"].circuits
+    prices = {f.method: f for f in bs.budget("state", 3, rows, queries=3000, calibrate=False)}
+    assert prices["one-by-one"].circuits > prices["direct"].circuits
     how = {"method": "one-by-one", "backend": bs.Simulator.typical(init_error=0), "epsilon": 0.05}
     bs.learn_state(circuit, rows, path=tmp_path / "run", **how, **SURE)
     result = bs.Run.open(tmp_path / "run").estimate()

@@ -180,7 +180,7 @@ def test_bad_input_is_named(cli, options, message):
         "4\n2 0 3\n1 2\n",
         "\ufeff4\r\n2\t0\t3\r\n1,2\r\n",
         'subsystem\n"0,3"\n2\n',
-        "0, 3\r\n2",
+        "# Two parts\n0 3\r\n2",
         "size;subsystem\n2;0,3\n1;2\n",
     ],
 )
@@ -189,7 +189,7 @@ def test_subsystems_come_from_a_file(tmp_path, text):
     assert read_entropy_subsystems([str(path), "0-2"], 4) == [[0, 3], [2], [0, 1, 2]]
 
 
-@pytest.mark.parametrize("text", ["3\n2 0 1\n", "2 0 1\n1 3\n"])
+@pytest.mark.parametrize("text", ["3\n2 0 1\n", "2 0 1\n1 3\n", "Size\r\n2\r\n3\r\n"])
 def test_sizes_are_never_taken_for_qubits(tmp_path, text):
     (path := tmp_path / "parts.txt").write_text(text)
     with pytest.raises(bs.InputError, match="qubits"):

@@ -19,6 +19,8 @@ from bellscope.formats.text.tables import Table, read_table
 
 _SCHEMA = Schema({"subsystem": "qubits sites region", "size": ""}, "subsystem")
 _HOW = "Give qubit numbers, as in 0,1,5 or 0-9"
+_COLUMN_NAME = re.compile(r"^[^#\n]*(subsystem|qubits|sites|region)", re.IGNORECASE | re.MULTILINE)
+_SIZES_ALONE = re.compile(r"\W*sizes?\W*\n", re.IGNORECASE)
 _CUTS = "cuts"
 _RANGE = re.compile(r"([0-9]+)-([0-9]+)")
 
@@ -43,8 +45,11 @@ def read_subsystems(source: object, qubits: int) -> list[list[int]]:
     with opened(source) as data:
         if not isinstance(data, str):
             return _from_lists(data, qubits)
-        if table := read_table(data, _SCHEMA):
+        # A row of qubit numbers would pass for the header of other tables.
+        if _COLUMN_NAME.search(data) and (table := read_table(data, _SCHEMA)):
             return _from_table(table, qubits)
+        if _SIZES_ALONE.match(data):
+            raise InputError("there are sizes in it, but no qubits. Add a column 'subsystem'")
         lines = content_lines(data)
         if lines and not _may_be_shadow_text([text for _, text in lines], qubits):
             return parse_each(lines, lambda line: _subsystem(line, qubits))
