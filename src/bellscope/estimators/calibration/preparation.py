@@ -65,8 +65,10 @@ class Mismatch(NamedTuple):
     chances: Floats
     variances: Floats
     reach: float
+    seen: Floats
+    """By how much the second copy's chance of starting in 1 passes the first's."""
     hidden: Floats
-    """The swap's flips that a cleaner second register may hide. `chances` counts them twice."""
+    """The swap's flips that a cleaner second register may hide from that."""
 
     @classmethod
     def measured(
@@ -78,10 +80,13 @@ class Mismatch(NamedTuple):
         plain, moved = readout.take(first), moved.take(first)
         value, (below, above) = preparation.logs.value, preparation.gauge
         cleaner = np.maximum((value + above)[second] - (value - below)[first], 0)
-        chances = (plain.value - moved.value - heating.value) / 2 + cleaner
+        seen = (plain.value - moved.value - heating.value) / 2
+        # No start is cleaner than a perfect one.
+        hidden = np.clip(-(value - below)[first], 0, cleaner) / 2
         variances = (plain.variance + moved.variance + heating.variance) / 4
         variances += (preparation.logs.variance[first] + preparation.logs.variance[second]) / 2
-        return cls(chances, variances, float(np.max([moved.reach, heating.reach])) / 2, cleaner / 2)
+        reach = float(np.max([moved.reach, heating.reach])) / 2
+        return cls(seen + cleaner, variances, reach, seen, hidden)
 
     def beside(self, qubits: Ints) -> tuple[Floats, float]:
         """For a subsystem: each wire's chance that only the second copy starts flipped, and the
@@ -91,7 +96,7 @@ class Mismatch(NamedTuple):
         """
         hidden = np.zeros(len(self.hidden))
         hidden[qubits] = self.hidden[qubits]
-        later = self.chances - 2 * self.hidden + hidden
+        later = self.seen + hidden
         earlier = -later * (later < -_CLEAR * np.sqrt(self.variances))
         return later + earlier, float(hidden.sum() + earlier.sum())
 

@@ -20,6 +20,8 @@ from bellscope.runs.setup import copy_width
 
 _SPREAD = 0.5
 """Chosen by eye: subsystems of one size are drawn side by side within this part of a qubit."""
+_NAMED_POINTS = 20
+"""Chosen by eye: where sizes repeat, up to so many subsystems are named in the picture."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -84,6 +86,9 @@ class EntropyResult(Result):
         for size in np.unique(sizes):
             same = sizes == size
             places[same] += np.linspace(-_SPREAD, _SPREAD, same.sum() + 2)[1:-1] / 2
+        if len(set(sizes.tolist())) < len(self) <= _NAMED_POINTS:
+            for label, *top in zip(self.labels, places, rows.high, strict=True):
+                axes.text(*top, f" {label}", rotation=90, ha="center", va="bottom", size=7)
         at, part = places[known], rows[known]
         if known.any():
             axes.vlines(at, part.low, part.high, SKY, lw=4, label="interval")
