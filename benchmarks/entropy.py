@@ -57,13 +57,27 @@ def dense_entropies(circuit, subsystems, chip):
     return -np.log2([part.purity().real for part in parts])
 
 
-def judge(name, subject, subsystems, truth, faults=None, most_systematic=None, runs=RUNS, **how):
-    """Report one case on each chip. `most_systematic` has a target in bits for each chip."""
+def judge(
+    name,
+    subject,
+    subsystems,
+    truth,
+    faults=None,
+    most_systematic=None,
+    runs=RUNS,
+    stated=False,
+    **how,
+):
+    """Report one case on each chip. `most_systematic` has a target in bits for each chip.
+
+    With `stated`, the run is told the chip's preparation error.
+    """
     for place, chip in enumerate(CHIPS):
-        perfect = {"calibrate": False, "equal_copies": True} if chip == "perfect" else {}
+        own = {"preparation_error": CHIPS[chip]().init_error} if stated else {}
+        own = {"calibrate": False, "equal_copies": True} if chip == "perfect" else own
         done, start = [], time.perf_counter()
         for seed in range(runs):
-            run = bs.Run.plan("state", subject, entropy=subsystems, seed=seed, **how | perfect)
+            run = bs.Run.plan("state", subject, entropy=subsystems, seed=seed, **how | own)
             run.execute(CHIPS[chip](seed=seed, **faults or {}))
             done.append((run.estimate(), run.rounds))
         value, low, high, systematic = (
@@ -108,6 +122,9 @@ def ghz_half():
     on_ghz(
         "half, equal copies", HALF, most_systematic=(0, 0.3, 0.25), equal_copies=True, **two_copy
     )
+    on_ghz(
+        "half, equal copies, preparation given", HALF, equal_copies=True, stated=True, **two_copy
+    )
 
 
 def ghz_cuts():
@@ -117,7 +134,10 @@ def ghz_cuts():
 
 def ghz_one_copy():
     on_ghz("5 qubits, one copy", [list(range(5))], method="shadows", epsilon=0.1)
-    on_ghz("half, one copy", HALF, method="shadows", epsilon=0.5, runs=RUNS // 4)
+
+
+def ghz_sampled_bases():
+    on_ghz("half, one copy", HALF, method="shadows", epsilon=0.5, runs=RUNS * 3 // 5)
 
 
 def small_states():
@@ -146,6 +166,7 @@ def lab_limits():
 def unequal_copies():
     """The worst case for two copies: qubits 0 and 1 get the flips of the others' starts."""
     circuit = QuantumCircuit(6)
+    circuit.ry(0.6, 5)
     for source in range(2, 6):
         circuit.cx(source, source % 2)
     circuit.s(1)
@@ -185,6 +206,7 @@ if __name__ == "__main__":
         ghz_half,
         ghz_cuts,
         ghz_one_copy,
+        ghz_sampled_bases,
         small_states,
         budgets,
         lab_limits,

@@ -19,7 +19,6 @@ from bellscope.estimators.observable import TERMS_SHARE
 from bellscope.estimators.purity import Purities, combined, delta_shares, renyi2
 from bellscope.estimators.purity_reading import PurityReading
 from bellscope.methods.entropy.bell_shots import BellShots
-from bellscope.methods.entropy.errors import ErrorModel
 from bellscope.methods.entropy.method import FEW_SETTINGS, USUAL_PURITY, EntropyMethod
 from bellscope.methods.entropy.task import EntropyTask, relative_error
 from bellscope.planning import sizing
@@ -161,15 +160,12 @@ class Planner:
         moved = value + sigmas * np.sqrt(by_shots + coming**2)
         return np.asarray(np.clip(moved / scale, self._task.least_purities, 1))
 
-    def _model(self, purities: Floats) -> tuple[ErrorModel, float]:
-        """With its settings. After a round that fell short, those are for a smaller error."""
-        error = self._error / 2 ** self.state.rounds_for("measure")
-        settings = self.method.settings(self._task, purities, error, self._alphas)
-        return self.method.errors(self._task, purities, settings, self._latest), settings
-
     def _size(self, purities: Floats) -> tuple[float, int, float]:
         """The shots, those of each calibration setting, and the settings that reach ε."""
-        model, settings = self._model(purities)
+        # After a round that fell short, the settings are those for a smaller error.
+        error = self._error / 2 ** self.state.rounds_for("measure")
+        settings = self.method.settings(self._task, purities, error, self._alphas)
+        model = self.method.errors(self._task, purities, settings, self._latest)
         shots, calibration = model.cheapest(self._error, self._alphas, self._calibration_price)
         return max(shots, 2 * settings), calibration, settings
 
@@ -264,9 +260,8 @@ def _check_settings(settings: float, state: RunState[EntropyTask], method: Entro
     if settings <= (most := min(max(state.settings_left, 1), MAX_SETTINGS)):
         return
     limit = "the lab's limits leave room for" if most < MAX_SETTINGS else "a round has at most"
+    more = ", or raise --max-circuits" if state.task.max_circuits else ""
     raise LimitError(
         f"{method.name} would need {settings:,.0f} bases for these entropies, and {limit} "
-        f"{most:,.0f}. Ask for smaller subsystems, or use --method {BellShots.name}"
-        + ", or raise --max-circuits"
-        * bool(state.task.max_circuits)
+        f"{most:,.0f}. Ask for smaller subsystems, or use --method {BellShots.name}{more}"
     )
