@@ -197,6 +197,14 @@ def ghz_case(chip, seed):
     )
 
 
+def entropy_case(method, chip, seed):
+    how = {"entropy": [[0], [0, 1]], "epsilon": 0.1, "method": method}
+    result = finished("state", state("generic"), None, chip, seed, **how).estimate()
+    whole = prepared(state("generic"), chip)
+    true = -np.log2([partial_trace(whole, [1]).purity().real, whole.purity().real])
+    return Verdict(*np.max([of_estimate(r, t) for r, t in zip(result, true, strict=True)], axis=0))
+
+
 def purity_case(method, chip, seed):
     run = finished("state", state("generic"), "all", chip, seed, queries=20_000, method=method)
     true = partial_trace(prepared(state("generic"), chip), [1]).purity().real
@@ -345,6 +353,8 @@ def cases():
         "errors, fidelity by repeats": repeated_fidelity_case,
         "purity, two copies": partial(purity_case, "two-copy"),
         "purity, one copy": partial(purity_case, "direct"),
+        "entropy, two copies": partial(entropy_case, "two-copy"),
+        "entropy, one copy": partial(entropy_case, "shadows"),
         "hamiltonian, 2 qubits": partial(hamiltonian_case, epsilon=0.05),
         "hamiltonian, 2,000 queries": partial(hamiltonian_case, queries=2000),
         "hamiltonian, with decay": partial(hamiltonian_case, epsilon=0.05, decay={"damping": 0.05}),

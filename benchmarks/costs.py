@@ -152,6 +152,14 @@ def forecast_cases():
             {"intended": ghz(30), "epsilon": 0.05},
             noisy,
         ),
+        "GHZ-12's entropies": (
+            "state",
+            ghz(12),
+            12,
+            None,
+            {"entropy": "cuts", "epsilon": 0.2},
+            noisy,
+        ),
         "a layer's errors": (
             "channel",
             layer,

@@ -23,6 +23,8 @@ QUESTIONS = {
     "search": ("state", PAIR, None, {"above": 0.5}),
     "observable": ("state", PAIR, None, {"observable": {"XY": 0.5, "ZI": -1, "YX": 0.2}}),
     "stabilizers": ("state", GHZ, None, {"intended": GHZ}),
+    "entropy": ("state", GHZ, None, {"entropy": [0, 4], "method": "two-copy"}),
+    "one-copy entropy": ("state", GHZ, None, {"entropy": [0, 4], "method": "shadows"}),
     "entries": ("channel", "S 0", "all", {"entangling": True}),
     "inputs": ("channel", "S 0", "all", {"method": "prepare-measure"}),
     "diagonal": ("channel", CZ, "diagonal", {}),

@@ -12,7 +12,7 @@ from bellscope.methods.fitted.quenches import Quenches
 from bellscope.methods.pauli_channel import PauliChannel
 from bellscope.methods.prepare_measure import PrepareMeasure
 from bellscope.methods.repeats.method import Repeats
-from bellscope.methods.sampled_entries import SampledEntries, SampledInputs
+from bellscope.methods.sampled_stabilizers import SampledInputs, SampledStabilizers
 from bellscope.methods.shadows import Shadows
 from bellscope.methods.snapshots import Snapshots
 from bellscope.methods.two_copy import TwoCopy
@@ -25,7 +25,7 @@ FOR_PAULIS: list[PauliMethod] = [
     PauliChannel(),
     CliffordShadows(),
 ]
-FOR_FIDELITY: list[FidelityMethod] = [SampledEntries(), SampledInputs(), Snapshots()]
+FOR_FIDELITY: list[FidelityMethod] = [SampledStabilizers(), SampledInputs(), Snapshots()]
 FOR_ENTROPY: list[EntropyMethod] = [BellShots(), RandomBases()]
 FOR_LAYERS = [Repeats()]
 FOR_HAMILTONIANS: list[HamiltonianMethod] = [Interference(), Quenches(), Chebyshev()]

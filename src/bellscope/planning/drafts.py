@@ -167,7 +167,7 @@ def check_cost(
     raise OutOfReachError(
         f"this accuracy is out of reach: the next round would take {cost:.2g} {what}{cause}, or "
         f"{_duration(shots or cost)} at 1,000 shots a second. None of them has been asked for. "
-        "Raise --epsilon, ask for fewer Paulis, or accept the cost with --max-queries"
+        "Raise --epsilon, ask for less, or accept the cost with --max-queries"
     )
 
 

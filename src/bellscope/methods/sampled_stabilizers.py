@@ -48,7 +48,7 @@ _SHOTS_FOR_A_DRAW = 40
 """Within a budget. At a fidelity of 0.95, their noise is then that of the draws at its worst."""
 
 
-class SampledEntries(FidelityMethod):
+class SampledStabilizers(FidelityMethod):
     name = Direct.name
 
     def forecast(self, task: Setup) -> Forecast:
@@ -82,7 +82,7 @@ class SampledEntries(FidelityMethod):
         return sampled_fidelity(rounds), causes
 
 
-class SampledInputs(WithoutAncillas[Setup], SampledEntries):
+class SampledInputs(WithoutAncillas[Setup], SampledStabilizers):
     """The same for a gate, with a product state in place of the reference qubits."""
 
 
