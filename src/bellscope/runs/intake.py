@@ -1,13 +1,16 @@
 """Take a lab's results into a run: each for the right circuit, and each once."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from bellscope.arrays import Words
 from bellscope.errors import InputError, located
+from bellscope.runs.batches import Fingerprints
 from bellscope.runs.record import CIRCUIT_ID, Delivery, Record
 from bellscope.runs.shots import Shots
 
@@ -42,31 +45,27 @@ class Receipt:
 def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) -> Receipt:
     """Store all of `arrivals` that are new, or none if any is wrong."""
     with record.editing():
-        seen: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
-        for batch in record.batches:
-            for entry in np.flatnonzero(batch.digests):
-                place = (batch.round, int(batch.circuits[entry]), int(batch.stamps[entry]))
-                seen[int(batch.digests[entry])].append(place)
-        taken = [record.taken(index).copy() for index in range(len(record.rounds))]
+        stored, new, added = record.fingerprints(), Fingerprints(), Counter[tuple[int, int]]()
         deliveries: dict[int, list[Delivery]] = defaultdict(list)
         skipped, shared_times = [], dict[tuple[int, float], float]()
         for arrival in arrivals:
             index, circuit = record.find(arrival.circuit_id)
             round_, size = record.rounds[index], len(arrival.shots)
             digest, distinctive = _fingerprint(arrival.shots)
-            twins = [stamp for *place, stamp in seen[digest] if place == [index, circuit]]
+            twins = [known.stamps(digest, index, circuit) for known in (stored, new)]
+            owner = stored.owners.get(digest) or new.owners.get(digest)
             with located(arrival.label):
                 _check_name(arrival)
-                if distinctive and seen[digest] and not twins and not again:
-                    owner = record.circuit_id(*seen[digest][0][:2])
+                if distinctive and owner and not any(twins) and not again:
                     raise InputError(
-                        f"these very shots are the result of {owner}, so they cannot be that of "
-                        f"{arrival.circuit_id}. Check the file names"
+                        f"these very shots are the result of {record.circuit_id(*owner)}, so they "
+                        f"cannot be that of {arrival.circuit_id}. Check the file names"
                     )
             # A circuit with few outcomes can give the same counts twice, in a file written anew.
-            waits = taken[index][circuit] + size <= round_.shots[circuit]
-            coincidence = waits and not distinctive and arrival.stamp not in twins
-            if twins and not (again or coincidence):
+            taken = record.taken(index)[circuit] + added[index, circuit]
+            rewritten = all(arrival.stamp not in stamps for stamps in twins)
+            coincidence = rewritten and not distinctive and taken + size <= round_.shots[circuit]
+            if any(twins) and not (again or coincidence):
                 skipped.append(arrival.label)
                 continue
             block, row = round_.locate(circuit)
@@ -75,8 +74,8 @@ def take_in(record: Record, arrivals: Sequence[Arrival], again: bool = False) ->
                 time = _real_time(record, index, block, arrival.time, shared_times)
             facts = digest, arrival.stamp, time
             deliveries[index].append(Delivery(block, rows, counts, arrival.shots.packed, *facts))
-            seen[digest].append((index, circuit, arrival.stamp))
-            taken[index][circuit] += size
+            new.add(digest, index, circuit, arrival.stamp)
+            added[index, circuit] += size
         for index, group in deliveries.items():
             record.add_batch(index, sorted(group, key=lambda d: (d.block, d.rows[0])))
     return Receipt(sum(len(d.packed) for g in deliveries.values() for d in g), tuple(skipped))
@@ -103,9 +102,10 @@ def _real_time(
         )
     if blocks[number].inputs is not None:
         return time
-    same = np.repeat([block.time == planned for block in blocks], list(map(len, blocks)))
-    if record.taken(index)[same].any():
-        shared.setdefault((index, planned), planned)
+    if (index, planned) not in shared:
+        same = np.repeat([block.time == planned for block in blocks], list(map(len, blocks)))
+        if record.taken(index)[same].any():
+            shared[index, planned] = planned
     if (first := shared.setdefault((index, planned), time or planned)) != (time or planned):
         raise InputError(
             f"this circuit ran for {time or planned:g}, and another of the same planned time for "
@@ -124,10 +124,15 @@ def _check_name(arrival: Arrival) -> None:
     )
 
 
+@cache
+def _hash_weights(count: int) -> Words:
+    return np.frombuffer(hashlib.shake_128().digest(8 * count), np.uint64)
+
+
 def _fingerprint(shots: Shots) -> tuple[int, bool]:
     """A hash that ignores the order of the shots, and whether chance could not repeat it."""
     total, outcomes = 0, set[int]()
-    weights = np.frombuffer(hashlib.shake_128().digest(8 * shots.packed.shape[1]), np.uint64)
+    weights = _hash_weights(shots.packed.shape[1])
     for first in range(0, len(shots), 1 << 16):
         mixed = shots.packed[first : first + (1 << 16)] @ weights + np.uint64(shots.width)
         for _ in range(2):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from bellscope.arrays import Array, Bytes, Floats, Ints
+from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.errors import InputError
 from bellscope.runs import codec
+from bellscope.runs.batches import Batch, Fingerprints, read_batches, write_batch
 from bellscope.runs.blocks import Block
 from bellscope.runs.pieces import Piece, thinned, usable_shots
 from bellscope.runs.rounds import Round
@@ -48,32 +50,24 @@ class Delivery:
     """How long a Hamiltonian really acted, if the lab reported that."""
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Shots that were stored together. Each array has one entry for each result in it."""
-
-    name: str
-    round: int
-    circuits: Ints
-    counts: Ints
-    digests: Array
-    stamps: Ints
-    starts: Ints
-    """Where each result begins in the batch's file, in bytes."""
-    times: Floats | None = None
-    """Those that the lab reported, and NaN for the others."""
-
-
 class Record:
     """`asked` is what the question's own type stored beside the `setup`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.setup, self.asked = codec.read_question(store)
+        self._forget()
+        self._catch_up()
+
+    def _forget(self) -> None:
         self.rounds: list[Round] = []
         self.batches: list[Batch] = []
         self._taken: list[Ints] = []
-        self._catch_up()
+        self._row_bytes: list[Ints] = []
+        """For each block of each round."""
+        self._stretches: dict[tuple[int, int], list[tuple[Batch, slice]]] = defaultdict(list)
+        """Where the results of each round's blocks lie."""
+        self._fingerprints, self._fingerprinted = Fingerprints(), 0
 
     @staticmethod
     def begin(store: Store, setup: Setup, asked: Mapping[str, Any]) -> None:
@@ -97,7 +91,7 @@ class Record:
 
     def checksum(self, file: str) -> str:
         """The SHA-256 of a stored file. A run in memory has none."""
-        return str(self._store.manifest["files"][file].get("sha256", ""))
+        return str(self._store.entry(file).get("sha256", ""))
 
     @property
     def jobs(self) -> list[dict[str, Any]]:
@@ -128,7 +122,6 @@ class Record:
 
     def add_batch(self, index: int, deliveries: Sequence[Delivery]) -> None:
         """Store shots of round `index`."""
-        name = f"shots/{len(self.batches) + 1}"
         starts, sizes = self.rounds[index].starts, [len(d.rows) for d in deliveries]
         entries = {
             "circuits": np.concatenate([starts[d.block] + d.rows for d in deliveries]),
@@ -138,10 +131,15 @@ class Record:
         }
         if any(d.time for d in deliveries):
             entries["times"] = np.repeat([d.time or np.nan for d in deliveries], sizes)
-        self._store.write(f"{name}.b8", [d.packed.ravel().data for d in deliveries])
-        codec.write_arrays(self._store, f"{name}.npz", entries)
-        self._store.manifest["batches"].append({"name": name, "round": index + 1})
+        write_batch(self._store, index, [d.packed for d in deliveries], entries)
         self._catch_up()
+
+    def fingerprints(self) -> Fingerprints:
+        """Those of all stored results. Do not add to them."""
+        for batch in self.batches[self._fingerprinted :]:
+            self._fingerprints.add_batch(batch)
+        self._fingerprinted = len(self.batches)
+        return self._fingerprints
 
     def taken(self, index: int) -> Ints:
         """The shots stored for each circuit of a round. Do not change the array."""
@@ -206,21 +204,15 @@ class Record:
 
     def _times(self, batch: Batch) -> Floats:
         """Of each result, as reported or else as planned."""
-        round_ = self.rounds[batch.round]
-        blocks = np.searchsorted(round_.starts, batch.circuits, side="right") - 1
-        planned = np.array([block.time or 0.0 for block in round_.blocks])[blocks]
+        blocks = self.rounds[batch.round].blocks
+        planned = np.array([block.time or 0.0 for block in blocks])[batch.blocks]
         return planned if batch.times is None else np.where(batch.times > 0, batch.times, planned)
 
     def pieces(self, index: int, block: int) -> list[Piece]:
         """The stored shots of one block, as far as they can be pooled."""
         first, last = self.rounds[index].starts[block : block + 2]
-        pieces: list[Piece] = []
-        for batch in self.batches:
-            if batch.round == index:
-                in_block = (batch.circuits >= first) & (batch.circuits < last)
-                ends = np.flatnonzero(np.diff(in_block, prepend=False, append=False))
-                for start, stop in ends.reshape(-1, 2):
-                    pieces += self.cut(batch, slice(start, stop))
+        stretches = self._stretches.get((index, block), ())
+        pieces = [piece for stretch in stretches for piece in self.cut(*stretch)]
         taken = self.taken(index)[first:last]
         usable = usable_shots(self.rounds[index].blocks[block], taken)
         return pieces if usable is taken else thinned(pieces, usable)
@@ -241,7 +233,7 @@ class Record:
     def cut(self, batch: Batch, entries: slice) -> Iterator[Piece]:
         """Neighbouring results of one block, in pieces. Each piece's shape has its real time."""
         round_ = self.rounds[batch.round]
-        block, _ = round_.locate(int(batch.circuits[entries.start]))
+        block = int(batch.blocks[entries.start])
         shape, rows = round_.blocks[block], batch.circuits[entries] - round_.starts[block]
         if batch.times is not None and shape.time:
             times = self._times(batch)[entries]
@@ -288,18 +280,24 @@ class Record:
         """Make the lists match the manifest, which others add to and a failure rolls back."""
         rounds, batches = self._store.manifest["rounds"], self._store.manifest["batches"]
         if rounds < len(self.rounds) or len(batches) < len(self.batches):
-            self.rounds, self.batches, self._taken = [], [], []
+            self._forget()
         self.rounds += [codec.read_round(self._store, j) for j in range(len(self.rounds), rounds)]
-        self._taken += [np.zeros_like(round_.shots) for round_ in self.rounds[len(self._taken) :]]
-        for entry in batches[len(self.batches) :]:
-            arrays = codec.read_arrays(self._store, f"{entry['name']}.npz")
-            round_ = self.rounds[entry["round"] - 1]
-            widths = np.repeat([row_bytes(b.wires) for b in round_.blocks], np.diff(round_.starts))
-            sizes = arrays["counts"] * widths[arrays["circuits"]]
-            starts = np.cumsum(sizes) - sizes
-            np.add.at(self._taken[entry["round"] - 1], arrays["circuits"], arrays["counts"])
-            self.batches.append(Batch(entry["name"], entry["round"] - 1, starts=starts, **arrays))
-            self._retime(self.batches[-1])
+        for round_ in self.rounds[len(self._taken) :]:
+            self._taken.append(np.zeros_like(round_.shots))
+            self._row_bytes.append(np.array([row_bytes(block.wires) for block in round_.blocks]))
+        first = len(self.batches)
+        for entry, arrays in zip(batches[first:], read_batches(self._store, first), strict=True):
+            index = entry["round"] - 1
+            blocks = self.rounds[index].starts.searchsorted(arrays["circuits"], "right") - 1
+            sizes = arrays["counts"] * self._row_bytes[index][blocks]
+            batch = Batch(
+                entry["name"], index, blocks=blocks, starts=sizes.cumsum() - sizes, **arrays
+            )
+            np.add.at(self._taken[index], batch.circuits, batch.counts)
+            self.batches.append(batch)
+            for block, entries in batch.by_block():
+                self._stretches[index, block].append((batch, entries))
+            self._retime(batch)
 
     def _retime(self, batch: Batch) -> None:
         """With ancillas, a reported time holds for all circuits that were planned with its own."""

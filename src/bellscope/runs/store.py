@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,20 +17,29 @@ from typing import Any
 import numpy as np
 
 from bellscope.arrays import Bytes
-from bellscope.errors import DamagedRunError, InputError
+from bellscope.errors import InputError
 from bellscope.runs.atomic import draft_beside, replacing, sync_folder
+from bellscope.runs.manifest import (
+    FORMAT,
+    MANIFEST,
+    VERSION,
+    Entry,
+    check_content,
+    check_size,
+    seal,
+    unseal,
+)
 
-FORMAT = "bellscope-run"
-VERSION = 2
-"""Version 2 only adds keys, so a run of version 1 is read as it is."""
-MANIFEST = "run.json"
 _LOCK = ".lock"
 _UNFINISHED = ".filling.partial"
 """Marks a folder that was empty when a run began to be written into it."""
 _OWN_NAMES = {
     MANIFEST, _LOCK, "question.json", "question.npz", "subject.json", "subject.npz", "state.npz",
-    "rounds", "shots", "circuits", "searches",
+    "rounds", "shots", "catalogues", "circuits", "searches",
 }  # fmt: skip
+_MOST_LISTED = 128
+"""The files of shots that the manifest lists itself. More move to a catalogue, since the manifest
+is rewritten at every change. Chosen by hand."""
 
 Parts = Sequence[bytes | memoryview]
 
@@ -51,6 +60,14 @@ class Store:
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Bytes:
         return self._contents[name][start:stop]
+
+    def entry(self, name: str) -> Entry:
+        entry: Entry = self.manifest["files"][name]
+        return entry
+
+    def names(self) -> list[str]:
+        """All files but the manifest and its catalogues."""
+        return list(self.manifest["files"])
 
     @contextmanager
     def editing(self) -> Iterator[None]:
@@ -101,13 +118,14 @@ class Store:
                 self._write_into(path)
             finally:
                 if not (path / MANIFEST).exists():
-                    _remove_files(path, self.manifest["files"])
+                    _remove_files(path, [*self.names(), _catalogue_name(1)])
                 (path / _UNFINISHED).unlink()
 
     def _write_into(self, path: Path) -> None:
         folder = Folder(path)
         folder.manifest = {**self.manifest, "files": {}}
-        for name in self.manifest["files"]:
+        folder.manifest.pop("catalogues", None)
+        for name in self.names():
             folder.write(name, [self.read(name).data])
         folder.commit()
 
@@ -121,6 +139,11 @@ class Folder(Store):
         super().__init__()
         self.path = path
         self._verified: set[str] = set()
+        self._entries: dict[str, Entry] = {}
+        """Those of all files that were written or found in place, catalogued ones too."""
+        self._text: bytes | None = None
+        self._checksum = ""
+        """Of the manifest as it was last read or written."""
 
     @classmethod
     def open(cls, path: Path) -> Folder:
@@ -133,36 +156,61 @@ class Folder(Store):
         for part in parts:
             digest.update(part)
         size = _replace(self.path / name, parts)
-        self.manifest["files"][name] = {"bytes": size, "sha256": digest.hexdigest()}
+        entry = {"bytes": size, "sha256": digest.hexdigest()}
+        self.manifest["files"][name] = self._entries[name] = entry
         self._verified.add(name)
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Bytes:
+        check_size(self.path, name, self.entry(name))
         if name not in self._verified:
-            with (self.path / name).open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            if digest != self.manifest["files"][name]["sha256"]:
-                raise self._damaged(name, "does not match its checksum")
+            check_content(self.path, name, self.entry(name))
             self._verified.add(name)
         count = -1 if stop is None else stop - start
         return np.fromfile(self.path / name, np.uint8, count, offset=start)
+
+    def entry(self, name: str) -> Entry:
+        return self._entries[name]
+
+    def names(self) -> list[str]:
+        catalogues = self.manifest.get("catalogues", [])
+        listed = [name for name in self.manifest["files"] if name not in catalogues]
+        return listed + [name for catalogue in catalogues for name in self.read_json(catalogue)]
 
     @contextmanager
     def editing(self) -> Iterator[None]:
         with _explained(self.path), _locked(self.path):
             self.load()
-            before = _checksum(self.manifest)
             try:
                 yield
-                if _checksum(self.manifest) != before:
-                    self.commit()
-            finally:
+                self.commit()
+            except BaseException:
+                self._text = None
                 self.load()
+                raise
 
     def commit(self) -> None:
-        if self.manifest["version"] < VERSION:
+        """Put the manifest in place, if it has changed."""
+        text, checksum = seal(self.manifest)
+        if checksum == self._checksum:
+            return
+        if self._raise_version() | self._catalogue():
+            text, checksum = seal(self.manifest)
+        _replace(self.path / MANIFEST, [text])
+        self._text, self._checksum = text, checksum
+
+    def _raise_version(self) -> bool:
+        if is_old := bool(self.manifest["version"] < VERSION):
             self.manifest |= {"first_version": self.manifest["version"], "version": VERSION}
-        sealed = {**self.manifest, "checksum": _checksum(self.manifest)}
-        _replace(self.path / MANIFEST, [json.dumps(sealed, indent=1).encode()])
+        return is_old
+
+    def _catalogue(self) -> bool:
+        files = self.manifest["files"]
+        shots = [name for name in files if name.startswith("shots/")]
+        if is_long := len(shots) > _MOST_LISTED:
+            catalogues = self.manifest.setdefault("catalogues", [])
+            catalogues.append(_catalogue_name(len(catalogues) + 1))
+            self.write_json(catalogues[-1], {name: files.pop(name) for name in shots})
+        return is_long
 
     def load(self) -> None:
         if not (self.path / MANIFEST).is_file():
@@ -170,29 +218,22 @@ class Folder(Store):
                 f"{self.path} is not a run folder: it holds no {MANIFEST}. "
                 "Make one with `bellscope plan` or `bellscope import`"
             )
-        try:
-            manifest = json.loads((self.path / MANIFEST).read_bytes())
-            version, checksum = manifest["version"], manifest.pop("checksum")
-        except (ValueError, KeyError, TypeError):
-            raise self._damaged(MANIFEST, "cannot be read") from None
-        if version not in range(1, VERSION + 1):
-            raise InputError(
-                f"{self.path} has format version {version}, and this bellscope reads versions "
-                f"up to {VERSION}. Upgrade bellscope"
-            )
-        if checksum != _checksum(manifest):
-            raise self._damaged(MANIFEST, "does not match its checksum")
-        for name, entry in manifest["files"].items():
-            if not (self.path / name).is_file():
-                raise self._damaged(name, "is missing")
-            if (self.path / name).stat().st_size != entry["bytes"]:
-                raise self._damaged(name, f"is not the {entry['bytes']:,} bytes that were stored")
-        self.manifest = manifest
+        if (text := (self.path / MANIFEST).read_bytes()) != self._text:
+            manifest, checksum = unseal(self.path, text)
+            self._find(manifest["files"], manifest.get("catalogues", ()))
+            self.manifest, self._text, self._checksum = manifest, text, checksum
 
-    def _damaged(self, name: str, how: str) -> DamagedRunError:
-        return DamagedRunError(
-            f"the run is damaged: {self.path / name} {how}. Restore that file from a copy"
-        )
+    def _find(self, entries: dict[str, Entry], catalogues: Container[str] = ()) -> None:
+        """Check that the files which are new to this process are in place."""
+        for name, entry in entries.items():
+            if self._entries.get(name) == entry:
+                continue
+            check_size(self.path, name, entry)
+            self._verified.discard(name)
+            if name in catalogues:
+                check_content(self.path, name, entry)
+                self._find(json.loads((self.path / name).read_bytes()))
+            self._entries[name] = entry
 
 
 def check_vacant(path: Path) -> None:
@@ -230,8 +271,8 @@ def _remove_files(folder: Path, names: Iterable[str]) -> None:
                 path.parent.rmdir()
 
 
-def _checksum(manifest: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+def _catalogue_name(number: int) -> str:
+    return f"catalogues/{number}.json"
 
 
 def _replace(path: Path, parts: Parts) -> int:
