@@ -4,40 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bellscope.backends import subjects
+from bellscope.backends.block_forms import BlockForms, Recipe
 from bellscope.backends.braket import device_program
 from bellscope.circuits.gates import SLOT, Circuit, Gate, fill
 from bellscope.errors import InputError
 from bellscope.formats import circuit_export
 from bellscope.formats.braket.devices import read_braket_device
-from bellscope.paulis.lists import PauliList
-from bellscope.runs.atomic import replacing
-from bellscope.runs.blocks import Block, unpack_paulis
+from bellscope.runs.atomic import refresh_file
+from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
-from bellscope.runs.sequences import Call, Layer, Repeat, circuit_of, flipping_part, sequence_of
+from bellscope.runs.sequences import circuit_of
 
 LANGUAGES = {"qasm2": "qasm", "qasm3": "qasm3", "stim": "stim"}
-_EIGENSTATES = np.frombuffer(b"??+-rl01", np.uint8).reshape(4, 2)
-"""[Pauli code, whether the eigenvalue is -1]"""
 
 
 def pending_circuits(record: Record, subject: subjects.Subject | None) -> list[PendingCircuit]:
     """The circuits of the last round that wait for shots, in the order in which to run them."""
+    if not record.rounds:
+        return []
     slot = Gate(SLOT, tuple(range(record.setup.qubits)), (1.0,) * record.setup.traits.timed)
-    missing, circuits = record.missing(), []
-    order = record.rounds[-1].order if record.rounds else np.zeros(0, np.int64)
-    for number in order[missing[order] > 0].tolist():
-        block, row = record.rounds[-1].locate(number)
-        shape, shots = record.rounds[-1].blocks[block], int(missing[number])
-        name = record.circuit_id(len(record.rounds) - 1, number)
-        queries, gates = shots * shape.queries_per_shot, subjects.circuit_at(subject, shape.time)
-        circuits.append(PendingCircuit(name, shots, queries, shape, row, gates, slot))
+    index, round_, missing = len(record.rounds) - 1, record.rounds[-1], record.missing()
+
+    @cache
+    def forms_of(block: int) -> BlockForms:
+        shape = round_.blocks[block]
+        return BlockForms(shape, subjects.circuit_at(subject, shape.time), slot)
+
+    numbers, circuits = round_.order[missing[round_.order] > 0], []
+    blocks = np.searchsorted(round_.starts, numbers, side="right") - 1
+    columns = numbers, blocks, numbers - round_.starts[blocks], missing[numbers]
+    for number, block, row, shots in np.column_stack(columns).tolist():
+        name, shape, forms = record.circuit_id(index, number), round_.blocks[block], forms_of(block)
+        queries = shots * shape.queries_per_shot
+        circuits.append(
+            PendingCircuit(name, shots, queries, shape, row, forms.subject, slot, forms)
+        )
     return circuits
 
 
@@ -66,11 +74,13 @@ class PendingCircuit:
     _row: int = field(repr=False)
     _subject: Circuit | None = field(repr=False)
     _slot: Gate = field(repr=False)
+    _shared: BlockForms | None = field(default=None, repr=False, compare=False)
+    """With the other circuits of its block."""
 
     @property
     def input(self) -> str | None:
         """Each qubit's first state: `0`, `1`, `+`, `-`, or `r`, `l` for Y = +1, -1."""
-        return self._labels[0]
+        return self._recipe.input
 
     @property
     def time(self) -> float | None:
@@ -80,24 +90,21 @@ class PendingCircuit:
     @property
     def depth(self) -> int:
         """How many times in a row the subject is called. Most calibrations have 0."""
-        return self._block.queries_per_shot // self._block.copies
+        return self._forms.depth
 
     @property
     def twirl(self) -> tuple[str, ...] | None:
         """`depth` + 1 Pauli strings to apply. The run undoes them on the bits that it is given."""
-        return self._labels[1]
+        return self._recipe.twirl
 
     @property
     def basis(self) -> str | None:
         """`X`, `Y` or `Z` for each qubit. Bit 0 means the eigenvalue +1."""
-        return self._labels[2]
+        return self._recipe.basis
 
     def to_qasm2(self) -> str:
         """OpenQASM 2. A subject that is unknown, or that holds noise, is left opaque."""
-        circuit = circuit_of(self._block, self._row)
-        if self._subject is not None and circuit_export.can_write(self._subject):
-            return circuit_export.to_qasm2(fill(circuit, self._subject))
-        return circuit_export.to_qasm2(circuit, declare=self._slot)
+        return self._forms.qasm2(self._row)
 
     def to_qasm3(self, device: object = None, layout: Iterable[int] | None = None) -> str:
         """OpenQASM 3 that Amazon Braket runs verbatim; with no `device`, on its local simulators.
@@ -148,35 +155,16 @@ class PendingCircuit:
             text = str(getattr(self, f"to_{language}")()).encode()
         else:
             raise InputError("--device and --layout are for Amazon Braket. Add --language qasm3")
-        if not path.is_file() or path.read_bytes() != text:
-            folder.mkdir(exist_ok=True)
-            with replacing(path, durable=False) as file:
-                file.write(text)
+        refresh_file(path, text)
         return path
 
+    @property
+    def _forms(self) -> BlockForms:
+        return self._shared or BlockForms(self._block, self._subject, self._slot)
+
     @cached_property
-    def _labels(self) -> tuple[str, tuple[str, ...], str] | tuple[None, None, None]:
-        sequence = sequence_of(self._block.take(np.array([self._row])))
-        match sequence.preparation, sequence.body, sequence.measurement:
-            case [] | [Layer()] as preparation, [Call() | Repeat() as body], [Layer() as last]:
-                if self.depth and sequence.wires != len(self._slot.qubits):
-                    return None, None, None
-                if isinstance(body, Repeat) and body.frames.shape[1] != self.depth:
-                    return None, None, None
-            case _:
-                return None, None, None
-        twirl, label = np.zeros((self.depth + 1, sequence.wires), np.uint8), "0" * sequence.wires
-        if preparation and isinstance(first := preparation[0], Layer):
-            # The label takes the part of the Pauli that flips the eigenstate.
-            paulis, bases = first.paulis[0], first.bases[0]
-            flips = flipping_part(paulis, bases)
-            twirl[0] = paulis ^ flips
-            label = _EIGENSTATES[bases, np.sign(flips)].tobytes().decode()
-        if isinstance(body, Repeat):
-            twirl[:-1] ^= unpack_paulis(body.frames[0], sequence.wires)
-        twirl[-1] ^= last.paulis[0]
-        *strings, basis = PauliList(np.vstack([twirl, last.bases])).labels()
-        return label, tuple(strings), basis
+    def _recipe(self) -> Recipe:
+        return self._forms.recipe(self._row)
 
     def _filled(self) -> Circuit:
         circuit, subject = circuit_of(self._block, self._row), self._needed_subject()

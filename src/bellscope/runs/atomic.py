@@ -1,10 +1,10 @@
 """Write a file so that it appears whole or not at all."""
 
 import os
+import secrets
 import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,9 +31,42 @@ def replacing(path: Path, text: bool = False, durable: bool = True) -> Iterator[
         sync_folder(path.parent)
 
 
+def refresh_file(path: Path, content: bytes) -> None:
+    """Give a file this content unless it has it, making its folder if need be. Not durable.
+
+    This is called for each of many thousands of small files, where pathlib would double the time.
+    """
+    if os.access(path, os.F_OK):
+        if path.read_bytes() != content:
+            with replacing(path, durable=False) as file:
+                file.write(content)
+        return
+    draft = os.path.join(os.path.dirname(path), _draft_name())  # noqa: PTH118, PTH120
+    try:
+        _create(draft, content)
+        os.replace(draft, path)  # noqa: PTH105
+    except BaseException:
+        with suppress(OSError):
+            Path(draft).unlink()
+        raise
+
+
+def _create(name: str, content: bytes) -> None:
+    try:
+        with open(name, "xb") as file:  # noqa: PTH123
+            file.write(content)
+    except FileNotFoundError:
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_bytes(content)
+
+
 def draft_beside(path: Path) -> Path:
     """A name in the same folder that no other process uses."""
-    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    return path.with_name(_draft_name())
+
+
+def _draft_name() -> str:
+    return f".{secrets.token_hex(6)}.partial"
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """A block's circuits as one sequence of steps, which files, devices and simulators all follow.
 
-A step holds a row for each circuit, and its `parts` are the gates of the first row. Register c is
+A step holds a row for each circuit, and its `parts` are the gates of one row. Register c is
 wires c·width to (c + 1)·width - 1.
 """
 
@@ -40,8 +40,8 @@ class Layer(NamedTuple):
         """[circuit, rz gate]: the angles of its pulsed parts."""
         return quarter_turns(self.paulis, self.bases, self.prepares).mT.reshape(len(self.bases), -1)
 
-    def parts(self, pulsed: bool) -> list[list[Gate]]:
-        paulis, bases, prepares = self.paulis[0], self.bases[0], self.prepares
+    def parts(self, pulsed: bool, row: int = 0) -> list[list[Gate]]:
+        paulis, bases, prepares = self.paulis[row], self.bases[row], self.prepares
         if pulsed:
             return pulse_gates(quarter_turns(paulis, bases, prepares), prepares)
         gates = pauli_gates(paulis.tolist()) + basis_change(bases.tolist())
@@ -56,8 +56,8 @@ class Phases(NamedTuple):
     def quarter_turns(self) -> Bytes:
         return np.where(self.paulis == Z, 2, 0).astype(np.uint8)
 
-    def parts(self, pulsed: bool) -> list[list[Gate]]:
-        return [z_rotations(self.quarter_turns()[0])]
+    def parts(self, pulsed: bool, row: int = 0) -> list[list[Gate]]:
+        return [z_rotations(self.quarter_turns()[row])]
 
 
 class Fixed(NamedTuple):
@@ -68,7 +68,7 @@ class Fixed(NamedTuple):
     measuring: bool = True
     """Whether they are a measurement's gates, or a calibration of those."""
 
-    def parts(self, pulsed: bool) -> list[list[Gate]]:
+    def parts(self, pulsed: bool, row: int = 0) -> list[list[Gate]]:
         return [inverse(self.gates) if self.undone else list(self.gates)]
 
 
@@ -77,7 +77,7 @@ class Call(NamedTuple):
 
     gates: tuple[Gate, ...] = ()
 
-    def parts(self, pulsed: bool) -> list[list[Gate]]:
+    def parts(self, pulsed: bool, row: int = 0) -> list[list[Gate]]:
         return [list(self.gates)]
 
 
@@ -90,6 +90,11 @@ class Repeat(NamedTuple):
     call: Call
     frames: Bytes
     """[circuit, call, byte], packed."""
+
+    def quarter_turns(self, wires: int) -> Bytes:
+        paulis = unpack_paulis(self.frames, wires).reshape(-1, wires)
+        layers = Layer(paulis, np.full_like(paulis, Z))
+        return layers.quarter_turns().reshape(len(self.frames), -1)
 
     def steps(self, wires: int) -> Iterator[Step]:
         in_z = np.full((len(self.frames), wires), Z, np.uint8)
@@ -116,14 +121,24 @@ class Sequence(NamedTuple):
         for step in (*self.preparation, *self.body, *self.measurement):
             yield from step.steps(self.wires) if isinstance(step, Repeat) else (step,)
 
-    def circuit(self, pulsed: bool) -> Circuit:
-        """The first circuit's gates, with its slots empty.
+    def quarter_turns(self) -> Bytes:
+        """[circuit, rz gate]: the angles of all its layers, if they are pulsed."""
+        return np.hstack(
+            [
+                step.quarter_turns(self.wires) if isinstance(step, Repeat) else step.quarter_turns()
+                for step in (*self.preparation, *self.body, *self.measurement)
+                if not isinstance(step, Fixed | Call)
+            ]
+        )
+
+    def circuit(self, pulsed: bool, row: int = 0) -> Circuit:
+        """One circuit's gates, with its slots empty.
 
         Barriers keep a compiler from cancelling a calibration against itself, or merging pulses.
         """
         barrier, gates = Gate("barrier", tuple(range(self.wires))), list[Gate]()
         for step in self.steps():
-            for part in step.parts(pulsed):
+            for part in step.parts(pulsed, row):
                 gates += [*part, barrier] if part or pulsed else []
         return Circuit(self.wires, tuple(gates[:-1]))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from bellscope.circuits.gates import SLOT, Circuit, Gate
+from bellscope.circuits.gates import SLOT, Circuit, Gate, fill
 from bellscope.circuits.library import DELAY_UNITS, LIBRARY, euler_angles, matrix_of
 from bellscope.circuits.noise import NOISE
 from bellscope.circuits.stim_spelling import describe
@@ -23,12 +23,38 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
 
     `declare` is a slot to declare even if the circuit does not use it.
     """
-    declarations = {} if declare is None else {slot_name(declare): _opaque_slot(declare)}
-    matrices: dict[tuple[float, ...], str] = {}
-    wires = [f"q[{k}]" for k in range(circuit.qubits)]
-    lines = []
-    for gate in circuit.gates:
-        name, qubits, params = gate
+    return Qasm2Writer(circuit.qubits, declare=declare).text(circuit.gates)
+
+
+class Qasm2Writer:
+    """Writes circuits that need the same declarations, and spells each distinct gate only once.
+
+    Slots are filled with `subject`, if there is one.
+    """
+
+    def __init__(
+        self, qubits: int, *, declare: Gate | None = None, subject: Circuit | None = None
+    ) -> None:
+        self._qubits, self._subject = qubits, subject
+        self._declarations = {} if declare is None else {slot_name(declare): _opaque_slot(declare)}
+        self._matrices: dict[tuple[float, ...], str] = {}
+        self._spelled: dict[Gate, str] = {}
+        self._readout = "".join(f"measure q[{k}] -> c[{k}];\n" for k in range(qubits))
+
+    def text(self, gates: Iterable[Gate]) -> str:
+        body = self._lines(gates)
+        head = ["OPENQASM 2.0;", 'include "qelib1.inc";', *self._declarations.values()]
+        registers = [f"qreg q[{self._qubits}];", f"creg c[{self._qubits}];"]
+        return "\n".join([*head, *registers, body + self._readout])
+
+    def _lines(self, gates: Iterable[Gate]) -> str:
+        known = self._spelled
+        return "".join([known.get(g) or known.setdefault(g, self._spell(g)) for g in gates])
+
+    def _spell(self, gate: Gate) -> str:
+        (name, qubits, params), declarations = gate, self._declarations
+        if name == SLOT and self._subject is not None:
+            return self._lines(fill(Circuit(self._qubits, (gate,)), self._subject).gates)
         if name in LIBRARY and name not in QELIB1:
             declarations[name] = library_definition(name)
         elif name == SLOT:
@@ -38,7 +64,7 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
             name, params = delay_name(DELAY_UNITS[int(params[1])]), params[:1]
             declarations[name] = f"opaque {name}(t) q0;"
         elif name == "unitary":
-            name = matrices.setdefault(params, f"unitary{len(matrices)}")
+            name = self._matrices.setdefault(params, f"unitary{len(self._matrices)}")
             declarations[name] = definition(name, len(qubits), 0, _body(len(qubits), params))
             params = ()
         elif name not in QELIB1 and name not in ("barrier", "reset"):
@@ -46,11 +72,7 @@ def to_qasm2(circuit: Circuit, *, declare: Gate | None = None) -> str:
                 f"OpenQASM 2 cannot express {describe(gate)}. Leave the subject's slot "
                 "unfilled, or take the circuit as a Qiskit, Cirq or Stim object"
             )
-        lines.append(gate_call(name, params, [wires[k] for k in qubits]))
-    head = ["OPENQASM 2.0;", 'include "qelib1.inc";', *declarations.values()]
-    registers = [f"qreg q[{circuit.qubits}];", f"creg c[{circuit.qubits}];"]
-    readout = [f"measure q[{k}] -> c[{k}];" for k in range(circuit.qubits)]
-    return "\n".join([*head, *registers, *lines, *readout, ""])
+        return gate_call(name, params, [f"q[{k}]" for k in qubits]) + "\n"
 
 
 def refuse_slots(gates: Iterable[Gate], tool: str) -> None:
