@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+import numpy as np
+
 from bellscope.answers import tables
+from bellscope.arrays import Floats
 from bellscope.estimators.expectations import Expectations
 from bellscope.stats.bounded import Bounded
 
@@ -74,3 +77,9 @@ class ErrorRate(Estimate):
 def known(number: Any) -> Any:
     """A float, or None for NaN. Adding zero turns -0.0 into 0.0."""
     return None if math.isnan(number) else float(number) + 0.0
+
+
+def all_known(numbers: Floats) -> list[float | None]:
+    """`known` of a whole column at once."""
+    listed: list[float | None] = np.where(np.isnan(numbers), np.array(None), numbers + 0.0).tolist()
+    return listed

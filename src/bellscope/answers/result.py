@@ -6,6 +6,7 @@ import csv
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,15 @@ import stim
 
 from bellscope.answers import details, plots, tables
 from bellscope.answers.details import Detail
-from bellscope.answers.estimate import Deviation, ErrorRate, Estimate, known
+from bellscope.answers.estimate import Deviation, ErrorRate, Estimate, all_known
 from bellscope.answers.intended import MAX_DENSE_QUBITS, ideal_values, read_intended
+from bellscope.answers.json_text import json_pieces
 from bellscope.answers.matrices import all_values
 from bellscope.answers.outputs import check_answer_table, writing
 from bellscope.answers.predicting import predict
 from bellscope.answers.style import GREY, new_figure
 from bellscope.answers.systematics import Systematic
-from bellscope.arrays import Complexes, Floats
+from bellscope.arrays import Array, Complexes, Floats
 from bellscope.errors import InputError, require
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
@@ -34,6 +36,8 @@ from bellscope.search.cliffords import images, tableau_of
 
 _NOTEBOOK_ROWS = 30
 """About one screen."""
+_WRITTEN_ROWS = 2048
+"""Rows that are turned into text at a time. Chosen by hand, to stay in cache."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -193,8 +197,17 @@ class Result:
         """The same answer, cut down to its `count` largest rows if it has more."""
         if len(self) <= count:
             return self
-        rows = np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:count]
+        return self._with(np.argsort(-np.nan_to_num(self.columns.magnitude), kind="stable")[:count])
+
+    def _with(self, rows: Array | slice) -> Result:
         return replace(self, paulis=self.paulis[rows], columns=self.columns[rows])
+
+    def _parts(self) -> Iterator[Result]:
+        """The same answer again and again, each time with the next of its rows."""
+        for first in range(0, max(len(self), 1), _WRITTEN_ROWS):
+            part = self._with(np.s_[first : first + _WRITTEN_ROWS])
+            vars(part)["details"] = self.details
+            yield part
 
     def plot(self, intended: object = None) -> Any:
         """A matplotlib figure. A channel's heat map also shows its difference from `intended`."""
@@ -268,6 +281,11 @@ class Result:
         ]
         return answer | {"estimates": totals, "terms": list(self._records())}
 
+    def _json(self) -> Iterator[str]:
+        """`to_dict` as text, in pieces."""
+        parts = (part.to_dict() for part in self._parts())
+        return json_pieces(parts, "terms" if self.totals else "estimates")
+
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write one line for each row, after any observables or parameters. Unknown is empty."""
         names = list(self.largest(0)._names())
@@ -280,7 +298,8 @@ class Result:
                     {names[0]: name} | {k: getattr(row, k) for k in self.columns.columns()}
                 )
             writer.writerows(self.generators._records() if self.generators else [])
-            writer.writerows(self._records())
+            for part in self._parts():
+                writer.writerows(part._records())
 
     def to_dataframe(self) -> Any:
         """The rows as a pandas DataFrame, with NaN for unknown."""
@@ -383,6 +402,6 @@ class Result:
     def _records(self) -> Iterator[dict[str, Any]]:
         columns: dict[str, Any] = dict(self._names())
         for name, column in self.columns.columns().items():
-            columns[name] = map(known, column.tolist())
+            columns[name] = all_known(column)
         columns |= self._notes()
-        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        return map(dict, map(zip, repeat(list(columns)), zip(*columns.values(), strict=True)))

@@ -25,7 +25,8 @@ def show_result(result: "bs.Result", as_json: bool, csv: Path | None) -> None:
         if csv is not None:
             result.to_csv(csv)
     finally:
-        print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.table())
+        sys.stdout.writelines(result._json() if as_json else [result.table()])
+        print()
 
 
 def show_rounds(run: "bs.Run", advice: str, as_json: bool, **more: object) -> None:
