@@ -8,7 +8,7 @@ for each tile of shots, so that a string takes one look-up for each such group.
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Ints, Words
-from bellscope.kernels.jit import aligned_zeros, compiled
+from bellscope.kernels.jit import aligned_zeros, compiled_unless_small
 from bellscope.kernels.simd import TILE, xor_popcount
 
 _TABLE_BYTES = 1 << 19
@@ -42,7 +42,7 @@ def _best_span(codes: Bytes) -> int:
     return min(range(1, 6), key=cost)
 
 
-@compiled
+@compiled_unless_small(lambda codes, _: codes.size)
 def _look_ups(codes: Bytes, span: int) -> tuple[Ints, Array]:
     strings, qubits = codes.shape
     starts = np.zeros(strings + 1, np.int64)
@@ -52,7 +52,7 @@ def _look_ups(codes: Bytes, span: int) -> tuple[Ints, Array]:
         for first in range(0, qubits, span):
             entry = 0
             for k in range(first, min(first + span, qubits)):
-                entry |= codes[string, k] << (2 * (k - first))
+                entry |= int(codes[string, k]) << (2 * (k - first))
             if entry:
                 offsets[used] = ((first // span << 2 * span) + entry) * TILE
                 used += 1
@@ -60,7 +60,11 @@ def _look_ups(codes: Bytes, span: int) -> tuple[Ints, Array]:
     return starts, offsets[:used].copy()
 
 
-@compiled
+def _counting_steps(planes: Words, _span: int, table: Words, starts: Ints, *_: Array) -> int:
+    return int(planes.shape[2] // TILE * (len(table) + 30 * len(starts)))
+
+
+@compiled_unless_small(_counting_steps)
 def _count(planes: Words, span: int, table: Words, starts: Ints, offsets: Array, odd: Ints) -> None:
     for word in range(0, planes.shape[2], TILE):
         for k in range(len(planes)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Words
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import compiled, compiled_unless_small
 from bellscope.kernels.simd import TILE, eight_bytes
 
 
@@ -34,7 +34,7 @@ def from_words(words: Words, width: int) -> Bytes:
     return np.unpackbits(packed, axis=-1, count=width, bitorder="little")
 
 
-@compiled
+@compiled_unless_small(lambda packed, _: 3 * (len(packed) + 512) * packed.shape[1])
 def _transpose(packed: Bytes, planes: Words) -> None:
     shots, columns = packed.shape
     run = 64 * 8
@@ -57,7 +57,7 @@ def _transpose(packed: Bytes, planes: Words) -> None:
                     target[j] = (spaced * gather) >> np.uint64(56)
 
 
-@compiled
+@compiled_unless_small(lambda codes, _: 16 * (len(codes) + 64) * (codes.shape[1] // 8 + 1))
 def letter_planes(codes: Bytes, words: int) -> Words:
     """Bit j of `planes[k, letter - 1]` says whether `codes[j, k]` is that letter."""
     rows, qubits = codes.shape

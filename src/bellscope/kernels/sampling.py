@@ -1,11 +1,11 @@
 """Draw outcomes from vectors of amplitudes or of parity means. Bit k of an index is axis k."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Complexes, Floats, Ints
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import compiled, compiled_unless_small
 from bellscope.kernels.simd import popcount
 
 
@@ -17,7 +17,25 @@ class Draws(NamedTuple):
     drawn: Ints
 
 
+def _drawing_steps(vector: Complexes, *arguments: Any) -> int:
+    starts = arguments[-1].starts
+    return int(8 * (len(starts) * len(vector) * len(vector).bit_length() + starts[-1] - starts[0]))
+
+
 @compiled
+def _times(a: complex, b: complex) -> complex:
+    """On some processors NumPy fuses the steps of its own product, and so rounds unlike numba."""
+    return complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+
+
+@compiled
+def _copy(source: Complexes, target: Complexes) -> None:
+    """Assigning to a slice would take a second to compile, for its error message."""
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@compiled_unless_small(lambda values: values.size * values.size.bit_length())
 def walsh_hadamard(values: Array) -> None:
     """Transform in place, without normalising."""
     size, span = len(values), 1
@@ -36,13 +54,13 @@ def walsh_hadamard(values: Array) -> None:
         span *= 2
 
 
-@compiled
+@compiled_unless_small(lambda table: table.size * table.shape[1].bit_length())
 def transform_rows(table: Array) -> None:
     for row in range(len(table)):
         walsh_hadamard(table[row])
 
 
-@compiled
+@compiled_unless_small(lambda vector, matrix, _: 6 * len(vector) * len(matrix))
 def multiply_bits(vector: Complexes, matrix: Complexes, bits: Ints) -> None:
     """Multiply `matrix` into some bits of the index, in place. `bits[0]` is its highest bit."""
     size, mask = len(matrix), 0
@@ -58,7 +76,7 @@ def multiply_bits(vector: Complexes, matrix: Complexes, bits: Ints) -> None:
     while base < len(vector):
         result[:] = 0
         for j in range(len(factors)):
-            result[rows[j]] += factors[j] * vector[base + offsets[columns[j]]]
+            result[rows[j]] += _times(factors[j], vector[base + offsets[columns[j]]])
         for entry in range(size):
             vector[base + offsets[entry]] = result[entry]
         base = ((base | mask) + 1) & ~mask
@@ -75,7 +93,7 @@ def _draw(weights: Floats, draws: Draws, group: int) -> None:
         drawn[shot] = np.searchsorted(weights[:-1], uniforms[shot] * total, side="right")
 
 
-@compiled
+@compiled_unless_small(_drawing_steps)
 def draw_shifted_products(
     vector: Complexes, partner: Complexes, equal: bool, shifts: Ints, draws: Draws
 ) -> None:
@@ -92,12 +110,12 @@ def draw_shifted_products(
             low >>= 1
         for j in range(count):
             x = (j & low) | (j & ~low) << 1
-            term = vector[x] * partner[x ^ shift]
+            term = _times(vector[x], partner[x ^ shift])
             real[j], imaginary[j] = term.real, term.imag
         walsh_hadamard(real[:count])
         walsh_hadamard(imaginary[:count])
         for j in range(count):
-            real[j] = real[j] ** 2 + imaginary[j] ** 2
+            real[j] = real[j] * real[j] + imaginary[j] * imaginary[j]
         _draw(real[:count], draws, group)
         drawn = draws.drawn[draws.starts[group] : draws.starts[group + 1]]
         for shot in range(len(drawn) if halved else 0):
@@ -105,7 +123,7 @@ def draw_shifted_products(
             drawn[shot] = a | (low + 1) * (popcount(a & shift) & 1)
 
 
-@compiled
+@compiled_unless_small(_drawing_steps)
 def draw_rotated(
     vector: Complexes, rotations: Complexes, choices: Bytes, given: Bytes, draws: Draws
 ) -> None:
@@ -118,7 +136,7 @@ def draw_rotated(
     work, spare = np.empty_like(vector), np.empty_like(vector)
     weights = np.empty(size)
     for group in range(len(choices)):
-        work[:] = vector
+        _copy(vector, work)
         for bit in range(width):
             rotation = rotations[choices[group, bit]]
             if bit < held:
@@ -130,14 +148,14 @@ def draw_rotated(
                 _combine_pairs(work, rotation[1, 0], rotation[1, 1], spare[size // 2 : size])
             work, spare = spare, work
         for j in range(size):
-            weights[j] = work[j].real ** 2 + work[j].imag ** 2
+            weights[j] = work[j].real * work[j].real + work[j].imag * work[j].imag
         _draw(weights, draws, group)
 
 
 @compiled
 def _combine_pairs(source: Complexes, even: complex, odd: complex, target: Complexes) -> None:
     for j in range(len(target)):
-        target[j] = even * source[2 * j] + odd * source[2 * j + 1]
+        target[j] = _times(even, source[2 * j]) + _times(odd, source[2 * j + 1])
 
 
 @compiled
@@ -154,7 +172,7 @@ def draw_after_gates(
     for group in range(len(matrices)):
         weights[:] = 0
         for vector in ensemble:
-            work[:] = vector
+            _copy(vector, work)
             for k in range(held.shape[1]):
                 kept = work[: len(work) >> (k + 1)]
                 _combine_pairs(work, held[group, k, 0], held[group, k, 1], kept)

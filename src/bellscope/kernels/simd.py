@@ -1,8 +1,10 @@
 # mypy: disable-error-code="untyped-decorator"
 """Operations written as LLVM vectors, so that the host's widest instructions are always used."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -154,3 +156,17 @@ def _butterfly(stages: int) -> Any:
 
 
 butterfly_of_2, butterfly_of_4, butterfly_of_8 = map(_butterfly, (1, 2, 3))
+
+
+def _xor_popcount(table: Any, offsets: Any, start: int, stop: int) -> int:
+    tiles = table[offsets[start:stop, None] + np.arange(TILE)]
+    return int(np.bitwise_count(np.bitwise_xor.reduce(tiles)).sum())
+
+
+IN_PYTHON: dict[Any, Callable[..., Any]] = {
+    popcount: lambda word: int(word).bit_count(),
+    lowest_bit: lambda word: (int(word) & -int(word)).bit_length() - 1,
+    eight_bytes: lambda array, offset: array[offset : offset + 8].view(np.uint64)[0],
+    xor_popcount: _xor_popcount,
+}
+"""What the instructions mean, for kernels that run without being compiled."""

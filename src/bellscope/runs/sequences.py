@@ -38,7 +38,8 @@ class Layer(NamedTuple):
 
     def quarter_turns(self) -> Bytes:
         """[circuit, rz gate]: the angles of its pulsed parts."""
-        return quarter_turns(self.paulis, self.bases, self.prepares).mT.reshape(len(self.bases), -1)
+        turns = quarter_turns(self.paulis, self.bases, self.prepares)
+        return turns.mT.reshape(-1, 2 * self.bases.shape[1])
 
     def parts(self, pulsed: bool, row: int = 0) -> list[list[Gate]]:
         paulis, bases, prepares = self.paulis[row], self.bases[row], self.prepares

@@ -38,7 +38,7 @@ _OWN_NAMES = {
     "rounds", "shots", "catalogues", "circuits", "searches",
 }  # fmt: skip
 _MOST_LISTED = 128
-"""The files of shots that the manifest lists itself. More move to a catalogue, since the manifest
+"""Once the manifest lists so many files of shots, they move to a catalogue, since the manifest
 is rewritten at every change. Chosen by hand."""
 
 Parts = Sequence[bytes | memoryview]
@@ -206,7 +206,7 @@ class Folder(Store):
     def _catalogue(self) -> bool:
         files = self.manifest["files"]
         shots = [name for name in files if name.startswith("shots/")]
-        if is_long := len(shots) > _MOST_LISTED:
+        if is_long := len(shots) >= _MOST_LISTED:
             catalogues = self.manifest.setdefault("catalogues", [])
             catalogues.append(_catalogue_name(len(catalogues) + 1))
             self.write_json(catalogues[-1], {name: files.pop(name) for name in shots})
