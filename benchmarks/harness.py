@@ -10,6 +10,7 @@ import numpy as np
 import stim
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+PROGRAM = str(Path(sys.executable).with_name("bellscope"))
 WAYS = {"": {}, ", as `plan` does it": {"calibrate": True, "equal_copies": False}}
 """A perfect simulator needs no calibration, but a plan for a device cannot know that."""
 _misses = []
@@ -48,9 +49,12 @@ def isolated(work, *arguments):
 
 
 def _with_peak(work, *arguments):
-    result = work(*arguments)
+    return work(*arguments), peak_megabytes()
+
+
+def peak_megabytes():
     status = Path("/proc/self/status").read_text()
-    return result, int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def random_paulis(rng, count, qubits, weights=None):

@@ -2,17 +2,15 @@
 
 import re
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import isolated, main, random_paulis, report, spell, timed
+from harness import PROGRAM, isolated, main, random_paulis, report, spell, timed
 
 import bellscope as bs
 
 QUBITS = 50
-PROGRAM = str(Path(sys.executable).with_name("bellscope"))
 
 
 def _bit_array(shots, seed=1):
