@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from bellscope.errors import InputError
@@ -40,13 +41,12 @@ def pauli_gates(codes: Iterable[int], first: int = 0) -> list[Gate]:
 
 def basis_change(codes: Iterable[int], first: int = 0) -> list[Gate]:
     """Turn each wire's X or Y into Z, so that bit 0 means eigenvalue +1."""
-    gates = []
-    for wire, code in enumerate(codes, first):
-        if code == Y:
-            gates.append(Gate("sdg", (wire,)))
-        if code in (X, Y):
-            gates.append(Gate("h", (wire,)))
-    return gates
+    return [gate for wire, code in enumerate(codes, first) for gate in _to_z(wire, code)]
+
+
+@cache
+def _to_z(wire: int, code: int) -> tuple[Gate, ...]:
+    return (Gate("sdg", (wire,)),) * int(code == Y) + (Gate("h", (wire,)),) * (code in (X, Y))
 
 
 def bell_measurement(pairs: int, first: int = 0) -> list[Gate]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 
 from bellscope.arrays import Bools, Floats, Ints
 from bellscope.layers.clusters import OPEN_VARIANCE, PRIOR_PRECISION, Cluster, Settings
@@ -103,6 +102,9 @@ class Rates:
         def misfit(scaled: Floats) -> tuple[float, Floats]:
             gradient = curvature @ (error := scaled * scale - free)
             return error @ gradient / 2, gradient * scale
+
+        # Importing this takes a tenth of a short command's time.
+        from scipy.optimize import minimize
 
         start, bounds = np.maximum(free, 0) / scale, [(0, None)] * len(free)
         options = {"gtol": 1e-3, "ftol": 0, "maxiter": 500}

@@ -62,15 +62,9 @@ def from_outcomes(data: Any, order: Order, width: int | None) -> Shots:
 
 def repeated(distinct: Shots, keys: Sequence[Any], counts: Sequence[Any]) -> Shots:
     """Each outcome as often as it was counted, sorted so that the file's order has no effect."""
-    counts = [int(n) if isinstance(n, str) and _DIGITS.fullmatch(n) else n for n in counts]
-    for key, count in zip(keys, counts, strict=True):
-        whole = is_whole(count) or (isinstance(count, float) and count.is_integer())
-        if not whole or count < 0:
-            raise InputError(
-                f"the count of {shown(key)} is {shown(count)}. Counts are whole numbers from 0 "
-                "up: give the raw counts, not probabilities or mitigated values"
-            )
-    total = sum(map(int, counts))
+    if set(map(type, counts)) != {int} or min(counts) < 0:
+        counts = list(map(_whole_count, keys, counts))
+    total = sum(counts)
     if not total:
         raise InputError(NO_SHOTS)
     check_size(min(total, 1 << 64), distinct.width)
@@ -78,6 +72,17 @@ def repeated(distinct: Shots, keys: Sequence[Any], counts: Sequence[Any]) -> Sho
         rows = sorted(range(len(keys)), key=keys.__getitem__)
     times = np.array(counts, np.int64)[rows]
     return Shots(np.repeat(distinct.packed[rows], times, axis=0), distinct.width)
+
+
+def _whole_count(key: Any, count: Any) -> int:
+    count = int(count) if isinstance(count, str) and _DIGITS.fullmatch(count) else count
+    whole = is_whole(count) or (isinstance(count, float) and count.is_integer())
+    if not whole or count < 0:
+        raise InputError(
+            f"the count of {shown(key)} is {shown(count)}. Counts are whole numbers from 0 "
+            "up: give the raw counts, not probabilities or mitigated values"
+        )
+    return int(count)
 
 
 def from_list(outcomes: Sequence[Any], order: Order, width: int | None, place: Place) -> Shots:

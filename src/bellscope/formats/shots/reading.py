@@ -128,7 +128,9 @@ def _format_of(source: object, format: str | None, choices: Sequence[str]) -> st
     listed = ", ".join(choices)
     if format is not None and format not in choices:
         raise InputError(f"these shots have no format {shown(format)}. Choose from {listed}")
-    maker = next((name for name in choices if is_a(first_item(source), name)), None)
+    # A file's name tells nothing, and looking would cost a fifth of the time to read a small one.
+    makers = () if isinstance(source, str | Path) else choices
+    maker = next((name for name in makers if is_a(first_item(source), name)), None)
     if maker and format not in (None, maker):
         raise InputError(f"this object comes from {maker}, not {format}. Set the format to {maker}")
     name = maker or format
