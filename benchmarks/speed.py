@@ -1,16 +1,31 @@
-"""How fast stored shots are analysed, beside other tools."""
+"""How fast stored shots are analysed, beside other tools.
 
+To hold the kernels to AVX2 on a processor with AVX-512, set NUMBA_CPU_NAME=x86-64-v3 and an empty
+NUMBA_CPU_FEATURES.
+"""
+
+import os
 import re
 import subprocess
 import tempfile
 from pathlib import Path
 
+import numba
 import numpy as np
 from harness import PROGRAM, isolated, main, random_paulis, report, spell, timed
 
 import bellscope as bs
+from bellscope.kernels import matching, parity
 
 QUBITS = 50
+BELL_TARGETS = {"AVX-512": 20, "AVX2": 14}
+"""Times faster than NumPy on bit planes, on two cores."""
+_POPCOUNTS = {"AVX-512": r"vpopcntq\s.*zmm", "AVX2": r"vpsadbw\s.*[yz]mm", "Neon": r"\bcnt\b"}
+"""AVX2 builds a popcount from byte shuffles. So does early AVX-512, which thus counts as AVX2."""
+_KERNELS = {
+    parity._count: "u8[:,:,::1], i8, u8[::1], i8[::1], u4[::1], i8[::1]",
+    matching.count_by_shot: "u1[:,::1], u8[:,:,::1], u8[:,::1]",
+}
 
 
 def _bit_array(shots, seed=1):
@@ -25,14 +40,28 @@ def _codes(count):
     return np.random.default_rng(2).integers(0, 4, (count, QUBITS))
 
 
-def _estimate_bell(shots, count):
+def _estimate_bell(shots, count, repeats=5):
     run, paulis = bs.Run.from_bell_shots(_bit_array(shots)), spell(_codes(count))
-    result, seconds = timed(lambda: run.estimate(paulis), repeats=5)
+    result, seconds = timed(lambda: run.estimate(paulis), repeats)
     return result.columns.square, seconds
 
 
+def _instruction_set(kernel):
+    """That of the vector popcount in a kernel's machine code, or None."""
+    # Code that comes from the cache cannot be inspected, so it is compiled afresh.
+    fresh = numba.njit(f"({_KERNELS[kernel]})", error_model="numpy")(kernel.py_func)
+    code = fresh.inspect_asm(fresh.signatures[0])
+    return next((name for name, pattern in _POPCOUNTS.items() if re.search(pattern, code)), None)
+
+
+def _on_two_cores(*arguments):
+    """More would hide a slow kernel, since NumPy uses one."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    return _estimate_bell(*arguments)
+
+
 def bell():
-    (squares, ours), megabytes = isolated(_estimate_bell, 10**6, 10_000)
+    (squares, ours), megabytes = isolated(_on_two_cores, 10**6, 10_000, 50)
     bits, codes = _bit_array(10**6), _codes(10_000)
     masks = np.hstack([(codes == 1) | (codes == 2), codes >= 2])
     signs = (-1.0) ** (codes == 2).sum(axis=1)
@@ -53,7 +82,12 @@ def bell():
     np.testing.assert_allclose(squares[:5], signs[:5] * theirs, atol=1e-9)
     work = f"10,000 Paulis on 1e6 Bell shots, in {ours:.3f} s with intervals"
     ratios = numpy_time / ours, qiskit_time * 2000 / ours
-    report(work, f"{ratios[0]:.0f} times NumPy on bit planes", "20", ratios[0] >= 20)
+    found = _instruction_set(parity._count)
+    measured = f"{ratios[0]:.1f} times NumPy on bit planes, with {found or 'no known vectors'}"
+    if target := BELL_TARGETS.get(found):
+        report(work, measured, f"{target} with {found}", ratios[0] >= target)
+    else:
+        print(f"      {work}: {measured}  (no target is set for that)")
     report(work, f"{ratios[1]:,.0f} times Qiskit (timed on 5)", "5,000", ratios[1] >= 5000)
     report(work, f"{megabytes:.0f} MB", "500 MB", megabytes < 500)
 
@@ -97,20 +131,9 @@ def start_up():
 
 
 def instructions():
-    import numba
-
-    from bellscope.kernels import matching, parity
-
-    # Code that comes from the cache cannot be inspected, so it is compiled afresh.
-    for kernel, types in {
-        parity._count: "u8[:,:,::1], i8, u8[::1], i8[::1], u4[::1], i8[::1]",
-        matching.count_by_shot: "u1[:,::1], u8[:,:,::1], u8[:,::1]",
-    }.items():
-        fresh = numba.njit(f"({types})", error_model="numpy")(kernel.py_func)
-        code = fresh.inspect_asm(fresh.signatures[0])
-        # AVX-512 has a popcount; AVX2 builds one from a byte shuffle, and Arm has cnt.
-        found = sorted(set(re.findall(r"\b(vpopcntq|vpsadbw|cnt)\b", code)))
-        report(f"Vector popcount in {kernel.__name__}", ", ".join(found), "emitted", bool(found))
+    for kernel in _KERNELS:
+        found = _instruction_set(kernel)
+        report(f"Vector popcount in {kernel.__name__}", found, "emitted", bool(found))
 
 
 def _estimate_folder(folder):

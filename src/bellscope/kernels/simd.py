@@ -1,5 +1,8 @@
 # mypy: disable-error-code="untyped-decorator"
-"""Operations written as LLVM vectors, so that the host's widest instructions are always used."""
+"""Operations written as LLVM vectors, so that the host's widest instructions are always used.
+
+`benchmarks/speed.py` tells which those are, and has a target for AVX2 and one for AVX-512.
+"""
 
 from collections.abc import Callable
 from typing import Any
