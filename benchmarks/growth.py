@@ -40,7 +40,7 @@ class Case:
     unit: str
     usual: int
     seconds: float
-    """The limit at the larger size."""
+    """The limit at the larger size. Set by hand, with room for a machine half as fast."""
     prepare: Callable[[int], j.Job]
     """Writes the inputs for a size, untimed."""
     megabytes: float = 1000
@@ -83,35 +83,37 @@ class Case:
         report(f"{work} {self.unit}", measured, target, self._meets(costs))
 
 
+# One line for each case: its name, what grows, the usual size, the limit in seconds and the job.
+# ruff: noqa: E501
 # fmt: off
 CASES = [
-    Case("learn-state", "Paulis", 10_000, 60, lambda n: j.learn("state", j.circuit(40), paulis=j.paulis(n, 40), epsilon=0.2)),
-    Case("learn-state-qubits", "qubits", 20, 60, lambda n: j.learn("state", j.circuit(n), paulis=j.paulis(300, n, [1, 2, 3]), epsilon=0.05, faults={"gate_error": 0.01})),
-    Case("learn-observable", "terms", 300, 60, lambda n: j.learn("state", j.circuit(20), observable=j.operator(n, 20), queries=100_000)),
-    Case("learn-channel", "entries", 1000, 60, lambda n: j.learn("channel", j.circuit(10), paulis=j.entries(n, 10), epsilon=0.1)),
-    Case("learn-hamiltonian", "queries", 100_000, 60, lambda n: j.learn("hamiltonian", j.operator(12, 4), queries=n, method="interference")),
-    Case("learn-quenches", "queries", 20_000, 60, lambda n: j.learn("hamiltonian", j.operator(6, 3, [1, 2]), queries=n, no_ancillas=True)),
-    Case("errors", "qubits", 10, 60, lambda n: j.learn("channel", j.layer(n), intended=j.layer(n), errors=True, shots=100_000, faults={"noise": 0.005})),
-    Case("budget", "Paulis", 3000, 60, lambda n: j.budget("state", qubits=40, paulis=j.paulis(n, 40), epsilon=0.1)),
-    Case("plan", "Paulis", 3000, 60, lambda n: j.plan("state", qubits=40, paulis=j.paulis(n, 40, [2, 3, 4]), epsilon=0.1)),
-    Case("pending", "files", 2400, 60, lambda n: j.pending(j.one_basis_each(n))),
-    Case("pending-twirled", "Paulis", 300, 60, lambda n: j.pending(j.one_basis_each(n, calibrate=True))),
-    Case("pending-errors", "qubits", 4, 60, lambda n: j.pending(j.deep_round(n))),
-    Case("add", "files", 1000, 60, lambda n: j.add(j.results(n))),
-    Case("add-equal", "files", 1000, 60, lambda n: j.add(j.results(n, equal=True))),
-    Case("add-singly", "calls", 556, 60, lambda n: j.add_singly(j.results(n))),
-    Case("add-last", "earlier calls", 200, 60, lambda n: j.add_last(j.results(n))),
-    Case("run", "queries", 300_000, 60, lambda n: j.simulate(j.planned("state", j.circuit(20), paulis=j.paulis(100, 20), method="two-copy", queries=n))),
-    Case("import-bell", "shots", 300_000, 60, lambda n: j.import_("bell", j.bell_shots(n, 50), format="stim-b8", qubits=50)),
-    Case("import-bases", "bases", 2000, 60, lambda n: j.import_("bases", j.bases(n), format="bits")),
-    Case("import-records", "records", 2000, 60, lambda n: j.import_("records", j.records(n), format="bits")),
-    Case("estimate", "Paulis", 10_000, 60, lambda n: j.ask("estimate", j.bell_run(300_000, 50), paulis=j.paulis(n, 50))),
-    Case("estimate-shots", "shots", 300_000, 60, lambda n: j.ask("estimate", j.bell_run(n, 50), paulis=j.paulis(3000, 50))),
-    Case("estimate-all", "values", 4**8, 60, lambda n: j.ask("estimate", j.bell_run(50_000, n.bit_length() // 2), paulis="all"), factor=16),
-    Case("estimate-observable", "queries", 100_000, 60, lambda n: j.ask("estimate", j.learned("state", j.circuit(12), paulis=j.paulis(50, 12, [2]), method="shadows", queries=n), observable=j.operator(600, 12))),
-    Case("discover", "shots", 10_000, 60, lambda n: j.ask("discover", j.bell_run(n, 13), above=0.5)),
-    Case("properties", "shots", 300_000, 60, lambda n: j.ask("properties", j.bell_run(n, 20), subsystem=[0, 1, 5])),
-    Case("report", "Paulis", 1000, 60, lambda n: j.report(j.learned("state", j.circuit(20), paulis=j.paulis(n, 20), epsilon=0.2))),
+    Case("learn-state", "Paulis", 10_000, 12, lambda n: j.learn("state", j.circuit(40), paulis=j.paulis(n, 40), epsilon=0.2)),
+    Case("learn-state-qubits", "qubits", 20, 3, lambda n: j.learn("state", j.circuit(n), paulis=j.paulis(300, n, [1, 2, 3]), epsilon=0.05, faults={"gate_error": 0.01})),
+    Case("learn-observable", "terms", 300, 3, lambda n: j.learn("state", j.circuit(20), observable=j.operator(n, 20), queries=100_000)),
+    Case("learn-channel", "entries", 1000, 3, lambda n: j.learn("channel", j.circuit(10), paulis=j.entries(n, 10), epsilon=0.1, method="direct")),
+    Case("learn-hamiltonian", "terms", 6, 5, lambda n: j.learn("hamiltonian", j.operator(n, 5), queries=10**6, method="interference")),
+    Case("learn-quenches", "queries", 20_000, 4, lambda n: j.learn("hamiltonian", j.chain(3), queries=n, no_ancillas=True)),
+    Case("errors", "qubits", 10, 7, lambda n: j.learn("channel", j.layer(n), intended=j.layer(n), errors=True, shots=100_000, faults={"noise": 0.005})),
+    Case("budget", "Paulis", 3000, 12, lambda n: j.budget("state", qubits=40, paulis=j.paulis(n, 40), epsilon=0.1)),
+    Case("plan", "Paulis", 3000, 3, lambda n: j.plan("state", qubits=40, paulis=j.paulis(n, 40, [2, 3, 4]), epsilon=0.1, method="direct")),
+    Case("pending", "files", 2400, 4, lambda n: j.pending(j.one_basis_each(n))),
+    Case("pending-twirled", "Paulis", 300, 3, lambda n: j.pending(j.one_basis_each(n, calibrate=True))),
+    Case("pending-errors", "qubits", 4, 3, lambda n: j.pending(j.deep_round(n))),
+    Case("add", "files", 1000, 4, lambda n: j.add(j.results(n))),
+    Case("add-equal", "files", 1000, 4, lambda n: j.add(j.results(n, equal=True))),
+    Case("add-singly", "calls", 556, 54, lambda n: j.add_singly(j.results(n))),
+    Case("add-last", "earlier calls", 200, 2, lambda n: j.add_last(j.results(n))),
+    Case("run", "queries", 300_000, 4, lambda n: j.simulate(j.planned("state", j.circuit(20), paulis=j.paulis(100, 20), method="two-copy", queries=n))),
+    Case("import-bell", "shots", 300_000, 3, lambda n: j.import_("bell", j.bell_shots(n, 50), format="stim-b8", qubits=50)),
+    Case("import-bases", "bases", 2000, 4, lambda n: j.import_("bases", j.bases(n), format="bits")),
+    Case("import-records", "records", 2000, 4, lambda n: j.import_("records", j.records(n), format="bits")),
+    Case("estimate", "Paulis", 10_000, 4, lambda n: j.ask("estimate", j.bell_run(300_000, 50), paulis=j.paulis(n, 50))),
+    Case("estimate-shots", "shots", 300_000, 3, lambda n: j.ask("estimate", j.bell_run(n, 50), paulis=j.paulis(3000, 50))),
+    Case("estimate-all", "values", 4**8, 6, lambda n: j.ask("estimate", j.bell_run(50_000, n.bit_length() // 2), paulis="all"), factor=16),
+    Case("estimate-observable", "queries", 100_000, 4, lambda n: j.ask("estimate", j.learned("state", j.circuit(20), paulis=j.paulis(50, 20, [4]), method="shadows", queries=n, calibrate=True), observable=j.operator(2000, 20))),
+    Case("discover", "shots", 10_000, 3, lambda n: j.ask("discover", j.bell_run(n, 13), above=0.5)),
+    Case("properties", "shots", 300_000, 6, lambda n: j.ask("properties", j.bell_run(n, 20), subsystem=[0, 1, 5])),
+    Case("report", "Paulis", 1000, 4, lambda n: j.report(j.learned("state", j.circuit(20), paulis=j.paulis(n, 20), epsilon=0.2))),
 ]
 # fmt: on
 

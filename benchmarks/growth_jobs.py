@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from functools import partial
-
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +51,12 @@ def operator(terms, qubits, weights=(1, 2, 3)):
     rng = _rng()
     labels = random_paulis(rng, terms, qubits, weights)
     return _file("operator.txt", (f"{rng.normal() / terms**0.5} {label}" for label in labels))
+
+
+def chain(qubits):
+    rng = _rng()
+    terms = [f"X{k}" for k in range(qubits)] + [f"Z{k} Z{k + 1}" for k in range(qubits - 1)]
+    return _file("chain.txt", (f"{rng.uniform(0.2, 1)} {term}" for term in terms))
 
 
 def bell_shots(shots, qubits):

@@ -37,7 +37,11 @@ def compiled_unless_small(steps: Callable[..., int]) -> Callable[[Kernel], Kerne
     ways must give the same bits. So widen small integers before they can overflow, as only numba
     does that by itself, and multiply floats one at a time.
     """
-    return lambda function: cast(Kernel, _Deferred(_compiled(function), steps))
+
+    def decorate(function: Kernel) -> Kernel:
+        return cast(Kernel, _Deferred(_compiled(function), steps))
+
+    return decorate
 
 
 class _Deferred:
