@@ -17,11 +17,19 @@ Manifest = dict[str, Any]
 Entry = dict[str, Any]
 """A stored file's `bytes`, and on disk its `sha256`."""
 
+_spelled = json.JSONEncoder(sort_keys=True).encode
 
-def seal(manifest: Manifest) -> tuple[bytes, str]:
-    """The text to store, and the checksum that it ends with."""
-    text = json.dumps(manifest, sort_keys=True)
-    checksum = hashlib.sha256(text.encode()).hexdigest()
+
+def seal(manifest: Manifest, batches: list[str]) -> tuple[bytes, str]:
+    """The text to store, and the checksum that it ends with.
+
+    `batches` keeps the text of each batch between calls, since that list is long and only grows.
+    """
+    batches += map(_spelled, manifest["batches"][len(batches) :])
+    values = {key: _spelled(value) for key, value in manifest.items() if key != "batches"}
+    values["batches"] = f"[{', '.join(batches)}]"
+    text = "{" + ", ".join(f'"{key}": {values[key]}' for key in sorted(values)) + "}"
+    checksum = _checksum(text)
     return f'{text[:-1]}, "checksum": "{checksum}"}}'.encode(), checksum
 
 
@@ -36,7 +44,7 @@ def unseal(folder: Path, text: bytes) -> tuple[Manifest, str]:
             f"{folder} has format version {version}, and this bellscope reads versions "
             f"up to {VERSION}. Upgrade bellscope"
         )
-    if checksum != seal(manifest)[1]:
+    if checksum != _checksum(_spelled(manifest)):
         raise _damaged(folder, MANIFEST, "does not match its checksum")
     return manifest, checksum
 
@@ -55,6 +63,10 @@ def check_content(folder: Path, name: str, entry: Entry) -> None:
     with (folder / name).open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != entry["sha256"]:
             raise _damaged(folder, name, "does not match its checksum")
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _damaged(folder: Path, name: str, how: str) -> DamagedRunError:

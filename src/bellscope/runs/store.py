@@ -144,6 +144,7 @@ class Folder(Store):
         self._text: bytes | None = None
         self._checksum = ""
         """Of the manifest as it was last read or written."""
+        self._spelled_batches: list[str] = []
 
     @classmethod
     def open(cls, path: Path) -> Folder:
@@ -190,11 +191,11 @@ class Folder(Store):
 
     def commit(self) -> None:
         """Put the manifest in place, if it has changed."""
-        text, checksum = seal(self.manifest)
+        text, checksum = seal(self.manifest, self._spelled_batches)
         if checksum == self._checksum:
             return
         if self._raise_version() | self._catalogue():
-            text, checksum = seal(self.manifest)
+            text, checksum = seal(self.manifest, self._spelled_batches)
         _replace(self.path / MANIFEST, [text])
         self._text, self._checksum = text, checksum
 
@@ -222,6 +223,7 @@ class Folder(Store):
             manifest, checksum = unseal(self.path, text)
             self._find(manifest["files"], manifest.get("catalogues", ()))
             self.manifest, self._text, self._checksum = manifest, text, checksum
+            self._spelled_batches = []
 
     def _find(self, entries: dict[str, Entry], catalogues: Container[str] = ()) -> None:
         """Check that the files which are new to this process are in place."""
