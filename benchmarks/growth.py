@@ -94,6 +94,8 @@ CASES = [
     Case("learn-hamiltonian", "terms", 6, 5, lambda n: j.learn("hamiltonian", j.operator(n, 5), queries=10**6, method="interference")),
     Case("learn-quenches", "queries", 20_000, 4, lambda n: j.learn("hamiltonian", j.chain(3), queries=n, no_ancillas=True)),
     Case("errors", "qubits", 10, 7, lambda n: j.learn("channel", j.layer(n), intended=j.layer(n), errors=True, shots=100_000, faults={"noise": 0.005})),
+    Case("learn-entropy", "queries", 100_000, 5, lambda n: j.learn("state", j.circuit(10), entropy="0,1,5", queries=n)),
+    Case("learn-fidelity", "qubits", 20, 5, lambda n: j.learn("state", j.circuit(n), intended=j.circuit(n), epsilon=0.05, faults={"gate_error": 1e-4})),
     Case("budget", "Paulis", 3000, 12, lambda n: j.budget("state", qubits=40, paulis=j.paulis(n, 40), epsilon=0.1)),
     Case("plan", "Paulis", 3000, 3, lambda n: j.plan("state", qubits=40, paulis=j.paulis(n, 40, [2, 3, 4]), epsilon=0.1, method="direct")),
     Case("pending", "files", 2400, 4, lambda n: j.pending(j.one_basis_each(n))),

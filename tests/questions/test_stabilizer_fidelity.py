@@ -74,3 +74,12 @@ def test_a_gate_is_sampled_where_its_entries_do_not_fit():
             subject, intended=gate, method=method, backend=chip, **how, **SURE
         ).fidelity
         assert found.low <= 0.8 <= found.high < found.low + 0.6
+
+
+def test_single_paulis_from_these_shots_allow_for_their_one_twirl():
+    """A circuit's readout adds ±0.2 to all its shots, which would be 30 errors of their mean."""
+    ideal, chip = twisted_ghz(8), bs.Simulator(readout_error=(0.0, 0.2), seed=1)
+    run = bs.Run.plan("state", ideal, intended=ideal, shots=10**6, max_circuits=80, **SURE)
+    rows = run.execute(chip).estimate([f"{letter}{k}" for letter in "XYZ" for k in range(8)])
+    assert all(row.low < 0 < row.high for row in rows)
+    assert min(row.high - row.low for row in rows) < 1

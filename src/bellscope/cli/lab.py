@@ -31,15 +31,16 @@ def pending(
 
     run, qubits = bs.Run.open(folder), o.numbers(layout, "--layout")
     target = None if device is None else read_braket_device(device)
-    circuits, rows = run.pending(subject, max_queries=max_queries), []
+    circuits, rows, lines = run.pending(subject, max_queries=max_queries), [], []
+    target_folder = folder / "circuits"
     with progress.task("Writing circuits", len(circuits)) as advance:
         for circuit in circuits:
-            path = circuit.write(folder / "circuits", language, device=target, layout=qubits)
-            file = path.relative_to(folder).as_posix()
+            path = circuit.write(target_folder, language, device=target, layout=qubits)
+            file = f"{target_folder.name}/{path.name}"
             data = {key: getattr(circuit, key) for key in _DATA if as_json}
             rows.append({"id": circuit.id, "file": file, "shots": circuit.shots, **data})
+            lines.append(f"{circuit.id}  {circuit.shots:>10,} shots  {path}")
             advance(1)
-    lines = [f"{row['id']}  {row['shots']:>10,} shots  {folder / str(row['file'])}" for row in rows]
     if circuits:
         remark(describe_round(run.rounds[-1]))
     finished = f"The run is finished. Next: bellscope estimate {folder}"
@@ -48,7 +49,8 @@ def pending(
 
 def add(
     folder: o.RunArgument,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Each named after its circuit.")],
+    # Typer would take as long to check thousands of paths as bellscope takes to read them.
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Each named after its circuit.")],
     form: o.Format,
     registers: o.Registers = None,
     again: Annotated[

@@ -63,7 +63,7 @@ class Sampled:
 
 def sampled_rounds(record: Record, delta: float) -> list[Sampled]:
     drawn = (j for j, round_ in enumerate(record.rounds) if round_.blocks[0].targets is not None)
-    read = (index for index in drawn if record.pieces(index, 0))
+    read = (index for index in drawn if record.pieces(index, 0, by_circuit=True))
     return [_read(record, index, delta * record.share(index)) for index in read]
 
 
@@ -131,7 +131,7 @@ def _tally(record: Record, index: int) -> tuple[PauliList, Tally]:
     starts = np.r_[True, (block.targets[1:] != block.targets[:-1]).any(axis=1)]
     starts |= block.frames is None or record.first_version > 1
     draw_of, tally = np.flatnonzero(starts)[np.cumsum(starts) - 1], Tally.empty(len(block))
-    for piece in record.pieces(index, 0):
+    for piece in record.pieces(index, 0, by_circuit=True):
         rows = np.repeat(draw_of[piece.rows], piece.counts)
         bits = unpack(piece.load(), block.width) & (block.targets[rows] != 0)
         tally.shots[:] += np.bincount(rows, minlength=len(block))

@@ -14,6 +14,9 @@ from bellscope.runs.blocks import Block
 from bellscope.runs.shots import pack, row_bytes, unpack
 from bellscope.runs.store import Store
 
+_SHOTS_OF_ONE_TWIRL = 8
+"""Chosen by hand: the bias that so few have in common adds a few percent to their variance."""
+
 
 @dataclass(frozen=True, eq=False)
 class LoadedPiece:
@@ -99,6 +102,17 @@ def usable_shots(block: Block, taken: Ints) -> Ints:
     drawn = block.shots == 1
     np.minimum.at(ratios, setting[drawn], 1)
     return np.asarray(ratios[setting] * block.shots + 1e-9).astype(np.int64)
+
+
+def poolable_shots(block: Block, taken: Ints) -> Ints:
+    """The same for an estimate that takes each shot as one sample.
+
+    The shots of a drawn stabilizer share one twirl, and perhaps one input.
+    """
+    if block.targets is None or (block.frames is None and block.inputs is None):
+        return usable_shots(block, taken)
+    most = _SHOTS_OF_ONE_TWIRL if block.inputs is None else 1
+    return taken if taken.max() <= most else np.minimum(taken, most)
 
 
 def thinned(pieces: Sequence[Piece], usable: Ints) -> list[Piece]:

@@ -19,7 +19,7 @@ from bellscope.errors import InputError
 from bellscope.runs import codec
 from bellscope.runs.batches import Batch, Fingerprints, read_batches, write_batch
 from bellscope.runs.blocks import Block
-from bellscope.runs.pieces import Piece, thinned, usable_shots
+from bellscope.runs.pieces import Piece, poolable_shots, thinned, usable_shots
 from bellscope.runs.rounds import Round
 from bellscope.runs.setup import Setup
 from bellscope.runs.shots import row_bytes
@@ -208,13 +208,13 @@ class Record:
         planned = np.array([block.time or 0.0 for block in blocks])[batch.blocks]
         return planned if batch.times is None else np.where(batch.times > 0, batch.times, planned)
 
-    def pieces(self, index: int, block: int) -> list[Piece]:
-        """The stored shots of one block, as far as they can be pooled."""
+    def pieces(self, index: int, block: int, by_circuit: bool = False) -> list[Piece]:
+        """The stored shots of one block, as far as they can be pooled; or `by_circuit`, all."""
         first, last = self.rounds[index].starts[block : block + 2]
         stretches = self._stretches.get((index, block), ())
         pieces = [piece for stretch in stretches for piece in self.cut(*stretch)]
         taken = self.taken(index)[first:last]
-        usable = usable_shots(self.rounds[index].blocks[block], taken)
+        usable = taken if by_circuit else poolable_shots(self.rounds[index].blocks[block], taken)
         return pieces if usable is taken else thinned(pieces, usable)
 
     def unused(self) -> int:

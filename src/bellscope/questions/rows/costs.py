@@ -11,6 +11,9 @@ from bellscope.planning import designs, sizing
 from bellscope.planning.costs import Costs, Load
 from bellscope.stats.binomial import shots_for
 
+_TOO_MANY_TO_BALANCE = 5000
+"""Chosen by hand: sharing shots among more settings is slow, and hardly changes their price."""
+
 
 class RowCosts(Costs):
     def unit(self, epsilon: float) -> float:
@@ -49,7 +52,9 @@ class RowCosts(Costs):
             design = designs.qubitwise(paulis, np.zeros(len(paulis)), self.task.choi)
         except OutOfReachError:
             return Load(float(self.inflation.sum()), float(len(paulis)))
-        return Load(float(design.for_each(self.inflation).sum()), float(len(design.blocks[0])))
+        if (settings := len(design.blocks[0])) > _TOO_MANY_TO_BALANCE:
+            return Load(settings * float(self.inflation.mean()), float(settings))
+        return Load(float(design.for_each(self.inflation).sum()), float(settings))
 
     @cached_property
     def _typical_inflation(self) -> float:
