@@ -11,6 +11,7 @@ from qiskit.quantum_info import Pauli, Statevector, random_clifford
 import bellscope as bs
 from bellscope.answers.intended import read_intended
 from bellscope.circuits.cliffords import random_stabilizers, stabilizer_signs
+from bellscope.methods import sampled_stabilizers
 
 SURE = {"delta": 1e-6, "seed": 1}
 
@@ -83,3 +84,15 @@ def test_single_paulis_from_these_shots_allow_for_their_one_twirl():
     rows = run.execute(chip).estimate([f"{letter}{k}" for letter in "XYZ" for k in range(8)])
     assert all(row.low < 0 < row.high for row in rows)
     assert min(row.high - row.low for row in rows) < 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_twirl_of_the_readout_calibration_is_corrected(seed, monkeypatch):
+    monkeypatch.setattr(sampled_stabilizers, "_CALIBRATION_CIRCUITS", 4)
+    ideal, chip = twisted_ghz(16), bs.Simulator(readout_error=(0.0, 0.1), seed=seed)
+    how = {"shots": 2 * 10**6, "max_circuits": 1000, "preparation_error": 0, "delta": 1e-4}
+    run = bs.Run.plan(
+        "state", ideal + stim.Circuit("DEPOLARIZE1(0.1) 0"), intended=ideal, seed=seed, **how
+    )
+    found = run.execute(chip).estimate().fidelity
+    assert found.low <= 0.9 <= found.high < found.low + 0.2

@@ -43,7 +43,7 @@ def least_patterns(block: Block, shots: Ints, noise_cost: float = 1.0) -> Ints:
     if block.source in ("subject", "mirror") and any(len(g.qubits) == 2 for g in block.entangler):
         most = _USUAL_PATTERNS if is_deep(block.entangler) else _TWO_WIRE_PATTERNS
         least = np.clip(effective // _SHOTS_FOR_A_PATTERN, least, most)
-    if block.source in ("subject", "product"):
+    if block.source == "subject":
         least = np.maximum(least, np.minimum(effective / _MOST_SHOTS_FOR_A_PATTERN, _whole(block)))
     return power_of_two(np.minimum(least, shots))
 

@@ -224,6 +224,7 @@ def _read_out(
     assert block is not None and readout is not None
     factor = factor.times(powers, register.readout_logs).times(started, *register.preparation)
     factor = factor.times_individual(readout.beyond_sites(read))
+    factor = factor.times_individual(Logs.exact(-register.unbalanced(read)))
     if not block.bias:
         return factor
     return replace(factor, offset_variance=summed(read, _bias_variances(block, readout.logs)))

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp
 
-from bellscope.arrays import Array, Bytes, Floats, Ints, Words
+from bellscope.arrays import Array, Bools, Bytes, Floats, Ints, Words
 from bellscope.estimators.calibration.attenuation import Attenuation
 from bellscope.estimators.calibration.flips import READOUT_WEIGHT, WAIT_WEIGHT, Flips, Logs
 from bellscope.estimators.calibration.preparation import Preparation, Transfer
@@ -70,6 +71,20 @@ class Register:
             for flip in (1, 0)
         )
         return np.asarray((zero - one) / (zero + one))
+
+    def unbalanced(self, read: Bools) -> Floats:
+        """The logarithm of what too few patterns add to the readout's factor on each row's parity.
+
+        A pattern multiplies it by 1 ± the bias of each wire, and only first orders always cancel.
+        """
+        block = self.block("product")
+        assert block is not None
+        if block.flips is None or self._record.is_imported or len(block) >= 2 * block.wires:
+            return np.zeros(len(read))
+        assert self.readout_bias is not None
+        of_wires = np.log1p((1.0 - 2 * block.flips) * self.readout_bias.clip(-0.9, 0.9))
+        of_patterns = read[:, -block.wires :] @ of_wires.T.astype(np.float32)
+        return np.asarray(logsumexp(of_patterns, axis=1, b=block.shots / block.shots.sum()), float)
 
     @cached_property
     def preparation(self) -> Preparation:
