@@ -98,6 +98,17 @@ def test_a_round_that_lacks_some_settings_stays_unbiased():
     assert run.estimate().total.value == pytest.approx(-1 + 0.5 + 0.25, abs=1e-7)
 
 
+def test_sorted_counts_of_many_qubits_give_the_standard_error_of_correlated_terms():
+    rest, shots = "0" * 68, 10_000
+    counts = {f"0{rest}0": 5000, f"0{rest}1": 1000, f"1{rest}1": 4000}
+    run = bs.Run.from_basis_shots({"Y" + "Z" * 69: counts}, "bits")
+    total = run.estimate(observable="Y0 - Z69 + 0.5 Y0 Z69").total
+    values = np.repeat([0.5, 1.5, 0.5], list(counts.values()))
+    assert total.value == pytest.approx(values.mean())
+    # The first shots deviate from centres that are not yet settled.
+    assert total.standard_error == pytest.approx(values.std() / np.sqrt(shots), rel=0.03)
+
+
 def test_few_circuits_keep_every_term_covered():
     unlimited = finished(epsilon=0.01, entangling=True)
     limit = max(r["circuits"] for r in unlimited.rounds) * 3 // 4

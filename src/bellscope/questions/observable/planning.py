@@ -26,10 +26,13 @@ from bellscope.runs.blocks import Block
 _GLANCE_PART, _GLANCE_PART_OF_FORECAST = 0.02, 0.005
 """Of a budget; or of the cost if the terms are small and uncorrelated, which is mostly too high."""
 _LEAST_GLANCE, _MOST_GLANCE, _GLANCE_CIRCUITS, _GLANCE_SHARE = 12, 10_000, 32, 0.01
+"""Its least and most shots, its circuits, and its part of delta."""
 _SETTINGS_FOR_GLANCE, _TERMS_FOR_GLANCE = 12, 32
 """A glance pays with more settings than this, or with more terms if groups may entangle."""
 _PILOT_PART, _LEAST_PILOT, _MOST_PILOTS = 0.06, 20, 3
 """A pilot's part of the queries, and its least shots for each setting."""
+_PILOT_CALIBRATION = 0.09
+"""Its part of the calibration shots."""
 _TOO_FEW_SEEN = 0.1
 """A pilot is due if most shots would go to settings that have had less than this part of one."""
 _MARGIN, _LAST_ROUND_MARGIN, _ONLY_ROUND_MARGIN = 1.03, 1.07, 1.15
@@ -69,6 +72,7 @@ class _Planner:
         if task.epsilon is not None:
             forecast = wanted.shots_for(design.variance_of_sums(wanted.variances))
             shots = _GLANCE_PART_OF_FORECAST * forecast
+        # A lab's limits must still hold a round of groups after the glance and its calibration.
         room = known.settings_left - 2 * calibration_settings(task) - 4
         if shots < max(_LEAST_GLANCE, 4 * task.min_shots) or room < len(design):
             return None
@@ -79,19 +83,18 @@ class _Planner:
         wanted, known, outlook = self._wanted, self._known, self._cheapest()
         allocation, calibration = outlook.allocation, outlook.calibration
         full = known.queries_left if known.task.epsilon is None else outlook.queries
+        check_cost(full, known, wanted.noise_cost)
         is_blind = known.task.calibrate and not known.record.rounds
         pilot = self._pilot(allocation, full, is_blind)
-        if wanted.covariances.mixture_shots or not pilot:
-            check_cost(full, known, wanted.noise_cost)
         shots = self._shots(allocation, pilot or full)
-        stakes = outlook.stakes(full) * (pilot or full) / full if np.isfinite(full) else None
-        # A bet that is sized for perfect gates and readout would lose on noisy ones.
-        new_gates = wanted.is_noisy and allocation.is_deep and not self._earlier()
-        if stakes is None or (pilot and (is_blind or new_gates)):
-            stakes = np.zeros(wanted.count)
+        stakes = outlook.stakes(full) * (pilot or full) / full
+        has_new_gates = wanted.is_noisy and allocation.is_deep and not self._earlier()
+        if pilot and (is_blind or has_new_gates):
+            # A bet that is sized for perfect gates and readout would lose on noisy ones.
+            stakes[:] = 0
         share = known.share_left / 2
         if pilot:
-            calibration = max(int(calibration * 1.5 * _PILOT_PART), sizing.LEAST_CALIBRATION)
+            calibration = max(int(calibration * _PILOT_CALIBRATION), sizing.LEAST_CALIBRATION)
             share = min(share, sizing.PILOT_SHARE)
         blocks = designs.with_shots(allocation.blocks, shots)
         mirror = None if allocation.own_mirrors else calibration
