@@ -16,6 +16,7 @@ from functools import cache, partial
 from multiprocessing import get_context
 from typing import NamedTuple
 
+import audit_energies
 import audit_limits
 import layer_truth
 import models
@@ -315,6 +316,7 @@ def cases():
         "fidelity, GHZ state": ghz_case,
         "fidelity, small gate": partial(fidelity_case, False),
         "fidelity, sampled entries": partial(fidelity_case, True),
+        **audit_energies.CASES,
         **audit_limits.CASES,
         "limits, two copies in 250 circuits": partial(
             rows_case, "edges", epsilon=0.15, method="two-copy", max_circuits=250

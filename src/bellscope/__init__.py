@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bellscope.backends.simulators.simulator import Simulator
     from bellscope.errors import DamagedRunError, InputError, OutOfReachError
     from bellscope.questions.entropy.answer import Properties
+    from bellscope.questions.entropy.result import EntropyResult
     from bellscope.questions.gate_errors.answer import LayerErrors
     from bellscope.questions.hamiltonian.answer import HamiltonianResult
     from bellscope.questions.observable.fermionic import FermionicRDMs
@@ -31,6 +32,7 @@ __all__ = [
     "Budget",
     "DamagedRunError",
     "Device",
+    "EntropyResult",
     "Estimate",
     "FermionicRDMs",
     "HamiltonianResult",
@@ -65,6 +67,7 @@ _MODULES = (
     "backends.simulators.simulator",
     "backends.qiskit.device",
     "backends.lab",
+    "questions.entropy.result",
     "questions.gate_errors.answer",
     "questions.observable.fermionic",
     "report.budget",

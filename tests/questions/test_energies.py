@@ -1,18 +1,17 @@
 """Coefficients that are split among overlapping groups, against dense matrices."""
 
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 import pytest
+from audit_energies import matrix, molecule
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openfermion import get_fermion_operator, jordan_wigner, random_interaction_operator
-from qiskit.quantum_info import Pauli, SparsePauliOp
+from qiskit.quantum_info import Pauli
 from scipy.optimize import minimize
 from scipy.stats import binom, chi2
 
 import bellscope as bs
-from bellscope.formats.paulis.operators import read_operator
 from bellscope.paulis.lists import PauliList
 from bellscope.planning.designs import setting_for
 from bellscope.questions.observable import grouping, planning, splitting
@@ -21,24 +20,8 @@ from bellscope.questions.observable.covariances import Covariances, Group
 UNLIKELY = 1e-5
 
 
-def matrix(terms):
-    """With qubit 0 as the first tensor factor, as in a state vector."""
-    return SparsePauliOp(list(terms), list(terms.values())).to_matrix()
-
-
 def value_in(state, terms):
     return (state.conj() @ matrix(terms) @ state).real
-
-
-@cache
-def molecule():
-    """Complex interactions of five modes, whose ground state is near one determinant."""
-    operator = random_interaction_operator(5, real=False, seed=3) * 0.05
-    operator.one_body_tensor += np.diag([-1.5, 0.8, -1.0, 1.1, 0.6])
-    found = read_operator(jordan_wigner(get_fermion_operator(operator)), 5)
-    terms = dict(zip(found.paulis.labels(), found.coefficients, strict=True))
-    energies, states = np.linalg.eigh(matrix(terms))
-    return terms, states[:, 0], energies[0]
 
 
 def finished(chip=None, **options):

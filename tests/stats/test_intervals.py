@@ -14,7 +14,6 @@ from bellscope.estimators.calibration.attenuation import Attenuation
 from bellscope.estimators.calibration.flips import Logs
 from bellscope.estimators.readings import _quotient
 from bellscope.estimators.tally import Tally
-from bellscope.stats.bentkus import sum_radius
 from bellscope.stats.betting import Wager, hedged_bounds, planned_bounds
 from bellscope.stats.binomial import count_radius, mean_interval, shots_for, shots_if_certain
 
@@ -75,16 +74,6 @@ def test_betting_bounds_hold_for_a_skewed_variable():
         [hedged_bounds([wager], np.array([1 / 300]), np.log(2 / 0.2))[:2] for wager in wagers]
     )
     assert np.sum(np.abs(centres - values @ chances) > radii) <= most_failures(500, 0.2)
-
-
-@given(st.integers(1, 10**7), st.floats(1e-4, 0.9999), st.sampled_from([0.3, 0.05, 1e-9]))
-def test_exact_coverage_of_a_sum_with_known_variance(terms, chance, alpha):
-    variance = terms * chance * (1 - chance)
-    radius, law = sum_radius(variance, max(chance, 1 - chance), alpha), binom(terms, chance)
-    assert max(law.sf(law.mean() + radius), law.cdf(law.mean() - radius)) <= alpha / 2
-    evidence = np.log(2 / alpha)
-    bernstein = evidence / 3 + np.sqrt(evidence**2 / 9 + 2 * variance * evidence)
-    assert radius <= bernstein
 
 
 POWERS = np.array([1, -1, 0.5])

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bellscope.arrays import Bytes, Ints, Words
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import compiled, compiled_unless_small
 from bellscope.kernels.simd import lowest_bit, popcount
 
 
-@compiled
+@compiled_unless_small(lambda codes, most: codes.size * (4 + len(codes) // 64))
 def fit_qubitwise(codes: Bytes, most: int) -> tuple[Bytes, int]:
     """Bases that agree with their members letter by letter, and how many strings found a place.
 

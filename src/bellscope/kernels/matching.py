@@ -7,7 +7,7 @@ A basis measures a string if they agree wherever the string has a letter. `bases
 import numpy as np
 
 from bellscope.arrays import Array, Bytes, Ints, Words
-from bellscope.kernels.jit import compiled
+from bellscope.kernels.jit import compiled, compiled_unless_small
 from bellscope.kernels.simd import lowest_bit, popcount
 
 _ALL = np.uint64(2**64 - 1)
@@ -33,7 +33,7 @@ def _match(string: Bytes, bases: Words, found: Words) -> bool:
     return seen > 0
 
 
-@compiled
+@compiled_unless_small(lambda codes, bases, _: 3 * codes.size * (bases.shape[2] + 1))
 def count_by_shot(codes: Bytes, bases: Words, outcomes: Words) -> tuple[Ints, Ints]:
     """Matching shots and odd ones, where `bases` has one column for each shot."""
     shots, odd = np.zeros(len(codes), np.int64), np.zeros(len(codes), np.int64)
@@ -62,7 +62,7 @@ def count_by_shot(codes: Bytes, bases: Words, outcomes: Words) -> tuple[Ints, In
     return shots, odd
 
 
-@compiled
+@compiled_unless_small(lambda codes, _, edges, bits: codes.size * (8 * len(edges) + bits.shape[1]))
 def count_by_basis(codes: Bytes, bases: Words, edges: Ints, outcomes: Words) -> tuple[Ints, Ints]:
     """The same, where basis j has the shots from `edges[j]` up to `edges[j + 1]`."""
     shots, odd = np.zeros(len(codes), np.int64), np.zeros(len(codes), np.int64)
@@ -82,7 +82,9 @@ def count_by_basis(codes: Bytes, bases: Words, edges: Ints, outcomes: Words) -> 
     return shots, odd
 
 
-@compiled
+@compiled_unless_small(
+    lambda codes, _, __, edges, bits: codes.size * (8 * len(edges) + bits.shape[1])
+)
 def odd_in_each_basis(
     codes: Bytes, starts: Ints, columns: Array, edges: Ints, outcomes: Words
 ) -> Ints:
@@ -115,7 +117,7 @@ def _count_odd(
     return odd
 
 
-@compiled
+@compiled_unless_small(lambda codes, bases: codes.size + 200 * len(codes) * bases.shape[2])
 def list_matches(codes: Bytes, bases: Words) -> tuple[Ints, Array]:
     """The bases that measure each string, as the row pointers and columns of a sparse matrix."""
     starts = np.zeros(len(codes) + 1, np.int64)

@@ -23,7 +23,7 @@ from bellscope.stats.binomial import sigmas_for
 
 # These are chosen by hand, and checked by benchmarks/costs.py. They change what a run costs.
 MARGIN = 1.08
-_FEW_DRAWS, USUAL_DRAWS = 128, 680
+_FEW_DRAWS, USUAL_DRAWS = 256, 680
 USUAL_BETWEEN = 0.1
 """The variance among the stabilizers that is planned for where a pilot cannot tell it."""
 USUAL_FOR_DRAWS, _MOST_FOR_DRAWS = 0.35, 0.75

@@ -128,8 +128,8 @@ class PauliList:
         return PauliList(codes)
 
     def labels(self) -> list[str]:
-        text = _ASCII[self.codes].tobytes().decode()
-        return [text[start : start + self.qubits] for start in range(0, len(text), self.qubits)]
+        text, size = _ASCII[self.codes].tobytes().decode(), self.qubits
+        return [text[start : start + size] for start in range(0, len(text), size)]
 
     def unique(self) -> tuple[PauliList, Ints]:
         """The distinct strings in order of first appearance, and each row's place among them."""

@@ -16,7 +16,7 @@ from bellscope.planning.twirl import waiting_wires
 from bellscope.runs.blocks import Block
 from bellscope.runs.setup import Setup
 
-_MIRROR_WEIGHT, _LEAST_MIRROR = 3, 128
+MIRROR_WEIGHT, _LEAST_MIRROR = 3, 128
 """Chosen by hand: a mirror's shots for each of its circuit's, where no plan has sized it."""
 
 Pairs = list[tuple[int, int]]
@@ -101,7 +101,7 @@ def _mirrors(data: Sequence[Block], shots: int | None) -> Iterator[Block]:
             by_gates[block.gates].append(block)
     for gates, blocks in by_gates.items():
         bases = PauliList(np.vstack([block.bases for block in blocks])).unique()[0].codes
-        total = shots or max(_MIRROR_WEIGHT * int(blocks[-1].shots.sum()), _LEAST_MIRROR)
+        total = shots or max(MIRROR_WEIGHT * int(blocks[-1].shots.sum()), _LEAST_MIRROR)
         yield Block(
             bases,
             whole_shots(np.ones(len(bases)), max(total, len(bases))),

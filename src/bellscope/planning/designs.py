@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.sparse import coo_array, csc_array, csr_array, hstack
+from scipy.sparse import csc_array, csr_array, hstack
 
 from bellscope.arrays import Bytes, Floats, Ints
 from bellscope.circuits.gates import Gate
@@ -53,11 +53,11 @@ class Design:
         viewer, parts = Viewer(self.paulis, choi=False), []
         for block in self.blocks:
             view = viewer.view(block)
-            found = view.matches(block.bases).tocoo()
-            places = (view.rows[found.row].astype(np.int32), found.col)
-            shape = (len(self.paulis), len(block))
-            parts.append(coo_array((np.ones(found.nnz, np.float32), places), shape=shape).tocsc())
-        return hstack(parts, format="csc")
+            found = view.matches(block.bases).tocsc()
+            rows = view.rows.astype(np.int32)[found.indices]
+            entries = np.ones(found.nnz, np.float32), rows, found.indptr.astype(np.int32)
+            parts.append(csc_array(entries, shape=(len(self.paulis), len(block))))
+        return parts[0] if len(parts) == 1 else hstack(parts, format="csc")
 
     def for_sum(self, variances: Floats, power: int = 1) -> Floats:
         """The parts of all shots that minimise the sum of (variance / shots)^power over rows."""

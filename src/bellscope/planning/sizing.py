@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from bellscope.arrays import Floats
-from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.flips import WAIT_WEIGHT
 from bellscope.stats.betting import Uncertainty
 from bellscope.stats.binomial import count_radius, shots_for, shots_if_certain, sigmas_for
@@ -53,13 +52,6 @@ def uncertainty_of_sum(
     return Uncertainty(
         float(sizes @ errors), deviation, reach, 3 * float(sizes @ spread**2) / shots
     )
-
-
-def cancelling_in(factor: Factor, weights: Floats) -> float:
-    """The part of the calibration errors of terms with these values that is left in their sum."""
-    linear = float(np.abs(weights) @ np.where(weights == 0, 0, factor.spread))
-    exact = math.sqrt(factor.attenuation.variances_of_sums(weights, unit=True)[0])
-    return exact / linear if linear else 1.0
 
 
 def _reach(shots: float, choi: bool) -> float:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from bellscope.errors import InputError, LimitError, SignalLostError
 from bellscope.methods.families import PauliMethod
@@ -22,6 +23,11 @@ _MIRRORS_COST = 2
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PauliQuestion(Question[PauliMethod], PauliTask):
+    overestimate: ClassVar[float] = 1.0
+    """How many times its forecast may pass the limit before a run is refused without a pilot."""
+    compares_depths: ClassVar[bool] = False
+    """Whether `next_draft` itself weighs entangling circuits against their noise."""
+
     @property
     def family(self) -> Sequence[PauliMethod]:
         return FOR_PAULIS
@@ -52,7 +58,8 @@ class PauliQuestion(Question[PauliMethod], PauliTask):
         last = self.method_named(record.rounds[-1].method) if record.rounds else None
         try:
             if last and any(r.purpose not in ("calibrate", "scout") for r in record.rounds):
-                return self._round(known if deep else _shallow_if_cheaper(known), last)
+                as_it_is = deep or self.compares_depths
+                return self._round(known if as_it_is else _shallow_if_cheaper(known), last)
             return self._opening_round(known, chosen)
         except SignalLostError:
             if last is None or (longer := second_look(known, last)) is None:
@@ -70,7 +77,9 @@ class PauliQuestion(Question[PauliMethod], PauliTask):
         costs = known.task.costs(known.noise().factor, known.local_noise(2).factor)
         method = chosen or self._best(costs, known)
         if not known.record.rounds:
-            check_cost(queries := method.forecast(costs).queries, known)
+            queries = method.forecast(costs).queries
+            if queries > self.overestimate * self.limit:
+                check_cost(queries, known)
             has_room = known.affords_pilot(method.least_settings(costs))
             if self.calibrate and self.epsilon and not (has_room or method.screens):
                 return in_place_of_pilot(known, method, queries)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
-from bellscope.arrays import Array, Bools, Bytes, Floats
+from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
 from bellscope.estimators.calibration.attenuation import Attenuation
 from bellscope.estimators.calibration.flips import Logs, summed
 from bellscope.estimators.calibration.preparation import Mismatch
@@ -67,11 +67,12 @@ class Calibration:
         """A row for each row of each view, measured as its block does. All have the same time."""
         paulis = paulis[np.concatenate([view.rows for _, view in seen])]
         read = np.vstack([view.codes != 0 for _, view in seen])
-        deep = np.concatenate([np.full(len(view.rows), bool(block.gates)) for block, view in seen])
         mirrors = None
-        if deep.any() and not self._round.calibrates_itself:
+        if any(block.gates for block, _ in seen) and not self._round.calibrates_itself:
             logs = zip(*(self._mirror(block, view) for block, view in seen), strict=True)
-            mirrors = Logs(*map(np.concatenate, logs)), deep
+            numbers = [self._mirrors[block.gates] + 1 if block.gates else 0 for block, _ in seen]
+            sizes = [len(view.rows) for _, view in seen]
+            mirrors = Logs(*map(np.concatenate, logs)), np.repeat(numbers, sizes)
         waiting, time = self._references(paulis.codes), seen[0][0].time
         factor = self.register(1).waited(Attenuation.none(len(paulis)), waiting, time)
         return self._one_copy(factor, paulis, read, mirrors)
@@ -140,8 +141,9 @@ class Calibration:
         )
 
     def _one_copy(
-        self, factor: Attenuation, paulis: PauliList, read: Bools, mirror: tuple[Logs, Bools] | None
+        self, factor: Attenuation, paulis: PauliList, read: Bools, mirror: tuple[Logs, Ints] | None
     ) -> Attenuation:
+        """`mirror` has each row's mirror and its number, which is 0 for a row without one."""
         register, inputs = self.register(1), PauliList(paulis.codes[:, : self._width // 2])
         if self._round.calibrates_itself:
             whole = register.flips("identity")
@@ -154,10 +156,11 @@ class Calibration:
         powers, started = read.astype(np.float32), -read.astype(np.int8)
         if mirror is not None:
             # A mirror holds the gates twice, and either half may have all of the error.
-            logs, deep = mirror
+            logs, numbers = mirror
+            deep = numbers > 0
             beyond = register.readout.beyond_sites(read).value * deep
             gap = deep * (summed(powers, register.readout_logs.value) + beyond - logs.value)
-            factor = factor.times_individual(logs._replace(value=(logs.value - beyond) / 2))
+            factor = factor.times_mirrors(logs._replace(value=(logs.value - beyond) / 2), numbers)
             factor = factor.unsettled(MIRROR, *[np.maximum(gap, 0) / 2] * 2)
             powers[deep] /= 2
         doubled = _input_twice(paulis.codes) != 0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bellscope.arrays import Floats
-from bellscope.planning.calibrations import _MIRROR_WEIGHT as MIRROR_WEIGHT
+from bellscope.planning.calibrations import MIRROR_WEIGHT
 from bellscope.planning.designs import Design, joined
 from bellscope.questions.observable.covariances import Group
 from bellscope.questions.observable.splitting import Splitter, with_floor

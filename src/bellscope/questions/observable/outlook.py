@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from bellscope.arrays import Floats
 from bellscope.methods.families import PauliMethod
 from bellscope.planning import sizing
-from bellscope.planning.calibrations import _MIRROR_WEIGHT as MIRROR_WEIGHT
+from bellscope.planning.calibrations import MIRROR_WEIGHT
 from bellscope.planning.drafts import calibration_cost
 from bellscope.questions.observable.allocation import Allocation
 from bellscope.questions.observable.unfinished import Unfinished

@@ -38,6 +38,8 @@ from bellscope.stats.bounded import Bounded
 class Observables(PauliQuestion):
     asks, stored_keys = "observables", ("listed", "coefficients", "starts")
     keywords: ClassVar[tuple[str, ...]] = ("observable", "input_state")
+    # A molecule takes 5 to 1,000 times less than it would if its terms were small and uncorrelated.
+    overestimate, compares_depths = 1000.0, True
 
     listed: PauliList
     coefficients: Floats
