@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from math import comb
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from bellscope.arrays import Array, Bools, Bytes, Floats, Ints
 from bellscope.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 LETTERS = "IXYZ"
 I, X, Y, Z = range(4)  # noqa: E741
@@ -196,6 +199,9 @@ class PauliSums:
     @classmethod
     def of_terms(cls, terms: PauliSum, starts: Ints) -> PauliSums:
         """Number k has the terms from `starts[k]` up to `starts[k + 1]`. Equal strings merge."""
+        # Reading a file must not wait for SciPy to load.
+        from scipy.sparse import csr_array
+
         paulis, places = terms.paulis.unique()
         shape = len(starts) - 1, len(paulis)
         table = csr_array((terms.coefficients, places, starts), shape, np.float64, copy=True)
