@@ -42,6 +42,11 @@ class SignalLostError(OutOfReachError):
 class LimitError(OutOfReachError):
     """A round does not fit in what the lab's limits on circuits and shots have left."""
 
+    def __init__(self, message: str, **needs: int) -> None:
+        super().__init__(message)
+        self.needs = needs
+        """The limits, by their keywords, with which this round would have fitted."""
+
 
 class DamagedRunError(InputError):
     """A file in a run folder is missing, or differs from what was stored.

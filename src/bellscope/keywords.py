@@ -112,8 +112,8 @@ class How(TypedDict, total=False):
     shots: Annotated[
         float | None, Keyword("Do the best that so many shots can, calibration included.", "S")
     ]
-    max_circuits: Annotated[int | None, Keyword("The most circuits in the whole run.", "C")]
-    min_shots: Annotated[int | None, Keyword("The fewest shots that any circuit has.", "M")]
+    max_circuits: Annotated[float | None, Keyword("The most circuits in the whole run.", "C")]
+    min_shots: Annotated[float | None, Keyword("The fewest shots that any circuit has.", "M")]
     delta: Annotated[float, Keyword("The chance that any interval fails.", "D", 0.05)]
     method: Annotated[str, Keyword("auto, or one that `bellscope budget` lists.", "NAME", "auto")]
     entangling: Annotated[bool, Keyword("Allow deep Clifford measurement circuits.", default=False)]

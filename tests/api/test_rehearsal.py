@@ -103,3 +103,29 @@ def test_the_stand_in_has_one_large_value(rows):
     subject = one_large_value(listed, 2 if is_channel else 4)
     result = bs.learn("channel" if is_channel else "state", subject, rows, epsilon=0.1, delta=1e-6)
     assert [abs(row.value) for row in result] == pytest.approx([1, 0, 0], abs=0.1)
+
+
+def test_the_accuracy_of_a_budget_counts_the_few_stabilizers_that_it_draws():
+    ideal = stim.Circuit("H 0 1 2 3 4 5")
+    subject, how = ideal + stim.Circuit("Z_ERROR(0.3) 2"), {"shots": 20_000, "min_shots": 1000}
+    forecast = bs.budget("state", subject=subject, intended=ideal, calibrate=False, **how)[0]
+    found = bs.learn_state(subject, intended=ideal, seed=1, **how).fidelity
+    assert 1 / 1.5 < 2 * forecast.epsilon / (found.high - found.low) < 1.5
+
+
+def test_a_budget_that_cannot_see_a_signal_says_so():
+    ideal, chip = (
+        stim.Circuit("H " + " ".join(map(str, range(40)))),
+        bs.Simulator(readout_error=(0.2, 0.2)),
+    )
+    assert bs.budget("state", 40, intended=ideal, shots=20_000, backend=chip)[0].epsilon == 0.5
+    result = bs.learn_state(ideal, intended=ideal, shots=20_000, backend=chip)
+    assert result.fidelity.value is None and [w.code for w in result.warnings] == ["no-signal"]
+
+
+def test_a_plan_without_a_subject_has_a_preview_and_a_device_a_size():
+    run = bs.Run.plan("state", qubits=3, paulis=["XYZ"], epsilon=0.1)
+    assert run.preview(bs.Simulator(**NOISY)).forecast.rehearsed
+    device = bs.Device(BackendSamplerV2(backend=GenericBackendV2(5, seed=1)))
+    found = bs.budget("state", 3, ["XYZ"], epsilon=0.1, backend=device)
+    assert {f.method for f in found if not f.feasible} == {"two-copy"}

@@ -1,5 +1,7 @@
 """A lab's limits hold for every question, over the whole run."""
 
+import re
+
 import numpy as np
 import pytest
 import stim
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bellscope as bs
+from bellscope.backends.subjects import read
 from bellscope.planning.twirl_sizes import fewer_patterns
 
 SURE = {"delta": 1e-6, "seed": 1}
@@ -111,10 +114,11 @@ def test_intervals_allow_for_what_a_small_twirl_leaves_of_a_biased_readout():
 
 
 def test_a_screen_with_too_many_survivors_measures_those_that_fit():
-    run = bs.Run.plan(
-        "state", truth.tilted(), "all", method="two-copy", epsilon=0.1, max_circuits=160, **SURE
-    )
-    result = run.execute(bs.Simulator(seed=1)).estimate()
+    question = {"paulis": "all", "method": "two-copy", "epsilon": 0.1, "max_circuits": 160} | SURE
+    with pytest.raises(bs.OutOfReachError, match="with so few circuits"):
+        bs.Run.plan("state", truth.tilted(), **question)
+    run = bs.Run.plan("state", qubits=3, **question)
+    result = run.execute(bs.Simulator(seed=1), truth.tilted()).estimate()
     assert len(shots_of(run)) <= 160 and run.pending() == []
     assert "accuracy-not-reached" in [warning.code for warning in result.warnings]
     for row, true in zip(result, truth.expectations(truth.tilted(), result.labels), strict=True):
@@ -157,3 +161,29 @@ def test_twirls_shrink_no_further_than_they_must(powers, circuits):
     total, floor, ceiling = (int(np.sum(patterns)) for patterns in (found, least, usual))
     assert (np.array(least) <= found).all() and (np.array(found) <= usual).all()
     assert min(circuits / 2, ceiling) <= total <= max(circuits, floor)
+
+
+@pytest.mark.parametrize("name", ["rows", "search", "stabilizers", "entries", "entropy"])
+def test_a_refusal_names_enough_circuits(name):
+    kind, subject, rows, question = QUESTIONS[name]
+    with pytest.raises(bs.OutOfReachError) as refusal:
+        bs.Run.plan(kind, subject, rows, epsilon=0.3, max_circuits=3, seed=1, **question)
+    enough = int(re.search(r"at least (\d+)", str(refusal.value))[1])
+    run = bs.Run.plan(
+        kind,
+        qubits=read(subject, kind, None)[1],
+        paulis=rows,
+        epsilon=0.3,
+        max_circuits=enough,
+        seed=1,
+        **question,
+    )
+    assert len(shots_of(run.execute(subject=subject))) <= enough
+
+
+@pytest.mark.parametrize(
+    "limits", [{"min_shots": 10**5, "max_queries": 10**5}, {"min_shots": 10**9}]
+)
+def test_rounding_shots_up_cannot_pass_the_limit_on_queries(limits):
+    with pytest.raises(bs.OutOfReachError, match="accept the cost with `max_queries`"):
+        bs.Run.plan("state", PAIR, ["XY", "ZZ"], epsilon=0.1, **limits)

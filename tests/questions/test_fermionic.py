@@ -74,3 +74,10 @@ def test_bad_input_names_its_cause():
         bs.FermionicRDMs(2, "jordan-wigner").one_body(other)
     with pytest.raises(bs.InputError, match="bodies=2"):
         bs.FermionicRDMs(2, "jordan-wigner", bodies=1).two_body(other)
+
+
+def test_an_answer_under_another_mapping_is_refused():
+    rdms = bs.FermionicRDMs(4, "jordan-wigner", bodies=1)
+    result = bs.learn_state("X 0\nH 3", observable=rdms.observables, queries=2000)
+    with pytest.raises(bs.InputError, match="not those of these matrices under bravyi-kitaev"):
+        bs.FermionicRDMs(4, "bravyi-kitaev", bodies=1).one_body(result)

@@ -1,5 +1,6 @@
 """What a question would cost with each method, before there is a run."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -23,27 +24,30 @@ _QUICK_HAMILTONIAN = 4
 
 def forecasts_for(
     kind: Kind,
-    qubits: int,
+    qubits: int | None,
     paulis: object,
     subject: object,
     backend: object,
     options: Mapping[str, Any],
 ) -> tuple[Question[Any], list[Forecast]]:
     """The question as `Run.plan` would ask it, and each method's cost with the chosen one first."""
-    check_size(kind, qubits)
+    check_size(kind, 1 if qubits is None else qubits)
     defaults: dict[str, Any] = {"calibrate": True, "seed": 0}
-    known = (
-        None if subject is None else subjects.read(subject, kind, qubits, options.get("mapping"))[0]
-    )
+    known = None
+    if subject is not None:
+        known, qubits = subjects.read(subject, kind, qubits, options.get("mapping"))
+    if qubits is None:
+        raise InputError("give --qubits, or a --subject")
     if isinstance(known, PauliSum):
         defaults["norm_bound"] = subjects.norm_bound(known)
     if backend is not None and KINDS[kind].timed:
         defaults["decay"] = running.plan_defaults(backend, kind, 0)[1].get("decay") or None
     given = defaults | {name: value for name, value in options.items() if value is not None}
     question = ask(kind, qubits, paulis, given)
-    faults = None
+    faults, wires = None, math.inf
     if backend is not None:
-        faults = running.runner_for(backend, rounds.begin(Store(), question), known).faults()
+        runner = running.runner_for(backend, rounds.begin(Store(), question), known)
+        faults, wires = runner.faults(), runner.most_wires
 
     def rehearsal(method: str) -> Rehearsal:
         return Rehearsal(ask(kind, qubits, paulis, given | {"method": method}), faults, known)
@@ -52,7 +56,11 @@ def forecasts_for(
     first = Rehearsal(question, faults, known).forecast(formulas)
     own = next(formula for formula in formulas if formula.method == first.method)
     others = (_of_another(f, own, first, question, rehearsal) for f in formulas if f is not own)
-    return question, [first, *others]
+    too_wide = f"its circuits take more than the device's {wires} qubits"
+    return question, [
+        found if found.qubits <= wires else replace(found, feasible=False, refusal=too_wide)
+        for found in (first, *others)
+    ]
 
 
 def _of_another(

@@ -8,22 +8,24 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bellscope import progress
+from bellscope.answers.result import Result
 from bellscope.api import rounds
 from bellscope.backends import subjects
 from bellscope.backends.protocol import Runner
 from bellscope.backends.simulators.faults import Faults
 from bellscope.backends.simulators.simulator import Simulator
 from bellscope.backends.subjects import Subject
-from bellscope.errors import InputError, OutOfReachError
+from bellscope.errors import InputError, LimitError, OutOfReachError
 from bellscope.paulis.lists import PauliSum
 from bellscope.planning.limits import has_measured
 from bellscope.planning.method import Forecast
 from bellscope.planning.room import usual_circuits
+from bellscope.questions.answering import UNFINISHED
 from bellscope.questions.question import Question
 from bellscope.runs.record import Record
 from bellscope.runs.store import Store
@@ -34,6 +36,11 @@ _SAFE_SIGNAL = 0.5
 """Chosen by hand: a chip that keeps this much of every Pauli cannot ruin a run."""
 _QUICK_HAMILTONIAN = 6
 """The qubits up to which a rehearsal's fits take seconds."""
+_CLEAR_MISS, _MOST_RAISES = 1.3, 6
+"""Chosen by hand: by so much a rehearsal misses ε before a run is refused; and how often it tries
+a higher limit."""
+_QUICK_BITS = 2e7
+"""A larger budget's accuracy is scaled from that of one with so many shots times qubits."""
 _FORESEEN = "A rehearsal on a simulated chip shows this, so no shot has been spent"
 
 
@@ -47,7 +54,7 @@ class Rehearsal:
     def forecast(self, formulas: list[Forecast]) -> Forecast:
         """The cost of the whole run. `formulas` has each method's cost on a perfect device."""
         try:
-            record = self._played(self._is_far_enough)
+            record = self._judged()
         except InputError as refusal:
             rough = extrapolated(formulas[0], self.question)
             return replace(rough, feasible=False, refusal=str(refusal))
@@ -57,8 +64,8 @@ class Rehearsal:
             rough = extrapolated(formula, self.question)
             return replace(rough, circuits=max(rough.circuits, 2 * found.circuits))
         if self.question.epsilon is None:
-            return replace(found, epsilon=self._accuracy_bought(found, record))
-        return found
+            return replace(found, epsilon=self._accuracy_bought(record) or found.epsilon)
+        return replace(found, epsilon=max(found.epsilon, self._accuracy_reached(record) or 0))
 
     def continuing(self, record: Record) -> Forecast:
         """The same for a run that has begun, whose own plans count once it is measuring."""
@@ -70,26 +77,68 @@ class Rehearsal:
         return planned if found.feasible and planned.circuits > found.circuits else found
 
     def check_affordable(self) -> None:
-        """Refuse now what would be refused once the first rounds have been spent."""
-        if not self._may_be_refused():
+        """Refuse now what would be refused, or missed, once the first rounds have been spent."""
+        question = self.question
+        if question.traits.timed and question.qubits > _QUICK_HAMILTONIAN:
             return
         try:
-            self._played(has_measured)
+            if question.is_limited or question.max_queries is not None:
+                self._judged()
+            elif self._is_faint():
+                self._played(has_measured)
         except OutOfReachError as refusal:
             raise type(refusal)(f"{refusal.args[0]}. {_FORESEEN}") from None
 
-    def _may_be_refused(self) -> bool:
+    def _is_faint(self) -> bool:
         question, chip = self.question, self.faults or Faults()
-        if question.traits.timed:
-            return question.is_limited and question.qubits <= _QUICK_HAMILTONIAN
         loss = sum(chip.readout_error) + 2 * (chip.init_error + chip.gate_error + chip.idle_error)
-        is_faint = question.calibrate and max(1 - loss, 0) ** question.width < _SAFE_SIGNAL
-        is_tight = question.is_limited or (question.max_queries is not None and loss > 0)
-        return is_faint or is_tight
+        signal = max(1 - loss, 0) ** question.width
+        return question.calibrate and not question.traits.timed and signal < _SAFE_SIGNAL
+
+    def _judged(self) -> Record:
+        """The run as far as it tells its cost, unless that shows it to be out of reach."""
+        try:
+            record = self._played(self._is_far_enough)
+        except LimitError as refusal:
+            raise self._with_enough(refusal) from None
+        epsilon, reached = self.question.epsilon, self._accuracy_reached(record)
+        # A stand-in may be harder than the subject, so only the subject's own miss counts.
+        if self._uses_subject and epsilon and reached and reached > _CLEAR_MISS * epsilon:
+            raise LimitError(
+                f"with so few circuits the accuracy would be about {reached:.2g}. Raise "
+                "--max-circuits or --epsilon, or do the best that a budget can with --shots"
+            )
+        return record
+
+    def _with_enough(self, refusal: LimitError) -> LimitError:
+        """A refusal knows only the rounds so far. This one names limits that hold them all."""
+        question = self.question
+        for _ in range(_MOST_RAISES):
+            if not (needs := cast(dict[str, Any], refusal.needs)):
+                break
+            try:
+                replace(self, question=(question := replace(question, **needs)))._played(
+                    has_measured
+                )
+            except LimitError as further:
+                refusal = further
+            except InputError:
+                break
+            else:
+                break
+        return refusal
 
     def _is_far_enough(self, record: Record) -> bool:
-        """Most questions are finished by their first measuring round, so its plan is enough."""
-        return _is_measuring(record) and not (self.question.epsilon and self.question.tops_up)
+        """Most runs end with their first measuring round, unless a lab's circuits are too few."""
+        question = self.question
+        goes_on = question.epsilon is not None and (question.tops_up or question.max_circuits)
+        return record.rounds[-1].purpose == "measure" and not goes_on
+
+    @property
+    def _uses_subject(self) -> bool:
+        """An ideal circuit on a chip of unknown quality would make its own errors look free."""
+        is_ideal = self.faults is None and self.subject == self.question.intended
+        return self.subject is not None and not is_ideal
 
     def _played(self, is_far_enough: Callable[[Record], bool]) -> Record:
         record = rounds.begin(Store(), self.question)
@@ -112,8 +161,7 @@ class Rehearsal:
         chip = replace(
             Simulator(**figures), overrotation=0, readout_tilt=0, register_mismatch=0, seed=0
         )
-        # An ideal circuit on a chip of unknown quality would make its own errors look free.
-        if self.subject is not None and (self.faults or self.question.intended is None):
+        if self._uses_subject:
             try:
                 (runner := chip.runner_for(record, self.subject)).check_fit()
             except InputError:
@@ -126,27 +174,42 @@ class Rehearsal:
             stand_in = PauliSum(stand_in.paulis, scale * stand_in.coefficients)
         return chip.runner_for(record, stand_in)
 
-    def _accuracy_bought(self, found: Forecast, record: Record) -> float:
-        """From what the formula's accuracy costs on this chip. A screen's cost grows as 1/ε⁴."""
+    def _accuracy_reached(self, record: Record) -> float | None:
+        """That of a rehearsal which ended because its circuits were used up."""
+        if self.question.max_circuits is None or not record.rounds or record.missing().any():
+            return None
+        answer = self.question.answer(record, self.question, self.question.delta)
+        is_missed = any(warning.code == UNFINISHED for warning in answer.warnings)
+        return _widest(answer) if is_missed else None
+
+    def _accuracy_bought(self, planned: Record) -> float | None:
+        """That of a whole rehearsal within the budget. A screen's cost grows as 1/ε⁴."""
         question = self.question
-        asked = replace(
-            question.at_accuracy(found.epsilon, found.epsilon), max_circuits=None, min_shots=1
-        )
-        if question.method_named(found.method) is not None:
-            asked = replace(asked, method=found.method)
+        shots = sum(int(round_.shots.sum()) for round_ in planned.rounds)
+        if (excess := max(shots * question.width / _QUICK_BITS, 1)) > 1:
+            sizes: dict[str, Any] = {
+                name: math.ceil(size / excess)
+                for name in ("queries", "shots", "min_shots")
+                if (size := getattr(question, name)) is not None
+            }
+            question = replace(question, **sizes)
         try:
-            asked.check()
-            played = replace(self, question=asked)._played(_is_measuring)
+            record = replace(self, question=question)._played(lambda _: False)
         except InputError:
-            return found.epsilon
-        if not has_measured(played):
-            return found.epsilon
-        cost = totals(played, [found])
-        ratio = cost.queries / found.queries
-        if question.shots is not None:
-            ratio = (cost.shots or 1) / question.shots
+            return None
+        if record.missing().any() or not (
+            error := _widest(question.answer(record, question, question.delta))
+        ):
+            return None
         screens = any(round_.purpose == "screen" for round_ in record.rounds)
-        return min(found.epsilon * float(ratio ** (0.25 if screens else 0.5)), question.scale)
+        return error / float(excess ** (0.25 if screens else 0.5))
+
+
+def _widest(answer: Result) -> float | None:
+    """The largest statistical half-width of an answer's sums, or else of its rows."""
+    rows = answer.columns
+    widths = [each.high - each.low - each.systematic for each in answer.totals]
+    return float(np.max(widths or rows.high - rows.low - rows.systematic, initial=0)) / 2 or None
 
 
 def totals(record: Record, formulas: list[Forecast]) -> Forecast:
@@ -184,10 +247,6 @@ def extrapolated(formula: Forecast, question: Question[Any], noise_cost: float =
         circuits=math.ceil(min(circuits, shots)),
         shots=shots,
     )
-
-
-def _is_measuring(record: Record) -> bool:
-    return record.rounds[-1].purpose == "measure"
 
 
 def _is_too_large(record: Record) -> bool:

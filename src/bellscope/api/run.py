@@ -101,8 +101,8 @@ class Run:
         rounds.begin(store, question)
         run = cls(store)
         run._question, run._subject = question, known
-        run._advance()
         Rehearsal(question, None, known).check_affordable()
+        run._advance()
         return run if path is None else run.save(path)
 
     @classmethod
@@ -290,6 +290,8 @@ class Run:
         """What `submit` would send, and a `forecast` of the whole run there. Spends nothing."""
         record, known, waits = self._record, self._subject_or(subject), self._advance()
         runner = running.runner_for(device, record, known)
+        if known is not None:
+            runner.check_fit()
         found, rehearsal = runner.preview(), Rehearsal(self._question, runner.faults(), known)
         return replace(found, forecast=rehearsal.continuing(record)) if waits else found
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, runtime_checkable
@@ -83,6 +84,9 @@ class Runner(ABC):
 
     is_simulated: ClassVar[bool] = False
     """Whether its shots cost nothing."""
+
+    most_wires: float = math.inf
+    """The qubits that the back end has."""
 
     def __init__(self, name: str, record: Record) -> None:
         self.name, self.record = name, record

@@ -116,7 +116,8 @@ def properties(
 def budget(
     context: Context,
     kind: o.KindArgument,
-    qubits: Annotated[int, Option(help="The subject's size.")],
+    *,
+    qubits: o.Qubits = None,
     what: dict[str, Any],
     how: dict[str, Any],
     simulator: "bs.Simulator",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from bellscope.errors import InputError
@@ -27,6 +28,8 @@ _RANGE = re.compile(r"([0-9]+)-([0-9]+)")
 
 def read_entropy_subsystems(source: object, qubits: int) -> list[list[int]]:
     """As `read_subsystems`, or "cuts": the first 1, 2, ... n - 1 qubits. Texts may be several."""
+    if isinstance(source, Integral) and not isinstance(source, bool):
+        source = [source]
     if isinstance(source, list | tuple) and source and all(isinstance(s, str) for s in source):
         return [found for text in source for found in read_entropy_subsystems(text, qubits)]
     if not (isinstance(source, str) and source.strip().lower() == _CUTS):

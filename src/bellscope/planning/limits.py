@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellscope.arrays import Floats, Ints
-from bellscope.errors import LimitError
+from bellscope.errors import LimitError, OutOfReachError
 from bellscope.planning import twirl_sizes
 from bellscope.planning.knowledge import RunState
 from bellscope.planning.room import fits_circuits
@@ -16,6 +16,7 @@ from bellscope.planning.twirl import twirled
 from bellscope.runs.blocks import Block
 from bellscope.runs.record import Record
 from bellscope.runs.rounds import Round
+from bellscope.wording import flag_of
 
 _PREPARATORY = ("calibrate", "scout", "pilot", "rough", "search")
 """The purposes of the rounds that only make ready for a measurement."""
@@ -89,15 +90,21 @@ def check_round(planned: Round, state: RunState[Any]) -> None:
             f"the circuits of {planned.method} have as few as {shots.min()} shots here. Lower "
             "--min-shots, or choose another --method"
         )
-    for flag, budget, total in (
-        ("--shots", task.shots, state.shots_planned + int(shots.sum())),
-        ("--queries", task.queries, state.record.queries + planned.queries),
-    ):
-        if budget is not None and total > budget:
+    in_all = state.shots_planned + int(shots.sum()), state.record.queries + planned.queries
+    rounded_up = f", with --min-shots {task.min_shots:,} for each circuit" * (task.min_shots > 1)
+    for name, total in zip(("shots", "queries"), in_all, strict=True):
+        if total > (getattr(task, name) or math.inf):
             raise LimitError(
-                f"{planned.method} takes {flag} of at least {total:,} for this question"
-                + f", with --min-shots {task.min_shots:,} for each circuit" * (task.min_shots > 1)
+                f"{planned.method} takes {flag_of(name)} of at least {total:,} for this "
+                f"question{rounded_up}",
+                **{name: total},
             )
+    # By default the limit is on shots, since a shot may repeat the subject many times.
+    if rounded_up and (total := in_all[task.max_queries is not None]) > task.limit:
+        raise OutOfReachError(
+            f"this run would take {total:.2g} {'queries' if task.max_queries else 'shots'}"
+            f"{rounded_up}. Lower that, or accept the cost with --max-queries"
+        )
 
 
 def check_room(circuits: int, state: RunState[Any]) -> None:
@@ -105,19 +112,23 @@ def check_room(circuits: int, state: RunState[Any]) -> None:
     task = state.task
     _check_circuits(circuits, state)
     if not fits_circuits(task, circuits):
+        budget, total = "queries" if task.shots is None else "shots", circuits * task.min_shots
         raise LimitError(
-            f"this question takes at least {circuits:,} circuits, and the budget does not give "
-            f"each of them --min-shots {task.min_shots:,}. Raise the budget, or lower that"
+            f"this question takes {flag_of(budget)} of at least {total:,}, for {circuits:,} "
+            f"circuits of --min-shots {task.min_shots:,}",
+            **{budget: total},
         )
 
 
 def _check_circuits(circuits: float, state: RunState[Any]) -> None:
     """Refuse to go on if so many more circuits pass the limit."""
     if (excess := circuits - state.circuits_left) > 0:
+        needed = math.ceil(state.task.max_circuits + excess)
         raise LimitError(
-            f"this question takes --max-circuits of at least "
-            f"{math.ceil(state.task.max_circuits + excess):,}, twirl and calibration included. "
-            "Raise that limit, ask for less, or compare the methods with `bellscope budget`"
+            f"this question takes --max-circuits of at least {needed:,}, twirl and calibration "
+            "included. Raise that limit, ask for less, or compare the methods with "
+            "`bellscope budget`",
+            max_circuits=needed,
         )
 
 

@@ -49,7 +49,8 @@ def fits_limits(setup: Setup, settings: float) -> bool:
 def fits_circuits(setup: Setup, circuits: float) -> bool:
     """Whether a whole run has room for so many circuits, each with its least shots."""
     shots = circuits * setup.min_shots if setup.min_shots > 1 else 0
-    return circuits <= (setup.max_circuits or math.inf) and shots <= (setup.budget or math.inf)
+    budget = setup.shots or setup.queries or math.inf
+    return circuits <= (setup.max_circuits or math.inf) and shots <= budget
 
 
 def usual_circuits(setup: Setup, settings: float) -> float:

@@ -18,6 +18,7 @@ from bellscope.paulis.lists import PauliList
 from bellscope.runs.record import Record
 
 Answer = TypeVar("Answer", bound=Result)
+UNFINISHED = "accuracy-not-reached"
 
 
 def result_of(
@@ -61,10 +62,10 @@ def result_of_rows(
 
 def unfinished(what: str, epsilon: float) -> Caveat:
     return Caveat(
-        "accuracy-not-reached",
+        UNFINISHED,
         f"{what} not yet within {epsilon:g}. If `bellscope pending` lists nothing, the run has "
-        "used all its rounds, or the circuits of --max-circuits: its shots are noisier or less "
-        "steady than its plans foresaw.",
+        "used up --max-circuits; or all its rounds, since its shots are noisier or less steady "
+        "than its plans foresaw.",
     )
 
 

@@ -85,6 +85,7 @@ class Budget:
         lines = [f"auto picks {first.method}."] * (self.question.method == AUTO) + [self.assumed]
         if first.refusal:
             lines.append(f"The run would be refused: {first.refusal}.")
+            lines.append("The table's figures then leave the chip's errors out.")
         if not all(forecast.rehearsed for forecast in self):
             lines.append(
                 "Rough figures come from a formula. The method that you name is rehearsed."
@@ -124,7 +125,7 @@ class Budget:
 @spelled_out(Options)
 def budget(
     kind: Kind,
-    qubits: int,
+    qubits: int | None = None,
     paulis: object = None,
     *,
     backend: object = None,
@@ -133,8 +134,8 @@ def budget(
 ) -> Budget:
     """What a whole run would cost with each method, calibration included. Nothing is spent.
 
-    The run is planned as by `Run.plan` for a subject of `kind` on `qubits`, and rehearsed on a
-    simulated chip.
+    The run is planned as by `Run.plan` for a subject of `kind`, and rehearsed on a simulated chip.
+    `qubits` may be left out beside a `subject`.
 
     Args:
         paulis: As for `learn`.

@@ -81,6 +81,7 @@ class _SamplerLedger(Ledger):
     def __init__(self, device: Device, record: Record, subject: Subject | None) -> None:
         super().__init__(device.name, record)
         self._device, self._subject = device, subject
+        self.most_wires = samplers.width_of(device.backend) or self.most_wires
 
     def check_fit(self) -> None:
         subjects.for_device(self._subject)

@@ -41,7 +41,6 @@ class Filler(Runner):
         self._load()
 
     def preview(self) -> Preview:
-        self.check_fit()
         missing = self.record.missing()
         return self.summary(missing, jobs=int(missing.any()))
 

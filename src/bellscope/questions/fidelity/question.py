@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -16,8 +17,10 @@ from bellscope.circuits.gates import Circuit
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
+from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.diagnostics import out_of_range
 from bellscope.estimators.expectations import Expectations
+from bellscope.estimators.purity_reading import NO_SIGNAL
 from bellscope.methods.families import FidelityMethod
 from bellscope.methods.registry import FOR_FIDELITY
 from bellscope.methods.snapshots import Snapshots
@@ -41,6 +44,10 @@ _FEW_QUBITS = 4
 _CIRCUITS_FOR_A_STABILIZER = 32
 """With its twirl, in all rounds. A fine accuracy takes more draws than that for each."""
 _DESCRIPTION = "the fidelity to a gate or state"
+_NO_SIGNAL = (
+    "The fidelity is unknown: measurement noise leaves too little of the target's stabilizers for "
+    "this calibration to tell. Use better qubits, or more shots."
+)
 _USUAL_ERROR = 0.1
 _COST_REMARK = "Each gate is taken to have the error of --noise, or else all together one of 10%."
 
@@ -165,6 +172,8 @@ def _estimate(
             if epsilon and not found.within(epsilon)
             else []
         )
+        if math.isnan(found.value) and record.queries and not record.missing().any():
+            late.append(Caveat(NO_SIGNAL, _NO_SIGNAL))
         no_rows = PauliList.none(setup.width), Expectations.of([])
         return _in_range(record, found, result_of(Result, record, delta, *no_rows, late, causes))
     summed = (

@@ -144,12 +144,9 @@ class Hamiltonian(Question[HamiltonianMethod], HamiltonianTask):
         def rank(pair: tuple[HamiltonianMethod, Forecast]) -> tuple[float, ...]:
             method, forecast = pair
             unfit = method.only_by_name, not method.covers(self), not self._is_taken_by(method)
-            return (
-                *unfit,
-                self.is_limited and not forecast.feasible,
-                forecast.epsilon,
-                forecast.queries,
-            )
+            # Where no method fits the limits, the refusal should be that of the smallest.
+            too_large = (self.is_limited and not forecast.feasible) * (2 - method.fits_quenches)
+            return *unfit, too_large, forecast.epsilon, forecast.queries
 
         return sorted(((method, method.forecast(self)) for method in self.methods), key=rank)
 

@@ -12,7 +12,7 @@ from bellscope.arrays import Complexes, Ints
 from bellscope.errors import InputError
 from bellscope.formats.paulis.fermions import annihilators, mapping_named
 from bellscope.formats.sources import is_whole
-from bellscope.paulis.lists import PauliList, PauliSum, check_size
+from bellscope.paulis.lists import PauliList, PauliSum, PauliSums, check_size
 
 _PHASES = np.array([[1, 1, 1, 1], [1, 1, 1j, -1j], [1, -1j, 1, 1j], [1, 1j, -1j, 1]])
 """Of the product of two letters, whose code is the XOR of theirs."""
@@ -112,6 +112,11 @@ class FermionicRDMs:
                 f"this answer has {len(result.totals):,} observables on {result.qubits} qubits, "
                 f"and these matrices take {len(self.observables):,} on {self.modes}. Ask with "
                 "observable=rdms.observables"
+            )
+        if set(result.labels) != set(PauliSums.of(self.observables).split()[1].paulis.labels()):
+            raise InputError(
+                f"this answer's Paulis are not those of these matrices under {self.mapping}. Ask "
+                "with observable=rdms.observables"
             )
         elements = self._elements(bodies)
         imaginary = self._has_imaginary_part(elements)
