@@ -35,5 +35,5 @@ def energy_case(chip, seed, **question):
 CASES = {
     "energy, local bases": partial(energy_case, epsilon=0.03),
     "energy, entangling": partial(energy_case, epsilon=0.03, entangling=True),
-    "energy, 400 circuits": partial(energy_case, epsilon=0.03, max_circuits=400, min_shots=20),
+    "energy, 700 circuits": partial(energy_case, epsilon=0.03, max_circuits=700, min_shots=20),
 }
