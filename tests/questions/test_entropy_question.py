@@ -87,9 +87,11 @@ def test_each_bit_takes_four_times_the_queries():
 
 def test_a_low_purity_is_refused_after_pilots_alone():
     how = {"epsilon": 0.1, "max_queries": 10**7, "calibrate": False}
-    run = bs.Run.plan("state", singlets(14), entropy="0-13", **how)
+    with pytest.raises(bs.OutOfReachError, match="no shot has been spent"):
+        bs.Run.plan("state", singlets(14), entropy="0-13", **how)
+    run = bs.Run.plan("state", qubits=28, entropy="0-13", **how)
     with pytest.raises(bs.OutOfReachError, match=r"subsystem 0-13 has a purity below"):
-        run.execute()
+        run.execute(subject=singlets(14))
     assert {round_["purpose"] for round_ in run.rounds} == {"pilot"}
     assert run.queries < 0.05 * 10**7
     assert [caveat.code for caveat in run.estimate().warnings] == ["accuracy-not-reached"]
