@@ -19,7 +19,7 @@ from bellscope.runs.store import Store
 _QUICK_WIDTH, _QUICK_CIRCUITS, _WORTH_COMPARING = 12, 400, 10
 """Chosen by hand: another method is rehearsed too if its circuits are so few and narrow, and its
 formula is within this factor of the first's."""
-_QUICK_HAMILTONIAN = 4
+_MOST_REHEARSED_QUBITS = 4
 
 
 def forecasts_for(
@@ -75,7 +75,7 @@ def _of_another(
     noise_cost = _price(first) / _price(first_formula)
     if question.traits.timed:
         # These formulas differ from a rehearsal mostly by what they assume of the terms.
-        is_quick, noise_cost = question.qubits <= _QUICK_HAMILTONIAN, 1.0
+        is_quick, noise_cost = question.qubits <= _MOST_REHEARSED_QUBITS, 1.0
     rough = extrapolated(formula, question, noise_cost)
     is_close = _price(formula) <= _WORTH_COMPARING * _price(first_formula)
     if not (formula.feasible and is_quick and is_close):

@@ -54,7 +54,7 @@ class Rehearsal:
     def forecast(self, formulas: list[Forecast]) -> Forecast:
         """The cost of the whole run. `formulas` has each method's cost on a perfect device."""
         try:
-            record = self._judged()
+            record, reached = self._judged()
         except InputError as refusal:
             rough = extrapolated(formulas[0], self.question)
             return replace(rough, feasible=False, refusal=str(refusal))
@@ -65,7 +65,7 @@ class Rehearsal:
             return replace(rough, circuits=max(rough.circuits, 2 * found.circuits))
         if self.question.epsilon is None:
             return replace(found, epsilon=self._accuracy_bought(record) or found.epsilon)
-        return replace(found, epsilon=max(found.epsilon, self._accuracy_reached(record) or 0))
+        return replace(found, epsilon=max(found.epsilon, reached or 0))
 
     def continuing(self, record: Record) -> Forecast:
         """The same for a run that has begun, whose own plans count once it is measuring."""
@@ -95,8 +95,8 @@ class Rehearsal:
         signal = max(1 - loss, 0) ** question.width
         return question.calibrate and not question.traits.timed and signal < _SAFE_SIGNAL
 
-    def _judged(self) -> Record:
-        """The run as far as it tells its cost, unless that shows it to be out of reach."""
+    def _judged(self) -> tuple[Record, float | None]:
+        """The run as far as it tells its cost, and its accuracy if it misses ε; or a refusal."""
         try:
             record = self._played(self._is_far_enough)
         except LimitError as refusal:
@@ -108,7 +108,7 @@ class Rehearsal:
                 f"with so few circuits the accuracy would be about {reached:.2g}. Raise "
                 "--max-circuits or --epsilon, or do the best that a budget can with --shots"
             )
-        return record
+        return record, reached
 
     def _with_enough(self, refusal: LimitError) -> LimitError:
         """A refusal knows only the rounds so far. This one names limits that hold them all."""
@@ -207,9 +207,8 @@ class Rehearsal:
 
 def _widest(answer: Result) -> float | None:
     """The largest statistical half-width of an answer's sums, or else of its rows."""
-    rows = answer.columns
     widths = [each.high - each.low - each.systematic for each in answer.totals]
-    return float(np.max(widths or rows.high - rows.low - rows.systematic, initial=0)) / 2 or None
+    return float(np.max(widths or answer.columns.statistical_width, initial=0)) / 2 or None
 
 
 def totals(record: Record, formulas: list[Forecast]) -> Forecast:

@@ -11,7 +11,7 @@ from bellscope.stats.bounded import Bounded
 
 FALSE_ALARM = 1e-4
 """The chance that sound shots fail any one test. By hand: a larger one finds smaller faults."""
-SETTINGS_DISAGREE, UNPHYSICAL = "settings-disagree", "unphysical"
+SETTINGS_DISAGREE, UNPHYSICAL, NO_SIGNAL = "settings-disagree", "unphysical", "no-signal"
 
 
 @dataclass(frozen=True)

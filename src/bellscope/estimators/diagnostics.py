@@ -8,7 +8,7 @@ import numpy as np
 
 from bellscope.arrays import Floats
 from bellscope.estimators.calibration.model import Calibration
-from bellscope.estimators.caveats import FALSE_ALARM, Caveat
+from bellscope.estimators.caveats import FALSE_ALARM, NO_SIGNAL, Caveat
 from bellscope.estimators.expectations import Expectations, beyond_range, magnitude_beside, sizes
 from bellscope.estimators.readings import Reading, subject_pieces
 from bellscope.estimators.tally import Tally, Viewer, tally_one_copy, tally_two_copies
@@ -204,7 +204,7 @@ def _uncalibrated(
     lost = hit & np.isnan(values.magnitude)
     if lost.any():
         yield Caveat(
-            "no-signal",
+            NO_SIGNAL,
             f"{lost.sum():,} of the rows, such as {name_of(record, paulis, int(lost.argmax()))}, "
             "are unknown although they have shots: their calibration is missing, or shows no "
             "signal.",

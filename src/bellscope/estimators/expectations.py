@@ -52,6 +52,10 @@ class Expectations:
         table = [(*row[:4], row.systematic) for row in rows]
         return cls.signed(*np.array(table, np.float64).reshape(-1, 5).T)
 
+    @property
+    def statistical_width(self) -> Floats:
+        return self.high - self.low - self.systematic
+
     def bounded(self, row: int) -> Bounded:
         ends = (float(c[row]) for c in (self.value, self.low, self.high, self.standard_error))
         return Bounded(*ends, *[float(self.systematic[row]) / 2] * 2)

@@ -11,9 +11,10 @@ import numpy as np
 from bellscope.arrays import Bytes, Floats
 from bellscope.estimators.calibration.attenuation import Factor
 from bellscope.estimators.calibration.model import Calibration
+from bellscope.estimators.caveats import NO_SIGNAL
 from bellscope.estimators.histograms import Histograms
 from bellscope.estimators.observable import TERMS_SHARE
-from bellscope.estimators.purity_reading import NO_SIGNAL, PurityReading
+from bellscope.estimators.purity_reading import PurityReading
 from bellscope.estimators.squares import PauliSample, RotatedSample, Squares
 from bellscope.paulis.lists import PauliList, X
 from bellscope.runs.pieces import Piece

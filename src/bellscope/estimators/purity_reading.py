@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from bellscope.stats.bounded import Bounded
 
 UNKNOWN = Bounded(math.nan, 0, 1)
-NO_SIGNAL = "no-signal"
 
 
 @dataclass(frozen=True)

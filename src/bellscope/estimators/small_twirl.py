@@ -38,11 +38,11 @@ class TwirlRemainder:
 
     @classmethod
     def of(cls, record: Record, paulis: PauliList, values: Floats) -> "TwirlRemainder":
+        if not (record.setup.is_limited and record.setup.calibrate):
+            return cls(np.zeros(len(paulis)))
         squares, shots = np.zeros((2, len(paulis)))
-        setup, viewer = record.setup, Viewer(paulis, choi=False)
-        for index, round_ in enumerate(
-            record.rounds if setup.is_limited and setup.calibrate else []
-        ):
+        viewer = Viewer(paulis, choi=False)
+        for index, round_ in enumerate(record.rounds):
             for block in round_.blocks:
                 if (block.source, block.copies) != ("subject", 1) or block.targets is not None:
                     continue
@@ -60,11 +60,10 @@ class TwirlRemainder:
         """The widened rows, and the cause if it is worth naming."""
         if not self.variances.any():
             return rows, set()
-        half = (rows.high - rows.low - rows.systematic) / 2
+        half = rows.statistical_width / 2
         more = _in_quadrature(half, self.variances, delta / len(rows))
-        return rows.widened(more, more), {SMALL_TWIRL} if (
-            more > _NEGLIGIBLE * half
-        ).any() else set()
+        causes = {SMALL_TWIRL} if (more > _NEGLIGIBLE * half).any() else set()
+        return rows.widened(more, more), causes
 
     def on_sum(self, total: Bounded, coefficients: Floats, alpha: float) -> Bounded:
         variance = coefficients**2 @ self.variances

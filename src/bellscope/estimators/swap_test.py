@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bellscope.arrays import Bytes, Floats, Ints
-from bellscope.estimators.calibration.attenuation import Factor
+from bellscope.estimators.calibration.attenuation import WIDEST_RANGE, Factor
 from bellscope.estimators.calibration.model import COPIES, Calibration
 from bellscope.estimators.calibration.preparation import Mismatch
 from bellscope.estimators.calibration.stages import CROSSTALK
+from bellscope.estimators.caveats import NO_SIGNAL
 from bellscope.estimators.observable import TERMS_SHARE
-from bellscope.estimators.purity_reading import NO_SIGNAL, PurityReading
+from bellscope.estimators.purity_reading import PurityReading
 from bellscope.paulis.dense import on_each_qubit, places
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.pieces import Piece
@@ -31,8 +32,6 @@ _BELL_SIGNS = np.array([[1, 1, -1, 1], [1, -1, 1, 1], [1, 1, 1, -1], [1, -1, -1,
 _SINGLET = 3
 _MOST_ON_A_QUBIT = 0.75
 """Leaving a qubit out at most halves a purity, so Paulis that act on it hold at most this part."""
-_WIDEST_RANGE = 10.0
-"""A factor of e^10 either way is as good as unknown, and does not overflow."""
 
 
 class _Moments(NamedTuple):
@@ -80,7 +79,7 @@ def swap_test(
     scale = max(value, radius)
     crosstalk = max(excess, 0) / scale / 2
     ranges = factor.attenuation.shifts_of_sums(parts)[:, 0] / scale + crosstalk
-    down, up = np.exp(np.minimum(ranges, _WIDEST_RANGE) * [-1, 1]).tolist()
+    down, up = np.exp(np.minimum(ranges, WIDEST_RANGE) * [-1, 1]).tolist()
     value *= math.exp(-crosstalk)
     found = Bounded(value, value - radius, value + radius, math.sqrt(variance))
     low, high = max(found.low, 0) * down, max(found.high, 0) * up
@@ -157,7 +156,7 @@ def _from_overlap(
     """
     flips, cleaner = starts.beside(qubits)
     inside = flips[qubits]
-    summed = float(np.clip(flips.sum() + margin, 0, _WIDEST_RANGE))
+    summed = float(np.clip(flips.sum() + margin, 0, WIDEST_RANGE))
     same_second, same_first = math.exp(-summed), math.exp(-cleaner)
     low *= math.exp(-max(float(2 * on_qubits @ inside), 0))
     high *= math.exp(max(float(np.maximum(1 - 2 * on_qubits, 0) @ inside), 0))

@@ -236,7 +236,7 @@ def _per_coefficient(found: Evidence) -> Floats:
 
 def radii_of(rows: Expectations) -> Floats:
     """The statistical half-widths; infinite for what is unknown."""
-    return np.where(np.isnan(rows.value), np.inf, (rows.high - rows.low - rows.systematic) / 2)
+    return np.where(np.isnan(rows.value), np.inf, rows.statistical_width / 2)
 
 
 def _of_all_optima(parts: list[Expectations]) -> Expectations:

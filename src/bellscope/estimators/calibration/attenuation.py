@@ -21,7 +21,7 @@ PREPARATION = "preparation"
 
 _NEGLIGIBLE_RANGE = 1e-4
 """A cause with a narrower range is not named in the answer. Chosen by hand."""
-_WIDEST_RANGE = 10.0
+WIDEST_RANGE = 10.0
 """A factor of e^10 either way is as good as unknown, and does not overflow."""
 _SECOND_ORDER = 3.0
 """Half the square of an error of 2.5 standard deviations, in variances."""
@@ -121,7 +121,7 @@ class Attenuation:
     def range(self) -> Floats:
         """[below or above, row]: how far each logarithm may lie off for any number of shots."""
         total = _summed_ranges(self.powers, self.gauge) + self._individual_range
-        return np.clip(total, 0, _WIDEST_RANGE)
+        return np.clip(total, 0, WIDEST_RANGE)
 
     @property
     def causes(self) -> set[str]:

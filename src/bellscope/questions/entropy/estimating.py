@@ -12,11 +12,10 @@ from bellscope.answers.estimate import known
 from bellscope.answers.systematics import Systematic, explained
 from bellscope.errors import InputError
 from bellscope.estimators.calibration.model import COPIES
-from bellscope.estimators.caveats import Caveat
+from bellscope.estimators.caveats import NO_SIGNAL, Caveat
 from bellscope.estimators.diagnostics import diagnose_calibration, diagnose_shots, out_of_range
 from bellscope.estimators.local_purity import MAX_SUBSYSTEM
 from bellscope.estimators.purity import Purities, bell_magic, delta_shares, renyi2
-from bellscope.estimators.purity_reading import NO_SIGNAL
 from bellscope.estimators.rows import purity_shifts
 from bellscope.methods.entropy.random_bases import RandomBases
 from bellscope.questions.answering import waiting

@@ -17,10 +17,9 @@ from bellscope.circuits.gates import Circuit
 from bellscope.circuits.noise import with_noise
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
-from bellscope.estimators.caveats import Caveat
+from bellscope.estimators.caveats import NO_SIGNAL, Caveat
 from bellscope.estimators.diagnostics import out_of_range
 from bellscope.estimators.expectations import Expectations
-from bellscope.estimators.purity_reading import NO_SIGNAL
 from bellscope.methods.families import FidelityMethod
 from bellscope.methods.registry import FOR_FIDELITY
 from bellscope.methods.snapshots import Snapshots

@@ -6,8 +6,8 @@ Zeros take the most shots, and a large value the most calibration.
 import numpy as np
 
 from bellscope.arrays import Bytes
-from bellscope.circuits.gates import Circuit, Gate, inverse
-from bellscope.paulis.lists import PauliList, X, Y
+from bellscope.circuits.gates import Circuit, Gate, basis_change, inverse
+from bellscope.paulis.lists import PauliList
 
 _WHOLLY = (0.75,)
 
@@ -26,7 +26,5 @@ def one_large_value(paulis: PauliList, qubits: int) -> Circuit:
 def _onto_first_qubit(codes: Bytes) -> list[Gate]:
     """Gates that turn a Pauli into ±Z on qubit 0."""
     first, *others = np.flatnonzero(codes).tolist()
-    gates = [Gate("sdg", (qubit,)) for qubit in np.flatnonzero(codes == Y).tolist()]
-    gates += [Gate("h", (qubit,)) for qubit in np.flatnonzero(np.isin(codes, (X, Y))).tolist()]
-    gates += [Gate("cx", (qubit, first)) for qubit in others]
+    gates = basis_change(codes.tolist()) + [Gate("cx", (qubit, first)) for qubit in others]
     return gates + [Gate("swap", (0, first))] * (first > 0)
