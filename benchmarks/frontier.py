@@ -1,4 +1,4 @@
-"""The weakest hidden Pauli that `discover` finds in 30 s, by qubits. Draws docs/frontier.png."""
+"""The weakest hidden Pauli that `discover` finds in 30 s, by qubits. Draws docs/pictures/frontier.png."""
 
 from pathlib import Path
 
@@ -56,7 +56,7 @@ def draw(points):
     axes.minorticks_off()
     axes.set_title(f"One Pauli of any weight: {SHOTS:,} shots, {SECONDS} s on two cores")
     axes.legend(loc="lower right")
-    figure.savefig(Path(__file__).parents[1] / "docs" / "frontier.png", dpi=110)
+    figure.savefig(Path(__file__).parents[1] / "docs" / "pictures" / "frontier.png", dpi=110)
 
 
 if __name__ == "__main__":

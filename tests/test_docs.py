@@ -1,46 +1,50 @@
-"""Every `python` and `sh` block of the manual runs, in order, in a folder with the examples."""
+"""The manual's examples run and print what it shows, and its pages lead to each other."""
 
-import os
 import pkgutil
 import re
-import runpy
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from manual import EXAMPLE, PAGES, ROOT, pictures, run_examples, without_numbers
 
-ROOT = Path(__file__).resolve().parents[1]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+import bellscope as bs
+
+TUTORIALS = ROOT / "docs" / "tutorials"
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text()):
-        if language == "python":
-            exec(compile(code, str(page), "exec"), names)
-        else:
-            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
+def test_examples_run_and_print_what_the_page_shows(page, tmp_path):
+    cure = f"run python tests/manual.py {page.relative_to(ROOT)}"
+    for example, printed in run_examples(page, tmp_path):
+        if example["output"] is not None:
+            assert without_numbers(printed) == without_numbers(example["output"]), cure
+    if page.parent == TUTORIALS:
+        assert pictures(page) and all((tmp_path / file.name).exists() for file in pictures(page))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_each_output_follows_an_example(page):
+    shown = [found["output"] for found in EXAMPLE.finditer(page.read_text()) if found["output"]]
+    assert len(shown) == page.read_text().count("```output")
 
 
-def test_the_api_reference_is_up_to_date():
-    made = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
-    assert (ROOT / "docs" / "api.md").read_text() == made, "run python docs/make_api.py"
+def test_outputs_are_compared_by_their_words():
+    shown = without_numbers("XY  -0.25  [-0.31, 1e-3]\n1,200 queries")
+    assert shown == without_numbers("XY   0.5  [0.4, 0.6]\n900 queries")
+    assert shown != without_numbers("XY   0.5  [0.4, 0.6]\n900 shots")
+    assert shown != without_numbers("XY   unknown  [0.4, 0.6]\n900 queries")
+
+
+def test_the_readme_links_to_files_that_exist():
+    """Building the site checks the links of the other pages."""
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", (ROOT / "README.md").read_text())
+    assert targets and [target for target in targets if not (ROOT / target).exists()] == []
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text()
+    assert set(bs.__all__) <= set(re.findall(r"^   ~bellscope\.(\w+)$", page, re.MULTILINE))
 
 
 def test_the_map_of_the_papers_names_real_functions_and_tests():
