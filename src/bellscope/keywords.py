@@ -11,6 +11,8 @@ from bellscope.errors import InputError
 from bellscope.wording import in_python
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+GENTLE_VOTE = "gentle-vote"
+"""The one method that `learn` simulates without a run."""
 _CIRCUITS, _CHANNEL, _HAMILTONIAN = ("state", "channel"), ("channel",), ("hamiltonian",)
 
 
@@ -115,7 +117,14 @@ class How(TypedDict, total=False):
     max_circuits: Annotated[float | None, Keyword("The most circuits in the whole run.", "C")]
     min_shots: Annotated[float | None, Keyword("The fewest shots that any circuit has.", "M")]
     delta: Annotated[float, Keyword("The chance that any interval fails.", "D", 0.05)]
-    method: Annotated[str, Keyword("auto, or one that `bellscope budget` lists.", "NAME", "auto")]
+    method: Annotated[
+        str,
+        Keyword(
+            f"auto, one that `bellscope budget` lists, or {GENTLE_VOTE} in `bellscope learn`.",
+            "NAME",
+            "auto",
+        ),
+    ]
     entangling: Annotated[bool, Keyword("Allow deep Clifford measurement circuits.", default=False)]
     pauli_channel: Annotated[
         bool,

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from bellscope.answers.result import Result
+from bellscope.api.gentle import learn_by_votes
 from bellscope.api.run import Location, Run
 from bellscope.backends import running, subjects
 from bellscope.errors import InputError, renamed
-from bellscope.keywords import Options, spelled_out
+from bellscope.keywords import GENTLE_VOTE, Options, spelled_out
 from bellscope.questions.hamiltonian.answer import HamiltonianResult
 from bellscope.runs.setup import Kind, check_size
 from bellscope.runs.store import check_vacant
@@ -121,6 +122,8 @@ def learn(
     >>> bs.learn("state", "X 1", ["IZ"], epsilon=0.1)["IZ"].value
     -1.0
     """
+    if options.get("method") == GENTLE_VOTE:
+        return learn_by_votes(kind, subject, paulis, qubits, backend, path, physical, options)
     if physical and not (isinstance(paulis, str) and paulis == "all"):
         raise InputError("--physical needs every value: use it with --all")
     if path is not None:

@@ -36,6 +36,8 @@ class Question(Setup, ABC, Generic[Family]):
     """The keywords that say what it asks. Those of other questions are refused beside them."""
     cost_remark: ClassVar[str] = "The subject is taken to be ideal."
     """What a forecast assumes if it is given no subject."""
+    method_remark: ClassVar[str] = ""
+    """What follows the list of methods, where an unknown one is asked for."""
     tops_up: ClassVar[bool] = False
     """Whether further rounds follow its first measurement as a rule."""
 
@@ -96,7 +98,7 @@ class Question(Setup, ABC, Generic[Family]):
         needs = "".join(f". {m.needs}" for m in self.family if m.name == self.method and m.needs)
         raise InputError(
             f"there is no method {self.method!r} for this question; choose from auto, "
-            f"{', '.join(method.name for method in self.methods)}{needs}"
+            f"{', '.join(method.name for method in self.methods)}{needs}{self.method_remark}"
         )
 
     def revised(self, given: Keywords) -> Question[Any] | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bellscope.answers.intended import read_intended
 from bellscope.errors import InputError, whole
-from bellscope.keywords import Options, What, completed, declared
+from bellscope.keywords import GENTLE_VOTE, Options, What, completed, declared
 from bellscope.questions.entropy.question import Entropy
 from bellscope.questions.fidelity.question import SampledFidelity, SummedFidelity
 from bellscope.questions.gate_errors.question import GateErrors, RepeatedFidelity
@@ -40,6 +40,11 @@ QUESTIONS: list[type[Question[Any]]] = [
 def ask(kind: Kind, qubits: int, paulis: object, options: Mapping[str, object]) -> Question[Any]:
     """A question to plan for."""
     values = completed(options, Options)
+    if values["method"] == GENTLE_VOTE:
+        raise InputError(
+            "--method gentle-vote keeps copies in a quantum memory, so it has no rounds "
+            "to plan or forecast. Simulate it with `bellscope learn`, or choose --method two-copy"
+        )
     check_size(kind, qubits)
     given, preparation = _given(kind, values | {"paulis": paulis}), values["preparation_error"]
     setup = Setup(

@@ -10,7 +10,7 @@ from bellscope.errors import OutOfReachError
 from bellscope.formats.circuit_export import to_qiskit
 from bellscope.formats.circuits import read_subject
 from bellscope.formats.paulis.operators import read_paulis
-from bellscope.papers.gentle.register import check_copies
+from bellscope.methods.gentle_vote import check_copies
 
 MAX_VOTED_COPIES = 100_000
 """Copies times Paulis. Chosen by hand, to bound the time that building the circuit takes."""

@@ -7,8 +7,8 @@ subspace. A mixed state is purified first.
 import numpy as np
 
 from bellscope.arrays import Array, Complexes, Floats
+from bellscope.backends.simulators import symmetric
 from bellscope.errors import InputError, OutOfReachError
-from bellscope.papers import symmetric
 
 # Chosen by hand, to bound a test's time and memory. They admit 200 copies of a one-qubit
 # unitary's Choi state, which has 4 modes, and 9 of a two-qubit unitary's, which has 16.

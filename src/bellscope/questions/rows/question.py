@@ -16,6 +16,7 @@ from bellscope.circuits.gates import Circuit
 from bellscope.circuits.stim_spelling import first_non_clifford
 from bellscope.errors import InputError
 from bellscope.formats.paulis.operators import read_entries, read_paulis, read_terms
+from bellscope.keywords import GENTLE_VOTE
 from bellscope.methods.families import PauliMethod
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.planning.drafts import Draft
@@ -41,6 +42,8 @@ class Rows(PauliQuestion):
         "One value is taken to be ±1 and the others zero, or a gate to be --intended or idle. "
         "Where all are near ±1, far fewer queries do."
     )
+
+    method_remark = f". `bellscope learn` can also simulate {GENTLE_VOTE}"
 
     listed: PauliList | None = None
     """None stands for all."""
