@@ -1,8 +1,11 @@
 """Figure 3's learners and Theorem 5.7's channels, against dense matrices and closed forms."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from qiskit.quantum_info import Pauli, Statevector, partial_trace, random_statevector
+from scipy.stats import binomtest, chisquare, norm
 from truth import labels
 
 from bellscope.answers.style import new_figure
@@ -10,9 +13,14 @@ from bellscope.circuits.evolution import density_matrix
 from bellscope.circuits.gates import copy_gates
 from bellscope.errors import InputError
 from bellscope.papers import hard_channels
+from bellscope.papers.advantage import classical_mixed
+from bellscope.papers.advantage.stabilizer_bases import random_bases, snapshot_sums
 from bellscope.papers.advantage.states import Source, mixed_state
 from bellscope.paulis.lists import PauliList
 from bellscope.studies import channel_advantage, pauli_advantage
+from bellscope.studies.rows import columns, grouped
+
+UNLIKELY = 1e-6
 
 
 def matrix(label):
@@ -22,7 +30,11 @@ def matrix(label):
 
 @pytest.fixture(scope="module")
 def rows():
-    return [row for job in pauli_advantage.jobs(True) for row in pauli_advantage.run(job)]
+    """The quick study, without the shadow's slowest jobs."""
+    slow = [("mixed", "classical", qubits) for qubits in (4, 5)]
+    everything = pauli_advantage.jobs(True)
+    jobs = [job for job in everything if (job["family"], job["learner"], job["qubits"]) not in slow]
+    return [row for job in jobs for row in pauli_advantage.run(job)]
 
 
 def test_the_mixed_state_and_its_source():
@@ -38,20 +50,67 @@ def test_the_mixed_state_and_its_source():
     assert source.copies == 1810
 
 
-def test_every_learner_finds_every_state(rows):
-    assert list(rows[0])[:4] == ["family", "learner", "qubits", "copies"]
-    assert all(row["correct"] == row["trials"] for row in rows)
-    reach = {(row["family"], row["learner"]): row["qubits"] for row in rows}
-    assert len(reach) == 6
-    assert all(n >= (40 if learner == "quantum" else 5) for (_, learner), n in reach.items())
+def test_random_stabilizer_bases_are_uniform():
+    bases = random_bases(2, 3000, np.random.default_rng(1))
+    groups = Counter(frozenset((a, b, a ^ b)) for a, b in bases.tolist())
+    names = labels(2)
+    assert all(Pauli(names[a]).commutes(Pauli(names[b])) for a, b, _ in groups)
+    assert len(groups) == 15
+    assert chisquare(list(groups.values())).pvalue > UNLIKELY
+
+
+def test_a_snapshot_has_the_values_of_the_state_that_was_read():
+    rng, paulis = np.random.default_rng(1), np.array([matrix(name) for name in labels(3)])
+    for basis in random_bases(3, 20, rng):
+        bits = rng.integers(0, 2, 3, np.uint8)
+        halves = (np.eye(8) + (1 - 2.0 * bits)[:, None, None] * paulis[basis]) / 2
+        values = np.trace(paulis @ np.linalg.multi_dot(halves), axis1=1, axis2=2)
+        assert np.allclose(snapshot_sums(basis[None], bits[None]), values)
+
+
+def test_the_shadow_takes_the_copies_that_it_is_told_to():
+    source = Source(mixed_state(PauliList.from_labels(["YX"]).codes[0]), 2, seed=1)
+    shadows = classical_mixed(source, [10, 9000], np.random.default_rng(1))
+    for size, guess in zip([10, 9000], shadows, strict=True):
+        assert (source.copies, guess[0]) == (size, 1)
+    # A copy's estimate has a variance of at most 2^n + 1.
+    assert np.abs(guess - np.isin(labels(2), ["II", "YX"])).max() < 5.5 * np.sqrt(5 / 9000)
+
+
+def test_each_fixed_size_has_its_stated_rate_on_fresh_trials(rows):
+    assert ",".join(rows[0]).startswith("family,learner,qubits,copies,standard_error,trials,")
+    for row in rows:
+        if row["stops_itself"]:
+            assert row["correct"] == row["trials"]
+        else:
+            assert (row["copies"], row["correct"]) == (row["fixed_copies"], row["correct_at_fixed"])
+    curves = grouped(rows, "family", "learner")
+    assert len(curves) == 6
+    for curve in curves.values():
+        right, trials = (int(c.sum()) for c in columns(curve, "correct_at_fixed", "trials"))
+        assert binomtest(right, trials, curve[0]["target_rate"], "less").pvalue > UNLIKELY
     pauli_advantage.draw(rows, new_figure(10, 4.5))
 
 
+def test_the_shadow_fails_where_its_size_is_too_small():
+    """A learner that the truth stopped would be right in every trial, whatever the target."""
+    job = {"family": "mixed", "learner": "classical", "qubits": 3, "trials": 60, "seed": 1}
+    (row,) = pauli_advantage.run(job | {"target_rate": 0.2})
+    assert 0 < row["correct"] < 0.9 * row["trials"]
+
+
+def test_the_shadows_size_grows_as_n_times_2_to_the_n(rows):
+    n, copies = columns(rows, "qubits", "copies", family="mixed", learner="classical")
+    # Each of 4^n predictions has variance (2^n + 1)/N, and all are within 1/2 in 49 runs of 50.
+    normal = 4 * (2.0**n + 1) * norm.isf(0.01 / 4.0**n) ** 2
+    # The size is an extreme of 50 trials, whose logarithm varies by 0.3 at most.
+    assert abs(np.log(copies / normal).mean()) < 5 * 0.3 / np.sqrt(len(n))
+
+
 def test_growth_agrees_with_table_2_and_appendix_b(rows):
-    rates = {key: fit.rate for key, fit in pauli_advantage.fits(rows).items()}
+    rates = {key: fit.rate for key, fit in pauli_advantage.fits(rows, "copies").items()}
     # Each tolerance is at least five standard errors of the fit.
     assert rates["mixed", "restricted"] == pytest.approx(4, abs=0.3)
-    assert rates["mixed", "classical"] == pytest.approx(2, abs=0.8)
     assert rates["mixed", "quantum"] == pytest.approx(4, abs=0.15)
     # The paper's 6 for two random letters, and 10/3 for the steady one, measured in turn with them.
     assert rates["product", "restricted"] == pytest.approx(28 / 3, abs=0.7)

@@ -183,11 +183,18 @@ def test_average_case_study_meets_proposition_1():
         assert last["mean_error"] < min(4 * epsilon, first["mean_error"])
         needed = average_case.samples_needed(rows, epsilon)
         assert quantum_lower_bound(last["net_size"], 1) < needed < last["samples"]
+        (check,) = (row for row in rows if row["purpose"] == "check")
+        failures = round(check["failure_rate"] * check["trials"])
+        test = binomtest(failures, check["trials"], 1 - check["target_rate"], "greater")
+        assert test.pvalue > UNLIKELY
 
 
 def test_separation_study_grows_as_n_over_epsilon():
     jobs = [job for job in tight_separation.jobs(True) if job["qubits"] in (6, 12)]
-    for quantum, classical in map(tight_separation.run, jobs):
+    rows = list(map(tight_separation.run, jobs))
+    right = sum(round(row["success_rate"] * row["trials"]) for _, row in rows)
+    assert binomtest(right, sum(job["trials"] for job in jobs), 2 / 3, "less").pvalue > UNLIKELY
+    for quantum, classical in rows:
         assert (quantum["queries"], quantum["success_rate"]) == (1, 1)
         bits, epsilon = classical["qubits"], classical["epsilon"]
         # By Hoeffding, a wrong label, 6ε away, beats the right one with chance exp(-3εN/4).

@@ -25,7 +25,7 @@ def reproduce(
 
     Args:
         name: `gentle-vote`, `pauli-advantage`, `average-case`, `tight-separation`,
-            `channel-advantage` or `hamiltonian`.
+            `channel-advantage`, `channel-scaling` or `hamiltonian`.
         folder: Where `NAME.csv`, which holds measurements only, and `NAME.png` go. A second call
             with the same folder resumes.
         quick: Run a small version, which takes under a minute.

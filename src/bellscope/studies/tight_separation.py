@@ -1,51 +1,59 @@
-"""Appendix D's maps: the queries that each learner takes to name the map in 2/3 of its runs."""
+"""Appendix D's maps: the queries that each learner takes to name the map in 2/3 of its runs.
 
+A search chooses the classical learner's queries. Its success rate is from fresh maps and shots.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bellscope.answers.style import COLOURS, GREY, MARKERS
+from bellscope.circuits.gates import Circuit
 from bellscope.papers import average_case_separation as maps
 from bellscope.studies.rows import Row, columns
+from bellscope.studies.success import successes_needed
+
+TARGET_RATE = 2 / 3
 
 
 def jobs(quick: bool) -> list[Row]:
     sizes = (3, 6, 9, 12) if quick else (2, 4, 6, 8, 10, 12, 14, 16)
     cases = [(bits, epsilon) for epsilon in (0.1, 0.03, 0.01) for bits in sizes]
-    return [
-        {"qubits": bits, "epsilon": epsilon, "trials": 100 if quick else 400, "seed": k}
-        for k, (bits, epsilon) in enumerate(cases)
-    ]
+    shared = {"trials": 100 if quick else 400, "target_rate": TARGET_RATE}
+    return [{"qubits": n, "epsilon": e, "seed": k} | shared for k, (n, e) in enumerate(cases)]
 
 
 def run(job: Row) -> list[Row]:
     bits, epsilon, trials = job["qubits"], job["epsilon"], job["trials"]
-    rng = np.random.default_rng(job["seed"])
-    labels = [f"{label:0{bits}b}" for label in rng.integers(1 << bits, size=trials)]
-    processes = [maps.separation_map(label, epsilon) for label in labels]
+    rng, needed = np.random.default_rng(job["seed"]), successes_needed(trials, job["target_rate"])
 
-    def seed() -> int:
-        return int(rng.integers(1 << 53))
+    def successes(learn: Callable[[Circuit, int], str]) -> int:
+        labels = [f"{label:0{bits}b}" for label in rng.integers(1 << bits, size=trials)]
+        return sum(
+            learn(maps.separation_map(label, epsilon), int(rng.integers(1 << 53))) == label
+            for label in labels
+        )
 
-    def success_rate(guesses: list[str]) -> float:
-        return float(np.mean(np.array(guesses) == np.array(labels)))
+    def classical(count: int) -> int:
+        return successes(
+            lambda process, seed: maps.least_squares_label(
+                *maps.classical_queries(process, count, seed)
+            )
+        )
 
-    def classical(count: int) -> float:
-        shots = (maps.classical_queries(process, count, seed()) for process in processes)
-        return success_rate([maps.least_squares_label(*sample) for sample in shots])
-
-    # Double until it works, then halve the gap down to 5%. Every size gets fresh shots.
+    # Double until it works, then halve the gap down to 5%.
     low, high = 0, 1
-    while classical(high) < 2 / 3:
+    while classical(high) < needed:
         low, high = high, 2 * high
     while high - low > max(1, high // 20):
         middle = (low + high) // 2
-        low, high = (middle, high) if classical(middle) < 2 / 3 else (low, middle)
-    quantum = success_rate([maps.quantum_query(process, seed()) for process in processes])
-    facts = {"qubits": bits, "epsilon": epsilon, "trials": trials}
+        low, high = (middle, high) if classical(middle) < needed else (low, middle)
+    fresh = ("quantum", 1, successes(maps.quantum_query)), ("restricted", high, classical(high))
     return [
-        {"learner": "quantum", **facts, "queries": 1, "success_rate": quantum},
-        {"learner": "restricted", **facts, "queries": high, "success_rate": classical(high)},
+        {"learner": learner, "qubits": bits, "epsilon": epsilon, "trials": trials}
+        | {"queries": queries, "success_rate": right / trials, "target_rate": job["target_rate"]}
+        for learner, queries, right in fresh
     ]
 
 
@@ -62,8 +70,9 @@ def draw(rows: list[Row], figure: Any) -> None:
     left.plot(*quantum, MARKERS[3], color=COLOURS[3], label="quantum, each ε")
     left.plot([], [], "--", color=GREY, label="theory: classical lower bounds")
     scaled = [maps.classical_lower_bound(n, epsilon) * epsilon for n in bits]
-    right.plot(bits, scaled, "--", color=GREY, label="theory: classical lower bound")
-    left.set(xlabel="Input qubits n", ylabel="Queries", title="To name the map in 2/3 of runs")
-    right.set(xlabel="Input qubits n", ylabel="Queries × ε", title="Classical queries go as n/ε")
-    left.legend(fontsize=8, loc="lower right", bbox_to_anchor=(1, 0.1))
-    right.legend(fontsize=8)
+    right.plot(bits, scaled, "--", color=GREY)
+    left.set(ylabel="Queries", title="To name the map in at least 2/3 of runs")
+    right.set(ylabel="Queries × ε", title="Classical queries grow as n/ε")
+    for axes in (left, right):
+        axes.set(xlabel="Input qubits n", xticks=bits)
+    figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=3)

@@ -1,22 +1,21 @@
 """The six learners of Figure 3 (Huang, Kueng, Preskill, Appendix B). They see shots only.
 
 The `_mixed` learners find P of the state (I + P)/2^n. The `_product` learners find each qubit's
-Pauli, and a bit that is 1 for the eigenvalue -1. All but the shadow stop once certain.
+Pauli, and a bit that is 1 for the eigenvalue -1. Five stop once their shots leave a single answer.
+The shadow has no such rule, so it is told how many copies to take.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle
 
 import numpy as np
 
 from bellscope.arrays import Bools, Bytes, Floats
 from bellscope.circuits.gates import basis_change
-from bellscope.estimators.tally import Viewer
 from bellscope.kernels.planes import to_words
-from bellscope.methods.clifford_shadows import random_clifford
+from bellscope.papers.advantage.stabilizer_bases import random_bases, snapshot_sums
 from bellscope.papers.advantage.states import Source
 from bellscope.paulis.lists import PauliList, X, Y, Z
-from bellscope.planning.designs import clifford_block
 from bellscope.search.groups import constant_paulis
 
 _PAULIS_AT_ONCE = 1 << 14  # chosen by hand, to bound the size of one Stim circuit
@@ -31,19 +30,22 @@ def restricted_mixed(source: Source) -> Bytes:
     return np.asarray(left.codes[0])
 
 
-def classical_mixed(source: Source, rng: np.random.Generator) -> Iterator[Floats]:
-    """After each copy, the classical shadow's prediction of all 4^n Paulis (B.1.b)."""
-    qubits = source.qubits
-    viewer, sums, copies = Viewer(PauliList.all(qubits), choi=False), np.zeros(4**qubits), 0
-    while True:
-        gates = random_clifford(qubits, rng)
-        view, bits = viewer.view(clifford_block(gates, qubits, False)), source.measure(gates)
-        view = view[np.asarray(((view.codes == 0) | (view.codes == Z)).all(axis=1))]
-        sums[view.rows] += 1 - 2.0 * (((view.codes != 0) @ bits + view.negative) % 2)
-        copies += 1
-        predictions = sums * ((2**qubits + 1) / copies)
-        predictions[0] = 1
-        yield predictions
+def classical_mixed(
+    source: Source, sizes: Iterable[int], rng: np.random.Generator
+) -> Iterator[Floats]:
+    """The classical shadow's prediction of all 4^n Paulis, at each of these rising sizes (B.1.b).
+
+    Each copy is read in a random stabilizer basis, as it would be after a random Clifford gate.
+    """
+    qubits, copies = source.qubits, 0
+    everything, sums = PauliList.all(qubits), np.zeros(4**qubits, np.int64)
+    for size in sizes:
+        while copies < size:
+            bases = random_bases(qubits, min(size - copies, _PAULIS_AT_ONCE // qubits), rng)
+            bits = source.measure_paulis(everything[bases.ravel()], together=qubits)
+            sums += snapshot_sums(bases, bits.reshape(bases.shape))
+            copies += len(bases)
+        yield np.r_[1, sums[1:] * (2**qubits + 1) / copies]
 
 
 def quantum_mixed(source: Source) -> Bytes:

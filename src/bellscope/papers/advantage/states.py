@@ -1,6 +1,7 @@
 """The unknown states of Figure 3 (Huang, Kueng, Preskill), and a source of their copies."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import stim
@@ -16,7 +17,7 @@ from bellscope.circuits.gates import (
 )
 from bellscope.circuits.stim_spelling import stim_circuit, stim_text
 from bellscope.errors import InputError
-from bellscope.paulis.lists import LETTERS, PauliList
+from bellscope.paulis.lists import PauliList
 
 
 def mixed_state(codes: Bytes) -> list[Gate]:
@@ -34,6 +35,11 @@ def product_state(letters: Bytes, negative: Bytes) -> list[Gate]:
     return pauli_gates(negative.tolist()) + inverse(basis_change(letters.tolist()))
 
 
+@lru_cache(maxsize=4**7)
+def _stim_product(label: str) -> str:
+    return "*".join(f"{letter}{k}" for k, letter in enumerate(label) if letter != "I")
+
+
 class Source:
     """Prepares and measures each copy in Stim, and counts them. A learner gets nothing else."""
 
@@ -47,14 +53,15 @@ class Source:
         self._pair.append("M", range(2 * qubits))
         self._rng = np.random.default_rng(seed)
 
-    def measure_paulis(self, paulis: PauliList) -> Bytes:
-        """One copy for each Pauli, and one bit from it: 1 for the outcome -1."""
-        self.copies += len(paulis)
-        products = (
-            "*".join(f"{LETTERS[code]}{k}" for k, code in enumerate(row) if code)
-            for row in paulis.codes.tolist()
-        )
-        return self._run(stim.Circuit("".join(f"{self._fresh}MPP {p}\n" for p in products)))
+    def measure_paulis(self, paulis: PauliList, together: int = 1) -> Bytes:
+        """One bit for each Pauli: 1 for the outcome -1.
+
+        Each takes one copy, or each run of `together` Paulis, which then must commute.
+        """
+        products = list(map(_stim_product, paulis.labels()))
+        runs = [" ".join(products[k : k + together]) for k in range(0, len(paulis), together)]
+        self.copies += len(runs)
+        return self._run(stim.Circuit("".join(f"{self._fresh}MPP {run}\n" for run in runs)))
 
     def measure(self, gates: Sequence[Gate]) -> Bytes:
         """All bits of one copy, after Clifford gates."""
