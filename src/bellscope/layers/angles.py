@@ -20,13 +20,12 @@ from bellscope.layers.experiments import (
 from bellscope.layers.layer import ANTICOMMUTES, Codes, Sites
 from bellscope.layers.outcomes import Outcomes
 from bellscope.layers.spread import RotatedSites, Thetas, explained, rotations
+from bellscope.layers.unwrapping import unwrapped
 from bellscope.stats.bounded import Bounded
 from bellscope.stats.clustered import Clustered, Sums, unshrunk
 from bellscope.stats.least_squares import StackedFits, gauss_newton
 
 UNKNOWN = Bounded(np.nan, -np.pi, np.pi)
-_LEAST_SIGNAL = 4.0
-"""In standard errors. A fainter phase could be unwrapped to the wrong turn."""
 _LEAST_VARIANCE = 0.1
 """Of a shot, in the weights. Chosen by hand: it keeps a setting that read ±1 from ruling a fit."""
 _TOLERANCE, _MOST_STEPS, _DIFFERENCE = 0.05, 15, 1e-6
@@ -166,7 +165,7 @@ def _phases(outcomes: Outcomes, readings: Sequence[Reading]) -> Phases:
             roots[..., None] * jacobian, roots * (means - expected), largest_step=0.5
         )
 
-    start, is_known = _unwrapped(means, shots, times)
+    start, is_known = _start(means, shots, circuits, times)
     parameters, fit = gauss_newton(linearise, start, _TOLERANCE, _MOST_STEPS)
     scale, expected = 1 / max(depths[-1], 1), _expected(parameters, times)
     gains = scale * roots * (fit.jacobian @ fit.covariance[..., :1])[..., 0]
@@ -249,18 +248,19 @@ def _expected(parameters: Floats, times: Floats) -> Floats:
     return np.asarray(decayed.reshape(len(parameters), -1))
 
 
-def _unwrapped(means: Floats, shots: Floats, times: Floats) -> tuple[Floats, Array]:
-    """A start for the fit: each depth's phase is taken nearest to what the shallower ones give."""
-    by_depth, counts = means.reshape(len(means), -1, 4), shots.reshape(len(means), -1, 4)
-    signals = by_depth @ np.array([1, -1j, 1j, 1]) / 2
-    start, is_known = np.zeros((len(means), 6)), np.zeros(len(means), np.bool_)
-    start[:, 4:] = np.log(np.clip(by_depth[:, 0, ::3], 0.05, 1))
-    unbroken = (counts[:, 0, ::3].min(axis=1) > 0) & (times[0] == 0)
-    for level in range(1, len(times)):
-        signal, time, least = signals[:, level], times[level], counts[:, level].min(axis=1)
-        unbroken &= np.abs(signal) * np.sqrt(2 * least) >= _LEAST_SIGNAL
-        start[:, 0] += unbroken * np.angle(signal * np.exp(-1j * start[:, 0] * time)) / time
-        lost = start[:, 4:].mean(axis=1) - np.log(np.abs(signal) + 1e-9)
-        start[:, 2] = np.where(unbroken, np.maximum(lost, 0) / time, start[:, 2])
-        is_known |= unbroken
+def _start(means: Floats, shots: Floats, circuits: Floats, times: Floats) -> tuple[Floats, Array]:
+    """Parameters from which the fit finds the right turn, and whether that could be told."""
+    means, shots, circuits = (
+        table.reshape(len(table), -1, 4) for table in (means, shots, circuits)
+    )
+    start = np.zeros((len(means), 6))
+    start[:, 4:] = np.log(np.clip(means[:, 0, ::3], 0.05, 1))
+    has_origin = (shots[:, 0, ::3].min(axis=1) > 0) & (times[0] == 0)
+    start[:, 0], start[:, 2], is_known = unwrapped(
+        signals=means[:, 1:] @ np.array([1, -1j, 1j, 1]) / 2,
+        shots=shots[:, 1:].min(axis=2) * has_origin[:, None],
+        circuits=circuits[:, 1:].min(axis=2),
+        times=times[1:],
+        contrast=np.exp(start[:, 4:].mean(axis=1)),
+    )
     return start, is_known
