@@ -129,3 +129,8 @@ def test_a_plan_without_a_subject_has_a_preview_and_a_device_a_size():
     device = bs.Device(BackendSamplerV2(backend=GenericBackendV2(5, seed=1)))
     found = bs.budget("state", 3, ["XYZ"], epsilon=0.1, backend=device)
     assert {f.method for f in found if not f.feasible} == {"two-copy"}
+
+
+def test_an_accuracy_that_needs_no_shots_costs_nothing():
+    assert not bs.Run.plan("state", "H 0", "all", epsilon=1).pending()
+    assert bs.budget("state", 1, "all", epsilon=1)[0].shots == 0

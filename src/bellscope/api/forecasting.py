@@ -72,7 +72,7 @@ def _of_another(
 ) -> Forecast:
     """Rehearsed if that is quick. Else noise is taken to cost it as much as it costs the first."""
     is_quick = formula.qubits <= _QUICK_WIDTH and formula.circuits <= _QUICK_CIRCUITS
-    noise_cost = _price(first) / _price(first_formula)
+    noise_cost = _price(first) / _price(first_formula) if first.queries else 1.0
     if question.traits.timed:
         # These formulas differ from a rehearsal mostly by what they assume of the terms.
         is_quick, noise_cost = question.qubits <= _MOST_REHEARSED_QUBITS, 1.0

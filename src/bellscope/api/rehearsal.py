@@ -213,6 +213,9 @@ def _widest(answer: Result) -> float | None:
 
 def totals(record: Record, formulas: list[Forecast]) -> Forecast:
     """All that a run has planned so far, in place of its method's formula."""
+    if not record.rounds:
+        # An accuracy as wide as the values' range needs no shots.
+        return replace(formulas[0], queries=0, circuits=0, shots=0, rehearsed=True)
     formula = next((f for f in formulas if f.method == record.rounds[-1].method), formulas[0])
     shots = np.concatenate([round_.shots for round_ in record.rounds])
     queries = sum(round_.queries for round_ in record.rounds)
