@@ -10,7 +10,7 @@ from qiskit.quantum_info import Pauli, Statevector, random_clifford
 
 import bellscope as bs
 from bellscope.answers.intended import read_intended
-from bellscope.circuits.cliffords import random_stabilizers, stabilizer_signs
+from bellscope.circuits.cliffords import random_stabilizers, stabilizer_values
 from bellscope.methods import sampled_stabilizers
 
 SURE = {"delta": 1e-6, "seed": 1}
@@ -29,7 +29,7 @@ def test_drawn_stabilizers_have_the_signs_that_qiskit_gives(seed):
     drawn = drawn.unique()[0]
     true = [Statevector(circuit).expectation_value(Pauli(p[::-1])).real for p in drawn.labels()]
     # One of 16 is missed with a chance of 1e-10.
-    assert len(drawn) == 16 and stabilizer_signs(target, drawn) == pytest.approx(true)
+    assert len(drawn) == 16 and stabilizer_values(target, drawn) == pytest.approx(true)
 
 
 def test_a_wide_state_is_calibrated_by_default_in_few_circuits():

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from bellscope.answers import tables
-from bellscope.answers.estimate import Estimate
+from bellscope.answers.estimate import Deviation, Estimate
 
 _PRINTED_ROWS = 24
 """About one screen."""
@@ -19,10 +19,12 @@ class Detail(NamedTuple):
     key: str
     data: Any
     lines: Sequence[str] = ()
+    rows: Sequence[Estimate] = ()
+    """All rows of a table, of which `lines` may have only some."""
 
 
 def titled(key: str, data: Any, shown: object) -> Detail:
-    return Detail(key, data, [f"{_title(key)}: {shown}"])
+    return Detail(key, data, [f"{title(key)}: {shown}"])
 
 
 def plain(key: str, value: str | int | None) -> Detail | None:
@@ -59,7 +61,7 @@ def observables(named: Mapping[str, Estimate]) -> list[str]:
     for key, found in islice(named.items(), _PRINTED_ROWS):
         error = found.standard_error
         lines.append(
-            f"{_title(key)}: {_with_interval(found)}"
+            f"{title(key)}: {_with_interval(found)}"
             + (f"; standard error {error:.2g}" if error else "")
         )
     if len(named) > len(lines):
@@ -68,33 +70,42 @@ def observables(named: Mapping[str, Estimate]) -> list[str]:
 
 
 def table(
-    key: str,
-    rows: Sequence[Estimate] | None,
-    by_size: bool = False,
-    most_rows: int = _PRINTED_ROWS,
-    **formats: str,
+    key: str, rows: Sequence[Estimate] | None, by_size: bool = False, most_rows: int = _PRINTED_ROWS
 ) -> Detail | None:
-    """Rows of a subclass of `Estimate`. `formats` are for those of its fields that are numbers.
-
-    Of many rows the first are printed, or `by_size` the largest.
-    """
+    """Rows of a subclass of `Estimate`. Of many the first are printed, or `by_size` the largest."""
     if not rows:
         return None if rows is None else Detail(key, [])
     is_cut = by_size and len(rows) > most_rows
-    ranked = sorted(rows, key=lambda row: -_size(row)) if is_cut else rows
-    shown, names = ranked[:most_rows], rows[0]._names()
-    cells = {k: [_cell(k, getattr(row, k), formats.get(k, "")) for row in shown] for k in names}
-    ends = [tables.rounded(row.value, row.low, row.high) for row in shown]
-    cells |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
-    for key_of_part in [k for k, part in names.items() if isinstance(part, Estimate)]:
-        cells[key_of_part] = cells.pop(key_of_part)
-        names.pop(key_of_part)
-    if any(row.value is None and row.magnitude is not None for row in shown):
-        sizes = (tables.rounded(r.magnitude, r.magnitude_low, r.magnitude_high) for r in shown)
-        cells["magnitude"] = [" in ".join(size) for size in sizes]
-    title = _title(key) + f", the largest {len(shown)} of {len(rows):,}" * is_cut
-    lines = ["", f"{title}:", *tables.aligned(cells, left=len(names) - len(formats))]
-    return Detail(key, [_as_json(row) for row in rows], lines)
+    shown = (sorted(rows, key=lambda row: -_size(row)) if is_cut else rows)[:most_rows]
+    heading = title(key) + f", the largest {len(shown)} of {len(rows):,}" * is_cut
+    columns = cells(shown)
+    names = [name for name in rows[0]._names().values() if not isinstance(name, float | Estimate)]
+    lines = ["", f"{heading}:", *tables.aligned(columns, left=min(len(names), 2))]
+    return Detail(key, [_as_json(row) for row in rows], lines, rows)
+
+
+def deviations(key: str, rows: Sequence[Deviation] | None) -> Detail | None:
+    """Only those that are significant are printed, since the others may be shot noise."""
+    if not rows:
+        return table(key, rows)
+    shown = table(key, [row for row in rows if row.significant])
+    if not (shown and shown.rows):
+        shown = titled(key, None, "no entry differs significantly from the intended gate's")
+    return shown._replace(data=[_as_json(row) for row in rows])
+
+
+def cells(rows: Sequence[Estimate]) -> dict[str, list[str]]:
+    """A table's columns: the rows' names, their values, and then any further parts."""
+    names = {key: name for key, name in rows[0]._names().items() if not isinstance(name, bool)}
+    columns = {key: [_cell(key, getattr(row, key)) for row in rows] for key in names}
+    ends = [tables.rounded(row.value, row.low, row.high) for row in rows]
+    columns |= {"value": [end[0] for end in ends], "interval": [end[1] for end in ends]}
+    for key in [key for key, part in names.items() if isinstance(part, Estimate)]:
+        columns[key] = columns.pop(key)
+    if any(row.value is None and row.magnitude is not None for row in rows):
+        sizes = (tables.rounded(r.magnitude, r.magnitude_low, r.magnitude_high) for r in rows)
+        columns["magnitude"] = [" in ".join(size) for size in sizes]
+    return columns
 
 
 def _size(row: Estimate) -> float:
@@ -115,7 +126,7 @@ def _as_json(row: Estimate) -> dict[str, Any]:
     return names | _signed(row) | {key: getattr(row, key) for key in sizes}
 
 
-def _cell(name: str, content: Any, form: str) -> str:
+def _cell(name: str, content: Any) -> str:
     if content is None:
         return tables.UNKNOWN
     if isinstance(content, Estimate):
@@ -124,12 +135,14 @@ def _cell(name: str, content: Any, form: str) -> str:
         return " in ".join(tables.rounded(content.value, content.low, content.high))
     if name == "paulis":
         return ", ".join(map(tables.pauli_name, content))
-    return tables.pauli_name(content) if name == "pauli" else format(content, form)
+    if isinstance(content, float):
+        return f"{content:z.3f}"
+    return tables.pauli_name(content) if name == "pauli" else str(content)
 
 
 def _signed(found: Estimate) -> dict[str, float | None]:
     return {k: getattr(found, k) for k in ("value", "low", "high", "standard_error", "systematic")}
 
 
-def _title(key: str) -> str:
+def title(key: str) -> str:
     return key.replace("_", " ").capitalize()

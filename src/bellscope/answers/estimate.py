@@ -1,6 +1,7 @@
 """Single numbers with their intervals."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -14,7 +15,9 @@ from bellscope.stats.bounded import Bounded
 
 @dataclass(frozen=True)
 class Estimate:
-    """One quantity. `None` means unknown: no shot gave the sign, or none bears on it.
+    """One quantity with its interval.
+
+    `None` means unknown: no shot gave the sign, or none bears on it.
 
     >>> import bellscope as bs
     >>> row = bs.learn_state("SQRT_X 0", ["Y"], epsilon=0.05)["Y"]
@@ -25,7 +28,9 @@ class Estimate:
     value: float | None
     """The signed estimate, which lies between `low` and `high`."""
     low: float
+    """The interval's lower end."""
     high: float
+    """Its upper end."""
     magnitude: float | None
     """The same without the sign, which is all that two-copy shots give."""
     magnitude_low: float
@@ -44,6 +49,15 @@ class Estimate:
     @classmethod
     def _of(cls, found: Bounded, **names: Any) -> Self:
         return cls._at(Expectations.of([found]), 0, **names)
+
+    @staticmethod
+    def _columns(rows: Sequence["Estimate"]) -> Expectations:
+        keys = (field.name for field in fields(Expectations))
+        return Expectations(*(np.array([getattr(row, k) for row in rows], float) for k in keys))
+
+    def _complement(self) -> "Estimate":
+        """One minus this."""
+        return Estimate._of(Estimate._columns([self]).bounded(0).mapped(lambda part: 1 - part))
 
     def _names(self) -> dict[str, Any]:
         """The fields by which a subclass says what was estimated."""
@@ -65,6 +79,8 @@ class Deviation(Estimate):
     input: str
     output: str
     intended: float
+    significant: bool
+    """Whether the entry's intervals leave out the intended value."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

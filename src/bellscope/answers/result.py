@@ -14,22 +14,22 @@ from typing import Any
 import numpy as np
 import stim
 
-from bellscope.answers import details, plots, tables
+from bellscope.answers import details, tables
 from bellscope.answers.details import Detail
 from bellscope.answers.estimate import Deviation, ErrorRate, Estimate, all_known
-from bellscope.answers.intended import MAX_DENSE_QUBITS, ideal_values, read_intended
 from bellscope.answers.json_text import json_pieces
 from bellscope.answers.matrices import all_values
 from bellscope.answers.outputs import check_answer_table, writing
+from bellscope.answers.pictures.choosing import panels_of
+from bellscope.answers.pictures.panels import Panel, figure_of
 from bellscope.answers.predicting import predict
-from bellscope.answers.style import GREY, new_figure
 from bellscope.answers.systematics import Systematic
 from bellscope.arrays import Array, Complexes, Floats
 from bellscope.errors import InputError, require
 from bellscope.estimators.caveats import Caveat
 from bellscope.estimators.expectations import Expectations
 from bellscope.formats.paulis.operators import read_entries, read_paulis
-from bellscope.paulis.dense import density_from, places
+from bellscope.paulis.dense import density_from
 from bellscope.paulis.lists import PauliList
 from bellscope.runs.setup import KINDS, Kind
 from bellscope.search.cliffords import images, tableau_of
@@ -42,8 +42,9 @@ _WRITTEN_ROWS = 2048
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    r"""An answer. Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`.
+    r"""The answer to a question: rows of estimates whose intervals all hold together.
 
+    Index it by row number or by Pauli: `result["XIY"]`, `result["XI -> XX"]`.
     What its question does not give, such as a `fidelity` with no `intended` gate, is None.
 
     >>> import bellscope as bs
@@ -54,14 +55,19 @@ class Result:
     """
 
     kind: Kind
+    """The subject's: state, channel or hamiltonian."""
     qubits: int
+    """The subject's size."""
     method: str
+    """How the shots were taken."""
     queries: int
+    """The uses of the subject that they took."""
     delta: float
     """The chance that any interval of the answer fails."""
     calibrated: bool
     """Whether measurement noise is corrected for. If not, the values are as measured."""
     paulis: PauliList
+    """Each row's Pauli. `labels` has them as text."""
     columns: Expectations
     """The rows as NumPy arrays, with NaN for unknown: `result.columns.value`."""
     warnings: tuple[Caveat, ...] = ()
@@ -71,7 +77,7 @@ class Result:
     generators: Result | None = None
     """Rows that generate a stabilizer group which is too large to list."""
     intended: object = None
-    """The gate that a channel was compared with, which `plot` then uses."""
+    """The gate or state that the subject was compared with, which `plot` then uses."""
     systematics: tuple[Systematic, ...] = ()
     """Where the rows' `systematic` widths come from. Each has a `code`, a `cause` and a `cure`."""
     imported: bool = False
@@ -79,13 +85,18 @@ class Result:
     fidelity: Estimate | None = None
     """To the `intended` state. For a channel it is the process fidelity."""
     average_gate_fidelity: Estimate | None = None
+    """Of a channel to its `intended` gate."""
     largest_deviations: tuple[Deviation, ...] | None = None
-    """Entries minus those of the intended gate, with their `input`, `output` and `intended`."""
+    """Ten entries minus those of the intended gate, with their `input`, `output` and `intended`.
+
+    Those that are `significant` come first, and only they are printed.
+    """
     error_rates: tuple[ErrorRate, ...] | None = None
     """The chance of each `pauli` error, after the intended gate if there is one."""
     unlisted_bound: float | None = None
     """After a search: nothing in its `scope` that is not listed has a larger magnitude."""
     scope: str | None = None
+    """What a search covered, in words."""
     tableau: stim.Tableau | None = None
     """The Clifford gate that a search of a channel found."""
     conserved: tuple[str, ...] | None = None
@@ -157,7 +168,7 @@ class Result:
             "process_fidelity" if self.process_fidelity else "fidelity", self.fidelity
         )
         yield details.interval("average_gate_fidelity", self.average_gate_fidelity)
-        yield details.table("largest_deviations", self.largest_deviations, intended="z.3f")
+        yield details.deviations("largest_deviations", self.largest_deviations)
         # A bound is easily quoted alone, and noise that is not corrected hides large Paulis.
         note = f", {self._correction}" if self.imported or not self.calibrated else ""
         yield details.rounded_up("unlisted_bound", self.unlisted_bound, note)
@@ -178,8 +189,8 @@ class Result:
 
     def heading(self) -> list[str]:
         """The lines above the table: the run's facts, and any observables."""
-        title = f"{self.kind.capitalize()} of {self.qubits} qubits: {self.method}"
-        lines = tables.heading(f"{title}, {self.queries:,} queries", self._correction, self.delta)
+        title = f"{tables.subject(self.kind, self.qubits)}: {self.method}, {self.queries:,} queries"
+        lines = tables.heading(title, self._correction, self.delta)
         if self.totals and self.fidelity is None:
             lines += [*details.observables(self._named_totals("observable")), ""]
         return lines
@@ -208,38 +219,21 @@ class Result:
             vars(part)["details"] = self.details
             yield part
 
-    def plot(self, intended: object = None) -> Any:
-        """A matplotlib figure. A channel's heat map also shows its difference from `intended`."""
+    def plot(self, intended: object = None, *, ax: Any = None) -> Any:
+        """Draw the answer, and return the matplotlib figure.
+
+        Args:
+            intended: The ideal gate or stabilizer state, whose difference is then drawn too. By
+                default it is the one that the question named.
+            ax: Your own Axes for the main panel, or a list with one for each panel.
+        """
         shown = self.generators if self.generators and not len(self) else self
-        figure = shown._figure(self.intended if intended is None else intended)
-        title = f"{self.kind.capitalize()} of {self.qubits} qubits, {self.queries:,} queries"
-        figure.suptitle(f"{title}\nsum: {self.total!r}" if len(self.totals) == 1 else title)
-        return figure
+        panels = shown._panels(self.intended if intended is None else intended)
+        title = f"{tables.subject(self.kind, self.qubits)}, {self.queries:,} queries"
+        return figure_of(panels, tables.caption(title, self._correction, self.delta), ax)
 
-    def _figure(self, intended: object) -> Any:
-        if not self._has_entries or self.totals or not plots.fills_a_grid(self.paulis):
-            figure = new_figure(7, self._height)
-            self._draw_rows(figure.subplots())
-            return figure
-        ideal = None
-        if intended is not None and self.qubits <= MAX_DENSE_QUBITS:
-            gate = read_intended(intended, self.qubits)
-            ideal = ideal_values(gate, self.kind)[places(self.paulis)]
-        figure = new_figure(6.5 if ideal is None else 11, 5.6)
-        plots.draw_heat_maps(figure, self.paulis, self.columns, ideal)
-        return figure
-
-    @property
-    def _height(self) -> float:
-        return 5.0 if len(self) > plots.NAMED_ROWS else max(1.8 + 0.15 * len(self), 3.0)
-
-    def _draw_rows(self, axes: Any) -> None:
-        if len(self) > plots.NAMED_ROWS:
-            plots.draw_ranks(axes, self.columns)
-            return
-        if (bound := self.unlisted_bound) is not None and bound < 1:
-            axes.axvspan(-bound, bound, color=GREY, alpha=0.2, lw=0, label="all unlisted")
-        plots.draw_rows(axes, [plots.short_name(label) for label in self.labels], self.columns)
+    def _panels(self, intended: object) -> list[Panel]:
+        return panels_of(self, intended)
 
     def _repr_html_(self) -> str:
         return tables.html(

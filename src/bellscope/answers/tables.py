@@ -61,6 +61,15 @@ def heading(title: str, state: str, delta: float) -> list[str]:
     ]
 
 
+def caption(title: str, correction: str, delta: float) -> str:
+    """A picture's heading."""
+    return f"{title}\n{correction}; {100 * (1 - delta):.10g}% joint intervals"
+
+
+def subject(kind: str, qubits: int) -> str:
+    return f"{kind.capitalize()} of {qubits} qubit{'s' * (qubits != 1)}"
+
+
 def pauli_name(label: str) -> str:
     """A long label is written as its letters with their qubits."""
     return label if len(label) <= _LONGEST_DENSE else sparse_name(label)

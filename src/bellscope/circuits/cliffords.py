@@ -27,9 +27,10 @@ def random_stabilizers(
     return _images(_tableau(target), PauliList(Z * rng.integers(0, 2, shape, np.uint8))).paulis
 
 
-def stabilizer_signs(state: Circuit, stabilizers: PauliList) -> Floats:
-    """Their values, each ±1, in the state that a Clifford circuit makes of |0...0>."""
-    return _images(_tableau(state).inverse(), stabilizers).coefficients
+def stabilizer_values(state: Circuit, paulis: PauliList) -> Floats:
+    """In the state that a Clifford circuit makes of |0...0>: ±1 for a stabilizer, and else 0."""
+    before = _images(_tableau(state).inverse(), paulis)
+    return np.where(before.paulis.x.any(axis=1), 0.0, before.coefficients)
 
 
 def _tableau(gate: Circuit) -> stim.Tableau:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellscope.arrays import Floats
-from bellscope.circuits.cliffords import intended_entries, stabilizer_signs
+from bellscope.circuits.cliffords import intended_entries, stabilizer_values
 from bellscope.estimators.calibration.attenuation import Attenuation, Factor
 from bellscope.estimators.calibration.model import Calibration
 from bellscope.estimators.tally import Tally, has_odd_ys
@@ -144,7 +144,7 @@ def _signs(setup: Setup, drawn: PauliList) -> Floats:
     """What the parity of each draw's bits should be."""
     assert setup.intended is not None
     if not setup.choi:
-        return stabilizer_signs(setup.intended, drawn)
+        return stabilizer_values(setup.intended, drawn)
     inputs = PauliList(drawn.codes[:, : setup.qubits])
     signs = intended_entries(setup.intended, inputs).coefficients
     return np.asarray(signs * (1 - 2 * has_odd_ys(inputs)))

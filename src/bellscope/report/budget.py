@@ -8,7 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from bellscope.answers import tables
-from bellscope.answers.style import COLOURS, MARKERS, new_figure
+from bellscope.answers.pictures.panels import Panel, figure_of
+from bellscope.answers.style import COLOURS, MARKERS
 from bellscope.api.forecasting import forecasts_for
 from bellscope.keywords import Options, spelled_out
 from bellscope.papers.bounds import Bound, for_question
@@ -57,12 +58,15 @@ class Budget:
         methods, bounds = ([asdict(row) for row in rows] for rows in (self.forecasts, self.bounds))
         return facts | {"assumed": self.assumed, "methods": methods, "bounds": bounds}
 
-    def plot(self) -> Any:
-        """A matplotlib figure of each method's queries against the accuracy."""
-        figure, question = new_figure(7, 4.5), self.question
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw each method's queries against the accuracy, on `ax` if given. Returns the figure."""
+        title = f"{tables.subject(self.question.kind, self.question.qubits)}: cost of each method"
+        return figure_of([Panel("costs", self._draw, 6.5)], title, ax)
+
+    def _draw(self, axes: Any) -> None:
+        question = self.question
         errors = self[0].epsilon * np.geomspace(0.1, min(4, question.scale / self[0].epsilon), 7)
         varied = [question.at_accuracy(e, self[0].epsilon).forecasts() for e in errors.tolist()]
-        axes = figure.subplots()
         for j, forecast in enumerate(self):
             costs = [f.queries for found in varied for f in found if f.method == forecast.method]
             # The formulas give the shape of each curve, and the table its height.
@@ -72,17 +76,18 @@ class Budget:
             if forecast.queries < 1e40:
                 axes.loglog(errors, costs, mfc="none", ms=9 - j, label=forecast.method, **style)
         axes.axvline(self[0].epsilon, color="black", lw=0.6)
-        axes.set(
-            xlabel="accuracy ε",
-            ylabel="forecast queries",
-            title=f"Cost for a {question.kind} of {question.qubits} qubits",
-        )
-        axes.legend()
-        return figure
+        axes.set(xlabel="accuracy ε", ylabel="forecast queries")
+        axes.legend(fontsize=8)
 
     def _remarks(self) -> list[str]:
         first = self[0]
-        lines = [f"auto picks {first.method}."] * (self.question.method == AUTO) + [self.assumed]
+        choice = f"auto picks {first.method}."
+        if any(other.feasible and other.queries < first.queries for other in self):
+            choice += (
+                " It prefers few and shallow circuits, and compares the methods before their "
+                "calibration. To take one with fewer queries, name it with --method."
+            )
+        lines = [choice] * (self.question.method == AUTO) + [self.assumed]
         if first.refusal:
             lines.append(f"The run would be refused: {first.refusal}.")
             lines.append("The table's figures then leave the chip's errors out.")

@@ -8,22 +8,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bellscope.answers import tables
 from bellscope.answers.outputs import check_output, writing
 from bellscope.answers.result import Result
 from bellscope.api.run import Run
 from bellscope.errors import InputError
+from bellscope.report.tables import tables_of
 from bellscope.wording import for_reader
 
-MOST_ROWS = 5000
 _MOST_SUBJECT_CHARACTERS = 20_000
-"""Chosen by hand, so that the page stays quick to open and to sort."""
+"""Chosen by hand, so that the page stays quick to open."""
 
 
 def write_report(run: Run, path: str | PathLike[str], result: Result | None = None) -> Path:
-    """Write the run's rows answer, or another `result` from it, with its costs and calibration.
+    """Write one HTML page with the run's answer, or another `result`, and its cost.
 
     `path` ends in .html. The page needs no network.
 
@@ -52,12 +50,9 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
         options=run.options,
         warnings={caveat: for_reader(caveat.message) for caveat in result.warnings},
         picture=_picture(result.plot()),
-        tables=[
-            _rows(title, rows)
-            for title, rows in (("Answer", result), ("Generators", result.generators))
-            if rows
-        ],
-        details="\n".join(result.detail_lines()).strip(),
+        tables=tables_of(result),
+        details=_details(result),
+        is_corrected=result.calibrated and run.queries > 0,
         rounds=run.rounds,
         calibration=[
             row | {"text": tables.rounded(row["value"], row["low"], row["high"], 3)}
@@ -74,32 +69,11 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
     return target
 
 
-def _rows(title: str, result: Result) -> dict[str, Any]:
-    shown = result.largest(MOST_ROWS)
-    columns = shown.columns
-    keys = {
-        "value": columns.value,
-        "interval": columns.high - columns.low,
-        "magnitude": columns.magnitude,
-        "its interval": columns.magnitude_high - columns.magnitude_low,
-        "square": columns.square,
-    }
-    table = shown.cells()
-    cells = [
-        [
-            (text, "" if np.isnan(key) else repr(float(key)))
-            for text, key in zip(texts, keys[name], strict=True)
-        ]
-        if name in keys
-        else [(text, None) for text in texts]
-        for name, texts in table.items()
-    ]
-    return {
-        "title": title,
-        "names": list(table),
-        "rows": list(zip(*cells, strict=True)),
-        "count": len(result),
-    }
+def _details(result: Result) -> str:
+    """All that is printed beside the rows, but for the tables, which get their own sections."""
+    others = (detail for detail in result._details() if detail and not detail.rows)
+    lines = [line for detail in others for line in detail.lines]
+    return "\n".join([*lines, *tables.systematics(result.systematics)]).strip()
 
 
 def _picture(figure: Any) -> str:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NoReturn, Self
+from typing import Literal, NoReturn, Self
 
 import numpy as np
 
 from bellscope.answers import details
 from bellscope.answers.estimate import Estimate
+from bellscope.answers.pictures.choosing import values_panel
+from bellscope.answers.pictures.panels import Panel
 from bellscope.answers.predicting import Coefficients, weighted_sum
 from bellscope.answers.result import Result
-from bellscope.answers.style import new_figure
 from bellscope.errors import InputError
 from bellscope.estimators.expectations import Expectations
 from bellscope.papers.bases.coefficients import observable_terms, state_coefficients
@@ -83,8 +84,6 @@ class BasisResult(Result):
         yield details.rounded_up("error_growth", self.error_growth)
         yield from super()._details()
 
-    def _figure(self, intended: object) -> Any:
+    def _panels(self, intended: object) -> list[Panel]:
         # A heat map would label its axes with Paulis.
-        figure = new_figure(7, self._height)
-        self._draw_rows(figure.subplots())
-        return figure
+        return [values_panel(self)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -10,13 +11,17 @@ from typing import Any
 import numpy as np
 
 from bellscope.answers import tables
-from bellscope.answers.plots import draw_rows
-from bellscope.answers.style import new_figure
+from bellscope.answers.estimate import Estimate
+from bellscope.answers.pictures.panels import figure_of
+from bellscope.answers.pictures.rows import estimates_panel
 from bellscope.answers.systematics import Systematic
 from bellscope.estimators.caveats import Caveat
-from bellscope.estimators.expectations import Expectations
+from bellscope.stats.bounded import Bounded
 
 PURITY, RENYI2, MAGIC = "purity", "renyi2", "bell_magic"
+AXIS_LABELS = {PURITY: "purity", RENYI2: "Rényi-2 entropy (bits)", MAGIC: "Bell magic, as measured"}
+_LABEL_WIDTH = 32
+"""In characters. Chosen by eye."""
 
 
 @dataclass(frozen=True)
@@ -78,21 +83,30 @@ class Properties:
         page = tables.html(_cells(rows), [*self._heading(), title], [] if rest else self._remarks())
         return page + "".join(tables.html(_cells(r), [t], self._remarks()) for t, r in rest)
 
-    def plot(self) -> Any:
-        """A matplotlib figure of the rows with their intervals."""
-        ends = np.array([(row.value, row.low, row.high) for row in self.rows], float).T
-        names = [
-            f"{row.name}, as measured"
-            if row.name == MAGIC
-            else f"{row.name} {subsystem_name(row.subsystem)}"[:30]
-            for row in self.rows
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw each quantity in a panel of its own, and return the matplotlib figure.
+
+        `ax` is your own Axes for the entropies, or a list with one for each panel.
+        """
+        panels = [
+            estimates_panel(name, named, label)._replace(is_main=name == RENYI2)
+            for name, label in AXIS_LABELS.items()
+            if (named := self._named(name))
         ]
-        figure = new_figure(7, 1.8 + 0.25 * len(names))
-        draw_rows(figure.subplots(), names, Expectations.signed(*ends))
-        return figure
+        title = f"{tables.subject(self.kind, self.qubits)}, {self.queries:,} queries"
+        return figure_of(panels, tables.caption(title, self.correction, self.delta), ax)
+
+    def _named(self, name: str) -> dict[str, Estimate]:
+        return {
+            subsystem_label(row.subsystem): Estimate._of(
+                Bounded(np.nan if row.value is None else row.value, row.low, row.high)
+            )
+            for row in self.rows
+            if row.name == name
+        }
 
     def _heading(self) -> list[str]:
-        title = f"{self.kind.capitalize()} of {self.qubits} qubits"
+        title = tables.subject(self.kind, self.qubits)
         return tables.heading(title, f"{self.queries:,} queries", self.delta)
 
     def _sections(self) -> dict[str, list[Property]]:
@@ -118,6 +132,12 @@ def subsystem_name(qubits: Sequence[int]) -> str:
         stretch = [str(qubit) for _, qubit in pairs]
         names += [f"{stretch[0]}-{stretch[-1]}"] if len(stretch) > 3 else stretch
     return ",".join(names)
+
+
+def subsystem_label(qubits: Sequence[int]) -> str:
+    """The whole name for a picture, on as many lines as it takes."""
+    name = subsystem_name(qubits).replace(",", ", ")
+    return textwrap.fill(name, max(_LABEL_WIDTH, len(name) // 8), break_on_hyphens=False)
 
 
 def _cells(rows: Sequence[Property]) -> dict[str, list[str]]:

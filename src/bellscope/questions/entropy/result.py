@@ -11,17 +11,25 @@ import numpy as np
 from bellscope.answers import tables
 from bellscope.answers.details import Detail
 from bellscope.answers.estimate import Estimate
+from bellscope.answers.pictures.frames import NAMED_ROWS
+from bellscope.answers.pictures.panels import Panel
+from bellscope.answers.pictures.rows import estimates_panel
 from bellscope.answers.result import Result
-from bellscope.answers.style import BLUE, GREY, SKY, new_figure
+from bellscope.answers.style import BLUE, GREY, SKY
 from bellscope.errors import InputError
 from bellscope.formats.subsystems import read_subsystems
-from bellscope.questions.entropy.answer import PURITY, RENYI2, Property, subsystem_name
+from bellscope.questions.entropy.answer import (
+    AXIS_LABELS,
+    PURITY,
+    RENYI2,
+    Property,
+    subsystem_label,
+    subsystem_name,
+)
 from bellscope.runs.setup import copy_width
 
 _SPREAD = 0.5
 """Chosen by eye: subsystems of one size are drawn side by side within this part of a qubit."""
-_NAMED_POINTS = 20
-"""Chosen by eye: where sizes repeat, up to so many subsystems are named in the picture."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -66,7 +74,7 @@ class EntropyResult(Result):
         return [subsystem_name(row.subsystem) for row in self.purities]
 
     def heading(self) -> list[str]:
-        return [*super().heading(), "Rényi-2 entropy, in bits:"]
+        return [*super().heading()[:-1], "The values are Rényi-2 entropies, in bits.", ""]
 
     def largest(self, count: int) -> EntropyResult:
         rows = np.sort(np.argsort(-np.nan_to_num(self.columns.value), kind="stable")[:count])
@@ -78,17 +86,19 @@ class EntropyResult(Result):
         ends = [tables.rounded(row.value, row.low, row.high) for row in self.purities]
         return table | {PURITY: [" in ".join(end) for end in ends]}
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw entropy against subsystem size, on matplotlib axes if given. Returns the figure."""
-        axes = new_figure(6.5, 4.2).subplots() if ax is None else ax
+    def _panels(self, intended: object) -> list[Panel]:
+        """Subsystems of different sizes give a curve. Others are told apart by their names."""
+        if len(self) > NAMED_ROWS or len({len(row.subsystem) for row in self}) == len(self) > 1:
+            return [Panel("entropies", self._draw_by_size, 6.0)]
+        named = {subsystem_label(row.subsystem): row for row in self}
+        return [estimates_panel("entropies", named, AXIS_LABELS[RENYI2])]
+
+    def _draw_by_size(self, axes: Any) -> None:
         rows, sizes = self.columns, np.array([len(row.subsystem) for row in self.purities])
         places, known = sizes.astype(np.float64), ~np.isnan(rows.value)
         for size in np.unique(sizes):
             same = sizes == size
             places[same] += np.linspace(-_SPREAD, _SPREAD, same.sum() + 2)[1:-1] / 2
-        if len(set(sizes.tolist())) < len(self) <= _NAMED_POINTS:
-            for label, *top in zip(self.labels, places, rows.high, strict=True):
-                axes.text(*top, f" {label}", rotation=90, ha="center", va="bottom", size=7)
         at, part = places[known], rows[known]
         if known.any():
             axes.vlines(at, part.low, part.high, SKY, lw=4, label="interval")
@@ -101,12 +111,8 @@ class EntropyResult(Result):
         axes.set_xlim(sizes.min() - 0.6, sizes.max() + 0.6)
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--", label="fully mixed")
         axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-        axes.set(xlabel="qubits in the subsystem", ylabel="Rényi-2 entropy (bits)")
+        axes.set(xlabel="qubits in the subsystem", ylabel=AXIS_LABELS[RENYI2])
         axes.legend(fontsize=8)
-        if ax is None:
-            title = f"{self.kind.capitalize()} of {self.qubits} qubits, {self.queries:,} queries"
-            axes.set_title(f"{title}\n{self._correction}", size=11)
-        return axes.figure
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"estimates": [self._as_json(RENYI2, row) for row in self]}

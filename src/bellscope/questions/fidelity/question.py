@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bellscope.answers.estimate import Deviation, Estimate
-from bellscope.answers.intended import ideal_values
+from bellscope.answers.intended import differences, ideal_values, intended_values, sure_distances
 from bellscope.answers.result import Result
 from bellscope.answers.systematics import OVERSHOOT, explained
 from bellscope.circuits.gates import Circuit
@@ -23,7 +23,6 @@ from bellscope.estimators.expectations import Expectations
 from bellscope.methods.families import FidelityMethod
 from bellscope.methods.registry import FOR_FIDELITY
 from bellscope.methods.snapshots import Snapshots
-from bellscope.paulis.dense import places
 from bellscope.paulis.lists import MAX_QUBITS_FOR_ALL, PauliList, PauliSum
 from bellscope.planning.drafts import finish
 from bellscope.planning.knowledge import RunState
@@ -211,17 +210,22 @@ def compared(rows: Result, setup: Setup, fidelity: Bounded) -> Result:
 
 
 def _deviations(rows: Result, setup: Setup) -> tuple[Deviation, ...]:
+    """Ranked by how far their intervals lie from the gate, so that shot noise comes last."""
     assert setup.intended is not None
-    ideal, half = ideal_values(setup.intended, setup.kind)[places(rows.paulis)], setup.qubits
-    gaps = np.nan_to_num(np.abs(rows.columns.value - ideal), nan=-1)
-    worst = np.argsort(-gaps, kind="stable")[:_LISTED_DEVIATIONS]
-    worst = worst[gaps[worst] > 0]
+    columns, half = rows.columns, setup.qubits
+    ideal = intended_values(setup.intended, setup.kind, rows.paulis)
+    distances = sure_distances(columns, ideal)
+    differing = np.flatnonzero((distances > 0) | (np.abs(columns.value - ideal) > 0))
+    worst = differing[np.argsort(-distances[differing], kind="stable")[:_LISTED_DEVIATIONS]]
+    gaps = differences(columns[worst], ideal[worst])
     return tuple(
-        Deviation._of(
-            rows.columns.bounded(row).shifted(-ideal[row]),
+        Deviation._at(
+            gaps,
+            place,
             input=label[:half],
             output=label[half:],
             intended=float(ideal[row]) + 0.0,
+            significant=bool(distances[row] > 0),
         )
-        for row, label in zip(worst, rows.paulis[worst].labels(), strict=True)
+        for place, (row, label) in enumerate(zip(worst, rows.paulis[worst].labels(), strict=True))
     )

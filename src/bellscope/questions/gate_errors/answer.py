@@ -14,6 +14,7 @@ import stim
 
 from bellscope.answers import details, tables
 from bellscope.answers.estimate import Estimate
+from bellscope.answers.pictures.panels import Panel, figure_of
 from bellscope.answers.result import Result
 from bellscope.dynamics.terms import FitTest
 from bellscope.errors import InputError
@@ -116,9 +117,9 @@ class LayerErrors(Result):
         """Write a new file: `.stim`, or `.json` for `PauliLindbladMap.from_sparse_list`."""
         self._noise.save(Path(path), split)
 
-    def plot_decays(self, qubit: int | None = None) -> Any:
-        """A matplotlib figure of the decays of one qubit's gate; by default, of the worst."""
-        return pictures.decay_figure(self, qubit)
+    def plot_decays(self, qubit: int | None = None, *, ax: Any = None) -> Any:
+        """Draw the decays of one qubit's gate, by default the worst, and return the figure."""
+        return figure_of([pictures.decays_panel(self, qubit)], "", ax)
 
     @property
     def labels(self) -> list[str]:
@@ -177,7 +178,7 @@ class LayerErrors(Result):
         for key in ("gates", "idle", "angles", "correlations"):
             found = details.table(key, rows := getattr(self, key), by_size=True)
             is_blank = all(row.value is None for row in rows or ())
-            yield found and (found._replace(lines=()) if is_blank else found)
+            yield found and (found._replace(lines=(), rows=()) if is_blank else found)
 
     @property
     def _has_rates(self) -> bool:
@@ -200,5 +201,5 @@ class LayerErrors(Result):
         }
         return ["", "Decays:", *tables.aligned(cells, left=2)] if rows else []
 
-    def _figure(self, intended: object) -> Any:
-        return pictures.overview(self, self._noise.coupling)
+    def _panels(self, intended: object) -> list[Panel]:
+        return pictures.panels(self, self._noise.coupling)

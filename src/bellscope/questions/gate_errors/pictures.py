@@ -1,15 +1,18 @@
-"""A map of the chip coloured by error, and the decays behind it."""
+"""A map of the chip coloured by error, the decays behind it, and the largest errors."""
 
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
-from bellscope.answers.style import GREY, ORANGE, new_figure
+from bellscope.answers.pictures.panels import Panel
+from bellscope.answers.pictures.rows import largest_panel, short_name
+from bellscope.answers.style import GREY, ORANGE
 from bellscope.arrays import Floats, Ints
 from bellscope.errors import InputError
 
@@ -20,20 +23,27 @@ _NUMBERED_QUBITS, _CORRELATIONS_DRAWN, _RELAXING_STEPS = 160, 12, 60
 """Chosen by eye."""
 
 
-def overview(result: LayerErrors, coupling: Ints) -> Any:
-    figure = new_figure(12, 5.4)
-    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-    _draw_chip(left, result, coupling)
-    _draw_decays(right, result, None)
-    return figure
+def panels(result: LayerErrors, coupling: Ints) -> list[Panel]:
+    chip = Panel("chip", partial(_draw_chip, result=result, coupling=coupling), 6.0, 4.2)
+    found = [chip, decays_panel(result, None)]
+    if result._has_rates:
+        names = map(_orbit_name, result._orbits)
+        found.append(largest_panel("rates", dict(zip(names, result, strict=True)), "error rate"))
+    if result.angles:
+        angles = {short_name(angle.pauli): angle for angle in result.angles}
+        found.append(largest_panel("angles", angles, "rotation angle in rad"))
+    return found
 
 
-def decay_figure(result: LayerErrors, qubit: int | None) -> Any:
+def _orbit_name(orbit: list[str]) -> str:
+    names = list(map(short_name, orbit))
+    return " + ".join(names if len(names) <= 2 else [names[0], f"{len(names) - 1} more"])
+
+
+def decays_panel(result: LayerErrors, qubit: int | None) -> Panel:
     if qubit is not None and qubit not in range(result.qubits):
         raise InputError(f"{qubit!r} is not a qubit. They are numbered 0 to {result.qubits - 1}")
-    figure = new_figure(7, 5)
-    _draw_decays(figure.subplots(), result, qubit)
-    return figure
+    return Panel("decays", partial(_draw_decays, result=result, qubit=qubit), 5.0, 4.2)
 
 
 def _draw_chip(axes: Any, result: LayerErrors, coupling: Ints) -> None:

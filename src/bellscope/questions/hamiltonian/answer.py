@@ -1,4 +1,4 @@
-"""A Hamiltonian's answer, and the picture of its couplings."""
+"""A Hamiltonian's answer."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -10,15 +10,15 @@ import numpy as np
 
 from bellscope.answers import details
 from bellscope.answers.estimate import Estimate, known
+from bellscope.answers.pictures.panels import Panel
 from bellscope.answers.result import Result
-from bellscope.answers.style import BLUE, ORANGE, new_figure
 from bellscope.arrays import Complexes, Floats
 from bellscope.dynamics.model import RATES
 from bellscope.dynamics.terms import Dissipators, FitTest, Terms
 from bellscope.errors import InputError
 from bellscope.formats.paulis.input_states import read_eigenstates
 from bellscope.formats.paulis.operators import read_operator, read_paulis
-from bellscope.paulis.lists import PauliList
+from bellscope.questions.hamiltonian import pictures
 from bellscope.questions.hamiltonian.exports import Lindbladian
 
 
@@ -151,12 +151,8 @@ class HamiltonianResult(Result):
         yield details.table("decay", self.decay, by_size=True)
         yield details.table("dissipators", self.dissipators, by_size=True)
 
-    def _figure(self, intended: object) -> Any:
-        figure = new_figure(11, max(self._height, 5))
-        left, right = figure.subplots(1, 2)
-        self._draw_rows(left)
-        _coupling_graph(right, self)
-        return figure
+    def _panels(self, intended: object) -> list[Panel]:
+        return pictures.panels(self)
 
 
 def with_findings(result: HamiltonianResult, found: Terms) -> HamiltonianResult:
@@ -188,35 +184,3 @@ def _dissipators(matrix: Dissipators) -> tuple[Dissipator, ...]:
         Dissipator._at(matrix.real, j, paulis=pairs[j], imaginary=Estimate._at(matrix.imaginary, j))
         for j in np.argsort(-sizes, kind="stable").tolist()
     )
-
-
-def _coupling_graph(axes: Any, result: Result) -> None:
-    """Qubits on a ring. Only terms that are surely not zero are drawn."""
-    angles = np.pi / 2 - 2 * np.pi * np.arange(result.qubits) / result.qubits
-    spots = np.c_[np.cos(angles), np.sin(angles)]
-    real = result.columns.magnitude_low > 0
-    supports, group = PauliList(np.minimum(result.paulis.codes[real], 1)).unique()
-    sizes = np.sqrt(np.bincount(group, result.columns.magnitude[real] ** 2))
-    sizes, fields = sizes / sizes.max(initial=1e-300), np.zeros(result.qubits)
-    for support, size in zip(supports.codes, sizes, strict=True):
-        ends = spots[support == 1]
-        if len(ends) == 1:
-            fields[support == 1] = size
-        elif len(ends) == 2:
-            axes.plot(*ends.T, color=BLUE, lw=0.7 + 5 * size, label="two-qubit terms")
-        for end in ends if len(ends) > 2 else ():
-            spoke = np.c_[0.8 * ends.mean(axis=0), end]
-            axes.plot(*spoke, ".--", color=ORANGE, lw=0.5 + 3 * size, label="more qubits")
-    room = min(1.0, 14 / result.qubits) ** 1.5
-    axes.scatter(*spots.T, (30 + 700 * fields) * room + 5, "white", edgecolors="black", zorder=3)
-    for qubit, place in enumerate(spots):
-        axes.text(
-            *place * (1.09 + 0.13 * room), str(qubit), ha="center", va="center", size=7 + 3 * room
-        )
-    handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
-    if handles:
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
-        axes.legend(handles.values(), handles, ncols=2, frameon=False, fontsize=8, **below)
-    axes.set(aspect="equal", xlim=(-1.3, 1.3), ylim=(-1.3, 1.3))
-    axes.set_title("couplings by width, fields by area", size=10)
-    axes.set_axis_off()
