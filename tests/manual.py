@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
@@ -39,8 +40,14 @@ def run_examples(page, folder):
                 done = subprocess.run(shell, capture_output=True, text=True, env=environment)
                 assert done.returncode == 0, done.stderr
                 output.write(done.stdout)
-        printed.append((example, re.sub(r" +\n", "\n", output.getvalue())))
+        printed.append((example, _as_shown(output.getvalue())))
     return printed
+
+
+def _as_shown(text):
+    """Long sentences are folded, as a terminal would fold them."""
+    lines = (line.rstrip() for line in text.splitlines())
+    return "".join(textwrap.fill(line, 100, break_on_hyphens=False) + "\n" for line in lines)
 
 
 def without_numbers(text):

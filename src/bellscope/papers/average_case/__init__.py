@@ -95,7 +95,7 @@ class Problem:
                 f"of {MAX_VALUES:,} values. Use a coarser family, or fewer inputs"
             )
         self.functions = np.empty((len(named), len(self.inputs)))
-        """tr(O·E(|x><x|)): a row for each member, and a column for each of `inputs`."""
+        """tr(O·E(`|x><x|`)): a row for each member, and a column for each of `inputs`."""
         for row, name in enumerate(named):
             with located(f"process {name!r}"):
                 self.functions[row] = self._chances(self._processes[row]) @ self._values
