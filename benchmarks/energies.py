@@ -1,32 +1,51 @@
 """Ground-state energies of molecules: queries, errors from few shots, coverage and time.
 
-It needs the Hamiltonians in `shared/data/molecules`, and skips those that are absent.
+H₂ and LiH are read from `shared/data/molecules`, and are skipped if they are absent. The other
+Hamiltonians are computed with PennyLane.
 """
 
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from harness import SHARED, WAYS, main, report
+from pennylane import qchem
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse.linalg import eigsh
 from scipy.stats import binom
 
 import bellscope as bs
 
+
+def in_a_line(atoms, spacing):
+    return [[0, 0, spacing * place] for place in range(atoms)]
+
+
 FOLDER, DELTA, SEEDS = SHARED / "data" / "molecules", 0.05, range(1, 6)
 CHEMICAL_ACCURACY = 0.0016
 TARGETS = {"h2-8": (4.5e6, 3.8e6), "lih-12": (2.2e6, 9e5)}
 """Queries at chemical accuracy, without and with entangling circuits."""
-UNSPLIT = {
-    "h2o-14": (1.5e7, 8.4e6),
-    "beh2-14": (2.3e6, 8.5e5),
-    "lih-12-bk": (5.9e5, 3.6e5),
-    "h4-8-parity": (1.1e6, 4.8e5),
-    "h6-12": (6.7e6, 2.1e6),
+COMPUTED = {
+    "h2o-14": (
+        ["O", "H", "H"],
+        [[0, 0, 0], [0.757, 0.586, 0], [-0.757, 0.586, 0]],
+        "jordan_wigner",
+    ),
+    "beh2-14": (["H", "Be", "H"], in_a_line(3, 1.33), "jordan_wigner"),
+    "lih-12-bk": (["Li", "H"], in_a_line(2, 1.6), "bravyi_kitaev"),
+    "h4-8-parity": (["H"] * 4, in_a_line(4, 1.0), "parity"),
+    "h6-12": (["H"] * 6, in_a_line(6, 1.0), "jordan_wigner"),
 }
-"""The same at 0.005, for disjoint groups in which all shots of a term have the same weight."""
+"""Atoms, their places in ångström, and the mapping. The basis is STO-3G."""
+LIMITS = {
+    "h2o-14": (5.0e6, 5.7e5),
+    "beh2-14": (1.8e6, 1.8e5),
+    "lih-12-bk": (4.0e5, 8.4e4),
+    "h4-8-parity": (1.0e6, 1.5e5),
+    "h6-12": (8.3e6, 4.2e5),
+}
+"""Their queries at 0.005: a quarter more than was measured, to catch a regression."""
 SHADOW_GROUPING = {"h2-8": 0.052, "lih-12": 0.033}
 """Its root mean square errors from 1,000 shots."""
 
@@ -39,11 +58,23 @@ def present(names):
             print(f"skip  {name}: it is not in {FOLDER}")
 
 
+def read(file):
+    return {label: float(size) for size, label in map(str.split, file.read_text().splitlines())}
+
+
+def computed(atoms, places, mapping):
+    nuclei = qchem.Molecule(atoms, np.array(places, float), unit="angstrom")
+    operator, qubits = qchem.molecular_hamiltonian(nuclei, mapping=mapping)
+    return {
+        "".join(word.get(qubit, "I") for qubit in range(qubits)): float(np.real(size))
+        for word, size in operator.pauli_rep.items()
+    }
+
+
 @cache
 def molecule(name):
     """Its terms, its ground state and its energy. Qubit 0 is the first tensor factor."""
-    lines = (FOLDER / f"{name}.txt").read_text().splitlines()
-    terms = {label: float(size) for size, label in map(str.split, lines)}
+    terms = computed(*COMPUTED[name]) if name in COMPUTED else read(FOLDER / f"{name}.txt")
     matrix = SparsePauliOp(list(terms), list(terms.values())).to_matrix(sparse=True)
     (energy,), states = eigsh(matrix, 1, which="SA", v0=np.cos(np.arange(matrix.shape[0])))
     return terms, states[:, 0], energy
@@ -80,9 +111,8 @@ def chemical_accuracy():
 
 
 def other_molecules():
-    for name in present(UNSPLIT):
-        local, entangling = UNSPLIT[name]
-        _queries(name, 0.005, (0.95 * local, entangling / 3))
+    for name in COMPUTED:
+        _queries(name, 0.005, LIMITS[name])
 
 
 def thousand_shots():
@@ -127,17 +157,15 @@ def coverage():
 
 
 def planning():
-    for name in present(["h2o-14"]):
-        for entangling in (False, True):
-            molecule(name)
-            options = {"epsilon": 0.005, "entangling": entangling}
-            seconds = cpu_seconds(lambda name=name, options=options: learned(name, 1, **options))
-            report(
-                f"all rounds of {name}, 1,085 terms{', entangling' * entangling}",
-                f"{seconds:.1f} CPU s, shots and answer included",
-                "20 s",
-                seconds <= 20,
-            )
+    terms = len(molecule("h2o-14")[0]) - 1
+    for entangling in (False, True):
+        seconds = cpu_seconds(partial(learned, "h2o-14", 1, epsilon=0.005, entangling=entangling))
+        report(
+            f"all rounds of h2o-14, {terms:,} terms{', entangling' * entangling}",
+            f"{seconds:.1f} CPU s, shots and answer included",
+            "20 s",
+            seconds <= 20,
+        )
 
 
 def further_observables():

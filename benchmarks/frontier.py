@@ -1,4 +1,4 @@
-"""The weakest hidden Pauli that `discover` finds in 30 s, by qubits. Draws docs/pictures/frontier.png."""
+"""The weakest hidden Pauli that `discover` finds in 30 s. Draws docs/pictures/frontier.png."""
 
 from pathlib import Path
 

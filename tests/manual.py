@@ -22,7 +22,8 @@ EXAMPLE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)]+)\)")
-_NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
+_NUMBER = re.compile(r"r\d+-\d+-[0-9a-f]+|[-+]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
+"""A circuit's id, which ends in a hash, or a number."""
 
 
 def run_examples(page, folder):
