@@ -111,9 +111,8 @@ def draw(rows: list[Row], figure: Any) -> None:
         start = packing_samples(net, epsilon, DELTA)
         left.plot([start, 5 * start], [12 * epsilon] * 2, "--", color=colour)
     left.plot([], [], "--", color=GREY, label="theory: 12ε, from Proposition 1's size on")
-    left.set(xlabel="Single shots", ylabel="Mean prediction error", title="Ising quench, 4 spins")
-    left.set_ylim(top=10)
-    left.legend(fontsize=8, loc="upper right", ncols=2)
+    left.set(xlabel="Single shots", ylabel="Mean squared error", title="Ising quench, 4 spins")
+    figure.legend(*left.get_legend_handles_labels(), loc="outside lower left", ncols=3, fontsize=8)
     inverse = [1 / epsilon for epsilon in nets]
     upper = [packing_samples(net, epsilon, DELTA) for epsilon, net in nets.items()]
     lower = [quantum_lower_bound(net, 1) for net in nets.values()]
@@ -122,6 +121,5 @@ def draw(rows: list[Row], figure: Any) -> None:
     right.loglog(inverse, upper, "--", color=GREY, label="theory: Proposition 1")
     right.plot(inverse, needed, "o", color=COLOURS[0], label=measured)
     right.plot(inverse, lower, "--", color=COLOURS[1], label="theory: quantum lower bound, error ε")
-    right.set(xlabel="1/ε", ylabel="Queries", title="Queries needed")
-    right.set_ylim(top=10 * max(upper))
-    right.legend(fontsize=8, loc="upper left")
+    right.set(xlabel="1/ε", ylabel="Queries", title="Queries that suffice, and bounds")
+    figure.legend(*right.get_legend_handles_labels(), loc="outside lower right", fontsize=8)

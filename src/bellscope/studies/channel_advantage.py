@@ -104,12 +104,12 @@ def draw(rows: list[Row], figure: Any) -> None:
         axes.set(xscale="linear" if varied == "qubits" else "log")
         axes.set_xticks(across, [f"{tick:g}" for tick in across])
         axes.set_xticks([], minor=True)
-    left.set(xlabel="Qubits n", title=f"All $16^n$ entries within ε = {EPSILON}")
+    left.set(xlabel="Qubits n", title=f"All $16^n$ entries within ε = {EPSILON}, at δ = 1/3")
     right.set(xlabel="Accuracy ε", title=f"{fixed} qubits")
     figure.legend(
         *left.get_legend_handles_labels(),
         loc="outside lower center",
-        ncols=4,
+        ncols=2,
         fontsize=8,
         title="Markers are measured. Dashed lines are growth rates, with constant 1.",
         title_fontsize=8,

@@ -80,7 +80,7 @@ def _learn(gate: object, route: str, seed: int) -> tuple[Result, int]:
 
 
 def summarise(rows: list[Row]) -> list[Row]:
-    """The mean queries over each case's gates, their range, and the worst error of any entry."""
+    """The mean queries over each case's gates, their range, and how the answers scored."""
     summary = []
     for trials in grouped(rows, "route", "t_gates", "qubits").values():
         queries, signs, errors = columns(trials, "queries", "sign_queries", "worst_error")
@@ -91,6 +91,7 @@ def summarise(rows: list[Row]) -> list[Row]:
             "least_queries": int(queries.min()),
             "most_queries": int(queries.max()),
             "trials": len(trials),
+            "correct": int((errors <= trials[0]["epsilon"]).sum()),
         }
         summary.append(trials[0] | measured)
     return summary
@@ -108,13 +109,16 @@ def draw(rows: list[Row], figure: Any) -> None:
             axes.errorbar(n, mean / 1000, bars / 1000, capsize=2, label=label, **style)
             signs.semilogy(n, for_signs, **style)
         gates = f"Cliffords with {t_gates} T gates" if t_gates else "Clifford gates"
-        axes.set(title=f"{gates} ({'filled' if t_gates else 'open'})")
-        axes.set(ylabel="All queries, in thousands")
+        axes.set(title=gates, ylabel="All queries, in thousands")
     totals[0].set_ylim(bottom=0)
-    signs.set(title="The signs alone", ylabel="Queries besides the Bell shots")
+    signs.set(title="Signs alone (filled: with T)", ylabel="Queries besides the Bell shots")
     for axes in figure.axes:
         axes.set(xlabel="Qubits n", xticks=n)
-    figure.suptitle(f"All $16^n$ entries of a random gate, with signs, within ε = {EPSILON}")
+    correct, trials = (int(column.sum()) for column in columns(rows, "correct", "trials"))
+    figure.suptitle(
+        f"All $16^n$ entries of a random gate, with signs, at ε = {EPSILON} and δ = {DELTA} "
+        f"({correct} of {trials} runs within ε)"
+    )
     figure.legend(
         *totals[1].get_legend_handles_labels(),
         loc="outside lower center",

@@ -66,4 +66,4 @@ def draw(rows: list[Row], figure: Any) -> None:
         axes.set(yscale="log", ylim=(0.05 / trials.max(), 1.5), xlabel="Copies")
         axes.set(title=f"{state.capitalize()} qubit, (X, Y, Z) = {bloch}")
     figure.axes[0].set_ylabel("Runs with a wrong sign (95% intervals)")
-    figure.axes[1].legend(loc="lower left", fontsize=8)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)

@@ -10,6 +10,7 @@ from bellscope.paulis.lists import PauliList
 from bellscope.studies.rows import Row, columns
 
 _METHODS = ("interference", "chebyshev")
+_COSTS = {"queries": "Budget of queries", "evolution_time": "Total evolution time"}
 _QUBITS, _TERMS = 3, 6
 
 
@@ -33,14 +34,15 @@ def run(job: Row) -> list[Row]:
 
 def draw(rows: list[Row], figure: Any) -> None:
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, cost in zip(panels, ("queries", "evolution_time"), strict=True):
+    slope = "theory: slope -1/2 of shot noise, at an arbitrary height"
+    for axes, cost in zip(panels, _COSTS, strict=True):
         for method, colour, marker in zip(_METHODS, COLOURS, MARKERS, strict=False):
             points = columns(rows, cost, "error", method=method)
-            axes.loglog(*points, marker, color=colour, alpha=0.7, label=f"{method}, measured")
+            axes.loglog(*points, marker, color=colour, alpha=0.7, label=f"{method}, one run")
         costs, errors = columns(rows, cost, "error")
         span, level = np.array([costs.min(), costs.max()]), 0.5 * min(errors * costs**0.5)
-        axes.loglog(span, level / span**0.5, "--", color=GREY, label="theory: slope of shot noise")
-        axes.set(xlabel=cost.replace("_", " "), ylabel="worst error of any coefficient")
+        axes.loglog(span, level / span**0.5, "--", color=GREY, label=slope)
+        axes.set(xlabel=_COSTS[cost], ylabel="Worst error of any coefficient")
         axes.label_outer()
-    axes.legend()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.suptitle(f"Learning {_TERMS} unknown terms on {_QUBITS} qubits")
