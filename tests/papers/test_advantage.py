@@ -30,10 +30,9 @@ def matrix(label):
 
 @pytest.fixture(scope="module")
 def rows():
-    """The quick study, without the shadow's slowest jobs."""
-    slow = [("mixed", "classical", qubits) for qubits in (4, 5)]
-    everything = pauli_advantage.jobs(True)
-    jobs = [job for job in everything if (job["family"], job["learner"], job["qubits"]) not in slow]
+    """The quick study, without its slowest job."""
+    slowest = {"family": "mixed", "learner": "classical", "qubits": 5}
+    jobs = [job for job in pauli_advantage.jobs(True) if not slowest.items() <= job.items()]
     return [row for job in jobs for row in pauli_advantage.run(job)]
 
 
