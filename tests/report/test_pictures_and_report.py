@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from matplotlib.figure import Figure
 from truth import entries, tilted, twisted
 
 import bellscope as bs
+from bellscope.answers.pictures.heat_maps import Grid
+from bellscope.estimators.expectations import Expectations
 from bellscope.paulis.lists import PauliList
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -69,6 +72,16 @@ def test_the_heat_map_has_outputs_as_rows_and_colours_only_real_differences(over
     gaps, widths = np.asarray(gaps).T.ravel(), result.columns.high - result.columns.low
     assert (np.abs(true) > widths).any() and (gaps[np.abs(true) > widths] != 0).all()
     assert np.array_equal(np.sign(gaps[gaps != 0]), np.sign(true)[gaps != 0])
+
+
+def test_a_large_heat_map_keeps_signed_entries_among_unsigned_ones():
+    entries = PauliList.all(10)
+    values = np.where(entries.on_diagonal, 1.0, np.nan)
+    rows = Expectations.signed(values, -np.ones(len(values)), np.ones(len(values)))
+    axes = Figure().subplots()
+    Grid(entries).draw_entries(axes, replace(rows, magnitude=np.nan_to_num(values, nan=0.1)))
+    signed, unsigned = (image.get_array() for image in axes.images)
+    assert np.all(signed.diagonal() == 1) and np.array_equal(unsigned.mask, np.eye(len(signed)))
 
 
 def test_deviations_are_ranked_by_their_intervals(overrotated):

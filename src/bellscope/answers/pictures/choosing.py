@@ -45,15 +45,12 @@ def panels_of(result: Result, intended: object) -> list[Panel]:
 
 def values_panel(result: Result, label: str = "value") -> Panel:
     """Each row with its name, or many rows by rank."""
-
-    def draw(axes: Any) -> None:
-        if len(result) > NAMED_ROWS:
-            draw_ranks(axes, result.columns, label)
-        else:
-            names = list(map(short_name, result.labels))
-            draw_rows(axes, names, result.columns, label, unlisted_bound=result.unlisted_bound)
-
-    return Panel("values", draw, *size_for(len(result)))
+    rows, bound = result.columns, result.unlisted_bound
+    if len(result) > NAMED_ROWS:
+        return Panel("values", partial(draw_ranks, rows=rows, label=label))
+    names = list(map(short_name, result.labels))
+    draw = partial(draw_rows, names=names, rows=rows, label=label, unlisted_bound=bound)
+    return Panel("values", draw, *size_for(names))
 
 
 def _ideal(result: Result, intended: object) -> Floats | None:
@@ -81,7 +78,8 @@ def _term_panels(result: Result, intended: object) -> list[Panel]:
         return []
     if result.fidelity is None:
         return [values_panel(result, "value of a term")]
-    return [_row_panels(result, _ideal(result, intended))[-1]._replace(is_main=False)]
+    *_, finest = _row_panels(result, _ideal(result, intended))
+    return [finest._replace(is_main=False)]
 
 
 def _row_panels(result: Result, ideal: Floats | None) -> list[Panel]:
@@ -107,10 +105,10 @@ def _row_panels(result: Result, ideal: Floats | None) -> list[Panel]:
 def _distance_panel(
     result: Result, shown: Bools, distances: Expectations, significant: Bools, label: str
 ) -> Panel:
-    count = int(shown.sum())
-    names = list(map(short_name, result._with(shown).labels)) if count <= NAMED_ROWS else []
+    names = list(map(short_name, result._with(shown).labels)) if shown.sum() <= NAMED_ROWS else []
 
     def draw(axes: Any) -> None:
         draw_distances(axes, names, distances[shown], significant[shown], label)
 
-    return Panel("distances", draw, *size_for(count), is_main=True)
+    panel = Panel("distances", draw, *size_for(names)) if names else Panel("distances", draw)
+    return panel._replace(is_main=True)

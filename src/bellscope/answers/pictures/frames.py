@@ -11,11 +11,11 @@ NAMED_ROWS, _LISTED_ROWS = 64, 32
 """Chosen by eye: the most that get names, and the most that still read well one below the other."""
 
 
-def size_for(rows: int) -> tuple[float, float]:
-    """The width and height in inches of a panel with so many rows."""
-    if rows <= _LISTED_ROWS:
-        return 5.5, 1.3 + 0.17 * rows
-    return (10.0, 3.2) if rows <= NAMED_ROWS else (5.5, 4.0)
+def size_for(names: Sequence[str]) -> tuple[float, float]:
+    """The width and height in inches of a panel with these rows."""
+    if len(names) <= _LISTED_ROWS:
+        return 5.5, 1.3 + 0.17 * sum(name.count("\n") + 1 for name in names)
+    return 10.0, 2.9 + 0.07 * max(map(len, names))
 
 
 class Frame:

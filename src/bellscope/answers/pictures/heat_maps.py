@@ -33,7 +33,7 @@ class Grid:
 
     def draw_entries(self, axes: Any, rows: Expectations) -> None:
         self._draw(axes, rows.value, 1.0, "entry")
-        self._draw_unsigned(axes, np.where(np.isnan(rows.value), rows.magnitude, np.nan))
+        self._draw_unsigned(axes, rows.value, rows.magnitude)
         self._label(axes, "transfer matrix", rows)
 
     def draw_differences(self, axes: Any, rows: Expectations, intended: Floats) -> None:
@@ -45,29 +45,37 @@ class Grid:
         self._draw(axes, gaps, limit, "entry − intended" if widest else None)
         self._mark(axes, gaps / limit, "+")
         self._mark(axes, -gaps / limit, "_")
-        self._draw_unsigned(axes, np.where(differs & np.isnan(gaps), rows.magnitude, np.nan))
+        self._draw_unsigned(axes, gaps, rows.magnitude)
         title = f"significant differences from the intended gate: {differs.sum():,}"
         self._label(axes, title, rows)
 
     def _draw(self, axes: Any, values: Floats, limit: float, label: str | None) -> None:
-        image = self._image(axes, values, "RdBu", -limit, limit)
+        image = self._image(axes, self._cells(values), "RdBu", -limit, limit)
         if label is not None:
             axes.figure.colorbar(image, ax=axes, shrink=0.8, label=label)
 
-    def _draw_unsigned(self, axes: Any, magnitudes: Floats) -> None:
+    def _draw_unsigned(self, axes: Any, signed: Floats, magnitudes: Floats) -> None:
+        """Fill in the magnitudes where `signed` is unknown."""
+        magnitudes = np.where(np.isnan(signed), magnitudes, np.nan)
         if np.isnan(magnitudes).all():
             return
-        image = self._image(axes, magnitudes, "Greens", -0.15, 1)
+        cells = self._cells(magnitudes)
+        # A block of a large map can hold both sorts, and shows the larger.
+        cells[np.abs(self._cells(signed)) > cells] = np.nan
+        image = self._image(axes, cells, "Greens", -0.15, 1)
         self._mark(axes, (magnitudes + 0.15) / 1.15, "$\\pm$")
         label = "magnitude, sign unknown"
         axes.figure.colorbar(image, ax=axes, location="bottom", shrink=0.6, label=label)
 
-    def _image(self, axes: Any, values: Floats, colours: str, low: float, high: float) -> Any:
+    def _cells(self, values: Floats) -> Floats:
         grid = np.full(self._shape, np.nan)
         grid[self._row, self._column] = values
+        return _pooled(grid)
+
+    def _image(self, axes: Any, cells: Floats, colours: str, low: float, high: float) -> Any:
         extent = (-0.5, self._shape[1] - 0.5, self._shape[0] - 0.5, -0.5)
         style = {"extent": extent, "interpolation": "nearest", "aspect": "auto"}
-        return axes.imshow(_pooled(grid), colours, vmin=low, vmax=high, **style)
+        return axes.imshow(cells, colours, vmin=low, vmax=high, **style)
 
     def _mark(self, axes: Any, shades: Floats, marker: str) -> None:
         """Put a sign in each cell whose shade is positive. The darkest shade is 1."""

@@ -39,8 +39,7 @@ def estimates_panel(
     def draw(axes: Any) -> None:
         draw_rows(axes, list(named), columns, label, from_zero)
 
-    width, height = size_for(len(named))
-    return Panel(name, draw, width, height + 0.15 * sum(key.count("\n") for key in named))
+    return Panel(name, draw, *size_for(list(named)))
 
 
 def largest_panel(name: str, named: Mapping[str, Estimate], label: str) -> Panel:

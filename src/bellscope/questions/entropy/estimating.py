@@ -36,7 +36,7 @@ _TOO_FAINT = (
 )
 _CURE_FOR_COPIES = (
     f"Promise --equal-copies, or for up to {MAX_SUBSYSTEM} qubits plan --entropy with "
-    f"--method {RandomBases.name}."
+    f"--method {RandomBases.name}, so that no round takes two copies."
 )
 
 
