@@ -41,3 +41,8 @@ def test_the_audit_fails_when_intervals_are_halved(name, monkeypatch):
     monkeypatch.setattr(Inference, "radii", lambda self, found: radii(self, found) / 2)
     monkeypatch.setattr("bellscope.estimators.rows.total", halved_total)
     assert not audit.judge(name, "perfect", RUNS[name]).sound
+
+
+def test_a_dissipator_that_mimics_another_is_not_claimed():
+    """The drive turns Z into Y, and with these shots the fit takes c(Y0,Y1) for c(Z0,Z1)."""
+    assert audit.dissipator_case("perfect", 3).score <= 1

@@ -80,6 +80,26 @@ class Evidence:
         """How clearly each column differs from 0."""
         return np.asarray(np.abs(self.values) / self.errors)
 
+    def errors_beside_rivals(self, chosen: Bools, sigmas: float) -> Floats:
+        """`errors`, widened for those `chosen` that the fit may have taken for another of them.
+
+        Of two columns that mimic each other only one is fitted, and it looks precise. If it would
+        not be significant with the other beside it, its interval has to reach 0.
+        """
+        linear, errors = self.linear, self.errors.copy()
+        selected = chosen & self.unknowns.optional & linear.fitted & (self.sigmas > sigmas)
+        numbers = np.flatnonzero((chosen & ~self.modelled & np.isfinite(errors))[linear.columns])
+        rivals, by = linear.columns[numbers], linear.derivatives
+        shared = by.T @ linear.sums.information[:, numbers]
+        leaks = by[np.flatnonzero(selected[linear.fitted])] @ linear.covariance @ shared
+        values = self.values[selected]
+        beside = np.hypot(errors[selected, None], leaks * errors[rivals])
+        is_replaced = np.abs(values[:, None] - leaks * self.values[rivals]) < sigmas * beside
+        widest = np.max(beside * is_replaced, axis=1, initial=0)
+        reaching = np.maximum(widest, np.abs(values) / sigmas * (1 + 1e-9))
+        errors[selected] = np.where(widest > 0, reaching, errors[selected])
+        return errors
+
     def _by_circuit(self, flat: Array) -> Array:
         return flat.reshape(len(flat), *self.linear.sums.scores.shape[1:])
 

@@ -175,13 +175,14 @@ class QuenchInference:
         ranges = self.unknowns.widths(fit.problem.time)
         ranges[self.unknowns.is_term] = self.bound
         ranges[self.unknowns.is_jump] *= 3 * math.sqrt(self.unknowns.qubits)
-        parts = []
+        parts, dissipators = [], self.unknowns.asked & self.unknowns.is_jump
         for found in fit.optima:
             by = found.linear.derivatives[found.modelled[found.linear.fitted]]
             slack, guessed = np.zeros(len(ranges)), ~np.isfinite(found.errors)
             slack[found.modelled] = abs(by) @ self.slack(found)
             guessed[found.modelled] = found.is_guessed(by)
-            parts.append(self._rows(found, found.values, found.errors, slack, guessed, ranges))
+            errors = found.errors_beside_rivals(dissipators, self.sigmas)
+            parts.append(self._rows(found, found.values, errors, slack, guessed, ranges))
         along = [np.where(fit.best.modelled, self.unknowns.values(p), np.nan) for p in fit.valleys]
         return _reaching(_of_all_optima(parts), along, ranges)
 
