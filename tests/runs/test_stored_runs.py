@@ -100,6 +100,11 @@ def assert_as_stored(run, facts, free=frozenset()):
         assert sorted(warning["code"] for warning in new["warnings"]) == sorted(codes)
         # Calibrated intervals now allow for more faults of the chip.
         moved = free | BOUNDS if result.calibrated else free
+        for row in old.pop("largest_deviations", ()):
+            # These are now ranked by significance, so the ten need not be the same.
+            found = result[f"{row['input']} -> {row['output']}"].value - row["intended"]
+            assert row["low"] <= found <= row["high"]
+            assert result.calibrated or found == pytest.approx(row["value"])
         assert_kept(old, new, answer["call"], moved, result.calibrated)
 
 
