@@ -85,6 +85,14 @@ def assert_kept(old, new, place, free=frozenset(), calibrated=False):
         assert new == old, place
 
 
+def in_both(*deviations):
+    """They are now ranked by significance, so the ten that are listed need not be the same."""
+    old, new = ({(row["input"], row["output"]): row for row in rows} for rows in deviations)
+    shared = [entry for entry in old if entry in new]
+    assert shared and len(old) == len(new)
+    return [old[entry] for entry in shared], [new[entry] for entry in shared]
+
+
 def assert_as_stored(run, facts, free=frozenset()):
     """The run says what 0.1.0 said."""
     assert run.queries == facts["queries"]
@@ -100,11 +108,10 @@ def assert_as_stored(run, facts, free=frozenset()):
         assert sorted(warning["code"] for warning in new["warnings"]) == sorted(codes)
         # Calibrated intervals now allow for more faults of the chip.
         moved = free | BOUNDS if result.calibrated else free
-        for row in old.pop("largest_deviations", ()):
-            # These are now ranked by significance, so the ten need not be the same.
-            found = result[f"{row['input']} -> {row['output']}"].value - row["intended"]
-            assert row["low"] <= found <= row["high"]
-            assert result.calibrated or found == pytest.approx(row["value"])
+        if old.get("largest_deviations"):
+            old["largest_deviations"], new["largest_deviations"] = in_both(
+                old["largest_deviations"], new["largest_deviations"]
+            )
         assert_kept(old, new, answer["call"], moved, result.calibrated)
 
 
