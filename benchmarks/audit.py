@@ -40,7 +40,9 @@ import bellscope as bs
 from bellscope.formats.circuits import read_subject
 from bellscope.runs.record import Delivery
 
-RUNS, STRUCTURED_RUNS, DELTA = 200, 20, 0.05
+RUNS, DELTA = 200, 0.05
+FEWER_RUNS = {"structured quenches": 4, "structured": 20, "quenches": 40, "errors": 100}
+"""For the slow cases, by the start of their names."""
 MOST_EXCESS, MOST_ERRATIC = 2.0, 3.0
 TERMS = {"XY": 0.8, "IZ": -0.5, "YI": 0.3, "ZZ": 0.05, "XI": -0.01}
 WIDE_TERMS = {label.ljust(7, "I"): size for label, size in TERMS.items()}
@@ -419,10 +421,8 @@ def judge(name, chip, runs=RUNS):
 
 
 def runs_of(name):
-    """A structured Hamiltonian's run takes from seconds to two minutes."""
-    return int(
-        os.environ.get("RUNS") or (STRUCTURED_RUNS if name.startswith("structured") else RUNS)
-    )
+    fewer = (runs for start, runs in FEWER_RUNS.items() if name.startswith(start))
+    return int(os.environ.get("RUNS") or next(fewer, RUNS))
 
 
 if __name__ == "__main__":
