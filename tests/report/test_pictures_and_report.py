@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -150,17 +151,20 @@ def test_each_property_has_its_own_axis_and_its_whole_label():
 
 @pytest.fixture(scope="module")
 def runs():
-    noisy, decaying = "CZ 0 1\nX_ERROR(0.002) 0", bs.Simulator(dephasing=0.05)
+    plan, noisy = partial(bs.Run.plan, seed=1), "CZ 0 1\nX_ERROR(0.002) 0"
+    decaying = bs.Simulator(dephasing=0.05, seed=1)
     errors = {"intended": "CZ 0 1", "errors": True, "coherent": True, "shots": 30_000}
     terms = {"model": {"drive": "X0"}, "decay": True, "no_ancillas": True, "queries": 10**4}
     plans = {
-        "energy": bs.Run.plan("state", tilted(), observable={"XYZ": 0.5, "ZII": 1}, queries=2000),
-        "entropy": bs.Run.plan("state", tilted(), entropy="cuts", queries=4000),
-        "fidelity": bs.Run.plan("state", "H 0\nS 0", intended="H 0\nS 0", queries=2000),
-        "errors": bs.Run.plan("channel", noisy, **errors),
+        "energy": plan("state", tilted(), observable={"XYZ": 0.5, "ZII": 1}, queries=2000),
+        "entropy": plan("state", tilted(), entropy="cuts", queries=4000),
+        "fidelity": plan("state", "H 0\nS 0", intended="H 0\nS 0", queries=2000),
+        "errors": plan("channel", noisy, **errors),
     }
-    quench = bs.Run.plan("hamiltonian", {"X": 0.7}, **terms).execute(decaying)
-    return {name: run.execute() for name, run in plans.items()} | {"model": quench}
+    quench = plan("hamiltonian", {"X": 0.7}, **terms).execute(decaying)
+    return {name: run.execute(bs.Simulator(seed=1)) for name, run in plans.items()} | {
+        "model": quench
+    }
 
 
 def test_every_picture_goes_on_the_users_axes(runs, overrotated):
@@ -192,7 +196,7 @@ def test_every_picture_goes_on_the_users_axes(runs, overrotated):
 def test_the_report_has_each_questions_tables(runs, question, sections, words, tmp_path):
     text = bs.write_report(runs[question], tmp_path / "report.html").read_text("utf-8")
     assert re.findall(r'<section class="rows">\s*<h2>(.*)</h2>', text) == sections
-    assert words in text and "as measured" not in text
+    assert words in text and "holds no calibration shots" not in text
 
 
 def test_the_coupling_graph_joins_the_qubits_of_each_term():
