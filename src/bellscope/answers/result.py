@@ -229,8 +229,8 @@ class Result:
         """
         shown = self.generators if self.generators and not len(self) else self
         panels = shown._panels(self.intended if intended is None else intended)
-        title = f"{tables.subject(self.kind, self.qubits)}, {self.queries:,} queries"
-        return figure_of(panels, tables.caption(title, self._correction, self.delta), ax)
+        title = tables.caption(self.kind, self.qubits, self.queries, self._correction, self.delta)
+        return figure_of(panels, title, ax)
 
     def _panels(self, intended: object) -> list[Panel]:
         return panels_of(self, intended)
@@ -253,9 +253,10 @@ class Result:
             lines += ["Generators of a group:", *self.generators._lines()]
         return [*lines, *self.detail_lines(), *tables.warnings(self.warnings)]
 
-    def detail_lines(self) -> list[str]:
+    def detail_lines(self, with_tables: bool = True) -> list[str]:
         """`details` and `systematics` as text."""
-        lines = (line for detail in self._details() if detail for line in detail.lines)
+        shown = (found for found in self._details() if found and (with_tables or not found.rows))
+        lines = (line for detail in shown for line in detail.lines)
         return [*lines, *tables.systematics(self.systematics)]
 
     def to_dict(self) -> dict[str, Any]:

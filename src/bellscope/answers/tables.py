@@ -61,8 +61,9 @@ def heading(title: str, state: str, delta: float) -> list[str]:
     ]
 
 
-def caption(title: str, correction: str, delta: float) -> str:
+def caption(kind: str, qubits: int, queries: int, correction: str, delta: float) -> str:
     """A picture's heading."""
+    title = f"{subject(kind, qubits)}, {queries:,} queries"
     return f"{title}\n{correction}; {100 * (1 - delta):.10g}% joint intervals"
 
 

@@ -51,7 +51,7 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
         warnings={caveat: for_reader(caveat.message) for caveat in result.warnings},
         picture=_picture(result.plot()),
         tables=tables_of(result),
-        details=_details(result),
+        details="\n".join(result.detail_lines(with_tables=False)).strip(),
         is_corrected=result.calibrated and run.queries > 0,
         rounds=run.rounds,
         calibration=[
@@ -67,13 +67,6 @@ def write_report(run: Run, path: str | PathLike[str], result: Result | None = No
     with writing(target, text=True) as file:
         file.write(page)
     return target
-
-
-def _details(result: Result) -> str:
-    """All that is printed beside the rows, but for the tables, which get their own sections."""
-    others = (detail for detail in result._details() if detail and not detail.rows)
-    lines = [line for detail in others for line in detail.lines]
-    return "\n".join([*lines, *tables.systematics(result.systematics)]).strip()
 
 
 def _picture(figure: Any) -> str:

@@ -62,9 +62,8 @@ def _ideal(result: Result, intended: object) -> Floats | None:
 
 def _totals_panel(result: Result) -> Panel:
     if (fidelity := result.fidelity) is None:
-        named = {f"observable {k}": total for k, total in enumerate(result.totals, 1)}
-        shown = named if len(named) > 1 else {"observable": result.totals[0]}
-        return estimates_panel("observables", shown, "value", from_zero=False)
+        totals = result._named_totals("observable")
+        return estimates_panel("observables", totals, "value", from_zero=False)
     named = {"process" if result.process_fidelity else "state": fidelity}
     if result.average_gate_fidelity is not None:
         named["average gate"] = result.average_gate_fidelity

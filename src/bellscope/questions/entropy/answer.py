@@ -93,8 +93,8 @@ class Properties:
             for name, label in AXIS_LABELS.items()
             if (named := self._named(name))
         ]
-        title = f"{tables.subject(self.kind, self.qubits)}, {self.queries:,} queries"
-        return figure_of(panels, tables.caption(title, self.correction, self.delta), ax)
+        title = tables.caption(self.kind, self.qubits, self.queries, self.correction, self.delta)
+        return figure_of(panels, title, ax)
 
     def _named(self, name: str) -> dict[str, Estimate]:
         return {
