@@ -311,10 +311,11 @@ def test_a_larger_budget_is_not_wasted_on_the_same_interpolation_bias():
 
 def test_the_theorems_own_constants_are_priced_and_refused(cli):
     question = ("hamiltonian", "--qubits", 6, "--norm-bound", 5.5, "--epsilon", 0.02)
+    question += ("--method", "chebyshev")
     priced = {row["method"]: row for row in cli("budget", *question, "--json")["methods"]}
     assert 1e32 < priced["chebyshev"]["queries"] < 4e32
     assert priced["interference"]["feasible"] and not priced["chebyshev"]["feasible"]
-    assert "e+32" in cli("plan", *question, "--method", "chebyshev", "-o", "run", status=2)
+    assert "e+32" in cli("plan", *question, "-o", "run", status=2)
     assert "--norm-bound" in cli(
         "plan", "hamiltonian", "--qubits", 2, "--epsilon", 0.1, "-o", "run", status=2
     )
